@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test test-peers bench lint
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[test]"
+	touch $@
+
+.venv/peers-installed: .venv/installed
+	$(BIN)/pip install --quiet --editable ".[test,peers]"
+	touch $@
+
+demo: .venv/installed
+	$(BIN)/xdsl-ascend run examples/rope.mlir --soc Ascend910B2 --cores 48
+
+test: .venv/installed
+	$(BIN)/lit --succinct --verbose --no-progress-bar test/filecheck
+	$(BIN)/pytest -q -n auto
+
+test-peers: .venv/peers-installed
+	$(BIN)/pytest -q -n auto test/peers
+
+bench: .venv/installed
+	$(BIN)/python test/bench/run.py
+
+lint: .venv/peers-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright

@@ -1,0 +1,94 @@
+"""Matches the arrays that a caller gives to the arguments of a function."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+
+from ..dialects.binding import size_names
+from ..dialects.elements import Array, Element
+from ..dialects.locations import printable
+from ..dialects.signature import argument_names
+from ..dialects.sizes import sole_name, spell, substitute
+from ..dialects.tensor import TensorType, tensor_type, unbound
+from ..hardware.errors import CompileError, InputError
+from ..transforms.bind_sizes import check_names
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a function takes, apart from its IR."""
+
+    names: tuple[str, ...]
+    types: tuple[TensorType, ...]
+    size_names: frozenset[str]
+
+    @staticmethod
+    def of(function: FuncOp) -> "Signature":
+        types = tuple(map(tensor_type, function.args))
+        return Signature(tuple(argument_names(function)), types, frozenset(size_names(function)))
+
+    def checked_sizes(self, sizes: Mapping[str, Any] | None) -> dict[str, int]:
+        sizes = sizes or {}
+        check_names(sizes, set(self.size_names))
+        for name, value in sizes.items():
+            if not isinstance(value, Integral) or int(value) < 0:
+                raise CompileError(f"error: size '{name}' must be a whole number of 0 or more, not {value!r}")
+        return {name: int(value) for name, value in sizes.items()}
+
+    def require_bound(self, sizes: Mapping[str, int]) -> None:
+        if missing := self.size_names - sizes.keys():
+            raise unbound(missing)
+
+    def match(self, given: Sequence[Any], sizes: Mapping[str, int]) -> tuple[list[Array], dict[str, int]]:
+        """The arrays, dense and in the host's byte order, and `sizes` with the names that they bind."""
+        if len(given) != len(self.types):
+            listed = printable(", ".join(self.names[:8])) + (", ..." if len(self.names) > 8 else "")
+            raise InputError(
+                f"error: the program takes {len(self.types)} arrays ({listed}), not {len(given)}"
+            )
+        arrays = [self._as_array(index, value) for index, value in enumerate(given)]
+        bound = self.bind(dict(enumerate(arrays)), sizes)
+        self.require_bound(bound)
+        for index, array in enumerate(arrays):
+            self.check(index, array, bound)
+        return [np.require(array, array.dtype.newbyteorder("="), ["C", "A"]) for array in arrays], bound
+
+    def bind(self, arrays: Mapping[int, Array], sizes: Mapping[str, int]) -> dict[str, int]:
+        """`sizes`, plus each name that stands alone as an extent of an argument given by position."""
+        bound = dict(sizes)
+        for index, array in arrays.items():
+            if array.ndim != self.types[index].rank:
+                raise self._mismatch(index, array, bound)
+            for extent, number in zip(self.types[index].shape, array.shape, strict=True):
+                if not isinstance(extent, int) and (name := sole_name(extent)):
+                    bound.setdefault(name, number)
+        return bound
+
+    def check(self, index: int, array: Array, sizes: Mapping[str, int]) -> None:
+        expected = self.types[index]
+        shape = tuple(substitute(extent, sizes) for extent in expected.shape)
+        if array.shape != shape or Element.from_dtype(array.dtype) is not expected.element:
+            raise self._mismatch(index, array, sizes)
+
+    def _as_array(self, index: int, value: Any) -> Array:
+        try:
+            return np.asarray(value)
+        except (TypeError, ValueError, RuntimeError):
+            name = printable(self.names[index])
+            raise InputError(
+                f"error: argument '{name}' must be a NumPy array, not {type(value).__name__}"
+            ) from None
+
+    def _mismatch(self, index: int, array: Array, sizes: Mapping[str, int]) -> InputError:
+        expected, given = self.types[index], Element.from_dtype(array.dtype)
+        shape = tuple(substitute(extent, sizes) for extent in expected.shape)
+        wanted = spell(expected.shape) + ("" if shape == expected.shape else f" = {spell(shape)}")
+        fix = "" if given is expected.element else f"; convert it with .astype({expected.element.numpy_name})"
+        return InputError(
+            f"error: argument '{printable(self.names[index])}' must have shape {wanted} and type "
+            f"{expected.element}, but has shape {spell(array.shape)} and type {given or array.dtype}{fix}"
+        )

@@ -1,0 +1,1 @@
+"""The subcommands of `xdsl-ascend`, one a file."""

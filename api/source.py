@@ -1,0 +1,168 @@
+"""Turns what a user hands over (a path, IR text or a module) into a verified module."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from io import StringIO
+from pathlib import Path
+from typing import TypeAlias
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, UnknownLoc
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.universe import Universe
+from xdsl.utils.exceptions import ParseError
+
+from ..dialects.locations import error_at, location_at, place, printable
+from ..dialects.signature import entry_function, name_arguments
+from ..hardware.errors import AscendError, CompileError
+
+Source: TypeAlias = str | os.PathLike[str] | ModuleOp
+
+MAX_REGION_DEPTH = 16
+_MAX_EXCERPT = 160
+
+
+@cache
+def universe() -> Universe:
+    """Everything that installed packages register with xDSL."""
+    return Universe.get_multiverse()
+
+
+def new_context() -> Context:
+    context = Context()
+    for name, getter in universe().all_dialects.items():
+        context.register_dialect(name, getter)
+    return context
+
+
+def load_module(source: Source, function: str | None = None) -> ModuleOp:
+    """A verified module of the caller's own that holds just the chosen function."""
+    if isinstance(source, ModuleOp):
+        verify(source)
+        module = source.clone()
+    else:
+        module = _read(source)
+        verify(module)
+    chosen = entry_function(module, function)
+    for op in list(module.ops):
+        if isinstance(op, FuncOp) and op is not chosen:
+            module.body.block.erase_op(op)
+    return module
+
+
+def parse(text: str, name: str = "<text>") -> ModuleOp:
+    """The module that `text` spells, with each op's place in it."""
+    parser: _SourceParser | None = None
+    try:
+        parser = _SourceParser(new_context(), text.removeprefix("\ufeff"), name)
+        return parser.parse_module()
+    except ParseError as error:
+        where = error.span.get_location()
+        lines = text.split("\n", where.line)
+        excerpt = _excerpt(lines[min(where.line, len(lines)) - 1].rstrip("\r"), where.col - 1)
+        raise CompileError(f"{where}: error: {printable(error.msg[:1000])}\n{excerpt}") from None
+    except (AscendError, MemoryError):
+        raise
+    except Exception as error:
+        # xDSL's parser and attribute verifiers report some bad input with built-in exceptions.
+        line = text.count("\n", 0, parser.pos if parser else 0) + 1
+        cause = "the text is nested too deeply" if isinstance(error, RecursionError) else _cause(error)
+        raise CompileError(f"{name}:{line}: error: {cause}") from None
+
+
+def verify(module: ModuleOp) -> None:
+    """Verifies as xDSL does, but names the place of an error and checks that values precede their uses."""
+    _verify_op(module, set(), 0)
+
+
+def print_module(module: ModuleOp, locations: bool = False) -> str:
+    text = StringIO()
+    Printer(text, print_debuginfo=locations).print_op(module)
+    return text.getvalue() + "\n"
+
+
+def _read(source: str | os.PathLike[str]) -> ModuleOp:
+    if isinstance(source, str) and ("\n" in source or "{" in source) and not os.path.isfile(source):
+        return parse(source)
+    if not isinstance(source, str | os.PathLike):  # pyright: ignore[reportUnnecessaryIsInstance]
+        raise CompileError(f"error: a program is a path, IR text or a ModuleOp, not {type(source).__name__}")
+    path = Path(source)
+    if path.suffix.lower() == ".onnx":
+        from ..interop.onnx.frontend import read_onnx
+
+        return read_onnx(path)
+    try:
+        return parse(path.read_bytes().decode("utf-8-sig"), str(path))
+    except OSError as error:
+        raise CompileError(f"{path}: error: cannot read the program: {error.strerror}") from None
+    except ValueError:
+        raise CompileError(f"{path}: error: this is not UTF-8 text; save the IR as UTF-8") from None
+
+
+class _SourceParser(Parser):
+    """Notes each op's place and the arguments' names in full, both of which the stock parser drops."""
+
+    _argument_names: Sequence[str] = ()
+
+    def parse_operation(self) -> Operation:
+        start = self.pos
+        op = super().parse_operation()
+        if isinstance(op.location, UnknownLoc):
+            op.location = location_at(self, start)
+        if isinstance(op, FuncOp) and not op.is_declaration:
+            hints = [argument.name_hint for argument in op.args]
+            if len(hints) == len(self._argument_names) and hints != self._argument_names:
+                name_arguments(op, self._argument_names)
+        return op
+
+    def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
+        region = super().parse_optional_region(arguments)
+        self._argument_names = [argument.name.text[1:] for argument in arguments or ()]
+        return region
+
+
+def _verify_op(op: Operation, defined: set[SSAValue], depth: int) -> None:
+    for operand in op.operands:
+        if operand not in defined:
+            name = f"%{operand.name_hint}" if operand.name_hint else "a value"
+            origin = f" at {place(operand.owner)}" if isinstance(operand.owner, Operation) else ""
+            raise error_at(op, f"{op.name} uses {name} before its definition{origin}, or outside its region")
+    if op.regions and depth >= MAX_REGION_DEPTH:
+        raise error_at(op, f"regions are nested more than {MAX_REGION_DEPTH} deep")
+    for block in (block for region in op.regions for block in region.blocks):
+        _verify_block(block, defined, depth + 1)
+    try:
+        op.verify_()
+        if op.regions or op.next_op is None:
+            op.verify(verify_nested_ops=False)
+    except (AscendError, MemoryError):
+        raise
+    except Exception as error:
+        # Verifiers of xDSL's own dialects raise plain exceptions too.
+        raise error_at(op, _cause(error)) from None
+
+
+def _verify_block(block: Block, defined: set[SSAValue], depth: int) -> None:
+    local: list[SSAValue] = list(block.args)
+    defined.update(local)
+    for op in block.ops:
+        _verify_op(op, defined, depth)
+        defined.update(op.results)
+        local += op.results
+    defined.difference_update(local)
+
+
+def _cause(error: Exception) -> str:
+    return printable(" ".join(str(error).split())[:1000]) or "this is not valid IR"
+
+
+def _excerpt(line: str, column: int) -> str:
+    """The part of a line around a column, with a caret under it."""
+    start = max(0, column - _MAX_EXCERPT // 2)
+    line = line.replace("\t", " ")
+    before = printable(line[start:column])
+    return f"  {before}{printable(line[column : start + _MAX_EXCERPT])}\n  {' ' * len(before)}^"

@@ -1,0 +1,1 @@
+"""The dialects, with the sizes, element types and interfaces that they are built from."""

@@ -1,0 +1,149 @@
+"""What each elementwise function computes, on every element type that it is defined for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import auto
+
+import numpy as np
+from xdsl.utils.str_enum import StrEnum
+
+from .casts import cast
+from .elements import Array, Element, Kind
+
+
+class Function(StrEnum):
+    """An elementwise function. The operands and the result share one element type."""
+
+    NEG = auto()
+    ABS = auto()
+    RELU = auto()
+    EXP = auto()
+    LOG = auto()
+    SQRT = auto()
+    RSQRT = auto()
+    SIN = auto()
+    COS = auto()
+    TANH = auto()
+    SIGMOID = auto()
+    ADD = auto()
+    SUB = auto()
+    MUL = auto()
+    DIV = auto()
+    MIN = auto()
+    MAX = auto()
+    AND = auto()
+    OR = auto()
+    XOR = auto()
+    SHL = auto()
+    SHR = auto()
+    """Keeps the sign of a signed integer."""
+    LT = auto()
+    """Like `LE` and `EQ`, gives 1 where it holds and 0 elsewhere."""
+    LE = auto()
+    EQ = auto()
+    SELECT = auto()
+    """The second operand where the first is not zero, and the third elsewhere."""
+
+    @property
+    def arity(self) -> int:
+        return 3 if self is Function.SELECT else 1 if self in _UNARY else 2
+
+    def accepts(self, element: Element) -> bool:
+        match element.kind:
+            case Kind.FLOAT:
+                return self not in BITWISE
+            case Kind.SIGNED | Kind.UNSIGNED:
+                return self not in _TRANSCENDENTAL
+            case Kind.BOOL:
+                return self in (Function.ADD, Function.MUL, Function.MIN, Function.MAX)
+            case Kind.COMPLEX:
+                return self in (Function.NEG, Function.ADD, Function.SUB, Function.MUL, Function.DIV)
+
+
+BITWISE = frozenset(map(Function, ("and", "or", "xor", "shl", "shr")))
+_TRANSCENDENTAL = frozenset(map(Function, ("exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid")))
+_UNARY = _TRANSCENDENTAL | {Function.NEG, Function.ABS, Function.RELU}
+
+
+def compute(function: Function, *operands: Array) -> Array:
+    """`function` of arrays of one shape and element type. Floats under 32 bits compute in `f32`."""
+    element = Element.of(operands[0])
+    narrow = element.is_float and element.bits < 32
+    # NumPy may round a transcendental differently on strided data, so all callers give it dense data.
+    flat = [np.ascontiguousarray(cast(x, Element.F32) if narrow else x).reshape(-1) for x in operands]
+    with np.errstate(all="ignore"):
+        result = _FUNCTIONS[function](*flat)
+    return cast(result, element).reshape(operands[0].shape)
+
+
+def multiply_matrices(a: Array, b: Array, to: Element) -> Array:
+    with np.errstate(all="ignore"):
+        return cast(a, to) @ cast(b, to)
+
+
+def _extreme(pick: np.ufunc, merge_signs: np.ufunc) -> Callable[[Array, Array], Array]:
+    def extreme(a: Array, b: Array) -> Array:
+        result = pick(a, b)
+        if a.dtype.kind == "f" and (tied := a == b).any():  # -0.0 ties with 0.0, and is the lesser
+            bits = f"u{a.itemsize}"
+            result[tied] = merge_signs(a[tied].view(bits), b[tied].view(bits)).view(a.dtype)
+        return result
+
+    return extreme
+
+
+def _multiply(a: Array, b: Array) -> Array:
+    if a.dtype.kind != "c":
+        return a * b
+    # Spelled out, because NumPy fuses these products on some processors.
+    (ar, ai), (br, bi) = (x.view(np.float32).reshape(-1, 2).T for x in (a, b))
+    return np.stack([ar * br - ai * bi, ar * bi + ai * br], axis=1).view(a.dtype).reshape(-1)
+
+
+def _divide(a: Array, b: Array) -> Array:
+    if a.dtype.kind in "fc":
+        return a / b
+    return (a - np.fmod(a, b)) // b  # NumPy's quotient by zero is 0 already
+
+
+def _relu(x: Array) -> Array:
+    return np.where(x < 0, np.zeros((), x.dtype), x)
+
+
+def _rsqrt(x: Array) -> Array:
+    return 1 / np.sqrt(x)
+
+
+def _sigmoid(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
+_FUNCTIONS: dict[Function, Callable[..., Array]] = {
+    Function.NEG: np.negative,
+    Function.ABS: np.abs,
+    Function.EXP: np.exp,
+    Function.LOG: np.log,
+    Function.SQRT: np.sqrt,
+    Function.SIN: np.sin,
+    Function.COS: np.cos,
+    Function.TANH: np.tanh,
+    Function.ADD: np.add,
+    Function.SUB: np.subtract,
+    Function.MUL: _multiply,
+    Function.DIV: _divide,
+    Function.MIN: _extreme(np.minimum, np.bitwise_or),
+    Function.MAX: _extreme(np.maximum, np.bitwise_and),
+    Function.AND: np.bitwise_and,
+    Function.OR: np.bitwise_or,
+    Function.XOR: np.bitwise_xor,
+    Function.SHL: np.left_shift,
+    Function.SHR: np.right_shift,
+    Function.LT: np.less,
+    Function.LE: np.less_equal,
+    Function.EQ: np.equal,
+    Function.SELECT: np.where,
+    Function.RELU: _relu,
+    Function.RSQRT: _rsqrt,
+    Function.SIGMOID: _sigmoid,
+}

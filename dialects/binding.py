@@ -1,0 +1,71 @@
+"""Replaces the names of sizes with numbers throughout a function."""
+
+from collections.abc import Callable, Mapping
+from typing import cast
+
+from xdsl.dialects.builtin import ArrayAttr, FunctionType
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
+from xdsl.rewriter import Rewriter
+from xdsl.utils.exceptions import VerifyException
+
+from .locations import error_at
+from .sizes import Size, names, substitute
+from .tensor import SizesAttr, TensorType
+
+
+def size_names(function: FuncOp) -> set[str]:
+    """The names that the function's types and ops use."""
+    found: set[str] = set()
+
+    def note(size: Size) -> Size:
+        found.update(() if isinstance(size, int) else names(size))
+        return size
+
+    for op in function.walk():
+        for attribute in (*op.properties.values(), *op.attributes.values(), *op.result_types):
+            _map_sizes(attribute, note)
+    return found
+
+
+def bind_sizes(function: FuncOp, values: Mapping[str, int]) -> None:
+    """Puts these numbers for their names, and verifies each op again. Other names stay."""
+
+    def bound(attribute: Attribute) -> Attribute:
+        return _map_sizes(attribute, lambda size: substitute(size, values))
+
+    for op in function.walk():
+        try:
+            op.properties = {key: bound(value) for key, value in op.properties.items()}
+            op.attributes = {key: bound(value) for key, value in op.attributes.items()}
+            for value in (*op.results, *(function.args if op is function else ())):
+                if (new := bound(value.type)) is not value.type:
+                    Rewriter.replace_value_with_new_type(value, new)
+            op.verify_()
+        except VerifyException as error:
+            given = ", ".join(f"{name} = {value}" for name, value in sorted(values.items()))
+            raise error_at(op, f"with {given}, {error}") from None
+
+
+def _map_sizes(attribute: Attribute, change: Callable[[Size], Size]) -> Attribute:
+    """The attribute with each size changed, or the very same attribute if none is."""
+    if isinstance(attribute, SizesAttr):
+        sizes = tuple(map(change, attribute.data))
+        return attribute if sizes == attribute.data else SizesAttr(sizes)
+    if isinstance(attribute, TensorType):
+        old = (attribute.extents, attribute.shape, attribute.origin)
+        extents, shape, origin = new = tuple(tuple(map(change, sizes)) for sizes in old)
+        valid = None if attribute.valid is None else shape
+        return (
+            attribute
+            if new == old
+            else TensorType(extents, attribute.element, attribute.memory, valid, origin)
+        )
+    if isinstance(attribute, FunctionType):
+        inputs, outputs = (
+            [_map_sizes(t, change) for t in side] for side in (attribute.inputs, attribute.outputs)
+        )
+        return FunctionType.from_lists(inputs, outputs)
+    if isinstance(attribute, ArrayAttr):
+        return ArrayAttr(_map_sizes(entry, change) for entry in cast(ArrayAttr[Attribute], attribute))
+    return attribute

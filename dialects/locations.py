@@ -1,0 +1,74 @@
+"""Keeps track of where in the source text an op came from."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from xdsl.dialects.builtin import FileLineColLoc, IntAttr, NameLoc, StringAttr
+from xdsl.ir import Attribute, Operation
+from xdsl.parser import Parser
+
+from ..hardware.errors import CompileError
+
+_Op = TypeVar("_Op", bound=Operation)
+_INDENT = re.compile(r"[ \t]*")
+
+
+def location_at(parser: Parser, position: int) -> FileLineColLoc:
+    """The start of the text on the line that holds `position`."""
+    source = parser.lexer.input
+    starts = _line_starts(source.content)
+    line = bisect_right(starts, position)
+    indent = _INDENT.match(source.content, starts[line - 1])
+    column = len(indent[0]) + 1 if indent else 1
+    return FileLineColLoc(StringAttr(source.name), IntAttr(line), IntAttr(column))
+
+
+def record_locations(op_types: Iterable[type[Operation]]) -> None:
+    """Makes these ops note their place as they are parsed, which xDSL's parser does not do."""
+    for op_type in op_types:
+
+        def parse(cls: type[Operation], parser: Parser, inner: Any = op_type.parse) -> Operation:
+            start = parser.lexer.input.content.rfind(cls.name.partition(".")[2], 0, parser.pos)
+            op = inner(parser)
+            op.location = location_at(parser, start)
+            return op
+
+        op_type.parse = classmethod(parse)  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def located(op: _Op, like: Operation) -> _Op:
+    """`op`, given the place of the op that it stands for."""
+    op.location = like.location
+    return op
+
+
+def place(op: Operation) -> str:
+    """`file:line:column`, or the name of an imported node, or failing those the name of the op."""
+    return spell_location(op.location) or op.name
+
+
+def spell_location(location: Attribute) -> str | None:
+    match location:
+        case FileLineColLoc():
+            return printable(f"{location.filename.data}:{location.line.data}:{location.column.data}")
+        case NameLoc():
+            return spell_location(location.location) or printable(location.desc.data)
+        case _:
+            return None
+
+
+def printable(text: str) -> str:
+    """`text` with control characters escaped, so that a name cannot steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def error_at(op: Operation, message: str) -> CompileError:
+    return CompileError(f"{place(op)}: error: {message}")
+
+
+@lru_cache(maxsize=2)
+def _line_starts(text: str) -> list[int]:
+    return [0, *(newline.end() for newline in re.finditer("\n", text))]

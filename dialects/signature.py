@@ -1,0 +1,70 @@
+"""The function that a module runs, seen from outside."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
+
+from ..hardware.errors import CompileError, suggest
+from ..hardware.units import Memory
+from .locations import error_at, printable
+from .tensor import TensorType
+
+NAME = "ascend.name"
+DONATED = "ascend.donated"
+"""On an argument: its buffer may become a result's, so `as_strided_scatter` into it copies nothing."""
+
+
+def functions(module: ModuleOp) -> list[FuncOp]:
+    return [op for op in module.ops if isinstance(op, FuncOp) and not op.is_declaration]
+
+
+def entry_function(module: ModuleOp, name: str | None = None) -> FuncOp:
+    """The function called `name`, or else the only one, or else `main`."""
+    found = {function.sym_name.data: function for function in functions(module)}
+    if not found:
+        raise CompileError("error: the module has no function to run")
+    if name is None and len(found) == 1:
+        (name,) = found
+    if function := found.get("main" if name is None else name.removeprefix("@")):
+        check_signature(function)
+        return function
+    listed = ", ".join(map(printable, found))
+    if name is None:
+        raise CompileError(f"error: the module has several functions ({listed}); choose one by name")
+    raise CompileError(f"error: there is no function '{name}' among {listed}{suggest(name, found)}")
+
+
+def check_signature(function: FuncOp) -> None:
+    if len(function.body.blocks) != 1 or function.get_return_op() is None:
+        raise error_at(function, "a function must be one block that ends in func.return")
+    for role, types in (
+        ("argument", function.function_type.inputs),
+        ("result", function.function_type.outputs),
+    ):
+        for index, kind in enumerate(types):
+            if not isinstance(kind, TensorType) or kind.memory is not Memory.GM:
+                raise error_at(function, f"{role} {index} must be an !ascend.tensor in gm, not {kind}")
+
+
+def argument_attributes(function: FuncOp) -> list[dict[str, Attribute]]:
+    if function.arg_attrs is None or len(function.arg_attrs) != len(function.args):
+        return [{} for _ in function.args]
+    return [dict(entry.data) for entry in function.arg_attrs]
+
+
+def argument_names(function: FuncOp) -> list[str]:
+    """Each argument's `ascend.name`, or else its name in the text."""
+    return [
+        name.data if isinstance(name := attributes.get(NAME), StringAttr) else arg.name_hint or str(arg.index)
+        for arg, attributes in zip(function.args, argument_attributes(function), strict=True)
+    ]
+
+
+def name_arguments(function: FuncOp, names: Sequence[str]) -> None:
+    """Records names that a name hint could not hold, such as `x_1`, on arguments that have none."""
+    function.arg_attrs = ArrayAttr(
+        DictionaryAttr({NAME: StringAttr(name)} | attributes)
+        for name, attributes in zip(names, argument_attributes(function), strict=True)
+    )

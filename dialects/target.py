@@ -1,0 +1,78 @@
+"""The chip that a module is meant for, as its attributes record it."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
+from xdsl.utils.hints import isa
+
+from ..hardware.catalog import DEFAULT_SOC, all_socs, canonical_name, load_soc
+from ..hardware.errors import CompileError, suggest
+from ..hardware.soc import Soc
+from ..hardware.units import Memory
+from .elements import Element
+
+SOC = "ascend.soc"
+UB_RESERVE = "ascend.ub_reserve"
+
+
+def target(module: ModuleOp, soc: str | None = None, ub_reserve: int | None = None) -> Soc:
+    """The module's chip. A `soc` or `ub_reserve` given here is recorded on it, and a conflict is an error."""
+    name, reserve = _recorded_soc(module), _recorded_reserve(module)
+    if soc is not None:
+        soc = canonical_name(soc)
+        if name not in (None, soc):
+            raise CompileError(f"error: the module is for {name} (its `{SOC}`), but {soc} was asked for")
+    if ub_reserve is not None and reserve not in (None, ub_reserve):
+        raise CompileError(
+            f"error: the module reserves {reserve} bytes of UB (its `{UB_RESERVE}`), "
+            f"but {ub_reserve} were asked for"
+        )
+    chip = _configured(load_soc(soc or name or DEFAULT_SOC), reserve if ub_reserve is None else ub_reserve)
+    if soc is not None:
+        module.attributes[SOC] = StringAttr(soc)
+    if ub_reserve is not None:
+        module.attributes[UB_RESERVE] = IntegerAttr(ub_reserve, i64)
+    return chip
+
+
+def missing_type(soc: Soc, element: Element) -> str | None:
+    """If the chip lacks `element`, a message that names the chips that have it."""
+    if element.spelling in soc.types:
+        return None
+    owners = ", ".join(chip.name for chip in all_socs() if element.spelling in chip.types)
+    return f"{soc.name} has no {element}; the chips that have it are {owners}"
+
+
+def _recorded_soc(module: ModuleOp) -> str | None:
+    name = module.attributes.get(SOC)
+    if name is not None and not isinstance(name, StringAttr):
+        raise CompileError(f"error: the module's `{SOC}` must be a string, not {name}")
+    return name and canonical_name(name.data)
+
+
+def _recorded_reserve(module: ModuleOp) -> int | None:
+    reserve = module.attributes.get(UB_RESERVE)
+    if reserve is None:
+        return None
+    if not isa(reserve, IntegerAttr):
+        raise CompileError(f"error: the module's `{UB_RESERVE}` must be an integer, not {reserve}")
+    return reserve.value.data
+
+
+@lru_cache(maxsize=64)
+def _configured(soc: Soc, ub_reserve: int | None) -> Soc:
+    """The chip with its reserve, once the element types that it names are known to exist."""
+    cast_types = (name for pair in soc.casts for name in pair)
+    for name in (*soc.types, *soc.vector_floats, *soc.matmul_types, *cast_types):
+        if Element.from_spelling(name) is None:
+            hint = suggest(name, map(str, Element))
+            raise CompileError(f"error: the description of {soc.name} names an unknown type '{name}'{hint}")
+    if ub_reserve is None:
+        return soc
+    if not 0 <= ub_reserve < soc.capacity[Memory.UB]:
+        raise CompileError(
+            f"error: a UB reserve of {ub_reserve:,} bytes is out of range: "
+            f"{soc.name} has {soc.capacity[Memory.UB]:,} bytes of UB"
+        )
+    return replace(soc, ub_reserve=ub_reserve)

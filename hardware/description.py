@@ -1,0 +1,124 @@
+"""Checks the tables of a chip description and builds a `Soc` from them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import MISSING, fields, is_dataclass
+from enum import Enum
+from typing import Any, Literal, NoReturn, get_args, get_origin, get_type_hints
+
+from .errors import CompileError, suggest
+from .soc import Soc
+from .units import BLOCK, Memory
+
+MAX_CORES = 1024
+MAX_ON_CHIP_BYTES = 1 << 28
+_ROUNDINGS = ("default", "rint", "away", "floor", "ceil", "trunc", "odd")
+
+
+def build_soc(table: Mapping[str, Any], source: str) -> Soc:
+    """The chip that `table` describes. Errors name `source` and the key at fault."""
+    reader = _Reader(source)
+    soc: Soc = reader.read(table, Soc, "")
+    reader.check(soc)
+    return soc
+
+
+class _Reader:
+    """Converts TOML values by the type annotations of `Soc`."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+
+    def fail(self, key: str, problem: str) -> NoReturn:
+        raise CompileError(f"{self.source}: error: '{key}' {problem}")
+
+    def read(self, value: Any, kind: Any, key: str) -> Any:
+        origin, parts = get_origin(kind), get_args(kind)
+        if is_dataclass(kind):
+            return self.read_record(self.expect(value, dict, "a table", key), kind, key)
+        if origin is Mapping:
+            return {
+                self.read_key(name, parts[0], key): self.read(entry, parts[1], f"{key}.{name}")
+                for name, entry in self.expect(value, dict, "a table", key).items()
+            }
+        if origin is tuple:
+            entries = self.expect(value, list, "a list", key)
+            if parts[-1] is not Ellipsis and len(entries) != len(parts):
+                self.fail(key, f"must have {len(parts)} entries, not {len(entries)}")
+            return tuple(self.read(entry, parts[0], key) for entry in entries)
+        if origin is Literal:
+            return self.choose(value, parts, key)
+        if issubclass(kind, Enum):
+            return kind(self.choose(str(value).lower(), [member.value for member in kind], key))
+        if kind in (int, float):
+            return self.read_number(value, kind, key)
+        return self.expect(value, kind, "true or false" if kind is bool else "a string", key)
+
+    def read_record(self, table: dict[str, Any], kind: Any, key: str) -> Any:
+        hints, prefix = get_type_hints(kind), f"{key}." if key else ""
+        for name in table:
+            if name not in hints:
+                self.fail(prefix + name, f"is not a key of a chip description{suggest(name, hints)}")
+        for field in fields(kind):
+            if field.name not in table and field.default is MISSING:
+                self.fail(prefix + field.name, "is missing; give it, or name a chip with `extends`")
+        return kind(**{name: self.read(value, hints[name], prefix + name) for name, value in table.items()})
+
+    def read_key(self, name: str, kind: Any, key: str) -> Any:
+        pair = [part.strip() for part in name.split("->")]
+        if get_origin(kind) is tuple and len(pair) != 2:
+            self.fail(f"{key}.{name}", 'must be spelled "source -> destination"')
+        return self.read(pair if get_origin(kind) is tuple else name, kind, f"{key}.{name}")
+
+    def read_number(self, value: Any, kind: Any, key: str) -> Any:
+        if type(value) not in (int, kind):
+            self.fail(key, f"must be {'a whole number' if kind is int else 'a number'}, not {value!r}")
+        if not 0 <= value < math.inf:
+            self.fail(key, f"must be finite and not negative, but is {value}")
+        return kind(value)
+
+    def expect(self, value: Any, kind: Any, wanted: str, key: str) -> Any:
+        if not isinstance(value, kind):
+            self.fail(key, f"must be {wanted}, not {value!r}")
+        return value
+
+    def choose(self, value: Any, choices: Any, key: str) -> Any:
+        if value not in choices:
+            self.fail(key, f"must be one of {', '.join(map(str, choices))}, not {value!r}")
+        return value
+
+    def within(self, key: str, value: float, low: float, high: float = math.inf) -> None:
+        if not low <= value <= high:
+            bounds = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
+            self.fail(key, f"must be {bounds}, not {value:,}")
+
+    def check(self, soc: Soc) -> None:
+        """Refuses values of the right type that no chip could have."""
+        self.within("vector_cores", soc.vector_cores, 1, MAX_CORES)
+        self.within("cube_cores", soc.cube_cores, 0, MAX_CORES)
+        self.within("clock_mhz", soc.clock_mhz, 1)
+        self.within("event_ids", soc.event_ids, 1)
+        for memory in Memory:
+            if memory not in soc.capacity or memory not in soc.alignment:
+                self.fail(f"capacity.{memory}", f"and 'alignment.{memory}' are both needed")
+            self.within(f"alignment.{memory}", soc.alignment[memory], 1)
+            if memory is not Memory.GM:
+                self.within(f"capacity.{memory}", soc.capacity[memory], 0, MAX_ON_CHIP_BYTES)
+        self.within("capacity.ub", soc.capacity[Memory.UB], 128 * BLOCK)
+        self.within("ub_reserve", soc.ub_reserve, 0, soc.capacity[Memory.UB])
+        self.choose(soc.alignment[Memory.UB], [BLOCK], "alignment.ub")
+        for path in ((Memory.GM, Memory.UB), (Memory.UB, Memory.GM), (Memory.UB, Memory.UB)):
+            if path not in soc.paths:
+                self.fail(f"paths.{' -> '.join(path)}", "is missing, and no kernel runs without it")
+        for bits in soc.gather_bits:
+            self.choose(bits, (8, 16, 32), "gather_bits")
+        for pair, modes in soc.casts.items():
+            for mode in modes:
+                self.choose(mode, _ROUNDINGS, f"casts.{' -> '.join(pair)}")
+        for field in fields(soc.limits):
+            self.within(f"limits.{field.name}", getattr(soc.limits, field.name), 1)
+        for field in fields(soc.timing):
+            if field.name.endswith(("_gbps", "_per_cycle", "_efficiency")):
+                self.within(f"timing.{field.name}", getattr(soc.timing, field.name), 0.001)
+        if "default" not in soc.timing.vector:
+            self.fail("timing.vector.default", "is missing")

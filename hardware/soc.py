@@ -1,0 +1,123 @@
+"""A chip as data. The fields are the keys of a TOML description."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from .units import Memory, Pipe
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The largest value that each field of an instruction can hold."""
+
+    bursts: int
+    copy_blocks: int
+    gap_blocks: int
+    padded_bytes: int
+    padded_gm_gap: int
+    repeats: int
+    repeat_stride: int
+    block_stride: int
+    matmul_extent: int
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The constants of the timing model. The descriptions give the source of each."""
+
+    basis: Literal["fitted", "assumed"]
+    """Whether timings from a device stand behind these constants."""
+    launch_us: float
+    core_launch_us: float
+    """What each core adds to a launch."""
+    memory_read_gbps: float
+    memory_write_gbps: float
+    l2_gbps: float
+    l2_write_share: float
+    """The part of L2 that takes up a launch's writes before they have to reach memory."""
+    load_gbps: float
+    store_gbps: float
+    """With `load_gbps`, the most that one core can move."""
+    transfer_latency_ns: float
+    transfer_issue_ns: float
+    burst_ns: float
+    unaligned_efficiency: float
+    """The share of the rate left to transfers that are not aligned to blocks."""
+    short_load_bytes: int
+    """What a loaded row under one block is charged as."""
+    unaligned_store_cycles_per_byte: float
+    short_store_cycles: tuple[float, float]
+    """The cost of storing a row under one block, on one core and on all."""
+    on_chip_bytes_per_cycle: float
+    matmul_macs_per_cycle: float
+    scalar_access_cycles: float
+    issue_cycles: float
+    aicpu_launch_us: float
+    aicpu_ns_per_element: float
+    vector: Mapping[str, tuple[float, float]]
+    """Cycles for each element and for the instruction, by `operation.bits`, or by `operation` for 32 bits."""
+
+
+@dataclass(frozen=True, eq=False)
+class Soc:
+    """One chip. Passes ask it about features, never for its name."""
+
+    name: str
+    architecture: str
+    cube_cores: int
+    vector_cores: int
+    clock_mhz: float
+    l2_bytes: int
+    capacity: Mapping[Memory, int]
+    alignment: Mapping[Memory, int]
+    paths: Mapping[tuple[Memory, Memory], Pipe]
+    """The pipe that copies from one memory to another, where there is one."""
+    event_ids: int
+    has_padded_copy: bool
+    has_compact_copy: bool
+    has_strided_load: bool
+    has_scatter: bool
+    gather_bits: tuple[int, ...]
+    """The element widths that `Gather` reads."""
+    orders_vector_pipe: bool
+    """Whether dependent vector instructions need no barrier."""
+    vector_operands_element_aligned: bool
+    concat_algorithm: Literal["transpose", "gather"]
+    types: tuple[str, ...]
+    vector_floats: tuple[str, ...]
+    """The floats that the vector unit computes on."""
+    matmul_types: tuple[str, ...]
+    casts: Mapping[tuple[str, str], tuple[str, ...]]
+    """The rounding modes of each native cast."""
+    limits: Limits
+    timing: Timing
+    ub_reserve: int = 0
+    """Bytes at the top of UB that kernels leave alone."""
+
+    def usable(self, memory: Memory) -> int:
+        return self.capacity.get(memory, 0) - (self.ub_reserve if memory is Memory.UB else 0)
+
+    def orders(self, pipe: Pipe) -> bool:
+        """Whether program order alone orders the instructions of `pipe`."""
+        return pipe is Pipe.S or (pipe is Pipe.V and self.orders_vector_pipe)
+
+    def route(self, source: Memory, destination: Memory) -> list[Memory] | None:
+        """The memories along the shortest chain of copies between two, ends included."""
+        routes, seen = deque([[source]]), {source}
+        while routes:
+            route = routes.popleft()
+            for start, end in self.paths:
+                if start is route[-1] and end is destination:
+                    return [*route, end]
+                if start is route[-1] and end not in seen:
+                    seen.add(end)
+                    routes.append([*route, end])
+        return None
+
+    def missing_path(self, source: Memory, destination: Memory) -> str:
+        """A message for a copy that this chip cannot make, with the way that it does have."""
+        route = self.route(source, destination)
+        remedy = f"its route is {' -> '.join(route)}" if route else "no chain of copies connects them"
+        return f"{self.name} has no path from {source} to {destination}; {remedy}"

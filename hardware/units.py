@@ -1,0 +1,46 @@
+"""The names and sizes that all chips share."""
+
+from enum import auto
+
+from xdsl.utils.str_enum import StrEnum
+
+BLOCK = 32
+"""Bytes in a block, the unit of on-chip addressing."""
+
+REPEAT_BLOCKS = 8
+"""Blocks that one repeat of a vector instruction covers."""
+
+LANES = 16
+"""Rows that one step of a transpose turns."""
+
+SCALAR_LINE = 64
+"""Bytes that a scalar store to global memory writes back."""
+
+
+class Memory(StrEnum):
+    GM = auto()
+    UB = auto()
+    L1 = auto()
+    L0A = auto()
+    L0B = auto()
+    L0C = auto()
+    BT = auto()
+    FIX = auto()
+
+
+class Pipe(StrEnum):
+    S = auto()
+    V = auto()
+    MTE1 = auto()
+    MTE2 = auto()
+    MTE3 = auto()
+    M = auto()
+    FIX = auto()
+
+
+def ceil_div(amount: int, unit: int) -> int:
+    return -(-amount // unit)
+
+
+def round_up(amount: int, unit: int = BLOCK) -> int:
+    return -(-amount // unit) * unit

@@ -1,0 +1,1 @@
+"""Upstream MLIR in and out."""

@@ -1,0 +1,1 @@
+"""The two interpreters that must agree: the reference and the device."""

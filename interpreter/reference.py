@@ -1,0 +1,55 @@
+"""The reference interpreter: what a graph means, op by op, whatever the chip."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, impl, register_impls
+from xdsl.ir import Operation, SSAValue
+
+from ..dialects.elements import Array
+from ..dialects.interfaces import TensorOpInterface
+from ..dialects.locations import error_at
+from ..dialects.tensor import tensor_type
+
+
+def evaluate(module: ModuleOp, function: FuncOp, arguments: Sequence[Array]) -> list[Array]:
+    """The results of a function whose sizes are bound, each in a dense array of its own."""
+    *body, terminator = function.body.block.ops
+    for op in body:
+        if not isinstance(op, TensorOpInterface):
+            raise error_at(op, f"{op.name} has no reference meaning: it does not implement TensorOpInterface")
+    interpreter = Interpreter(module)
+    interpreter.register_implementations(tensor_functions({type(op) for op in body}))
+    # The values are kept here, not in the interpreter's scope, so that each is freed after its last use.
+    values: dict[SSAValue, Array] = dict(zip(function.args, arguments, strict=True))
+    readers = Counter(operand for op in function.body.block.ops for operand in op.operands)
+    for op in body:
+        results = interpreter.run_op(op, tuple(values[operand] for operand in op.operands))
+        _check_results(op, results)
+        values.update(zip(op.results, results, strict=True))
+        readers.subtract(op.operands)
+        for value in (*op.operands, *op.results):
+            if not readers[value]:
+                values.pop(value, None)
+    return [np.array(values[operand], order="C") for operand in terminator.operands]
+
+
+def tensor_functions(op_types: Iterable[type[Operation]]) -> InterpreterFunctions:
+    """Implementations for xDSL's `Interpreter` of ops that have `TensorOpInterface`."""
+    methods = {op_type.name: impl(op_type)(_run) for op_type in op_types}
+    return register_impls(type("TensorFunctions", (InterpreterFunctions,), methods))()
+
+
+def _run(_: InterpreterFunctions, __: Interpreter, op: Operation, operands: PythonValues) -> PythonValues:
+    assert isinstance(op, TensorOpInterface)
+    return tuple(np.asarray(result) for result in op.evaluate(*operands))
+
+
+def _check_results(op: Operation, results: Sequence[Array]) -> None:
+    for value, array in zip(op.results, results, strict=True):
+        declared = tensor_type(value)
+        if (array.shape, array.dtype) != (declared.static_shape, declared.element.dtype):
+            raise error_at(op, f"{op.name} evaluated to {array.dtype}{list(array.shape)}, not to {declared}")

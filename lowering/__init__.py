@@ -1,0 +1,1 @@
+"""The way from graphs down to the `tiling` dialect."""

@@ -1,0 +1,1 @@
+"""Entry points, kept lazy so that loading them costs nothing."""

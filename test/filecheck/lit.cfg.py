@@ -1,0 +1,15 @@
+import os
+import sys
+from pathlib import Path
+
+import lit.formats
+
+config = globals()["config"]
+config.name = "xdsl-ascend"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir"]
+config.environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+config.substitutions += [
+    ("ROUNDTRIP_GENERIC", "xdsl-opt %s --print-op-generic | xdsl-opt | filecheck %s"),
+    ("ROUNDTRIP", "xdsl-opt %s | xdsl-opt | filecheck %s"),
+]

@@ -1,0 +1,1 @@
+"""Rewrites within the `ascend` dialect, one pass a file."""
