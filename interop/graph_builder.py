@@ -1,0 +1,159 @@
+"""Builds a function of `ascend` ops for an importer, with the names and places of the graph that it reads."""
+
+import re
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from xdsl.dialects.builtin import LocationAttr, ModuleOp, NameLoc, NoneAttr, StringAttr, UnknownLoc
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+from ..dialects.ascend import BroadcastOp, CastOp, ConcatOp, ConstantOp, ReshapeOp, TransposeOp, ViewOp
+from ..dialects.casts import Rounding
+from ..dialects.elements import Array, Element
+from ..dialects.signature import name_arguments
+from ..dialects.sizes import Size, product
+from ..dialects.tensor import MAX_RANK, TensorType, tensor_type
+from .shapes import broadcast_shape, infer_extent, slice_span
+from .unsupported import UnsupportedOps
+
+_Op = TypeVar("_Op", bound=Operation)
+
+
+class GraphBuilder:
+    """Appends verified ops to one function. A step that would change nothing adds no op.
+
+    ```python
+    builder = GraphBuilder("model.onnx")
+    x = builder.argument("x", [symbol("n"), 4], Element.F32)
+    with builder.node("Relu", "layer0/relu"):
+        y = builder.name(builder.add(ReluOp(x)).result, "y")
+    module = builder.finish([y])
+    ```
+    """
+
+    def __init__(self, source: str) -> None:
+        """`source` names the graph in messages."""
+        self.unsupported = UnsupportedOps(source)
+        self._source = source
+        self._block = Block()
+        self._argument_names: list[str] = []
+        self._location: LocationAttr = UnknownLoc()
+
+    @contextmanager
+    def node(self, kind: str, name: str, place: LocationAttr | None = None) -> Generator[None]:
+        """Gives new ops this node's place. `Unsupported`, or an op that does not verify, is noted, not raised."""
+        self._location = NameLoc(StringAttr(name), place or NoneAttr())
+        try:
+            yield
+        except VerifyException as error:
+            self.unsupported.note(kind, name, str(error))
+
+    def argument(self, name: str, shape: Iterable[Size], element: Element) -> SSAValue:
+        value = self._block.insert_arg(TensorType(shape, element), len(self._argument_names))
+        self._argument_names.append(name)
+        return self.name(value, name)
+
+    def name(self, value: SSAValue, name: str) -> SSAValue:
+        """`value`, called as nearly `name` as the IR allows unless it has a name already."""
+        if value.name_hint is None:
+            value.name_hint = identifier(name)
+        return value
+
+    def add(self, op: _Op) -> _Op:
+        op.location = self._location
+        try:
+            op.verify_()
+        except VerifyException:
+            op.erase()
+            raise
+        self._block.add_op(op)
+        return op
+
+    def constant(self, values: Array, shape: Iterable[Size] | None = None) -> SSAValue:
+        """These values, or a single value repeated to `shape`."""
+        return self.add(ConstantOp(values, shape)).result
+
+    def cast(
+        self, value: SSAValue, to: Element, rounding: Rounding | None = None, saturate: bool = False
+    ) -> SSAValue:
+        if tensor_type(value).element is to and not saturate:
+            return value
+        return self.add(CastOp(value, to, rounding, saturate)).result
+
+    def broadcast(self, value: SSAValue, shape: Sequence[Size]) -> SSAValue:
+        if tensor_type(value).shape == tuple(shape):
+            return value
+        return self.add(BroadcastOp(value, shape)).result
+
+    def elementwise(self, op_type: Callable[..., Operation], *operands: SSAValue) -> SSAValue:
+        """The op on operands of one element type, broadcast against each other as NumPy would."""
+        shape = broadcast_shape(tensor_type(value).shape for value in operands)
+        return self.add(op_type(*(self.broadcast(value, shape) for value in operands))).results[0]
+
+    def reshape(self, value: SSAValue, shape: Sequence[Size]) -> SSAValue:
+        """One extent may be -1, for what is left."""
+        shape = infer_extent(shape, tensor_type(value).count)
+        return value if tensor_type(value).shape == shape else self.add(ReshapeOp(value, shape)).result
+
+    def transpose(self, value: SSAValue, perm: Sequence[int]) -> SSAValue:
+        if list(perm) == list(range(tensor_type(value).rank)):
+            return value
+        return self.add(TransposeOp(value, perm)).result
+
+    def concat(self, values: Sequence[SSAValue], axis: int) -> SSAValue:
+        return values[0] if len(values) == 1 else self.add(ConcatOp(values, axis)).result
+
+    def slice(self, value: SSAValue, cuts: Iterable[tuple[int, Size | None, Size | None, int]]) -> SSAValue:
+        """Each cut is `(axis, start, stop, step)`, read as a Python slice."""
+        whole = tensor_type(value).shape
+        starts: list[Size] = [0] * len(whole)
+        shape, steps = list(whole), [1] * len(whole)
+        for axis, start, stop, step in cuts:
+            starts[axis], shape[axis] = slice_span(whole[axis], start, stop, step)
+            steps[axis] = 1 if shape[axis] in (0, 1) else step
+        if tuple(shape) == whole and set(steps) <= {1} and set(starts) <= {0}:
+            return value
+        return self.add(ViewOp(value, starts, shape, steps)).result
+
+    def flip(self, value: SSAValue, axes: Iterable[int]) -> SSAValue:
+        return self.slice(value, [(axis, None, None, -1) for axis in axes])
+
+    def tile(self, value: SSAValue, repeats: Sequence[Size]) -> SSAValue:
+        """As `numpy.tile` with at least as many `repeats` as axes."""
+        shape = [*[1] * (len(repeats) - tensor_type(value).rank), *tensor_type(value).shape]
+        tiled = [extent * count for extent, count in zip(shape, repeats, strict=True)]
+        # Each run of axes starts at one that repeats, so the broadcast needs two axes for each run.
+        firsts = [axis for axis, count in enumerate(repeats) if count != 1]
+        while firsts:
+            batch, firsts = firsts[: (MAX_RANK - 1) // 2], firsts[(MAX_RANK - 1) // 2 :]
+            once: list[Size] = [product(shape[: batch[0]])] if batch[0] else []
+            often = once.copy()
+            for first, end in zip(batch, [*batch[1:], len(shape)], strict=True):
+                once += (1, product(shape[first:end]))
+                often += (repeats[first], once[-1])
+                shape[first] = tiled[first]
+            value = self.broadcast(self.reshape(value, once), often)
+        return self.reshape(value, tiled)
+
+    def finish(self, results: Sequence[SSAValue], name: str = "main") -> ModuleOp:
+        """The module without its unused ops. Raises the one error that lists all unsupported ops, if any."""
+        self.unsupported.check()
+        self._block.add_op(terminator := ReturnOp(*results))
+        for op in reversed(list(self._block.ops)[:-1]):
+            if not any(result.uses for result in op.results):
+                self._block.erase_op(op)
+        types = self._block.arg_types, [result.type for result in results]
+        function = FuncOp(identifier(name), types, Region(self._block))
+        function.location = terminator.location = NameLoc(StringAttr(self._source), NoneAttr())
+        if [argument.name_hint for argument in function.args] != self._argument_names:
+            name_arguments(function, self._argument_names)
+        return ModuleOp([function])
+
+
+def identifier(name: str) -> str:
+    """`name` in ASCII letters, digits and underscores, fit for a value, a function or a size."""
+    word = re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_")
+    return word if word[:1].isalpha() else f"v{word}"
