@@ -1,0 +1,144 @@
+"""`convert-aclnn-to-ascend`: each call becomes the steps that CANN would queue for it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, UnitAttr, i64
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ...dialects.aclnn import CatOp
+from ...dialects.ascend import AsStridedScatterOp, CastOp, ConcatOp, ConstantOp, LoadOp, ReshapeOp, StoreOp
+from ...dialects.interfaces import DONT_TOUCH, SUBGRAPH, StridedInterface, dont_touch, subgraph
+from ...dialects.layout import Layout
+from ...dialects.locations import error_at, located, place
+from ...dialects.sizes import spell
+from ...dialects.target import target
+from ...dialects.tensor import static, tensor_type
+from ...hardware.soc import Soc
+from ...hardware.units import Memory
+from .checks import check_call
+from .schedule import Kernel, Schedule, Step, schedule_cat
+from .status import AclnnError
+from .tensor import Tensor
+
+CONCAT_V2 = "concat_v2"
+"""A unit attribute on an `ascend.concat` that is to run as the ConcatDV2 kernel."""
+
+
+@dataclass(frozen=True)
+class AclnnToAscendPass(ModulePass):
+    """Checks each `aclnn.cat`, picks its route, and gives each step a `subgraph` of its own."""
+
+    name = "convert-aclnn-to-ascend"
+
+    soc: str | None = None
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        soc = target(op, self.soc)
+        if calls := [call for call in op.walk() if isinstance(call, CatOp)]:
+            unused_ids = count(1 + max(subgraph(other) or 0 for other in op.walk()))
+            for call in calls:
+                _Expansion(call, unused_ids).apply(soc)
+
+
+class _Expansion:
+    """Replaces one call with its steps."""
+
+    def __init__(self, call: CatOp, unused_ids: Iterator[int]) -> None:
+        self._call, self._unused_ids = call, unused_ids
+        self._values: dict[int, SSAValue] = dict(enumerate(call.operands))
+        user = call.result.get_user_of_unique_use()
+        self._scatter = user if isinstance(user, AsStridedScatterOp) and user.input is call.result else None
+
+    def apply(self, soc: Soc) -> None:
+        schedule = self._schedule(soc)
+        result = self._steps(schedule) if schedule.steps else self._nothing()
+        if result.type != self._call.result.type:
+            result = self._insert(ReshapeOp.create(operands=[result], result_types=[self._call.result.type]))
+        self._call.result.replace_all_uses_with(result)
+        Rewriter.erase_op(self._call)
+
+    def _schedule(self, soc: Soc) -> Schedule:
+        call, views = self._call, dict[SSAValue, Layout]()
+        layouts = [_layout(value, views) for value in call.operands]
+        layouts.append(self._scatter.layout if self._scatter else Layout.dense(call.result.type.shape))
+        try:
+            *inputs, out = (
+                Tensor(
+                    static(layout.shape), str(tensor_type(value).element), static(layout.strides), 0, label
+                )
+                for value, layout, label in zip(
+                    (*call.operands, call.result), layouts, call.tensor_formats, strict=True
+                )
+            )
+            return schedule_cat(check_call(inputs, call.dim.value.data, out, soc), soc)
+        except AclnnError as error:
+            raise AclnnError(error.status, error.cause, place(call)) from None
+
+    def _steps(self, schedule: Schedule) -> SSAValue:
+        first, last, shape = schedule.steps[0], schedule.steps[-1], self._call.result.type.shape
+        if last.result.shape != shape:
+            # The output of a single element may have any rank. Reshaped at the start, it moves no data.
+            number = first.operands[0].number
+            self._values[number] = self._insert(ReshapeOp(self._values[number], shape))
+        for step in schedule.steps:
+            id_ = IntegerAttr(next(self._unused_ids), i64)
+            if step is last and self._scatter:
+                self._scatter.attributes[SUBGRAPH] = id_
+            self._values[step.result.number] = self._step(step, schedule, id_)
+        return self._values[last.result.number]
+
+    def _step(self, step: Step, schedule: Schedule, id_: IntegerAttr) -> SSAValue:
+        operands = [self._values[operand.number] for operand in step.operands]
+        match step.kernel:
+            case Kernel.CAST:
+                return self._insert(CastOp(operands[0], step.result.element), id_)
+            case Kernel.CONCAT | Kernel.CONCAT_V2:
+                concat = ConcatOp(operands, schedule.dim)
+                if step.kernel is Kernel.CONCAT_V2:
+                    concat.attributes[CONCAT_V2] = UnitAttr()
+                return self._insert(concat, id_)
+            case Kernel.CONTIGUOUS | Kernel.VIEW_COPY:
+                if step is schedule.steps[-1] and self._scatter:
+                    return operands[0]  # the scatter is the copy
+                return self._insert(StoreOp(self._insert(LoadOp(operands[0]), id_)), id_)
+
+    def _nothing(self) -> SSAValue:
+        result = self._call.result.type
+        if result.count:
+            raise error_at(
+                self._call,
+                f"no input has elements, so aclnnCat would leave its output of shape {spell(result.shape)} undefined",
+            )
+        return self._insert(ConstantOp(np.zeros((), result.element.dtype), result.shape))
+
+    def _insert(self, op: Operation, id_: IntegerAttr | None = None) -> SSAValue:
+        if id_ is not None:
+            op.attributes[SUBGRAPH] = id_
+        if dont_touch(self._call):
+            op.attributes[DONT_TOUCH] = UnitAttr()
+        Rewriter.insert_op(located(op, self._call), InsertPoint.before(self._call))
+        return op.results[0]
+
+
+def _layout(value: SSAValue, known: dict[SSAValue, Layout]) -> Layout:
+    """The strides that the layout ops behind a value give it."""
+    chain: list[StridedInterface] = []
+    source = value
+    while source not in known:
+        op = source.owner
+        if isinstance(op, StridedInterface) and tensor_type(op.operands[0]).memory is Memory.GM:
+            chain.append(op)
+            source = op.operands[0]
+        else:
+            known[source] = Layout.dense(tensor_type(source).shape)
+    for op in reversed(chain):
+        shapes = [tensor_type(result).shape for result in op.results]
+        layouts = op.restride(known[op.operands[0]], shapes) or map(Layout.dense, shapes)
+        known.update(zip(op.results, layouts, strict=True))
+    return known[value]
