@@ -1,0 +1,43 @@
+"""Makes up values for arguments that were not given."""
+
+from collections.abc import Callable
+from math import prod
+
+import numpy as np
+
+from ..dialects.casts import cast, integer_range
+from ..dialects.elements import Array, Element, Kind
+from ..dialects.tensor import TensorType
+
+_CHUNK = 1 << 20
+
+
+def random_array(rng: np.random.Generator, tensor: TensorType) -> Array:
+    """Finite values of moderate size, of both signs where the element type has them."""
+    return _filled(tensor, lambda start, stop: _random_values(rng, stop - start, tensor.element))
+
+
+def iota_array(tensor: TensorType, first: int = 0) -> Array:
+    """`first`, `first + 1` and so on in row-major order, cast to the element type."""
+    return _filled(tensor, lambda start, stop: cast(np.arange(first + start, first + stop), tensor.element))
+
+
+def _filled(tensor: TensorType, values: Callable[[int, int], Array]) -> Array:
+    """Works a chunk at a time, because the values start out in a wider type."""
+    flat = np.empty(prod(tensor.static_shape), tensor.element.dtype)
+    for start in range(0, flat.size, _CHUNK):
+        flat[start : start + _CHUNK] = values(start, min(start + _CHUNK, flat.size))
+    return flat.reshape(tensor.static_shape)
+
+
+def _random_values(rng: np.random.Generator, count: int, element: Element) -> Array:
+    if element.kind is Kind.BOOL:
+        return rng.random(count) < 0.5
+    if element.is_integer:
+        return rng.integers(max(integer_range(element)[0], -100), 100, count, element.dtype, endpoint=True)
+    if element.kind is Kind.COMPLEX:
+        return rng.standard_normal(2 * count, np.float32).view(np.complex64)
+    if element is Element.F8E8M0FNU:
+        return cast(np.exp2(rng.integers(-8, 9, count)), element)
+    normal = rng.standard_normal(count, np.float64 if element is Element.F64 else np.float32)
+    return cast(3 * normal, element, saturate=True)
