@@ -50,6 +50,11 @@ class ConstantOp(AscendOp):
         return len(self.value.data) == self.result.type.element.size
 
     @property
+    def bits(self) -> bytes:
+        """The same for two constants of one type with equal bits, however each is spelled."""
+        return _shortest(self.value.data, self.result.type.element)
+
+    @property
     def values(self) -> Array:
         """The elements, or a rank-0 array if all are the same."""
         flat = np.frombuffer(self.value.data, self.result.type.element.dtype)
