@@ -12,6 +12,8 @@ from .units import BLOCK, Memory
 
 MAX_CORES = 1024
 MAX_ON_CHIP_BYTES = 1 << 28
+MAX_EVENT_IDS = 256
+MAX_NUMBER = 2**63 - 1
 _ROUNDINGS = ("default", "rint", "away", "floor", "ceil", "trunc", "odd")
 
 
@@ -73,8 +75,8 @@ class _Reader:
     def read_number(self, value: Any, kind: Any, key: str) -> Any:
         if type(value) not in (int, kind):
             self.fail(key, f"must be {'a whole number' if kind is int else 'a number'}, not {value!r}")
-        if not 0 <= value < math.inf:
-            self.fail(key, f"must be finite and not negative, but is {value}")
+        if not 0 <= value <= MAX_NUMBER:
+            self.fail(key, f"must be from 0 to 2^63 - 1, not {value}")
         return kind(value)
 
     def expect(self, value: Any, kind: Any, wanted: str, key: str) -> Any:
@@ -94,18 +96,22 @@ class _Reader:
 
     def check(self, soc: Soc) -> None:
         """Refuses values of the right type that no chip could have."""
+        if not (soc.name and soc.name.isprintable()):
+            self.fail("name", f"must be printable text, not {soc.name!r}")
         self.within("vector_cores", soc.vector_cores, 1, MAX_CORES)
         self.within("cube_cores", soc.cube_cores, 0, MAX_CORES)
         self.within("clock_mhz", soc.clock_mhz, 1)
-        self.within("event_ids", soc.event_ids, 1)
+        self.within("event_ids", soc.event_ids, 1, MAX_EVENT_IDS)
         for memory in Memory:
             if memory not in soc.capacity or memory not in soc.alignment:
                 self.fail(f"capacity.{memory}", f"and 'alignment.{memory}' are both needed")
-            self.within(f"alignment.{memory}", soc.alignment[memory], 1)
+            self.within(f"alignment.{memory}", soc.alignment[memory], 1, MAX_ON_CHIP_BYTES)
             if memory is not Memory.GM:
                 self.within(f"capacity.{memory}", soc.capacity[memory], 0, MAX_ON_CHIP_BYTES)
         self.within("capacity.ub", soc.capacity[Memory.UB], 128 * BLOCK)
-        self.within("ub_reserve", soc.ub_reserve, 0, soc.capacity[Memory.UB])
+        if soc.capacity[Memory.UB] % BLOCK:
+            self.fail("capacity.ub", f"must be a multiple of {BLOCK}, not {soc.capacity[Memory.UB]:,}")
+        self.within("ub_reserve", soc.ub_reserve, 0, soc.capacity[Memory.UB] - 1)
         self.choose(soc.alignment[Memory.UB], [BLOCK], "alignment.ub")
         for path in ((Memory.GM, Memory.UB), (Memory.UB, Memory.GM), (Memory.UB, Memory.UB)):
             if path not in soc.paths:
@@ -118,7 +124,8 @@ class _Reader:
         for field in fields(soc.limits):
             self.within(f"limits.{field.name}", getattr(soc.limits, field.name), 1)
         for field in fields(soc.timing):
-            if field.name.endswith(("_gbps", "_per_cycle", "_efficiency")):
+            if field.name.endswith(("_gbps", "_per_cycle", "line_bytes")):
                 self.within(f"timing.{field.name}", getattr(soc.timing, field.name), 0.001)
+        self.within("timing.shared_read_efficiency", min(soc.timing.shared_read_efficiency), 0.001)
         if "default" not in soc.timing.vector:
             self.fail("timing.vector.default", "is missing")

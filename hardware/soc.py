@@ -35,6 +35,8 @@ class Timing:
     memory_read_gbps: float
     memory_write_gbps: float
     l2_gbps: float
+    shared_read_efficiency: tuple[float, float]
+    """The share of `memory_read_gbps` left when cores read the same bytes: staggered, and in the same order."""
     l2_write_share: float
     """The part of L2 that takes up a launch's writes before they have to reach memory."""
     load_gbps: float
@@ -43,8 +45,10 @@ class Timing:
     transfer_latency_ns: float
     transfer_issue_ns: float
     burst_ns: float
-    unaligned_efficiency: float
-    """The share of the rate left to transfers that are not aligned to blocks."""
+    burst_bytes: float
+    """The bandwidth that each burst takes besides its data."""
+    line_bytes: int
+    """What a burst pays for straddling lines of memory, and the alignment that avoids it."""
     short_load_bytes: int
     """What a loaded row under one block is charged as."""
     unaligned_store_cycles_per_byte: float

@@ -1,0 +1,179 @@
+"""The instructions that copy between memories."""
+
+from __future__ import annotations
+
+from abc import ABC
+from collections.abc import Iterator, Sequence
+from math import gcd, prod
+from typing import ClassVar
+
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.irdl import irdl_op_definition, opt_prop_def
+from xdsl.utils.exceptions import VerifyException
+
+from ...hardware.costs import Cost, block_copy_cost, load_cost, on_chip_cost, store_cost
+from ...hardware.soc import Soc
+from ...hardware.units import BLOCK, Memory, Pipe, round_up
+from ..tensor import TensorType
+from .footprint import Box
+from .instruction import Clause, Instruction, Limit, Values
+
+MAX_STRIDED_AXES = 5
+
+
+class TransferOp(Instruction, ABC):
+    """A copy from its first buffer to its second. With `bypass_l2`, what it reads takes no room in L2."""
+
+    bypass_l2 = opt_prop_def(UnitAttr)
+
+    @property
+    def path(self) -> tuple[Memory, Memory]:
+        source, destination = self.memories
+        return source, destination
+
+    def pipe(self, soc: Soc) -> Pipe:
+        return soc.paths[self.path]
+
+    def unsupported(self, soc: Soc) -> str | None:
+        return None if self.path in soc.paths else soc.missing_path(*self.path)
+
+    def verify_instruction(self) -> None:
+        if len(self.memories) != 2:
+            raise VerifyException(f"{self.name} has one source and one destination")
+        if self.path == (Memory.GM, Memory.GM):
+            raise VerifyException("there is no copy from gm to gm; go through ub")
+
+
+class _BurstOp(TransferOp, ABC):
+    CLAUSES: ClassVar = (Clause("bursts", default=1), Clause("length"), Clause("gaps", 2, default=0))
+
+    def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
+        (bursts,), (length,) = values["bursts"], values["length"]
+        if Memory.GM not in self.path:
+            in_ub = self.path == (Memory.UB, Memory.UB)
+            return block_copy_cost(soc, bursts, length) if in_ub else on_chip_cost(soc, bursts * length)
+        side = self.path.index(Memory.GM)
+        alignment = gcd(gm_alignment, length + values["gaps"][side] if bursts > 1 else 0)
+        if side == 0:
+            return load_cost(soc, bursts, length, alignment)
+        return store_cost(soc, bursts, length, alignment, cores)
+
+
+@irdl_op_definition
+class CopyOp(_BurstOp):
+    """Copies whole 32-byte blocks, on any path that the chip has (`DataCopy` and its cube-side kin).
+
+    ```mlir
+    tiling.copy %x[%core * 4096] to %a length 4096
+    tiling.copy %a to %y[64] bursts 16 length 256 gaps [0, 64]
+    ```
+
+    A gap runs from the end of one burst to the start of the next: first the source's, then the destination's.
+    """
+
+    name = "tiling.copy"
+
+    def footprints(self, values: Values) -> Sequence[Box]:
+        (bursts,), (length,) = values["bursts"], values["length"]
+        return [Box(length, (bursts, length + gap)) for gap in values["gaps"]]
+
+    def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
+        yield Limit("the number of bursts", values["bursts"][0], soc.limits.bursts)
+        yield Limit("the length", values["length"][0], soc.limits.copy_blocks * BLOCK, BLOCK)
+        for side, gap in zip(("source", "destination"), values["gaps"], strict=True):
+            yield Limit(f"the {side} gap", gap, soc.limits.gap_blocks * BLOCK, BLOCK)
+
+    def alignments(self, soc: Soc) -> Sequence[int]:
+        """In `gm`, a plain copy starts on an element of the tensor that it names."""
+        sizes = (b.type.element.size if isinstance(b.type, TensorType) else 1 for b in self.buffers)
+        return list(map(max, super().alignments(soc), sizes))
+
+
+@irdl_op_definition
+class CopyPadOp(_BurstOp):
+    """Copies bursts of any length between `gm` and `ub` (`DataCopyPad`).
+
+    ```mlir
+    tiling.copy_pad %x[6] to %a bursts 100 length 30 gaps [2, 0]
+    ```
+
+    Each burst starts a block in `ub`, and the gap there runs from the end of its last block. A load leaves the
+    rest of that block undefined. With `compact`, on chips that have it, the bursts lie back to back in `ub`.
+    """
+
+    name = "tiling.copy_pad"
+
+    compact = opt_prop_def(UnitAttr)
+
+    def payloads(self, values: Values) -> Sequence[Box]:
+        """The bytes that hold data on each side."""
+        (bursts,), (length,) = values["bursts"], values["length"]
+        rows = [length if memory is Memory.GM or self.compact else round_up(length) for memory in self.path]
+        return [Box(length, (bursts, row + gap)) for row, gap in zip(rows, values["gaps"], strict=True)]
+
+    def footprints(self, values: Values) -> Sequence[Box]:
+        source, destination = self.payloads(values)
+        if self.path[1] is Memory.GM:
+            return source, destination
+        if self.compact:
+            return source, Box(round_up(destination.size))
+        return source, Box(round_up(source.run), (source.shape[0], destination.strides[0]))
+
+    def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
+        yield Limit("the number of bursts", values["bursts"][0], soc.limits.bursts)
+        yield Limit("the length", values["length"][0], soc.limits.padded_bytes)
+        for memory, gap in zip(self.path, values["gaps"], strict=True):
+            if memory is Memory.GM:
+                yield Limit("the gm gap", gap, soc.limits.padded_gm_gap)
+            else:
+                yield Limit("the ub gap", gap, 0 if self.compact else soc.limits.gap_blocks * BLOCK, BLOCK)
+
+    def unsupported(self, soc: Soc) -> str | None:
+        if not soc.has_padded_copy:
+            return f"{soc.name} has no padded copy; tiling.copy moves whole blocks"
+        return f"{soc.name} has no compact copy" if self.compact and not soc.has_compact_copy else None
+
+    def verify_instruction(self) -> None:
+        super().verify_instruction()
+        if set(self.path) != {Memory.GM, Memory.UB}:
+            raise VerifyException(
+                f"tiling.copy_pad goes between gm and ub, not from {' to '.join(self.path)}"
+            )
+
+
+@irdl_op_definition
+class LoadStridedOp(TransferOp):
+    """Loads runs of `length` bytes along up to five axes, on chips that have the multi-dimensional load.
+
+    ```mlir
+    tiling.load_strided %x to %a length 64 shape [4, 8] from [4096, 256] into [512, 64]
+    ```
+
+    `from` and `into` are the strides of those axes in `gm` and in `ub`. Nothing is padded.
+    """
+
+    name = "tiling.load_strided"
+
+    CLAUSES: ClassVar = (Clause("length"), Clause("shape", None), Clause("from", None), Clause("into", None))
+
+    def footprints(self, values: Values) -> Sequence[Box]:
+        shape, (length,) = values["shape"], values["length"]
+        return [Box(length, *zip(shape, values[side], strict=True)) for side in ("from", "into")]
+
+    def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
+        yield Limit("the length", values["length"][0], soc.limits.padded_bytes)
+        yield from (Limit("an extent", extent, soc.limits.bursts) for extent in values["shape"])
+        for stride in (*values["from"], *values["into"]):
+            yield Limit("a stride", stride, soc.limits.padded_gm_gap)
+
+    def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
+        return load_cost(soc, prod(values["shape"]), values["length"][0], gcd(gm_alignment, *values["from"]))
+
+    def unsupported(self, soc: Soc) -> str | None:
+        return None if soc.has_strided_load else f"{soc.name} has no multi-dimensional load"
+
+    def verify_instruction(self) -> None:
+        self.require_buffers(Memory.GM, Memory.UB)
+        ranks = {len(field) for field in self.fields.data[2:]}
+        if len(ranks) != 1 or not 1 <= min(ranks) <= MAX_STRIDED_AXES:
+            raise VerifyException(f"shape, from and into each list the same 1 to {MAX_STRIDED_AXES} axes")

@@ -1,0 +1,79 @@
+"""The bytes that an instruction touches in one buffer, counted from the offset that it is given."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TypeAlias
+
+import numpy as np
+
+from ..elements import Array
+
+_BYTE = np.dtype(np.uint8)
+
+
+class Box:
+    """Runs of `run` bytes, repeated along axes. Each axis is a count and a stride, the outermost first."""
+
+    __slots__ = ("end", "run", "shape", "size", "strides")
+
+    def __init__(self, run: int, *axes: tuple[int, int]) -> None:
+        self.run = run
+        self.shape = (*(count for count, _ in axes), run)
+        self.strides = (*(stride for _, stride in axes), 1)
+        self.size = prod(self.shape)
+        self.end = run + sum((count - 1) * stride for count, stride in axes) if self.size else 0
+
+    def read(self, memory: Array, start: int) -> Array:
+        """A view of these bytes of `memory`."""
+        return np.ndarray(self.shape, _BYTE, memory, start, self.strides)
+
+    def write(self, memory: Array, start: int, values: Array | int) -> None:
+        np.ndarray(self.shape, _BYTE, memory, start, self.strides)[...] = values
+
+
+class Scattered:
+    """Runs of `run` bytes at any places."""
+
+    __slots__ = ("end", "places", "run", "shape", "size")
+
+    def __init__(self, run: int, starts: Array) -> None:
+        self.run = run
+        self.places: Array = np.add.outer(starts.astype(np.int64), np.arange(run))
+        self.shape = self.places.shape
+        self.size = self.places.size
+        self.end = int(starts.max()) + run if self.size else 0
+
+    def read(self, memory: Array, start: int) -> Array:
+        return memory[start:][self.places]
+
+    def write(self, memory: Array, start: int, values: Array | int) -> None:
+        memory[start:][self.places] = values
+
+
+Footprint: TypeAlias = Box | Scattered
+
+
+def shared_bytes(a: Footprint, a_start: int, b: Footprint, b_start: int) -> tuple[int, int] | None:
+    """The range that holds the bytes that two footprints have in common, if they have any."""
+    low, high = max(a_start, b_start), min(a_start + a.end, b_start + b.end)
+    if low >= high:
+        return None
+    if a.end == a.run and b.end == b.run:
+        return low, high
+    base = min(a_start, b_start)
+    marks = np.zeros(max(a_start + a.end, b_start + b.end) - base, _BYTE)
+    a.write(marks, a_start - base, 1)
+    found = b.read(marks, b_start - base)
+    if not found.any():
+        return None
+    b.write(marks, b_start - base, found * 2)
+    both = np.flatnonzero(marks[low - base : high - base] == 2)
+    return low + int(both[0]), low + int(both[-1]) + 1
+
+
+def coincide(a: Footprint, b: Footprint) -> bool:
+    """Whether two footprints list the same bytes in the same order."""
+    places = [np.arange(max(a.end, b.end), dtype=np.int64) >> shift & 0xFF for shift in (0, 8, 16, 24)]
+    digits = [place.astype(_BYTE) for place in places]
+    return all(np.array_equal(a.read(d, 0).reshape(-1), b.read(d, 0).reshape(-1)) for d in digits)

@@ -1,0 +1,271 @@
+"""The host's part of a program: buffers in `gm`, and the work that runs on them in order."""
+
+from __future__ import annotations
+
+from abc import ABC
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.dialects.builtin import I64, ArrayAttr, IndexType, IntegerAttr, StringAttr, i64
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Region, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    opt_operand_def,
+    prop_def,
+    region_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import HasParent, NoTerminator
+from xdsl.utils.exceptions import VerifyException
+
+from ...hardware.units import Memory
+from ..elements import Array, Element
+from ..literals import BitsAttr, encode, parse_hex, parse_number, spell_hex, spell_number
+from ..tensor import TensorType
+from .attributes import BufferType, ListType, memory_of, parse_amount, parse_element, parse_value
+
+GM_BUFFER = BufferType(Memory.GM)
+
+
+class HostOp(IRDLOperation, ABC):
+    traits = traits_def(HasParent(FuncOp))
+
+
+@irdl_op_definition
+class OutputOp(HostOp):
+    """The buffer of one result. It starts undefined, or with `from` as a copy of a donated argument.
+
+    ```mlir
+    %y = tiling.output : !ascend.tensor<[8, 30], f16>
+    ```
+    """
+
+    name = "tiling.output"
+
+    initial = opt_operand_def(TensorType)
+    result = result_def(TensorType)
+
+    assembly_format = "(`from` $initial^ `:` type($initial))? attr-dict `:` type($result)"
+
+    def __init__(self, tensor: TensorType, initial: SSAValue | None = None) -> None:
+        super().__init__(operands=[initial], result_types=[tensor])
+
+    def verify_(self) -> None:
+        memory_of(self.result)
+        if self.initial is not None and not (
+            isinstance(self.initial.owner, Block) and self.initial.type == self.result.type
+        ):
+            raise VerifyException("an output starts from an argument of its own type")
+
+
+@irdl_op_definition
+class WorkspaceOp(HostOp):
+    """Undefined bytes in `gm`, held from the first launch that uses them to the last.
+
+    ```mlir
+    %between = tiling.workspace 4096
+    ```
+    """
+
+    name = "tiling.workspace"
+
+    size = prop_def(IntegerAttr[I64])
+    result = result_def(GM_BUFFER)
+
+    def __init__(self, size: int) -> None:
+        super().__init__(properties={"size": IntegerAttr(size, i64)}, result_types=[GM_BUFFER])
+
+    def verify_(self) -> None:
+        if self.size.value.data < 0:
+            raise VerifyException(f"a workspace cannot have {self.size.value.data} bytes")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> WorkspaceOp:
+        op = cls(parse_amount(parser))
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f" {self.size.value.data}")
+        printer.print_op_attributes(self.attributes)
+
+
+@irdl_op_definition
+class TableOp(HostOp):
+    """Constants in `gm`: a list of numbers, or raw bytes. Reading one keeps a kernel independent of its data.
+
+    ```mlir
+    %ends = tiling.table i32 [96, 128, 640]
+    %raw = tiling.table ui8 "0x0000803F"
+    ```
+    """
+
+    name = "tiling.table"
+
+    element_type = prop_def()
+    value = prop_def(BitsAttr)
+    result = result_def(GM_BUFFER)
+
+    def __init__(self, values: Array) -> None:
+        properties = {"element_type": Element.of(values).ir_type, "value": BitsAttr(values.tobytes())}
+        super().__init__(properties=properties, result_types=[GM_BUFFER])
+
+    def verify_(self) -> None:
+        element = Element.from_type(self.element_type)
+        if element is None or element.bits < 8 or len(self.value.data) % element.size:
+            raise VerifyException(f"{len(self.value.data)} bytes are not a table of {self.element_type}")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> TableOp:
+        element = parse_element(parser)
+        numbers = parser.parse_optional_comma_separated_list(
+            parser.Delimiter.SQUARE, lambda: parse_number(parser)
+        )
+        data = (
+            parse_hex(parser) if numbers is None else b"".join(encode(number, element) for number in numbers)
+        )
+        properties = {"element_type": element.ir_type, "value": BitsAttr(data)}
+        return cls.create(
+            properties=properties, attributes=parser.parse_optional_attr_dict(), result_types=[GM_BUFFER]
+        )
+
+    def print(self, printer: Printer) -> None:
+        element, data = Element.from_type(self.element_type) or Element.UI8, self.value.data
+        if element is Element.UI8:
+            printer.print_string(f" {element} {spell_hex(data)}")
+        else:
+            numbers = (
+                spell_number(each.tobytes(), element) for each in np.frombuffer(data, f"V{element.size}")
+            )
+            printer.print_string(f" {element} [{', '.join(numbers)}]")
+        printer.print_op_attributes(self.attributes)
+
+
+@irdl_op_definition
+class ListOp(HostOp):
+    """A list of `gm` buffers for `tiling.pick`, so that a kernel's text need not name each.
+
+    ```mlir
+    %inputs = tiling.list %x, %y, %z
+    ```
+    """
+
+    name = "tiling.list"
+
+    buffers = var_operand_def()
+    result = result_def(ListType)
+
+    def __init__(self, buffers: Sequence[SSAValue]) -> None:
+        super().__init__(operands=[buffers], result_types=[ListType()])
+
+    def verify_(self) -> None:
+        if not self.buffers or any(memory_of(buffer) is not Memory.GM for buffer in self.buffers):
+            raise VerifyException("a list holds one or more gm buffers")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> ListOp:
+        op = cls(parser.parse_comma_separated_list(parser.Delimiter.NONE, lambda: parse_value(parser)))
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_list(self.buffers, printer.print_ssa_value)
+        printer.print_op_attributes(self.attributes)
+
+
+@irdl_op_definition
+class LaunchOp(HostOp):
+    """Runs one kernel on several cores, each of which knows its own number. Launches run one after another.
+
+    ```mlir
+    tiling.launch "add" cores 48 as %core plan ["4096 elements a tile"] {
+      ...
+    }
+    ```
+
+    `plan` is optional, and says to a reader how the work is cut up.
+    """
+
+    name = "tiling.launch"
+
+    kernel_name = prop_def(StringAttr)
+    cores = prop_def(IntegerAttr[I64])
+    plan = prop_def(ArrayAttr[StringAttr])
+    body = region_def("single_block")
+
+    traits = traits_def(NoTerminator())
+
+    def __init__(self, name: str, cores: int, plan: Sequence[str] = (), body: Region | None = None) -> None:
+        """Without `body`, the kernel is empty."""
+        if body is None:
+            body = Region(Block(arg_types=[IndexType()]))
+            body.block.args[0].name_hint = "core"
+        properties = {
+            "kernel_name": StringAttr(name),
+            "cores": IntegerAttr(cores, i64),
+            "plan": ArrayAttr(map(StringAttr, plan)),
+        }
+        super().__init__(properties=properties, regions=[body])
+
+    @property
+    def core(self) -> SSAValue:
+        return self.body.block.args[0]
+
+    def verify_(self) -> None:
+        if self.body.block.arg_types != (IndexType(),):
+            raise VerifyException("a kernel has one argument, the index of its core")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> LaunchOp:
+        name = parser.parse_str_literal()
+        parser.parse_keyword("cores")
+        cores = parse_amount(parser)
+        parser.parse_keyword("as")
+        core = parser.parse_argument(expect_type=False).resolve(IndexType())
+        has_plan = parser.parse_optional_keyword("plan")
+        plan = parser.parse_list(parser.Delimiter.SQUARE, parser.parse_str_literal) if has_plan else []
+        attributes = parser.parse_optional_attr_dict_with_keyword()
+        op = cls(name, cores, plan, parser.parse_region([core]))
+        op.attributes |= attributes.data if attributes else {}
+        return op
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f" {self.kernel_name} cores {self.cores.value.data} as ")
+        printer.print_ssa_value(self.core)
+        if self.plan:
+            printer.print_string(" plan [")
+            with printer.indented():
+                printer.print_string(",".join(f"\n{line}" for line in self.plan))
+            printer.print_string("\n]")
+        printer.print_op_attributes(self.attributes, print_keyword=True)
+        printer.print_string(" ")
+        printer.print_region(self.body, print_entry_block_args=False)
+
+
+@irdl_op_definition
+class AiCpuOp(HostOp):
+    """A task for the AI CPU, which computes what the vector unit cannot, on any type, straight in `gm`.
+
+    ```mlir
+    tiling.aicpu {
+      tiling.vector add f64 %x, %y to %z count 1000
+    }
+    ```
+    """
+
+    name = "tiling.aicpu"
+
+    body = region_def("single_block")
+
+    traits = traits_def(NoTerminator())
+    assembly_format = "attr-dict-with-keyword $body"
+
+    def __init__(self, instructions: Sequence[IRDLOperation]) -> None:
+        super().__init__(regions=[Region(Block(instructions))])

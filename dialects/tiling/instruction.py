@@ -1,0 +1,250 @@
+"""The interface of an instruction, with the syntax that all instructions share.
+
+An instruction states its pipe, the bytes that it touches, its limits and its cost here, once. The allocator,
+the synchronisation pass, the fault checks and the timing model all go by that.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar, NamedTuple, Self, TypeAlias
+
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import opt_prop_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
+
+from ...hardware.costs import Cost
+from ...hardware.soc import Soc
+from ...hardware.units import Memory, Pipe
+from ..elements import Element
+from ..literals import BitsAttr, encode, parse_number, spell_number
+from .attributes import memory_of, parse_element, parse_optional_value, parse_value
+from .buffers import verify_origin
+from .footprint import Footprint
+from .host import AiCpuOp
+from .kernel_op import KernelOp, parse_expression, print_expression
+from .linear import Index
+
+Place: TypeAlias = tuple[SSAValue, Index]
+"""A buffer and an offset into it, in bytes."""
+
+Values: TypeAlias = Mapping[str, tuple[int, ...]]
+"""The numbers of each clause, in one execution."""
+
+
+class Clause(NamedTuple):
+    """A keyword with one expression or, if `length` is not 1, a list of them."""
+
+    keyword: str
+    length: int | None = 1
+    default: int | None = None
+    """What each entry is when the clause is left out."""
+    optional: bool = False
+    """Whether the clause may be left out and have no entries at all."""
+
+
+class Limit(NamedTuple):
+    """A number that must lie from 0 to `most` and be a multiple of `unit`."""
+
+    what: str
+    value: int
+    most: int | None = None
+    unit: int = 1
+
+
+class Instruction(KernelOp, ABC):
+    """`NAME WORDS SOURCES to DESTINATION CLAUSES`. Offsets, lengths and gaps count bytes.
+
+    The unit attribute `disjoint` promises `tiling-insert-sync` that, until something reads them, no other
+    instruction so marked writes the same bytes. It saves barriers, and the race check still has the last word.
+    """
+
+    CLAUSES: ClassVar[tuple[Clause, ...]] = ()
+    ELEMENTS: ClassVar[tuple[str, ...]] = ()
+    """The properties that hold element types, in the order that they are written."""
+    WRITES: ClassVar[bool] = True
+    """Whether the last buffer is a destination."""
+    RESULT_TYPES: ClassVar[tuple[Attribute, ...]] = ()
+    RUNS_ON_AICPU: ClassVar[bool] = False
+
+    disjoint = opt_prop_def(UnitAttr)
+
+    @classmethod
+    def of(
+        cls,
+        places: Sequence[Place],
+        clauses: Mapping[str, Index | Sequence[Index]],
+        **properties: Attribute | None,
+    ) -> Self:
+        """The instruction on these places, sources first. Clauses and properties go by their names in the IR."""
+        fields: list[Sequence[Index]] = [[offset for _, offset in places]]
+        for clause in cls.CLAUSES:
+            fallback = [] if clause.default is None else [clause.default] * (clause.length or 0)
+            given = clauses.get(clause.keyword, fallback)
+            fields.append(given if isinstance(given, Sequence) else [given])
+        return cls.assemble([buffer for buffer, _ in places], fields, properties, cls.RESULT_TYPES)
+
+    @property
+    def buffers(self) -> Sequence[SSAValue]:
+        return self.operands[: len(self.fields.data[0])]
+
+    @property
+    def memories(self) -> list[Memory]:
+        return [memory_of(buffer) for buffer in self.buffers]
+
+    @property
+    def elements(self) -> list[Element]:
+        found = [Element.from_type(self.properties[name]) for name in self.ELEMENTS]
+        if None in found:
+            raise VerifyException(f"{self.name} names a type that is not an element type")
+        return [element for element in found if element]
+
+    @property
+    def element(self) -> Element:
+        return self.elements[0]
+
+    @property
+    def on_aicpu(self) -> bool:
+        return isinstance(self.parent_op(), AiCpuOp)
+
+    def writes(self, position: int) -> bool:
+        return self.WRITES and position == len(self.fields.data[0]) - 1
+
+    @abstractmethod
+    def pipe(self, soc: Soc) -> Pipe: ...
+
+    @abstractmethod
+    def footprints(self, values: Values) -> Sequence[Footprint | None]:
+        """The bytes touched in each buffer, or None where data decides which."""
+
+    @abstractmethod
+    def limits(self, soc: Soc, values: Values) -> Iterator[Limit]: ...
+
+    @abstractmethod
+    def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost: ...
+
+    def alignments(self, soc: Soc) -> Sequence[int]:
+        """What the address in each buffer must be a multiple of."""
+        return [soc.alignment[memory] for memory in self.memories]
+
+    def unsupported(self, soc: Soc) -> str | None:
+        """Why this chip cannot run the instruction, if it cannot."""
+        return None
+
+    def verify_instruction(self) -> None:
+        """Checks what holds on every chip."""
+
+    def require_buffers(self, *memories: Memory) -> None:
+        expected = [Memory.GM] * len(memories) if self.on_aicpu else list(memories)
+        if self.memories != expected:
+            raise VerifyException(
+                f"{self.name} here takes buffers in ({', '.join(expected)}), not ({', '.join(self.memories)})"
+            )
+
+    def verify_(self) -> None:
+        fields = self.fields.data
+        lengths = [None if clause.optional else clause.length for clause in self.CLAUSES]
+        self.verify_fields(len(fields[0]) if fields else 0, [None, *lengths])
+        for clause, field in zip(self.CLAUSES, fields[1:], strict=True):
+            if field and clause.length not in (None, len(field)):
+                raise VerifyException(f"{clause.keyword} takes {clause.length} numbers, not {len(field)}")
+        for buffer in self.buffers:
+            verify_origin(buffer)
+        if self.on_aicpu and not self.RUNS_ON_AICPU:
+            raise VerifyException(f"the AI CPU only computes, so it has no {self.name}")
+        self.verify_instruction()
+
+    @classmethod
+    def parse_words(cls, parser: Parser) -> dict[str, Attribute]:
+        """What stands between the name and the sources."""
+        words: dict[str, Attribute] = {}
+        for name in cls.ELEMENTS:
+            if words:
+                parser.parse_punctuation("->")
+            words[name] = parse_element(parser).ir_type
+        return words
+
+    def spell_words(self) -> str:
+        return " -> ".join(map(str, self.elements))
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        properties, places = cls.parse_words(parser), list[Place]()
+        while not (cls.WRITES and parser.parse_optional_keyword("to")):
+            if places and not cls.WRITES:
+                break
+            if places or "scalar" in properties:
+                parser.parse_punctuation(",", " or 'to'")
+            if buffer := parse_optional_value(parser):
+                places.append(_parse_offset(parser, buffer))
+            elif "scalar" in cls.get_irdl_definition().properties and "scalar" not in properties:
+                element = Element.from_type(properties[cls.ELEMENTS[0]]) or Element.I64
+                properties["scalar"] = BitsAttr(encode(parse_number(parser), element))
+            else:
+                parser.raise_error("expected a buffer")
+        if cls.WRITES:
+            places.append(_parse_offset(parser, parse_value(parser)))
+        clauses = cls._parse_clauses(parser)
+        attributes = parser.parse_optional_attr_dict()
+        known = cls.get_irdl_definition().properties.keys() - {"fields", *properties}
+        properties |= {name: attributes.pop(name) for name in list(attributes) if name in known}
+        op = cls.of(places, clauses, **properties)
+        op.attributes |= attributes
+        return op
+
+    @classmethod
+    def _parse_clauses(cls, parser: Parser) -> dict[str, list[Index]]:
+        waiting, found = {clause.keyword: clause for clause in cls.CLAUSES}, dict[str, list[Index]]()
+        while keyword := parser.parse_optional_keyword_in(waiting):
+            clause, start = waiting.pop(keyword), parser.pos
+            if clause.length == 1:
+                found[keyword] = [parse_expression(parser)]
+            else:
+                found[keyword] = parser.parse_list(parser.Delimiter.SQUARE, lambda: parse_expression(parser))
+            if clause.length not in (None, len(found[keyword])):
+                parser.raise_error(f"{keyword} takes {clause.length} numbers", start)
+        for clause in waiting.values():
+            if clause.default is None and not clause.optional:
+                parser.raise_error(f"{cls.name} needs a '{clause.keyword}' clause")
+        return found
+
+    def print(self, printer: Printer) -> None:
+        offsets, *fields = self.indices
+        places = list(zip(self.buffers, offsets, strict=True))
+        sources = places[:-1] if self.WRITES else places
+        if words := self.spell_words():
+            printer.print_string(f" {words}")
+        for position, place in enumerate(sources):
+            printer.print_string(", " if position else " ")
+            _print_place(printer, place)
+        if isinstance(scalar := self.properties.get("scalar"), BitsAttr):
+            printer.print_string(f"{',' if sources else ''} {spell_number(scalar.data, self.element)}")
+        if self.WRITES:
+            printer.print_string(" to ")
+            _print_place(printer, places[-1])
+        for clause, field in zip(self.CLAUSES, fields, strict=True):
+            if any(index != clause.default for index in field):
+                printer.print_string(f" {clause.keyword} {'' if clause.length == 1 else '['}")
+                printer.print_list(field, lambda index: print_expression(printer, index))
+                printer.print_string("" if clause.length == 1 else "]")
+        spelled = ("fields", "scalar", "function", *self.ELEMENTS)
+        printer.print_op_attributes(self.properties | self.attributes, reserved_attr_names=spelled)
+
+
+def _parse_offset(parser: Parser, buffer: SSAValue) -> Place:
+    if not parser.parse_optional_punctuation("["):
+        return buffer, 0
+    offset = parse_expression(parser)
+    parser.parse_punctuation("]")
+    return buffer, offset
+
+
+def _print_place(printer: Printer, place: Place) -> None:
+    printer.print_ssa_value(place[0])
+    if place[1] != 0:
+        with printer.in_square_brackets():
+            print_expression(printer, place[1])

@@ -1,0 +1,83 @@
+"""The base of the ops within a kernel, which take buffers and index expressions."""
+
+from __future__ import annotations
+
+from abc import ABC
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from xdsl.dialects.builtin import IndexType
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import IRDLOperation, prop_def, traits_def, var_operand_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import HasAncestor
+from xdsl.utils.exceptions import VerifyException
+
+from .attributes import FieldsAttr, parse_index, parse_optional_value
+from .host import AiCpuOp, LaunchOp
+from .linear import Index, Linear, spell_index, substitute, variables
+
+
+class KernelOp(IRDLOperation, ABC):
+    """Its operands are its buffers, then the values that its index expressions use."""
+
+    arguments = var_operand_def()
+    fields = prop_def(FieldsAttr)
+
+    traits = traits_def(HasAncestor(LaunchOp, AiCpuOp))
+
+    @classmethod
+    def assemble(
+        cls,
+        buffers: Sequence[SSAValue],
+        fields: Sequence[Sequence[Index]],
+        properties: Mapping[str, Attribute | None],
+        result_types: Sequence[Attribute] = (),
+    ) -> Self:
+        positions: dict[SSAValue, int] = {}
+
+        def position(value: SSAValue) -> Linear[int]:
+            return Linear.of(positions.setdefault(value, len(buffers) + len(positions)))
+
+        stored = FieldsAttr(tuple(tuple(substitute(index, position) for index in field) for field in fields))
+        present = {name: value for name, value in properties.items() if value is not None}
+        return cls.create(
+            operands=[*buffers, *positions],
+            properties={"fields": stored, **present},
+            result_types=result_types,
+        )
+
+    @property
+    def indices(self) -> list[list[Index]]:
+        """The expressions of each field, over the operands."""
+        operands = tuple(self.operands)
+        return [
+            [substitute(index, lambda at: Linear.of(operands[at])) for index in field]
+            for field in self.fields.data
+        ]
+
+    def verify_fields(self, buffers: int, lengths: Sequence[int | None]) -> None:
+        """Checks the operands, and that each field has as many expressions as `lengths` says."""
+        found, types = self.fields.data, self.operand_types
+        fits = len(found) == len(lengths) and all(
+            n in (None, len(f)) for n, f in zip(lengths, found, strict=True)
+        )
+        used = {at for field in found for index in field for at in variables(index)}
+        if not fits or len(types) < buffers or used != set(range(buffers, len(types))):
+            raise VerifyException(f"the fields of {self.name} do not match its operands and clauses")
+        for kind in types[buffers:]:
+            if not isinstance(kind, IndexType):
+                raise VerifyException(f"an index expression takes values of type index, not {kind}")
+
+
+def parse_expression(parser: Parser) -> Index:
+    return parse_index(parser, lambda: parse_optional_value(parser))
+
+
+def print_expression(printer: Printer, index: Index) -> None:
+    pieces = spell_index(index, lambda _: "%").split("%")
+    for text, value in zip(pieces, variables(index), strict=False):
+        printer.print_string(text)
+        printer.print_ssa_value(value)
+    printer.print_string(pieces[-1])

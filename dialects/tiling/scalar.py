@@ -1,0 +1,93 @@
+"""The instructions of the scalar unit, which touch single elements in `ub` or `gm`."""
+
+from __future__ import annotations
+
+from abc import ABC
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from xdsl.dialects.builtin import IndexType
+from xdsl.irdl import irdl_op_definition, prop_def, result_def
+from xdsl.utils.exceptions import VerifyException
+
+from ...hardware.costs import Cost, scalar_cost
+from ...hardware.soc import Soc
+from ...hardware.units import Memory, Pipe
+from .footprint import Box
+from .instruction import Clause, Instruction, Limit, Values
+
+
+class ScalarOp(Instruction, ABC):
+    ELEMENTS: ClassVar = ("element_type",)
+    BUFFERS: ClassVar[int] = 1
+
+    element_type = prop_def()
+
+    def pipe(self, soc: Soc) -> Pipe:
+        return Pipe.S
+
+    def footprints(self, values: Values) -> Sequence[Box]:
+        return [Box(self.element.size)] * self.BUFFERS
+
+    def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
+        return iter(())
+
+    def alignments(self, soc: Soc) -> Sequence[int]:
+        return [self.element.size] * self.BUFFERS
+
+    def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
+        return scalar_cost(soc, self.BUFFERS)
+
+    def verify_instruction(self) -> None:
+        memories = self.memories
+        if len(memories) != self.BUFFERS or not set(memories) <= {Memory.GM, Memory.UB}:
+            raise VerifyException(f"{self.name} takes {self.BUFFERS} of the buffers in ub or gm")
+        if memories.count(Memory.GM) > 1:
+            raise VerifyException("there is no copy from gm to gm; go through ub")
+        if self.element.bits < 8 or (self.BUFFERS == 1 and not self.element.is_integer):
+            raise VerifyException(f"{self.name} cannot take an element of {self.element}")
+
+
+@irdl_op_definition
+class ReadOp(ScalarOp):
+    """Reads one integer, as an index.
+
+    ```mlir
+    %end = tiling.read i32 %ends[%core * 4]
+    ```
+    """
+
+    name = "tiling.read"
+
+    WRITES: ClassVar = False
+    RESULT_TYPES: ClassVar = (IndexType(),)
+
+    result = result_def(IndexType)
+
+
+@irdl_op_definition
+class WriteOp(ScalarOp):
+    """Writes one integer, which wraps. In `gm` this claims the whole 64-byte line for the core.
+
+    ```mlir
+    tiling.write i32 to %y[%core * 64] value %count + 1
+    ```
+    """
+
+    name = "tiling.write"
+
+    CLAUSES: ClassVar = (Clause("value"),)
+
+
+@irdl_op_definition
+class MoveScalarOp(ScalarOp):
+    """Reads one element of any type and writes it elsewhere, at the cost of both.
+
+    ```mlir
+    tiling.move_scalar f16 %a[%i * 32] to %b[%i * 2]
+    ```
+    """
+
+    name = "tiling.move_scalar"
+
+    BUFFERS: ClassVar = 2

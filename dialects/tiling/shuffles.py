@@ -1,0 +1,127 @@
+"""The instructions of the vector unit that reorder elements."""
+
+from __future__ import annotations
+
+from abc import ABC
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from xdsl.irdl import irdl_op_definition
+from xdsl.utils.exceptions import VerifyException
+
+from ...hardware.costs import Cost, transpose_cost, vector_cost
+from ...hardware.soc import Soc
+from ...hardware.units import BLOCK, LANES, Memory
+from .footprint import Box
+from .instruction import Clause, Limit, Values
+from .vector import VectorUnitOp
+
+OFFSET_BYTES = 4
+
+
+class _ShuffleOp(VectorUnitOp, ABC):
+    def verify_shuffle(self, buffers: int) -> None:
+        self.require_buffers(*[Memory.UB] * buffers)
+        if self.element.bits not in (8, 16, 32):
+            raise VerifyException(f"{self.name} moves elements of 8, 16 or 32 bits, not {self.element}")
+
+
+class IndexedOp(_ShuffleOp, ABC):
+    """Its buffers are a source, a table of 32-bit byte offsets, and a destination."""
+
+    CLAUSES: ClassVar = (Clause("count"),)
+    INDEXED: ClassVar[int]
+    """The position of the buffer that the offsets point into."""
+
+    def footprints(self, values: Values) -> Sequence[Box | None]:
+        (count,) = values["count"]
+        dense, table = Box(count * self.element.size), Box(count * OFFSET_BYTES)
+        return (dense, table, None) if self.INDEXED else (None, table, dense)
+
+    def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
+        yield Limit("the count", values["count"][0])
+
+    def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
+        return vector_cost(soc, self.name.removeprefix("tiling."), self.element.bits, values["count"][0])
+
+    def verify_instruction(self) -> None:
+        self.verify_shuffle(3)
+
+
+@irdl_op_definition
+class GatherOp(IndexedOp):
+    """Reads each element at its own byte offset from the source (`Gather`).
+
+    ```mlir
+    tiling.gather f16 %a, %offsets to %b count 512
+    ```
+    """
+
+    name = "tiling.gather"
+
+    INDEXED: ClassVar = 0
+
+    def unsupported(self, soc: Soc) -> str | None:
+        bits = self.element.bits
+        return None if bits in soc.gather_bits else f"{soc.name} has no gather of {bits}-bit elements"
+
+
+@irdl_op_definition
+class ScatterOp(IndexedOp):
+    """Writes each element at its own byte offset from the destination.
+
+    ```mlir
+    tiling.scatter f16 %a, %offsets to %b count 512
+    ```
+    """
+
+    name = "tiling.scatter"
+
+    INDEXED: ClassVar = 2
+
+    def unsupported(self, soc: Soc) -> str | None:
+        return None if soc.has_scatter else f"{soc.name} has no scatter"
+
+
+@irdl_op_definition
+class TransposeOp(_ShuffleOp):
+    """Turns 16 rows of the source into 16 columns of the destination (`TransDataTo5HD`).
+
+    ```mlir
+    tiling.transpose f16 %a to %b repeats 4 pitches [128, 32] steps [32, 512]
+    ```
+
+    A source row is one block: 16 elements of 16 bits, or 8 of 32 bits. For 8-bit elements it is either half of a
+    block, and so is a destination row. `pitches` are the bytes from row to row, and `steps` from repeat to repeat.
+    """
+
+    name = "tiling.transpose"
+
+    CLAUSES: ClassVar = (Clause("repeats", default=1), Clause("pitches", 2), Clause("steps", 2, default=0))
+
+    @staticmethod
+    def columns(size: int) -> int:
+        """The elements of this many bytes in a source row."""
+        return min(LANES, BLOCK // size)
+
+    def footprints(self, values: Values) -> Sequence[Box]:
+        (repeats,), pitches, steps = values["repeats"], values["pitches"], values["steps"]
+        size = self.element.size
+        return (
+            Box(self.columns(size) * size, (repeats, steps[0]), (LANES, pitches[0])),
+            Box(LANES * size, (repeats, steps[1]), (self.columns(size), pitches[1])),
+        )
+
+    def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
+        yield Limit("the number of repeats", values["repeats"][0], soc.limits.repeats)
+        yield from (Limit("a pitch", pitch, None, BLOCK) for pitch in values["pitches"])
+        yield from (Limit("a step", step, soc.limits.block_stride * BLOCK, BLOCK) for step in values["steps"])
+
+    def alignments(self, soc: Soc) -> Sequence[int]:
+        return [min(BLOCK, LANES * self.element.size)] * 2
+
+    def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
+        return transpose_cost(soc, values["repeats"][0])
+
+    def verify_instruction(self) -> None:
+        self.verify_shuffle(2)

@@ -1,0 +1,242 @@
+"""The instructions of the vector unit that compute."""
+
+from __future__ import annotations
+
+from abc import ABC
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import numpy as np
+from xdsl.dialects.builtin import StringAttr, UnitAttr
+from xdsl.ir import Attribute
+from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
+from xdsl.parser import Parser
+from xdsl.utils.exceptions import VerifyException
+
+from ...hardware.costs import Cost, arithmetic_cost, cast_cost, vector_cost
+from ...hardware.soc import Soc
+from ...hardware.units import BLOCK, REPEAT_BLOCKS, Memory, Pipe
+from ..arithmetic import BITWISE, Function
+from ..casts import Rounding, default_rounding
+from ..elements import Element
+from ..literals import BitsAttr
+from ..target import missing_type
+from .attributes import FunctionAttr, parse_word
+from .footprint import Box, Footprint, Scattered
+from .instruction import Clause, Instruction, Limit, Values
+
+TAKE_SCALAR = frozenset(map(Function, ("add", "mul", "min", "max", "shl", "shr")))
+_ON_INTEGERS = BITWISE | frozenset(
+    map(Function, ("add", "sub", "mul", "min", "max", "lt", "le", "eq", "select"))
+)
+
+
+def has_function(soc: Soc, function: Function, element: Element) -> bool:
+    """Whether one vector instruction computes this. An assumption, as the documentation lists no closed set."""
+    if element in (Element.I16, Element.I32):
+        return function in _ON_INTEGERS
+    return element.spelling in soc.vector_floats and function.accepts(element)
+
+
+def native_roundings(soc: Soc, source: Element, to: Element) -> set[Rounding]:
+    """The modes in which one instruction makes this cast."""
+    modes = soc.casts.get((source.spelling, to.spelling), ())
+    return {default_rounding(to) if mode == "default" else Rounding(mode) for mode in modes}
+
+
+class VectorUnitOp(Instruction, ABC):
+    ELEMENTS: ClassVar[tuple[str, ...]] = ("element_type",)
+
+    element_type = prop_def()
+
+    def pipe(self, soc: Soc) -> Pipe:
+        return Pipe.V
+
+
+class _RepeatingOp(VectorUnitOp, ABC):
+    """Works on `count` consecutive elements, or on `repeats` of 8 blocks each."""
+
+    CLAUSES: ClassVar = (
+        Clause("count", optional=True),
+        Clause("repeats", optional=True),
+        Clause("mask", optional=True),
+        Clause("block_strides", None, optional=True),
+        Clause("repeat_strides", None, optional=True),
+    )
+
+    @property
+    def per_repeat(self) -> int:
+        return REPEAT_BLOCKS * BLOCK // self.element.size
+
+    def work(self, values: Values) -> int:
+        """The elements that the instruction spends time on, masked ones included."""
+        return values["count"][0] if values["count"] else values["repeats"][0] * self.per_repeat
+
+    def footprints(self, values: Values) -> Sequence[Footprint]:
+        size, buffers = self.element.size, len(self.buffers)
+        if values["count"]:
+            return [Box(self.element.bytes_for(values["count"][0]))] * buffers
+        block, within = np.divmod(np.arange((values["mask"] or (self.per_repeat,))[0]) * size, BLOCK)
+        repeats = np.arange(values["repeats"][0])
+        strides = zip(
+            values["block_strides"] or (1,) * buffers,
+            values["repeat_strides"] or (REPEAT_BLOCKS,) * buffers,
+            strict=True,
+        )
+        return [
+            Scattered(size, np.add.outer(repeats * outer * BLOCK, block * inner * BLOCK + within).reshape(-1))
+            for inner, outer in strides
+        ]
+
+    def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
+        yield from (Limit("the count", count) for count in values["count"])
+        yield from (Limit("the number of repeats", n, soc.limits.repeats) for n in values["repeats"])
+        yield from (Limit("the mask", mask, self.per_repeat) for mask in values["mask"])
+        yield from (Limit("a block stride", n, soc.limits.block_stride) for n in values["block_strides"])
+        yield from (Limit("a repeat stride", n, soc.limits.repeat_stride) for n in values["repeat_strides"])
+
+    def alignments(self, soc: Soc) -> Sequence[int]:
+        if soc.vector_operands_element_aligned:
+            return [self.element.size] * len(self.buffers)
+        return super().alignments(soc)
+
+    def verify_form(self, buffers: int) -> None:
+        self.require_buffers(*[Memory.UB] * buffers)
+        _, count, repeats, mask, *strides = self.fields.data
+        if bool(count) == bool(repeats) or (count and (mask or any(strides))):
+            raise VerifyException(f"{self.name} takes either a count, or repeats with their mask and strides")
+        if any(len(each) not in (0, buffers) for each in strides):
+            raise VerifyException(f"a list of strides has one for each of the {buffers} buffers")
+        scalar = self.properties.get("scalar")
+        if isinstance(scalar, BitsAttr) and len(scalar.data) != self.element.size:
+            raise VerifyException(f"the scalar is not one value of {self.element}")
+
+
+@irdl_op_definition
+class VectorOp(_RepeatingOp):
+    """One elementwise function. A source and the destination coincide or are disjoint.
+
+    ```mlir
+    tiling.vector add f16 %a, %b to %c count 2048
+    tiling.vector mul f32 %a, 0.5 to %a count 2048
+    tiling.vector relu f16 %a to %c repeats 4 mask 100 block_strides [1, 1] repeat_strides [16, 8]
+    ```
+
+    The functions are those of the `ascend` dialect, and `and`, `or`, `xor`, `shl`, `shr`, `lt`, `le`, `eq` and
+    `select`. The second operand of `add`, `mul`, `min`, `max`, `shl` and `shr` may be a number. A repeat covers
+    8 blocks, of which `mask` keeps the first elements; its strides count blocks, one for each buffer.
+    """
+
+    name = "tiling.vector"
+
+    RUNS_ON_AICPU: ClassVar = True
+
+    function = prop_def(FunctionAttr)
+    scalar = opt_prop_def(BitsAttr)
+
+    def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
+        tensors = len(self.buffers) - 1
+        return arithmetic_cost(soc, self.function.data, tensors, self.element.bits, self.work(values))
+
+    def unsupported(self, soc: Soc) -> str | None:
+        if self.on_aicpu or has_function(soc, self.function.data, self.element):
+            return missing_type(soc, self.element)
+        return (
+            f"{soc.name} has no vector {self.function.data} on {self.element}; widen it or use tiling.aicpu"
+        )
+
+    def verify_instruction(self) -> None:
+        function = self.function.data
+        if not function.accepts(self.element):
+            raise VerifyException(f"{function} is not defined on {self.element}")
+        if self.scalar and function not in TAKE_SCALAR:
+            raise VerifyException(f"{function} takes no scalar; tiling.fill puts one in a buffer")
+        self.verify_form(function.arity + (0 if self.scalar else 1))
+
+    @classmethod
+    def parse_words(cls, parser: Parser) -> dict[str, Attribute]:
+        return {"function": FunctionAttr(parse_word(parser, Function))} | super().parse_words(parser)
+
+    def spell_words(self) -> str:
+        return f"{self.function.data} {super().spell_words()}"
+
+
+@irdl_op_definition
+class FillOp(_RepeatingOp):
+    """Fills with one value of 16 or 32 bits (`Duplicate`). It has the clauses of `tiling.vector`.
+
+    ```mlir
+    tiling.fill f32 0.0 to %sum count 1024
+    ```
+    """
+
+    name = "tiling.fill"
+
+    scalar = prop_def(BitsAttr)
+
+    def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
+        return vector_cost(soc, "fill", self.element.bits, self.work(values))
+
+    def unsupported(self, soc: Soc) -> str | None:
+        return missing_type(soc, self.element)
+
+    def verify_instruction(self) -> None:
+        if self.element.bits not in (16, 32):
+            raise VerifyException(f"tiling.fill takes a type of 16 or 32 bits, not {self.element}")
+        self.verify_form(1)
+
+
+@irdl_op_definition
+class CastOp(VectorUnitOp):
+    """A cast that the chip has, with the meaning of `ascend.cast`. Only the AI CPU can `saturate`.
+
+    ```mlir
+    tiling.cast f32 -> bf16 %a to %b count 2048 {round = "floor"}
+    ```
+    """
+
+    name = "tiling.cast"
+
+    CLAUSES: ClassVar = (Clause("count"),)
+    ELEMENTS: ClassVar = ("element_type", "result_type")
+    RUNS_ON_AICPU: ClassVar = True
+
+    result_type = prop_def()
+    round = opt_prop_def(StringAttr)
+    saturate = opt_prop_def(UnitAttr)
+
+    @property
+    def rounding(self) -> Rounding | None:
+        return None if self.round is None else Rounding(self.round.data)
+
+    def work(self, values: Values) -> int:
+        return values["count"][0]
+
+    def footprints(self, values: Values) -> Sequence[Box]:
+        return [Box(element.bytes_for(self.work(values))) for element in self.elements]
+
+    def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
+        yield Limit("the count", self.work(values))
+
+    def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
+        source, to = self.elements
+        return cast_cost(soc, source.bits, to.bits, self.work(values))
+
+    def unsupported(self, soc: Soc) -> str | None:
+        source, to = self.elements
+        if problem := missing_type(soc, source) or missing_type(soc, to):
+            return problem
+        modes, wanted = native_roundings(soc, source, to), self.rounding or default_rounding(to)
+        if self.on_aicpu or wanted in modes:
+            return None
+        others = f" that rounds by {wanted}; it has {', '.join(sorted(modes))}" if modes else ""
+        return f"{soc.name} has no cast from {source} to {to}{others}"
+
+    def verify_instruction(self) -> None:
+        self.require_buffers(Memory.UB, Memory.UB)
+        if self.round is not None and self.round.data not in list(Rounding):
+            raise VerifyException(f"round must be one of {', '.join(Rounding)}, not {self.round}")
+        if self.saturate and not self.on_aicpu:
+            raise VerifyException("the vector unit does not saturate; clamp with min and max first")
+        if len(set(self.elements)) == 1 and not self.on_aicpu:
+            raise VerifyException("tiling.cast changes the type; tiling.copy keeps it")

@@ -1,0 +1,112 @@
+"""What one instruction costs. The timing model and the lowering's choices both rest on these formulas."""
+
+from math import gcd
+from typing import NamedTuple
+
+from .soc import Soc
+from .units import BLOCK
+
+
+class Cost(NamedTuple):
+    busy_ns: float
+    """How long the instruction occupies its pipe, with memory to itself."""
+    latency_ns: float = 0.0
+    """How much later its result is complete. The pipe is free meanwhile."""
+    read_bytes: float = 0.0
+    write_bytes: float = 0.0
+    """With `read_bytes`, the bandwidth that it takes from all cores, overheads included."""
+
+
+def nanoseconds(soc: Soc, cycles: float) -> float:
+    return cycles * 1000 / soc.clock_mhz
+
+
+def load_cost(soc: Soc, bursts: int, length: int, alignment: int) -> Cost:
+    """A copy from `gm` whose bursts all start at multiples of `alignment`."""
+    timing = soc.timing
+    charged = bursts * _charged(soc, length, alignment)
+    moved = bursts * timing.short_load_bytes if length < BLOCK else charged
+    busy = max(timing.transfer_issue_ns, bursts * timing.burst_ns, moved / timing.load_gbps)
+    return Cost(busy, timing.transfer_latency_ns, read_bytes=max(charged, moved))
+
+
+def store_cost(soc: Soc, bursts: int, length: int, alignment: int, cores: int) -> Cost:
+    """A copy to `gm`. Short rows that split a block are slow, and slower with more cores at work."""
+    timing = soc.timing
+    charged = bursts * _charged(soc, length, alignment)
+    busy = max(timing.transfer_issue_ns, bursts * timing.burst_ns, charged / timing.store_gbps)
+    if length < BLOCK:
+        alone, crowded = timing.short_store_cycles
+        cycles = alone + (crowded - alone) * (cores - 1) / max(soc.vector_cores - 1, 1)
+        busy = max(busy, nanoseconds(soc, bursts * cycles))
+    elif length <= 16 * BLOCK and gcd(length, alignment) % BLOCK:
+        busy = max(busy, nanoseconds(soc, bursts * length * timing.unaligned_store_cycles_per_byte))
+    return Cost(busy, timing.transfer_latency_ns, write_bytes=charged)
+
+
+def vector_cost(soc: Soc, operation: str, bits: int, count: float) -> Cost:
+    """`count` elements of this width. Without an entry for the width, the one for 32 bits stands."""
+    table = soc.timing.vector
+    keys = (f"{operation}.{bits}", operation, f"default.{bits}", "default")
+    each, fixed = next(table[key] for key in keys if key in table)
+    return Cost(nanoseconds(soc, each * count + fixed))
+
+
+def arithmetic_cost(soc: Soc, function: str, tensors: int, bits: int, count: int) -> Cost:
+    """An elementwise function that reads this many buffers."""
+    known = function in soc.timing.vector or tensors > 1
+    return vector_cost(soc, function if known else "unary", bits, count)
+
+
+def cast_cost(soc: Soc, source_bits: int, result_bits: int, count: int) -> Cost:
+    kind = "convert" if source_bits == result_bits else "widen" if source_bits < result_bits else "narrow"
+    return vector_cost(soc, kind, max(min(source_bits, result_bits), 8), count)
+
+
+def block_copy_cost(soc: Soc, bursts: int, length: int) -> Cost:
+    """A copy within UB. Assumed: each burst takes at least a cycle."""
+    return vector_cost(soc, "copy", 32, bursts * max(length, 8 * BLOCK) / 4)
+
+
+def transpose_cost(soc: Soc, repeats: int) -> Cost:
+    """Each repeat turns 16 blocks, which is 128 words."""
+    return vector_cost(soc, "transpose", 32, repeats * 128)
+
+
+def on_chip_cost(soc: Soc, size: int) -> Cost:
+    """A copy between two memories of the cube side."""
+    return Cost(nanoseconds(soc, size / soc.timing.on_chip_bytes_per_cycle), soc.timing.transfer_issue_ns)
+
+
+def matmul_cost(soc: Soc, products: int, bits: int) -> Cost:
+    return Cost(
+        nanoseconds(soc, products * bits / 16 / soc.timing.matmul_macs_per_cycle),
+        soc.timing.transfer_issue_ns,
+    )
+
+
+def scalar_cost(soc: Soc, accesses: int) -> Cost:
+    return Cost(nanoseconds(soc, accesses * soc.timing.scalar_access_cycles))
+
+
+def launch_ns(soc: Soc, cores: int) -> float:
+    return 1000 * (soc.timing.launch_us + cores * soc.timing.core_launch_us)
+
+
+def aicpu_ns(soc: Soc, elements: int) -> float:
+    return 1000 * soc.timing.aicpu_launch_us + elements * soc.timing.aicpu_ns_per_element
+
+
+def write_ns_per_byte(soc: Soc, brought: float) -> float:
+    """What a written byte costs a launch that brings this many bytes into L2, by reads and writes together.
+
+    Writes stay in L2 for as long as all of that fits. Past that they are pushed out to memory in proportion.
+    """
+    timing = soc.timing
+    kept = min(1.0, timing.l2_write_share * soc.l2_bytes / brought) if brought else 1.0
+    return kept / timing.l2_gbps + (1 - kept) / timing.memory_write_gbps
+
+
+def _charged(soc: Soc, length: int, alignment: int) -> float:
+    line = min(soc.timing.line_bytes, 1 << max(length.bit_length() - 1, 0))
+    return length + soc.timing.burst_bytes + (line if alignment < line else 0)
