@@ -1,6 +1,8 @@
 """Finds chip descriptions: the built-in ones by name, a user's by path."""
 
+import os
 import tomllib
+from difflib import get_close_matches
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, cast
@@ -8,8 +10,10 @@ from typing import Any, cast
 from .description import build_soc
 from .errors import CompileError, suggest
 from .soc import Soc
+from .text_files import read_text
 
 DEFAULT_SOC = "Ascend910B2"
+MAX_DESCRIPTION_BYTES = 1 << 15
 
 _CHIPS = Path(__file__).with_name("chips")
 _ARCHITECTURES = Path(__file__).with_name("architectures")
@@ -24,29 +28,25 @@ def all_socs() -> list[Soc]:
     return [load_soc(name) for name in soc_names()]
 
 
-def canonical_name(name: str) -> str:
+def canonical_name(name: str | os.PathLike[str]) -> str:
     """A built-in chip's own spelling, from any letter case, with or without "Ascend". A path stays as is."""
+    name = str(name)
     if name.lower().endswith(".toml"):
         return name
     key = _key(name)
     if found := _built_in().get(key) or _ALIASES.get(key):
         return found
-    hint = suggest(f"ascend{key}", soc_names()) or "."
-    raise CompileError(f"error: unknown chip '{name}'{hint} `xdsl-ascend socs` lists the chips")
+    nearest = get_close_matches(key, _built_in(), n=1, cutoff=0.5)
+    hint = f"; did you mean '{_built_in()[nearest[0]]}'?" if nearest else "."
+    raise CompileError(f"error: unknown chip {name!r}{hint} `xdsl-ascend socs` lists the chips")
 
 
-def load_soc(name: str = DEFAULT_SOC) -> Soc:
+def load_soc(name: str | os.PathLike[str] = DEFAULT_SOC) -> Soc:
     """The chip with this name, or the one that the `.toml` file at this path describes."""
     name = canonical_name(name)
     if not name.lower().endswith(".toml"):
         return _built_in_soc(name)
-    try:
-        text = Path(name).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise CompileError(f"{name}: error: cannot read the chip description: {error.strerror}") from None
-    except ValueError:
-        raise CompileError(f"{name}: error: a chip description must be UTF-8 text") from None
-    return _user_soc(name, text)
+    return _user_soc(name, read_text(Path(name), "the chip description", MAX_DESCRIPTION_BYTES))
 
 
 def _key(name: str) -> str:
@@ -67,9 +67,11 @@ def _built_in_soc(name: str) -> Soc:
 def _user_soc(path: str, text: str) -> Soc:
     try:
         table = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+        return build_soc({"name": Path(path).stem} | _extended(table, path), path)
+    except ValueError as error:
         raise CompileError(f"{path}: error: not valid TOML: {error}") from None
-    return build_soc({"name": Path(path).stem} | _extended(table, path), path)
+    except RecursionError:
+        raise CompileError(f"{path}: error: the description is nested too deeply") from None
 
 
 def _inherited(name: str, source: str) -> dict[str, Any]:

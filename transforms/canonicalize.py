@@ -6,7 +6,7 @@ all at once, because xDSL copies every operand of an op to change one.
 
 from functools import cache
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, SSAValue, Use
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialects.ascend import (
@@ -68,14 +68,14 @@ class BypassIdentities(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ConcatOp | AssembleOp, rewriter: PatternRewriter) -> None:
-        if not _has_private_inputs(op):
-            sources = [
-                owner.operands[0]
-                if isinstance(owner := value.owner, Operation) and is_identity(owner)
-                else value
-                for value in op.inputs
-            ]
-            _set_operands(op, sources, rewriter)
+        sources = [
+            owner.operands[0] if isinstance(owner := value.owner, Operation) and is_identity(owner) else value
+            for value in op.inputs
+        ]
+        if sources != list(op.inputs) and not _has_private_inputs(op):
+            op.operands = sources
+            # Not queued again: `FlattenConcat` must wait for the next sweep, when whole trees are in view.
+            rewriter.has_done_action = True
 
 
 class FoldViewOfView(RewritePattern):
@@ -106,23 +106,19 @@ class FoldReshapeOfReshape(RewritePattern):
 class FlattenConcat(RewritePattern):
     """Drops empty inputs, and takes in the inputs of each concat on the same axis that nothing else reads.
 
-    The outermost concat does this for its whole tree, so that a chain costs its length and not the square.
+    The outermost concat does this for its whole tree. From the inside out, a chain would cost the square of its length.
     """
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ConcatOp, rewriter: PatternRewriter) -> None:
-        if dont_touch(op) or _has_private_inputs(op) or _is_nested(op):
+        if dont_touch(op) or _has_private_inputs(op) or _outer_use(op):
             return
-        leaves: list[SSAValue] = []
-        pending = list(reversed(op.inputs))
-        while pending:
-            value = pending.pop()
-            if isinstance(inner := value.owner, ConcatOp) and _is_nested(inner):
-                pending += reversed(inner.inputs)
-            else:
-                leaves.append(value)
-        filled = [value for value in leaves if tensor_type(value).shape[op.axis] != 0]
-        _set_operands(op, filled or leaves[:1], rewriter)
+        kept = [op]
+        for concat in kept:
+            leaves, shared = _leaves(concat)
+            filled = [value for value in leaves if tensor_type(value).shape[op.axis] != 0]
+            _set_operands(concat, filled or leaves[:1], rewriter)
+            kept += shared
 
 
 @cache
@@ -146,9 +142,34 @@ def _has_private_inputs(op: Operation) -> bool:
     return isinstance(op, ConcatOp) and op.no_reuse_inputs is not None
 
 
-def _is_nested(concat: ConcatOp) -> bool:
-    outer = concat.result.get_user_of_unique_use()
-    return isinstance(outer, ConcatOp) and outer.axis == concat.axis and _may_join(concat, outer)
+def _outer_use(concat: ConcatOp) -> Use | None:
+    """The concat's latest use, if that is by a concat that could take in its inputs."""
+    use = concat.result.first_use
+    outer = use and use.operation
+    return (
+        use
+        if isinstance(outer, ConcatOp) and outer.axis == concat.axis and _may_join(concat, outer)
+        else None
+    )
+
+
+def _leaves(concat: ConcatOp) -> tuple[list[SSAValue], list[ConcatOp]]:
+    """The inputs of a tree of concats, and the concats of the tree that stay because they have other readers."""
+    leaves: list[SSAValue] = []
+    shared: list[ConcatOp] = []
+    pending = [(concat, index) for index in reversed(range(len(concat.operands)))]
+    while pending:
+        outer, position = pending.pop()
+        value = outer.operands[position]
+        inner = value.owner
+        if isinstance(inner, ConcatOp) and (use := _outer_use(inner)):
+            if value.has_one_use():
+                pending += ((inner, index) for index in reversed(range(len(inner.operands))))
+                continue
+            if use.operation is outer and use.index == position:
+                shared.append(inner)
+        leaves.append(value)
+    return leaves, shared
 
 
 def _is_modest(step: Size) -> bool:

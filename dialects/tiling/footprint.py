@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from math import prod
 from typing import TypeAlias
 
@@ -35,14 +36,17 @@ class Box:
 class Scattered:
     """Runs of `run` bytes at any places."""
 
-    __slots__ = ("end", "places", "run", "shape", "size")
-
     def __init__(self, run: int, starts: Array) -> None:
-        self.run = run
-        self.places: Array = np.add.outer(starts.astype(np.int64), np.arange(run))
-        self.shape = self.places.shape
-        self.size = self.places.size
-        self.end = int(starts.max()) + run if self.size else 0
+        self.run, self.starts = run, starts.astype(np.int64)
+        self.shape, self.size = (len(starts), run), len(starts) * run
+
+    @cached_property
+    def end(self) -> int:
+        return int(self.starts.max()) + self.run if self.size else 0
+
+    @cached_property
+    def places(self) -> Array:
+        return np.add.outer(self.starts, np.arange(self.run))
 
     def read(self, memory: Array, start: int) -> Array:
         return memory[start:][self.places]
@@ -74,6 +78,8 @@ def shared_bytes(a: Footprint, a_start: int, b: Footprint, b_start: int) -> tupl
 
 def coincide(a: Footprint, b: Footprint) -> bool:
     """Whether two footprints list the same bytes in the same order."""
+    if a.size == a.run == a.end and b.size == b.run == b.end:
+        return a.size == b.size
     places = [np.arange(max(a.end, b.end), dtype=np.int64) >> shift & 0xFF for shift in (0, 8, 16, 24)]
     digits = [place.astype(_BYTE) for place in places]
     return all(np.array_equal(a.read(d, 0).reshape(-1), b.read(d, 0).reshape(-1)) for d in digits)

@@ -1,1 +1,8 @@
-"""The device."""
+"""The device interpreter: it runs a `tiling` program on bytes, and knows nothing of where that came from."""
+
+from .device import DEFAULT_MAX_INSTRUCTIONS, Device
+from .faults import DeviceFault, FaultKind
+from .host import is_lowered
+from .report import Report
+
+__all__ = ["DEFAULT_MAX_INSTRUCTIONS", "Device", "DeviceFault", "FaultKind", "Report", "is_lowered"]

@@ -1,0 +1,164 @@
+"""A `tiling` program loaded onto a modelled chip."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+
+from ...dialects import tiling
+from ...dialects.elements import Array
+from ...dialects.locations import error_at
+from ...dialects.tiling.footprint import Box, shared_bytes
+from ...hardware.soc import Soc
+from .aicpu import AiCpuTask
+from .buffers import Buffer
+from .execution import Script, execute, replay
+from .faults import DeviceFault, FaultKind, Refusal, fault
+from .host import Host
+from .kernel import Kernel
+from .memory import Memories
+from .report import LaunchTimeline, Report
+from .shadow import INPUT, Shadow
+from .steps import describe
+from .summary import Summary
+from .timing import sample_launch
+from .trace import Budget, Trace
+
+DEFAULT_MAX_INSTRUCTIONS = 20_000_000
+
+
+@dataclass(frozen=True)
+class _Recording:
+    """A finished run in which no data decided an address or a branch, so that every run takes its steps."""
+
+    scripts: dict[Kernel, list[Script]]
+    report: Report
+    is_checked: bool
+
+
+class Device:
+    """Runs may go on in several threads at once, as each has memories of its own."""
+
+    def __init__(self, function: FuncOp, soc: Soc, max_instructions: int = DEFAULT_MAX_INSTRUCTIONS) -> None:
+        self._host, self._max_instructions = Host(function, soc), max_instructions
+        self._units = [
+            Kernel(task, task.op, self._host)
+            if isinstance(task.op, tiling.LaunchOp)
+            else AiCpuTask(task, self._host)
+            for task in self._host.tasks
+        ]
+        self._data_reads = [
+            read for unit in self._units if isinstance(unit, Kernel) for read in unit.data_reads
+        ]
+        self._recording: _Recording | None = None
+
+    def run(
+        self, arguments: Sequence[Array], check: bool = True, progress: Callable[[float], None] | None = None
+    ) -> tuple[list[Array], Report]:
+        """The results that the instructions leave in `gm`. `progress` is told the share that is done."""
+        total = sum(max(unit.cores, 1) if isinstance(unit, Kernel) else 1 for unit in self._units)
+        done = iter(range(1, 2 * total + 1))
+
+        def advance() -> None:
+            if progress:
+                progress(min(next(done) / total, 1.0))
+
+        recording = self._recording
+        if recording and (recording.is_checked or not check):
+            try:
+                return self._replay(recording, arguments, advance), recording.report
+            except Refusal:
+                pass  # an offset in this run's data is bad, and the long way says where
+        return self._execute(arguments, check, advance)
+
+    def estimate(self) -> Report:
+        return self._estimate.report()
+
+    def timeline(self) -> tuple[LaunchTimeline, ...]:
+        return tuple(self._estimate.timeline())
+
+    @cached_property
+    def _estimate(self) -> Summary:
+        for read in self._data_reads:
+            raise error_at(
+                read, "the kernel reads data with its scalar unit, so only a run can tell its time"
+            )
+        budget = Budget(self._max_instructions)
+        summary = Summary(self._host, budget)
+        for unit in self._units:
+            if isinstance(unit, Kernel):
+                summary.add_launch(unit, sample_launch(unit, budget))
+            else:
+                unit.check()
+                summary.add_aicpu(unit)
+        return summary
+
+    def _replay(
+        self, recording: _Recording, arguments: Sequence[Array], advance: Callable[[], None]
+    ) -> list[Array]:
+        memories = Memories(self._host, arguments, checked=False)
+        for unit in self._units:
+            if isinstance(unit, Kernel):
+                memories.begin(unit.task, unit)
+                for script in recording.scripts[unit]:
+                    memories.begin_core(unit)
+                    replay(script, memories)
+                    advance()
+            else:
+                memories.begin(unit.task, None)
+                unit.run(memories, None)
+                advance()
+            memories.end(unit.task)
+        return memories.results()
+
+    def _execute(
+        self, arguments: Sequence[Array], check: bool, advance: Callable[[], None]
+    ) -> tuple[list[Array], Report]:
+        memories, budget = Memories(self._host, arguments, check), Budget(self._max_instructions)
+        shadow, summary = Shadow(list(self._host.initial)) if check else None, Summary(self._host, budget)
+        scripts, traces = dict[Kernel, list[Script]](), list[Trace]()
+        for unit in self._units:
+            if isinstance(unit, Kernel):
+                memories.begin(unit.task, unit)
+                cores = execute(unit, memories, shadow, budget, advance)
+                scripts[unit] = [core.script for core in cores]
+                traces += (core.trace for core in cores)
+                summary.add_launch(unit, traces[-len(cores) :])
+            else:
+                memories.begin(unit.task, None)
+                unit.run(memories, shadow)
+                summary.add_aicpu(unit)
+                advance()
+            freed = memories.end(unit.task)
+            if shadow:
+                shadow.forget(freed)
+        for buffer in (self._host.by_value[value] for value in self._host.results) if shadow else ():
+            if shadow and shadow[buffer][: buffer.size].max(initial=0) > INPUT:
+                raise _undefined_result(buffer, shadow, traces)
+        report = summary.report()
+        if not self._data_reads:
+            self._recording = _Recording(scripts, report, shadow is not None and not shadow.saw_input_offsets)
+        return memories.results(), report
+
+
+def _undefined_result(buffer: Buffer, shadow: Shadow, traces: Sequence[Trace]) -> DeviceFault:
+    marks = shadow[buffer][: buffer.size]
+    start = int(np.argmax(marks > INPUT))
+    span = buffer.describe(start, start + int(np.argmax(np.append(marks[start:], 0) != marks[start])))
+    problem = f"undefined in a result: {shadow.origin(int(marks[start]))}"
+    for trace in reversed(traces):
+        for event in reversed(trace.events):
+            step, written, offset, _ = event
+            if (
+                written is buffer
+                and step.gm_writes
+                and shared_bytes(step.gm_footprint, offset, Box(1), start)
+            ):
+                return fault(
+                    FaultKind.UNINITIALISED, step.op, f"{describe(event, trace.core)} leaves {span} {problem}"
+                )
+    return fault(FaultKind.UNINITIALISED, buffer.op, f"{span} are {problem}")

@@ -1,0 +1,64 @@
+"""What the device raises, and how it words the instruction at fault."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import auto
+
+from xdsl.dialects.scf import ForOp
+from xdsl.ir import Operation
+from xdsl.utils.str_enum import StrEnum
+
+from ...dialects.locations import place
+from ...hardware.errors import AscendError
+from ...hardware.units import Pipe
+
+
+class FaultKind(StrEnum):
+    OUT_OF_BOUNDS = "out-of-bounds"
+    MISALIGNED = auto()
+    UNINITIALISED = auto()
+    RACE = auto()
+    DEADLOCK = auto()
+    FLAG = auto()
+    LIMIT = auto()
+    OVERLAP = auto()
+
+
+class DeviceFault(AscendError):
+    """A program did what would hang a chip or corrupt its results. `kind` compares equal to its name."""
+
+    def __init__(self, kind: FaultKind, message: str) -> None:
+        super().__init__(kind, message)
+        self.kind = kind
+
+    def __str__(self) -> str:
+        return self.args[1]
+
+
+class Refusal(Exception):
+    """A fault whose finder does not know which core and iteration it is in."""
+
+    def __init__(self, kind: FaultKind, cause: str, op: Operation | None = None) -> None:
+        super().__init__(cause)
+        self.kind, self.cause, self.op = kind, cause, op
+
+
+def fault(kind: FaultKind, op: Operation, cause: str, *notes: str) -> DeviceFault:
+    return DeviceFault(kind, "\n".join([f"{place(op)}: error: {kind}: {cause}", *notes]))
+
+
+def note(op: Operation, text: str) -> str:
+    return f"{place(op)}: note: {text}"
+
+
+def actor(op: Operation, pipe: Pipe, core: int, iterations: Sequence[int]) -> str:
+    """Such as "tiling.copy on MTE2 of core 3 (%i = 2)"."""
+    names: list[str] = []
+    parent = op.parent_op()
+    while parent is not None:
+        if isinstance(parent, ForOp):
+            names.insert(0, parent.body.block.args[0].name_hint or "index")
+        parent = parent.parent_op()
+    loops = ", ".join(f"%{name} = {value}" for name, value in zip(names, iterations, strict=False))
+    return f"{op.name} on {pipe.name} of core {core}" + (f" ({loops})" if loops else "")

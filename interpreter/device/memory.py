@@ -1,0 +1,96 @@
+"""The bytes of one run: `gm`, and the memories of the core that is running."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...dialects.elements import Array
+from ...dialects.tensor import tensor_type
+from ...hardware.errors import InputError
+from ...hardware.units import BLOCK, Memory
+from .buffers import Buffer
+from .host import Host, Task
+from .kernel import Kernel
+from .semantics import decode, encode
+
+POISON = 0xCD
+"""What a core's memories hold at its start, so that nothing of another core's shows through."""
+
+_NOTHING = np.empty(0, np.uint8)
+_CHECKED_COPIES = 3
+"""With checks on, a byte of `gm` also has a shadow and a mark of the core that wrote it."""
+
+
+class Memories:
+    """Cores run one after another, so they take turns at one array for each on-chip memory."""
+
+    def __init__(self, host: Host, arguments: Sequence[Array], checked: bool) -> None:
+        _require_room(host.gm_bytes * (_CHECKED_COPIES if checked else 1))
+        self.host = host
+        self.arrays: list[Array] = [_NOTHING] * len(host.buffers)
+        """The bytes of each buffer, by its index."""
+        self._on_chip: dict[Memory, Array] = {}
+        for buffer, argument in zip(host.arguments, arguments, strict=True):
+            self._give(buffer, encode(argument))
+        for buffer in host.by_value.values():
+            if buffer.constant is not None:
+                self._give(buffer, np.frombuffer(buffer.constant, np.uint8))
+            elif not buffer.read_only and buffer not in host.workspaces:
+                self.arrays[buffer.index] = np.zeros(buffer.size + BLOCK, np.uint8)
+        for output, argument in host.initial.items():
+            self.arrays[output.index][: output.size] = self.arrays[argument.index][: output.size]
+
+    def begin(self, task: Task, kernel: Kernel | None) -> None:
+        for buffer in task.used & self.host.workspaces:
+            if self.arrays[buffer.index] is _NOTHING:
+                self.arrays[buffer.index] = np.zeros(buffer.size + BLOCK, np.uint8)
+        for buffer in kernel.buffers if kernel else ():
+            if buffer.memory not in self._on_chip:
+                self._on_chip[buffer.memory] = np.empty(self.host.soc.capacity[buffer.memory], np.uint8)
+            self.arrays[buffer.index] = self._on_chip[buffer.memory][
+                buffer.address : buffer.address + buffer.size
+            ]
+
+    def begin_core(self, kernel: Kernel) -> None:
+        for memory, extent in kernel.extent.items():
+            self._on_chip[memory][:extent] = POISON
+
+    def end(self, task: Task) -> list[Buffer]:
+        """Frees the workspace that no later task uses, and returns it."""
+        freed = [buffer for buffer in task.used if self.host.last_use.get(buffer) is task]
+        for buffer in freed:
+            self.arrays[buffer.index] = _NOTHING
+        return freed
+
+    def results(self) -> list[Array]:
+        found: list[Array] = []
+        for value in self.host.results:
+            tensor, buffer = tensor_type(value), self.host.by_value[value]
+            count = int(np.prod(tensor.static_shape, dtype=np.int64))
+            found.append(
+                decode(self.arrays[buffer.index][: buffer.size], tensor.element, count).reshape(
+                    tensor.static_shape
+                )
+            )
+        return found
+
+    def _give(self, buffer: Buffer, data: Array) -> None:
+        may_read_past_end = not self.host.soc.has_padded_copy
+        self.arrays[buffer.index] = (
+            np.append(data, np.full(BLOCK, POISON, np.uint8)) if may_read_past_end else data
+        )
+
+
+def _require_room(needed: int) -> None:
+    try:
+        installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    except (AttributeError, ValueError, OSError):
+        return
+    if needed > installed:
+        raise InputError(
+            f"error: this run needs about {needed:,} bytes of host memory, and this machine has {installed:,}; "
+            "an estimate needs no data"
+        )

@@ -1,0 +1,111 @@
+"""Adds up the tasks of a program into its report and its timeline."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ...dialects.locations import place
+from ...hardware.costs import aicpu_ns
+from ...hardware.units import Memory
+from .aicpu import AiCpuTask
+from .buffers import Buffer
+from .host import Host
+from .kernel import Kernel
+from .report import BufferSpan, LaunchTimeline, Report, Span
+from .timing import LaunchTime, time_launch
+from .trace import Budget, Trace
+
+
+class Summary:
+    def __init__(self, host: Host, budget: Budget) -> None:
+        self._host, self._budget = host, budget
+        self._tasks: list[LaunchTime | AiCpuTask] = []
+        self._resident: dict[Buffer, int] = {}
+        """What earlier launches wrote that L2 still holds, the oldest first."""
+
+    def add_launch(self, kernel: Kernel, traces: Sequence[Trace]) -> None:
+        launch = time_launch(kernel, traces, self._resident, self._budget)
+        self._tasks.append(launch)
+        soc = self._host.soc
+        room = soc.timing.l2_write_share * soc.l2_bytes - launch.traffic.read.total()
+        self._resident |= launch.traffic.written
+        while self._resident and sum(self._resident.values()) > room:
+            del self._resident[next(iter(self._resident))]
+
+    def add_aicpu(self, task: AiCpuTask) -> None:
+        self._tasks.append(task)
+
+    def report(self) -> Report:
+        soc = self._host.soc
+        launches = [task for task in self._tasks if isinstance(task, LaunchTime)]
+        others = [task for task in self._tasks if isinstance(task, AiCpuTask)]
+        read = sum(each.traffic.read.total() for each in launches) + sum(
+            each.traffic(False) for each in others
+        )
+        written = sum(each.traffic.written.total() for each in launches) + sum(
+            each.traffic(True) for each in others
+        )
+        time_ns = sum(map(self._duration_ns, self._tasks))
+        shares = Counter({"AI CPU": round(sum(map(self._duration_ns, others)))})
+        for launch in launches:
+            shares.update(
+                {pipe.name: ns for pipe, ns in launch.busy_ns().items()}, launch=round(launch.overhead_ns)
+            )
+        return Report(
+            soc=soc.name,
+            launches=len(launches),
+            aicpu_tasks=len(others),
+            gm_read_bytes=read,
+            gm_write_bytes=written,
+            ub_peak_bytes=max((launch.kernel.extent.get(Memory.UB, 0) for launch in launches), default=0),
+            workspace_bytes=self._host.workspace_bytes,
+            time_us=time_ns / 1000,
+            time_basis=soc.timing.basis,
+            bottleneck=shares.most_common(1)[0][0] if time_ns else "",
+            bandwidth_share=(read + written) / time_ns / soc.timing.memory_read_gbps if time_ns else 0.0,
+        )
+
+    def timeline(self) -> Iterator[LaunchTimeline]:
+        start = 0.0
+        for task in self._tasks:
+            end = start + self._duration_ns(task) / 1000
+            if isinstance(task, AiCpuTask):
+                plan = tuple(f"{form.op.name} {form.op.spell_words()}" for form, _ in task.work)
+                yield LaunchTimeline("AI CPU", plan, 0, start, end, (), (), shortened=False)
+            else:
+                yield _launch_timeline(task, start, end)
+            start = end
+
+    def _duration_ns(self, task: LaunchTime | AiCpuTask) -> float:
+        if isinstance(task, AiCpuTask):
+            return aicpu_ns(self._host.soc, task.elements)
+        return task.overhead_ns + task.slowest.end_ns
+
+
+def _launch_timeline(launch: LaunchTime, start_us: float, end_us: float) -> LaunchTimeline:
+    begin, op = start_us + launch.overhead_ns / 1000, launch.kernel.op
+    spans: list[Span] = []
+    for number, core in enumerate(launch.cores):
+        for position, start, end in core.played.spans:
+            step = core.trace.events[position][0]
+            name = f"{step.op.name} {step.form.op.spell_words() if step.form else ''}".strip()
+            spans.append(
+                Span(number, step.pipe, begin + start / 1000, begin + end / 1000, name, place(step.op))
+            )
+    lives: dict[Buffer, tuple[float, float]] = {}
+    for position, start, end in launch.slowest.played.spans:
+        for access in launch.slowest.trace.events[position][0].on_chip:
+            first, last = lives.get(access.buffer, (start, end))
+            lives[access.buffer] = min(first, start), max(last, end)
+    buffers = tuple(
+        BufferSpan(
+            b.name, b.memory, b.address, b.size, begin + first / 1000, begin + last / 1000, place(b.op)
+        )
+        for b, (first, last) in lives.items()
+    )
+    shortened = any(core.end_ns != core.played.end for core in launch.cores)
+    plan = tuple(line.data for line in op.plan)
+    return LaunchTimeline(
+        op.kernel_name.data, plan, launch.kernel.cores, start_us, end_us, tuple(spans), buffers, shortened
+    )

@@ -1,0 +1,130 @@
+"""The modelled time of one launch, from the events of its cores."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from ...hardware.costs import Cost, launch_ns, nanoseconds
+from ...hardware.units import Pipe
+from .bandwidth import Traffic, fair_shares, weights_of
+from .buffers import Buffer
+from .kernel import Kernel
+from .pipeline import Pipeline, Rates
+from .sampling import Sample
+from .trace import Budget, Trace, require_cores
+
+_FREE = Cost(0.0)
+_WHOLE_LOOPS = 16
+"""The most iterations that the estimate plays one by one."""
+
+
+@dataclass(frozen=True)
+class CoreTime:
+    end_ns: float
+    trace: Trace
+    played: Pipeline
+    """With `trace`, the events that were played, which in an estimate may be fewer than the core's."""
+
+
+@dataclass(frozen=True)
+class LaunchTime:
+    kernel: Kernel
+    traffic: Traffic
+    cores: Sequence[CoreTime]
+
+    @property
+    def overhead_ns(self) -> float:
+        return launch_ns(self.kernel.soc, self.kernel.cores)
+
+    @property
+    def slowest(self) -> CoreTime:
+        return max(self.cores, key=lambda core: core.end_ns)
+
+    def busy_ns(self) -> Counter[Pipe]:
+        """How long each pipe of the slowest core is at work."""
+        core, busy = self.slowest, Counter[Pipe]()
+        for position, start, end in core.played.spans:
+            busy[core.trace.events[position][0].pipe] += round((end - start) * core.end_ns / core.played.end)
+        return busy
+
+
+def sample_launch(kernel: Kernel, budget: Budget) -> list[Trace]:
+    """Each core's events, in as few iterations as give exact totals."""
+    require_cores(kernel)
+    return [_sample(kernel, core, budget, 1, 3) for core in range(kernel.cores)]
+
+
+def time_launch(
+    kernel: Kernel, traces: Sequence[Trace], resident: Collection[Buffer], budget: Budget
+) -> LaunchTime:
+    """Cores whose events cost the same are played once."""
+    soc, traffic = kernel.soc, Traffic(traces)
+    typical = _sample(kernel, 0, budget, 4, _WHOLE_LOOPS) if _is_shortened(traces[0]) else traces[0]
+    read, write = traffic.ns_per_byte(soc, typical, resident)
+    costs = list(map(_costs, traces))
+    demands = [
+        sum(
+            (cost.read_bytes * read + cost.write_bytes * write) * n
+            for cost, n in zip(each, weights_of(trace), strict=False)
+        )
+        for trace, each in zip(traces, costs, strict=True)
+    ]
+    played: dict[object, CoreTime] = {}
+    cores: list[CoreTime] = []
+    for trace, each, demand, share in zip(traces, costs, demands, fair_shares(demands), strict=True):
+        key = demand, tuple(map(id, each)), tuple([event[0].flag for event in trace.events])
+        if key not in played:
+            rates = Rates(read * share, write * share, nanoseconds(soc, soc.timing.issue_cycles))
+            played[key] = _extrapolate(trace, rates, budget) if _is_shortened(trace) else _play(trace, rates)
+        cores.append(played[key])
+    return LaunchTime(kernel, traffic, cores)
+
+
+def _is_shortened(trace: Trace) -> bool:
+    return isinstance(trace, Sample) and trace.is_shortened
+
+
+def _costs(trace: Trace) -> list[Cost]:
+    cores = trace.kernel.cores
+    return [step.form.cost(offset, cores) if step.form else _FREE for step, _, offset, _ in trace.events]
+
+
+def _sample(kernel: Kernel, core: int, budget: Budget, pairs: int, longest: int) -> Sample:
+    sample = Sample(kernel, core, Budget(budget.total), pairs, longest)
+    sample.run()
+    if sample.fault and sample.is_shortened:
+        # Skipping iterations can part a wait from its set, so only the whole loop can tell.
+        sample = Sample(kernel, core, budget, pairs, budget.total)
+        sample.run()
+    if sample.fault:
+        raise sample.fault
+    return sample
+
+
+def _play(trace: Trace, rates: Rates) -> CoreTime:
+    pipeline = Pipeline(trace.events, _costs(trace), rates)
+    return CoreTime(pipeline.end, trace, pipeline)
+
+
+def _extrapolate(trace: Trace, rates: Rates, budget: Budget) -> CoreTime:
+    """Plays the long loops at two lengths, and continues the line through both to the real amount of work."""
+    longer = _sample(trace.kernel, trace.core, budget, 4, _WHOLE_LOOPS)
+    far = _play(longer, rates)
+    if not longer.is_shortened:
+        return far
+    shorter = _sample(trace.kernel, trace.core, budget, 2, _WHOLE_LOOPS)
+    near, far_work = _play(shorter, rates), _work(longer, rates)
+    added = sum(far_work) - sum(_work(shorter, rates))
+    slope = (far.end_ns - near.end_ns) / added if added > 0 else far.end_ns / sum(far_work)
+    missing = sum(work * (weight - 1) for work, weight in zip(far_work, longer.weights, strict=True))
+    return CoreTime(far.end_ns + slope * missing, longer, far.played)
+
+
+def _work(trace: Trace, rates: Rates) -> list[float]:
+    return [
+        rates.issue
+        + max(cost.busy_ns, cost.read_bytes * rates.read_byte + cost.write_bytes * rates.write_byte)
+        for cost in _costs(trace)
+    ]
