@@ -42,10 +42,14 @@ class GraphBuilder:
         self._argument_names: list[str] = []
         self._location: LocationAttr = UnknownLoc()
 
+    def locate(self, name: str, place: LocationAttr | None = None) -> None:
+        """Gives new ops the name of a node, and its place in a source file if it has one."""
+        self._location = NameLoc(StringAttr(name), place or NoneAttr())
+
     @contextmanager
     def node(self, kind: str, name: str, place: LocationAttr | None = None) -> Generator[None]:
         """Gives new ops this node's place. `Unsupported`, or an op that does not verify, is noted, not raised."""
-        self._location = NameLoc(StringAttr(name), place or NoneAttr())
+        self.locate(name, place)
         try:
             yield
         except VerifyException as error:

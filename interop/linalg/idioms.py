@@ -1,0 +1,177 @@
+"""Recognises groups of MLIR's scalar ops as elementwise `ascend` ops.
+
+The groups are those that `ScalarBuilder` writes, so the two directions cannot drift apart, and a few more that
+other producers write.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import product
+
+import numpy as np
+from xdsl.dialects import arith, complex
+from xdsl.ir import Operation, OpResult, SSAValue
+
+from ...dialects.ascend import ASCEND, ArithmeticOp, ConstantOp, DivOp, MaxOp
+from ...dialects.casts import Rounding
+from ...dialects.elements import Element, Kind
+from ...dialects.tensor import tensor_type
+from ..graph_builder import GraphBuilder
+from ..unsupported import Unsupported
+from .scalars import Scalar, ScalarBuilder
+from .types import MISSING, element_of, signless
+
+
+@dataclass(frozen=True)
+class Idiom:
+    """Scalar ops from `arguments` to `root`, and how to build the same on tensors."""
+
+    arguments: Sequence[Scalar]
+    root: SSAValue
+    size: int
+    emit: Callable[..., SSAValue]
+
+    def build(self, graph: GraphBuilder, operands: Sequence[SSAValue]) -> SSAValue:
+        """An integer operand of the other signedness is cast first, which keeps its bits."""
+        elements = (argument.element for argument in self.arguments)
+        return self.emit(graph, *map(graph.cast, operands, elements))
+
+    def mismatches(self, operands: Sequence[SSAValue]) -> int:
+        pairs = zip(operands, self.arguments, strict=True)
+        return sum(tensor_type(operand).element is not argument.element for operand, argument in pairs)
+
+
+def recognise(
+    value: SSAValue, sources: Iterable[Element], longest: int | None = None
+) -> list[tuple[Idiom, list[SSAValue]]]:
+    """The longest idioms that compute `value` from values of these types, each with its operands."""
+    found: list[tuple[Idiom, list[SSAValue]]] = []
+    to = element_of(value.type)
+    for idiom in (idiom for source in sources for idiom in _idioms(source, to)):
+        bound: dict[SSAValue, SSAValue] = {}
+        if (longest is None or idiom.size <= longest) and _matches(idiom.root, value, bound):
+            found.append((idiom, [bound[argument.value] for argument in idiom.arguments]))
+    size = max((idiom.size for idiom, _ in found), default=0)
+    return [match for match in found if match[0].size == size]
+
+
+def _matches(pattern: SSAValue, value: SSAValue, bound: dict[SSAValue, SSAValue]) -> bool:
+    if isinstance(pattern.owner, arith.ConstantOp):
+        # As text, because -0.0 and 0.0 are equal as numbers.
+        return isinstance(value.owner, arith.ConstantOp) and str(value.owner.value) == str(
+            pattern.owner.value
+        )
+    if pattern in bound:
+        return bound[pattern] is value
+    if isinstance(pattern, OpResult) and type(value.owner) is not type(pattern.op):
+        return False
+    if element_of(pattern.type) is not element_of(value.type):
+        return False
+    bound[pattern] = value
+    if not isinstance(pattern, OpResult) or not isinstance(value, OpResult):
+        return True
+    return pattern.op.properties.get("predicate") == value.op.properties.get("predicate") and all(
+        _matches(*pair, bound) for pair in zip(pattern.op.operands, value.op.operands, strict=True)
+    )
+
+
+@cache
+def _idioms(source: Element, to: Element) -> list[Idiom]:
+    """The idioms between two of MLIR's types, the signed readings of integers first."""
+    idioms: list[Idiom] = []
+    for before, after in product(_readings(source), _readings(to)):
+        for arity, write, emit in _spellings(before, after):
+            body = ScalarBuilder([before] * arity)
+            with suppress(Unsupported):
+                root = write(body, *body.arguments).value
+                if isinstance(root, OpResult):
+                    idioms.append(Idiom(body.arguments, root, len(body.block.ops), emit))
+    return idioms
+
+
+def _readings(element: Element) -> list[Element]:
+    return [other for other in Element if signless(other) is element and other not in MISSING]
+
+
+def _spellings(
+    source: Element, to: Element
+) -> Iterator[tuple[int, Callable[..., Scalar], Callable[..., SSAValue]]]:
+    """The operand count of each idiom, what writes it in MLIR, and what builds it on tensors."""
+
+    def single(op_type: type[Operation]) -> Callable[..., Scalar]:
+        def write(body: ScalarBuilder, *operands: Scalar) -> Scalar:
+            return body.op(op_type, to, *operands)
+
+        return write
+
+    if source is to:
+        for op_type in ASCEND.operations:
+            if issubclass(op_type, ArithmeticOp) and op_type.FUNCTION.accepts(to):
+                write = partial(_write_function, op_type)
+                yield op_type.FUNCTION.arity, write, partial(_emit_function, op_type)
+    modes = [None, *Rounding] if source is not to and to is not Element.I1 else [None]
+    for saturate, rounding in product([False, True] if to.is_float or to is Element.C64 else [False], modes):
+        options = {"to": to, "rounding": rounding, "saturate": saturate}
+        yield 1, partial(ScalarBuilder.cast, **options), partial(GraphBuilder.cast, **options)
+
+    # Where these ops are undefined, any result will do.
+    if source is to and to.is_integer:
+        yield (
+            2,
+            single(arith.DivSIOp if to.kind is Kind.SIGNED else arith.DivUIOp),
+            partial(_emit_function, DivOp),
+        )
+    if source.is_float and to.is_integer:
+        convert = arith.FPToSIOp if to.kind is Kind.SIGNED else arith.FPToUIOp
+        yield 1, single(convert), partial(GraphBuilder.cast, to=to)
+    if to.is_float and to.bits <= 16 and source is Element.F64:
+        yield 1, single(arith.TruncFOp), partial(_round_once, to)
+    if to.is_float and to.bits <= 16 and (source.is_integer or source is Element.I1):
+        yield (
+            1,
+            single(arith.SIToFPOp if source.kind is Kind.SIGNED else arith.UIToFPOp),
+            partial(_round_once, to),
+        )
+    if source.is_float and to.is_float and source.bits < to.bits:
+        yield 1, single(arith.ExtFOp), partial(GraphBuilder.cast, to=to)
+    if source.is_float and to.is_float and to.bits < source.bits <= 16:
+        yield 1, single(arith.TruncFOp), partial(GraphBuilder.cast, to=to)
+    if source is to and to.is_float:
+        yield 1, _write_rectifier, _emit_rectifier
+    if source is not to and source.bits == to.bits:
+        bitcast = complex.BitcastOp if Element.C64 in (source, to) else arith.BitcastOp
+        yield 1, single(bitcast), partial(_reinterpret, to)
+
+
+def _write_function(op_type: type[ArithmeticOp], body: ScalarBuilder, *operands: Scalar) -> Scalar:
+    return body.apply(op_type.FUNCTION, *operands)
+
+
+def _emit_function(op_type: type[ArithmeticOp], graph: GraphBuilder, *operands: SSAValue) -> SSAValue:
+    return graph.elementwise(op_type, *operands)
+
+
+def _round_once(to: Element, graph: GraphBuilder, value: SSAValue) -> SSAValue:
+    """MLIR rounds once where `ascend.cast` goes through `f32`. Rounding to odd there makes up for it."""
+    if tensor_type(value).element.bits >= 32:
+        value = graph.cast(value, Element.F32, Rounding.ODD)
+    return graph.cast(value, to)
+
+
+def _write_rectifier(body: ScalarBuilder, x: Scalar) -> Scalar:
+    """A ReLU that turns -0.0 into 0.0, unlike `ascend.relu`."""
+    zero = body.constant(0, x.element)
+    return body.select(body.compare("ugt", x, zero), x, zero)
+
+
+def _emit_rectifier(graph: GraphBuilder, value: SSAValue) -> SSAValue:
+    kind = tensor_type(value)
+    return graph.elementwise(MaxOp, value, graph.constant(np.zeros((), kind.element.dtype), kind.shape))
+
+
+def _reinterpret(to: Element, graph: GraphBuilder, value: SSAValue) -> SSAValue:
+    if not isinstance(value.owner, ConstantOp):
+        raise Unsupported("only a constant can be reinterpreted")
+    return graph.constant(value.owner.values.view(to.dtype), tensor_type(value).shape)

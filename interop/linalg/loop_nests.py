@@ -1,0 +1,146 @@
+"""Translates the upstream ops that run scalar code over a nest of loops."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects import arith, scf, tensor
+from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.dialects.linalg.attrs import IteratorType
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr
+
+from ...dialects.ascend import ConstantOp
+from ...dialects.elements import Element
+from ...dialects.sizes import Size
+from ...dialects.tensor import tensor_type
+from ..unsupported import Unsupported
+from . import accesses
+from .accesses import affine_size, loop_index
+from .idioms import Idiom, recognise
+from .reader import Reader
+from .types import element_of, signless
+
+_Matches = list[tuple[Idiom, list[SSAValue]]]
+
+
+def read_structured(reader: Reader, op: LinalgStructuredOperation) -> list[SSAValue]:
+    """A `linalg.generic`, or a named op that stands for one."""
+    if any(kind.data is not IteratorType.PARALLEL for kind in op.get_iterator_types()):
+        raise Unsupported("it reduces")
+    maps = [attribute.data for attribute in op.get_indexing_maps()]
+    extents: dict[int, Size] = {}
+    for operand, indexing in zip(op.operands, maps, strict=True):
+        for extent, index in zip(reader.shape(operand), indexing.results, strict=True):
+            if isinstance(index, AffineDimExpr):
+                reader.equate(extents.setdefault(index.position, extent), extent)
+    orders = [
+        [index.position if isinstance(index, AffineDimExpr) else -1 for index in indexing.results]
+        for indexing in maps[len(op.inputs) :]
+    ]
+    if not op.res or any(sorted(order) != list(range(op.get_num_loops())) for order in orders):
+        raise Unsupported("its loops must write each element of a tensor once")
+    loops = [extents[loop] for loop in range(len(extents))]
+    indices = [loop_index(loop) for loop in range(len(loops))]
+    for operand, indexing, argument in zip(op.operands, maps, op.body.block.args, strict=True):
+        if argument.uses and not indexing.results:
+            reader.values[argument] = reader.values[operand]
+        elif argument.uses:
+            at = [affine_size(index, indices) for index in indexing.results]
+            reader.values[argument] = accesses.read(reader.graph, reader.values[operand], at, loops)
+    results = _read_body(reader, op.body.block, loops)
+    yielded = [signless(tensor_type(result).element) for result in results]
+    if yielded != [signless(element_of(result.type)) for result in op.res]:
+        raise Unsupported("it converts its operands implicitly")
+    return list(map(reader.graph.transpose, results, orders))
+
+
+def read_scatter(reader: Reader, op: scf.ForOp) -> SSAValue:
+    """A nest of `scf.for` that copies one element at a time, from `tensor.extract` to `tensor.insert`."""
+    loops: list[Size] = []
+    inner: Operation | Block = op
+    carried = op.iter_args[0] if len(op.iter_args) == 1 else None
+    while isinstance(inner, scf.ForOp) and list(inner.iter_args) == [carried]:
+        if (reader.size(inner.lb), reader.size(inner.step)) != (0, 1):
+            break
+        index, carried = inner.body.block.args
+        reader.sizes[index] = loop_index(len(loops))
+        loops.append(reader.size(inner.ub))
+        *body, terminator = inner.body.block.ops
+        for each in body:
+            if each.result_types == (IndexType(),):
+                reader.read_index(each)
+            elif not isinstance(each, scf.ForOp | tensor.ExtractOp | tensor.InsertOp):
+                raise Unsupported(f"{each.name} in its body")
+        inner = terminator.operands[0].owner
+    source = inner.scalar.owner if isinstance(inner, tensor.InsertOp) and inner.dest is carried else None
+    if not isinstance(source, tensor.ExtractOp) or source.tensor not in reader.values:
+        raise Unsupported("only loops from 0 in steps of 1 that copy one tensor into another are read")
+    assert isinstance(inner, tensor.InsertOp)
+    value = read_element(reader, source, loops)
+    base = reader.values[op.iter_args[0]]
+    return accesses.write(reader.graph, value, base, list(map(reader.size, inner.indices)))
+
+
+def read_element(reader: Reader, op: tensor.ExtractOp, loops: Sequence[Size]) -> SSAValue:
+    return accesses.read(reader.graph, reader.values[op.tensor], list(map(reader.size, op.indices)), loops)
+
+
+def read_arithmetic(reader: Reader, op: Operation) -> SSAValue:
+    """An `arith` or `math` op outside any loop, on whole tensors or on scalars."""
+    if len(op.results) != 1 or op.regions or not op.operands:
+        raise Unsupported()
+    matches = recognise(op.results[0], [element_of(op.operand_types[0])], longest=1)
+    if not matches:
+        raise Unsupported()
+    return _build(reader, matches, reader.shape(op.operands[0]))
+
+
+def _read_body(reader: Reader, block: Block, loops: Sequence[Size]) -> list[SSAValue]:
+    *body, terminator = block.ops
+    scalars = {kind for op in body for kind in op.operand_types}
+    sources = [element for element in Element if element.ir_type in scalars]
+    # Idioms are chosen from the results backwards, so that the longest ones win.
+    needed, chosen, unknown = set(terminator.operands), dict[Operation, _Matches](), set[str]()
+    for op in reversed(body):
+        if not op.results:
+            unknown.add(op.name)
+        elif needed.isdisjoint(op.results) or op.result_types == (IndexType(),):
+            continue
+        elif isinstance(op, arith.ConstantOp | tensor.ExtractOp):
+            chosen[op] = []
+        elif IndexType() not in op.operand_types and (matches := recognise(op.results[0], sources)):
+            chosen[op] = [match for match in matches if match[1] == matches[0][1]]
+            needed.update(matches[0][1])
+        else:
+            unknown.add(op.name)
+            needed.update(op.operands)
+    if unknown:
+        raise Unsupported(f"{', '.join(sorted(unknown))} in its body")
+    for op in body:
+        if op.result_types == (IndexType(),):
+            reader.read_index(op)
+        elif op not in chosen:
+            continue
+        elif isinstance(op, arith.ConstantOp):
+            reader.values[op.result] = reader.constant(op.value, op.result.type)
+        elif isinstance(op, tensor.ExtractOp):
+            reader.values[op.result] = read_element(reader, op, loops)
+        else:
+            reader.values[op.results[0]] = _build(reader, chosen[op], loops)
+    return [spread(reader, value, loops) for value in terminator.operands]
+
+
+def _build(reader: Reader, matches: _Matches, shape: Sequence[Size]) -> SSAValue:
+    operands = [spread(reader, value, shape) for value in matches[0][1]]
+    idiom = min((idiom for idiom, _ in matches), key=lambda idiom: idiom.mismatches(operands))
+    return idiom.build(reader.graph, operands)
+
+
+def spread(reader: Reader, value: SSAValue, shape: Sequence[Size]) -> SSAValue:
+    """The translation of `value` in this shape. A scalar is repeated."""
+    known = reader.values[value]
+    if tensor_type(known).rank or not shape:
+        return reader.conform(known, shape)
+    if isinstance(known.owner, ConstantOp):
+        return reader.graph.constant(known.owner.values, shape)
+    return reader.graph.broadcast(known, shape)

@@ -1,0 +1,215 @@
+"""`convert-ascend-to-linalg`: graphs out to upstream MLIR."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.builder import Builder
+from xdsl.context import Context
+from xdsl.dialects import tensor
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DenseArrayBase,
+    DictionaryAttr,
+    ModuleOp,
+    StringAttr,
+    UnitAttr,
+    i64,
+)
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.dialects.linalg import ops as linalg
+from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.ir.affine import AffineExpr, AffineMap
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ...dialects import ascend
+from ...dialects.ascend.windows import WholeCopyOp
+from ...dialects.elements import Element, Kind
+from ...dialects.interfaces import (
+    DecomposeInterface,
+    ElementwiseInterface,
+    PiecewiseInterface,
+    StridedInterface,
+)
+from ...dialects.layout import Layout
+from ...dialects.locations import error_at, place
+from ...dialects.signature import argument_attributes, check_signature, functions
+from ...dialects.sizes import sole_name, spell
+from ...dialects.tensor import TensorType, tensor_type
+from ..unsupported import Unsupported, UnsupportedOps
+from .scalars import ScalarBuilder
+from .types import EXTENTS, UNSIGNED, builtin_type
+from .writer import Writer
+
+
+@dataclass(frozen=True)
+class AscendToLinalgPass(ModulePass):
+    """Rewrites each function on `!ascend.tensor` values with `tensor` and `linalg` ops that MLIR 19 accepts."""
+
+    name = "convert-ascend-to-linalg"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in functions(op):
+            signature = (*function.function_type.inputs, *function.function_type.outputs)
+            if any(isinstance(kind, TensorType) for kind in signature):
+                check_signature(function)
+                Rewriter.replace_op(function, _convert(function))
+
+
+def _convert(function: FuncOp) -> FuncOp:
+    arguments = [tensor_type(argument) for argument in function.args]
+    try:
+        writer = Writer([builtin_type(kind.shape, kind.element) for kind in arguments])
+    except Unsupported as error:
+        raise error_at(function, str(error)) from None
+    for old, new in zip(function.args, writer.block.args, strict=True):
+        new.name_hint = old.name_hint
+        for axis, extent in enumerate(tensor_type(old).shape):
+            if name := sole_name(extent):
+                writer.dimensions.setdefault(name, (new, axis))
+    values: dict[SSAValue, SSAValue] = dict(zip(function.args, writer.block.args, strict=True))
+    unsupported = UnsupportedOps(f"@{function.sym_name.data}")
+
+    def write(op: Operation) -> None:
+        last = writer.block.last_op
+        try:
+            results = _write(writer, op, [values[operand] for operand in op.operands])
+        except Unsupported as error:
+            unsupported.note(op.name, place(op), str(error))
+            # Stand-ins let the ops after this one be judged too.
+            results = [writer.add(tensor.EmptyOp([], _stand_in(value))).tensor for value in op.results]
+        for old, new in zip(op.results, results, strict=True):
+            values[old], new.name_hint = new, new.name_hint or old.name_hint
+        for written in reversed(writer.block.ops):
+            if written is last:
+                break
+            written.location = op.location
+
+    op = function.body.block.first_op
+    while op is not None and not isinstance(op, ReturnOp):
+        if isinstance(op, DecomposeInterface):
+            op = _decompose(op)
+        else:
+            write(op)
+            op = op.next_op
+    assert op is not None
+    unsupported.check()
+    returned = writer.add(ReturnOp(*(values[operand] for operand in op.operands)))
+    types = writer.block.arg_types, returned.operand_types
+    converted = FuncOp(function.sym_name.data, types, Region(writer.block), function.sym_visibility)
+    converted.attributes, converted.location = dict(function.attributes), function.location
+    notes = [
+        attributes | _extents(kind) | _sign(kind)
+        for kind, attributes in zip(arguments, argument_attributes(function), strict=True)
+    ]
+    converted.arg_attrs = _attribute_list(notes)
+    converted.res_attrs = _attribute_list([_sign(tensor_type(operand)) for operand in op.operands])
+    return converted
+
+
+def _decompose(op: DecomposeInterface) -> Operation | None:
+    """Replaces `op` with its parts, and returns the op that is now in its place."""
+    block, before = op.parent, op.prev_op
+    assert block is not None
+    Rewriter.replace_op(op, [], op.decompose(Builder(InsertPoint.before(op))))
+    return block.first_op if before is None else before.next_op
+
+
+def _write(writer: Writer, op: Operation, operands: Sequence[SSAValue]) -> Sequence[SSAValue]:
+    if not op.results or not all(isinstance(value.type, TensorType) for value in (*op.operands, *op.results)):
+        raise Unsupported()
+    results = [tensor_type(value) for value in op.results]
+    if all(0 in result.shape for result in results):
+        return [writer.empty(result.shape, result.element) for result in results]
+    if isinstance(op, ascend.SplitOp):
+        corner, parts = [0] * results[0].rank, list[SSAValue]()
+        for result in results:
+            parts.append(writer.window(operands[0], corner, result.shape, [1] * result.rank))
+            corner = [at + result.shape[axis] * (axis == op.axis) for axis, at in enumerate(corner)]
+        return parts
+    if isinstance(op, StridedInterface) and not isinstance(op, _KNOWN_LAYOUTS):
+        shape = tensor_type(op.operands[0]).shape
+        flat = writer.reshape(operands[0], shape, [tensor_type(op.operands[0]).count])
+        layouts = op.restride(Layout.dense(shape), [result.shape for result in results]) or ()
+        return [writer.gather(flat, each.shape, [each.offset], [each.strides]) for each in layouts]
+    return [writer.fit(_write_single(writer, op, operands, results[0]), results[0].shape)]
+
+
+_KNOWN_LAYOUTS = WholeCopyOp | ascend.WindowOp | ascend.ReshapeOp | ascend.TransposeOp | ascend.BroadcastOp
+"""The strided ops that upstream has a better form for than a gather."""
+
+
+def _write_single(
+    writer: Writer, op: Operation, operands: Sequence[SSAValue], result: TensorType
+) -> SSAValue:
+    shape, sources = result.shape, [tensor_type(operand) for operand in op.operands]
+    match op:
+        case WholeCopyOp():
+            return operands[0]
+        case ascend.ConstantOp():
+            return writer.constant(op.values, shape)
+        case ascend.WindowOp():
+            return writer.window(operands[0], op.corner, shape, op.steps)
+        case ascend.ReshapeOp():
+            return writer.reshape(operands[0], sources[0].shape, shape)
+        case ascend.TransposeOp():
+            output = writer.empty([sources[0].shape[axis] for axis in op.axes], result.element)
+            permutation = DenseArrayBase.from_list(i64, op.axes)
+            return (
+                writer.add(linalg.TransposeOp(operands[0], output, permutation)).res[0]
+                if shape
+                else operands[0]
+            )
+        case ascend.BroadcastOp():
+            body = ScalarBuilder([result.element])
+            return writer.generic(
+                operands, shape, body, body.arguments[0], [_broadcast_map(sources[0], result)]
+            )
+        case ascend.ConcatOp():
+            return writer.add(tensor.ConcatOp(operands, op.axis, builtin_type(shape, result.element))).result
+        case ascend.AsStridedScatterOp():
+            return writer.scatter(operands[0], operands[1], op.layout)
+        case ascend.MatmulOp():
+            factors = [
+                writer.convert(operand, source.shape, source.element, result.element)
+                for operand, source in zip(operands[:2], sources[:2], strict=True)
+            ]
+            start = operands[2] if op.acc else writer.constant(np.zeros((), result.element.dtype), shape)
+            return writer.add(linalg.MatmulOp(factors, [start])).res[0]
+        case PiecewiseInterface():
+            whole = writer.empty(shape, result.element)
+            for piece, corner, source in zip(operands, op.corners(), sources, strict=True):
+                whole = whole if 0 in source.shape else writer.insert(piece, whole, corner, source.shape)
+            return whole
+        case ElementwiseInterface():
+            body = ScalarBuilder(source.element for source in sources)
+            return writer.generic(operands, shape, body, op.emit_vector(body, *body.arguments))
+        case _:
+            raise Unsupported()
+
+
+def _broadcast_map(source: TensorType, result: TensorType) -> AffineMap:
+    indices: list[AffineExpr] = []
+    for axis, extent in enumerate(source.shape, result.rank - source.rank):
+        if extent not in (1, result.shape[axis]):
+            raise Unsupported(f"{extent} may be 1 or {result.shape[axis]}; run ascend-bind-sizes first")
+        indices.append(AffineExpr.dimension(axis) if extent == result.shape[axis] else AffineExpr.constant(0))
+    return AffineMap(result.rank, 0, tuple(indices))
+
+
+def _stand_in(value: SSAValue) -> Attribute:
+    return builtin_type(value.type.shape if isinstance(value.type, TensorType) else (), Element.F32)
+
+
+def _extents(kind: TensorType) -> dict[str, Attribute]:
+    is_static = all(isinstance(extent, int) for extent in kind.shape)
+    return {} if is_static else {EXTENTS: StringAttr(spell(kind.shape))}
+
+
+def _sign(kind: TensorType) -> dict[str, Attribute]:
+    return {UNSIGNED: UnitAttr()} if kind.element.kind is Kind.UNSIGNED else {}
+
+
+def _attribute_list(entries: Sequence[dict[str, Attribute]]) -> ArrayAttr[DictionaryAttr] | None:
+    return ArrayAttr(map(DictionaryAttr, entries)) if any(entries) else None

@@ -1,0 +1,217 @@
+"""Computes shape arithmetic while a model is imported, on numbers and on symbolic sizes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from xdsl.ir import Operation, SSAValue
+
+from ...dialects.arithmetic import Function
+from ...dialects.ascend import ArithmeticOp, CastOp
+from ...dialects.elements import Array, Element
+from ...dialects.interfaces import TensorOpInterface
+from ...dialects.signature import entry_function
+from ...dialects.sizes import Proof, Size, at_most, differ, product
+from ...dialects.tensor import tensor_type
+from ..graph_builder import GraphBuilder
+from ..shapes import broadcast_shape, floor_quotient, normal_axis
+from ..unsupported import Unsupported
+from .model import first_line
+from .node import Node
+from .scope import Scope
+from .translation import TRANSLATIONS, translate
+from .values import MAX_FOLDED, Value, is_small
+
+
+def fold(node: Node, values: Mapping[str, Value]) -> list[Value] | None:
+    """The node's outputs, if they follow from small constants and from shapes."""
+    if node.kind not in FOLDS and node.kind not in TRANSLATIONS:
+        return None
+    if not all(values[name].is_foldable for name in node.data_inputs):
+        return None
+    if node.kind not in FOLDS:
+        return _evaluate_translation(node, values)
+    node.check()
+    try:
+        with np.errstate(all="ignore"):
+            return [FOLDS[node.kind](node)]
+    except (ArithmeticError, IndexError, TypeError, ValueError) as error:
+        raise Unsupported(f"its constant inputs are not valid: {first_line(error)}") from None
+
+
+def _evaluate_translation(node: Node, values: Mapping[str, Value]) -> list[Value] | None:
+    """Folds by running the node's own `ascend` ops, so that folding never changes a result."""
+    scope = Scope(GraphBuilder(node.name), values, max_embedded=0)
+    translate(node, scope)
+    function = entry_function(scope.builder.finish([scope.tensors[name] for name in node.outputs]))
+    *body, terminator = function.body.block.ops
+    if not all(is_small(tensor_type(result).shape) for op in body for result in op.results):
+        return None
+    known: dict[SSAValue, Value] = dict(
+        zip(function.args, map(values.__getitem__, scope.arguments), strict=True)
+    )
+    for op in body:
+        arrays = _evaluate(op, [known[operand] for operand in op.operands])
+        for result, array in zip(op.results, arrays, strict=True):
+            known[result] = Value.of(np.asarray(array), tensor_type(result).element)
+    return [known[operand] for operand in terminator.operands]
+
+
+def _evaluate(op: Operation, operands: Sequence[Value]) -> Sequence[Array]:
+    assert isinstance(op, TensorOpInterface)
+    arrays = [value.data for value in operands if value.data is not None]
+    if not any(value.is_symbolic for value in operands):
+        return op.evaluate(*arrays)
+    if isinstance(op, CastOp):
+        if not (to := op.result.type.element).is_integer or to.bits < 32:
+            raise Unsupported(f"a symbolic size is cast to {to}")
+        return arrays
+    if isinstance(op, ArithmeticOp):
+        return [_each((_UNARY_ON_SIZES if len(arrays) == 1 else _BINARY_ON_SIZES)[op.FUNCTION], *arrays)]
+    return op.evaluate(*(array.astype(object) for array in arrays))
+
+
+def _each(function: Callable[..., Any], *arrays: Array) -> Array:
+    """`function` of the elements, as Python's numbers or as sizes."""
+    _require_small(broadcast_shape(array.shape for array in arrays))
+    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*(a.astype(object) for a in arrays)), object)
+
+
+def _require_small(shape: tuple[Size, ...]) -> None:
+    if not is_small(shape):
+        raise Unsupported(f"it is folded only up to {MAX_FOLDED} elements")
+
+
+def _at_most(a: Size, b: Size) -> bool:
+    if (proof := at_most(a, b)) is Proof.UNKNOWN:
+        raise Unsupported(f"whether {a} is at most {b} depends on the sizes")
+    return proof is Proof.YES
+
+
+def _equal(a: Size, b: Size) -> bool:
+    if a != b and not differ(a, b):
+        raise Unsupported(f"whether {a} equals {b} depends on the sizes")
+    return a == b
+
+
+def _floor_divide(a: Size, b: Size) -> Size:
+    if (quotient := floor_quotient(a, b)) is None:
+        raise Unsupported(f"{a} divided by {b} is not a polynomial")
+    return quotient
+
+
+def _sign(size: Size) -> int:
+    """As slices do, this takes a size to be 0 or more unless it provably is not."""
+    return -1 if at_most(size, 0) is Proof.YES else 1
+
+
+def _max(a: Size, b: Size) -> Size:
+    return a if at_most(b, a) is Proof.YES or not _at_most(a, b) else b
+
+
+def _divide(a: Size, b: Size) -> Size:
+    return _floor_divide(a * _sign(a), b * _sign(b)) * _sign(a) * _sign(b)
+
+
+_UNARY_ON_SIZES: Mapping[Function, Callable[[Size], Size]] = {
+    Function.NEG: lambda a: -a,
+    Function.ABS: lambda a: _max(a, -a),
+    Function.RELU: lambda a: _max(a, 0),
+}
+_BINARY_ON_SIZES: Mapping[Function, Callable[[Size, Size], Size]] = {
+    Function.ADD: lambda a, b: a + b,
+    Function.SUB: lambda a, b: a - b,
+    Function.MUL: lambda a, b: a * b,
+    Function.DIV: _divide,
+    Function.MIN: lambda a, b: a + b - _max(a, b),
+    Function.MAX: _max,
+}
+
+
+def _constant(node: Node) -> Value:
+    if (tensor := node.attribute("value")) is not None:
+        return Value.from_proto(tensor)
+    for stem, element in (("value_int", Element.I64), ("value_float", Element.F32)):
+        if (numbers := node.attribute(stem, node.attribute(f"{stem}s"))) is not None:
+            return Value.of(np.array(numbers), element)
+    raise Unsupported("the value is sparse or a string")
+
+
+def _shape(node: Node) -> Value:
+    extents = node.value(0).shape[node.attribute("start") : node.attribute("end")]
+    return Value.of(np.array(extents, object), Element.I64)
+
+
+def _gather(node: Node) -> Value:
+    data, indices = node.data(0), np.array(node.numbers(1, "indices"), np.int64).reshape(node.data(1).shape)
+    picked = data.take(indices, normal_axis(node.attribute("axis", 0), data.ndim))
+    return Value.of(np.asarray(picked, data.dtype), node.value(0).element)
+
+
+def _compare(on_numbers: np.ufunc, on_sizes: Callable[[Size, Size], bool], node: Node) -> Value:
+    is_symbolic = node.value(0).is_symbolic or node.value(1).is_symbolic
+    return Value.of(
+        _each(on_sizes if is_symbolic else on_numbers, node.data(0), node.data(1)).astype(bool), Element.I1
+    )
+
+
+def _apply(function: np.ufunc, node: Node) -> Value:
+    arrays = [node.data(index) for index in range(function.nin)]
+    _require_small(broadcast_shape(array.shape for array in arrays))
+    return Value.of(np.asarray(function(*arrays)), node.value(0).element)
+
+
+def _where(node: Node) -> Value:
+    condition, chosen, other = (node.data(index) for index in range(3))
+    _require_small(broadcast_shape([condition.shape, chosen.shape, other.shape]))
+    return Value.of(np.where(condition, chosen, other), node.value(1).element)
+
+
+def _mod(node: Node) -> Value:
+    if not (node.value(0).is_symbolic or node.value(1).is_symbolic):
+        return _apply(np.fmod if node.attribute("fmod", 0) else np.mod, node)
+
+    def remainder(a: Size, b: Size) -> Size:
+        return a - b * (_divide if node.attribute("fmod", 0) else _floor_divide)(a, b)
+
+    return Value.of(_each(remainder, node.data(0), node.data(1)), node.value(0).element)
+
+
+def _range(node: Node) -> Value:
+    if any(node.value(index).is_symbolic for index in range(3)):
+        raise Unsupported("a symbolic size is used as data")
+    start, limit, delta = (node.data(index).item() for index in range(3))
+    count = max(int(-((start - limit) // delta)), 0)
+    _require_small((count,))
+    return Value.of(start + np.arange(count) * delta, node.value(0).element)
+
+
+def _reduce_prod(node: Node) -> Value:
+    data, axes = node.data(0), tuple(node.numbers(1, "axes"))
+    if axes or not node.attribute("noop_with_empty_axes", 0):
+        data = np.asarray(data.prod(axes or None, keepdims=bool(node.attribute("keepdims", 1))))
+    return Value.of(data, node.value(0).element)
+
+
+FOLDS: Mapping[str, Callable[[Node], Value]] = {
+    "Constant": _constant,
+    "Shape": _shape,
+    "Size": lambda node: Value.of(np.array(product(node.value(0).shape), object), Element.I64),
+    "Gather": _gather,
+    "Equal": partial(_compare, np.equal, _equal),
+    "Less": partial(_compare, np.less, lambda a, b: not _at_most(b, a)),
+    "LessOrEqual": partial(_compare, np.less_equal, _at_most),
+    "Greater": partial(_compare, np.greater, lambda a, b: not _at_most(a, b)),
+    "GreaterOrEqual": partial(_compare, np.greater_equal, lambda a, b: _at_most(b, a)),
+    "And": partial(_apply, np.logical_and),
+    "Or": partial(_apply, np.logical_or),
+    "Not": partial(_apply, np.logical_not),
+    "Floor": partial(_apply, np.floor),
+    "Ceil": partial(_apply, np.ceil),
+    "Where": _where,
+    "Mod": _mod,
+    "Range": _range,
+    "ReduceProd": _reduce_prod,
+}
+"""The ops that fold by a rule of their own. All but `Gather` have no translation for data."""

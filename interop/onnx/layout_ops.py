@@ -1,0 +1,175 @@
+"""Translates the ONNX ops that only move elements."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ...dialects.ascend import SplitOp
+from ...dialects.elements import Element
+from ...dialects.sizes import Proof, at_most, differ, exceeds, product, spell
+from ...dialects.tensor import tensor_type
+from ..shapes import broadcast_shape, exact_quotient, floor_quotient, normal_axis
+from ..unsupported import Unsupported
+from .node import Node
+from .scope import Scope
+from .values import Value
+
+
+def _concat(node: Node, scope: Scope) -> SSAValue:
+    ranks = {len(node.value(index).shape) for index in range(len(node.inputs))}
+    if len(ranks) != 1:
+        raise Unsupported(f"the inputs have ranks {spell(sorted(ranks))}")
+    return scope.builder.concat(scope.operands(node), normal_axis(node.attribute("axis"), ranks.pop()))
+
+
+def _split(node: Node, scope: Scope) -> Sequence[SSAValue]:
+    shape, count = node.value(0).shape, len(node.outputs)
+    axis = normal_axis(node.attribute("axis", 0), len(shape))
+    extents = node.sizes(1, "split")
+    if not extents:
+        may_be_uneven = node.attribute("num_outputs") is not None and isinstance(shape[axis], int)
+        each = (
+            floor_quotient(shape[axis] + count - 1, count)
+            if may_be_uneven
+            else exact_quotient(shape[axis], count)
+        )
+        if each is None:
+            raise Unsupported(f"{shape[axis]} does not provably split into {count} equal parts")
+        extents = [*[each] * (count - 1), shape[axis] - each * (count - 1)]
+    if len(extents) != count:
+        raise Unsupported(f"split {spell(extents)} does not give {count} outputs")
+    return scope.builder.add(SplitOp(scope.operand(node), axis, extents)).outputs
+
+
+def _slice(node: Node, scope: Scope) -> SSAValue:
+    shape, starts, ends = node.value(0).shape, node.sizes(1, "starts"), node.sizes(2, "ends")
+    axes = _axes(node.numbers(3, "axes") or range(len(starts)), len(shape))
+    steps = node.numbers(4, "steps") or [1] * len(starts)
+    if not len(starts) == len(ends) == len(axes) == len(steps):
+        raise Unsupported("starts, ends, axes and steps differ in length")
+    # Going backwards from before the first element, Python takes nothing and ONNX takes that element.
+    starts = [0 if exceeds(-shape[axis], start) else start for axis, start in zip(axes, starts, strict=True)]
+    return scope.builder.slice(scope.operand(node), zip(axes, starts, ends, steps, strict=True))
+
+
+def _gather(node: Node, scope: Scope) -> SSAValue:
+    shape, indices = node.value(0).shape, node.sizes(1, "indices")
+    axis = normal_axis(node.attribute("axis", 0), len(shape))
+    places = [at + shape[axis] if exceeds(0, at) else at for at in indices]
+    if any(exceeds(0, at) or exceeds(at + 1, shape[axis]) for at in places):
+        raise Unsupported(f"an index is outside an axis of {shape[axis]} elements")
+    step, *others = {after - before for before, after in pairwise(places)} or {1}
+    if others or not places or step == 0 or not isinstance(step, int):
+        raise Unsupported("the indices are not evenly spaced")
+    stop = places[-1] + (1 if step > 0 else -1)
+    picked = scope.builder.slice(scope.operand(node), [(axis, places[0], None if stop == -1 else stop, step)])
+    return scope.builder.reshape(picked, (*shape[:axis], *node.value(1).shape, *shape[axis + 1 :]))
+
+
+def _reshape(node: Node, scope: Scope) -> SSAValue:
+    old, new = node.value(0).shape, node.sizes(1, "shape")
+    if not node.attribute("allowzero", 0):
+        new = [old[normal_axis(axis, len(old))] if extent == 0 else extent for axis, extent in enumerate(new)]
+    return scope.builder.reshape(scope.operand(node), new)
+
+
+def _flatten(node: Node, scope: Scope) -> SSAValue:
+    shape, axis = node.value(0).shape, node.attribute("axis", 1)
+    axis = axis if axis == len(shape) else normal_axis(axis, len(shape))
+    return scope.builder.reshape(scope.operand(node), (product(shape[:axis]), product(shape[axis:])))
+
+
+def _squeeze(node: Node, scope: Scope) -> SSAValue:
+    shape = node.value(0).shape
+    axes = _axes(node.numbers(1, "axes"), len(shape))
+    if not axes and not node.has(1):
+        if any(extent != 1 and not differ(extent, 1) for extent in shape):
+            raise Unsupported(f"without axes, the rank of the result depends on the sizes in {spell(shape)}")
+        axes = [axis for axis, extent in enumerate(shape) if extent == 1]
+    if any(differ(shape[axis], 1) for axis in axes):
+        raise Unsupported(f"axes {spell(axes)} of shape {spell(shape)} are not all 1")
+    return scope.builder.reshape(scope.operand(node), [n for axis, n in enumerate(shape) if axis not in axes])
+
+
+def _unsqueeze(node: Node, scope: Scope) -> SSAValue:
+    shape, axes = list(node.value(0).shape), node.numbers(1, "axes")
+    for axis in sorted(_axes(axes, len(shape) + len(axes))):
+        shape.insert(axis, 1)
+    return scope.builder.reshape(scope.operand(node), shape)
+
+
+def _transpose(node: Node, scope: Scope) -> SSAValue:
+    rank = len(node.value(0).shape)
+    return scope.builder.transpose(
+        scope.operand(node), _axes(node.attribute("perm", range(rank)[::-1]), rank)
+    )
+
+
+def _expand(node: Node, scope: Scope) -> SSAValue:
+    shape = broadcast_shape([node.value(0).shape, node.sizes(1, "shape")])
+    return scope.builder.broadcast(scope.operand(node), shape)
+
+
+def _tile(node: Node, scope: Scope) -> SSAValue:
+    shape, repeats = node.value(0).shape, node.sizes(1, "repeats")
+    if len(repeats) != len(shape) or any(exceeds(0, count) for count in repeats):
+        raise Unsupported(f"repeats {spell(repeats)} do not suit shape {spell(shape)}")
+    return scope.builder.tile(scope.operand(node), repeats)
+
+
+def _pad(node: Node, scope: Scope) -> SSAValue:
+    if (mode := node.attribute("mode", "constant")) != "constant":
+        raise Unsupported(f"mode is '{mode}', not 'constant'")
+    builder, source, pads = scope.builder, node.value(0), node.sizes(1, "pads")
+    axes = _axes(node.numbers(3, "axes") or range(len(source.shape)), len(source.shape))
+    if len(pads) != 2 * len(axes):
+        raise Unsupported(f"pads {spell(pads)} do not have two entries for each of {len(axes)} axes")
+    fill = scope.operand(node, 2) if node.has(2) else builder.constant(np.zeros((), source.element.dtype))
+    fill, result = builder.reshape(fill, ()), scope.operand(node)
+    for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
+        shape = tensor_type(result).shape
+        cuts = [-pad if at_most(pad, 0) is Proof.YES else 0 for pad in (before, after)]
+        head, tail = (
+            [builder.broadcast(fill, (*shape[:axis], pad, *shape[axis + 1 :]))] if pad + cut != 0 else []
+            for pad, cut in zip((before, after), cuts, strict=True)
+        )
+        if exceeds(0, extent := before + shape[axis] + after):
+            raise Unsupported(f"pads {spell(pads)} remove more than shape {spell(source.shape)} has")
+        padded = builder.concat([*head, result, *tail], axis)
+        result = builder.slice(padded, [(axis, cuts[0], cuts[0] + extent, 1)])
+    return result
+
+
+def _constant_of_shape(node: Node, scope: Scope) -> SSAValue:
+    fill = node.attribute("value")
+    value = Value.of(np.zeros(()), Element.F32) if fill is None else Value.from_proto(fill)
+    if value.data is None or value.data.size != 1:
+        raise Unsupported(f"'value' must be one element of {value.element}")
+    return scope.builder.constant(value.data.reshape(()), node.sizes(0, "shape"))
+
+
+def _axes(axes: Sequence[int], rank: int) -> list[int]:
+    normal = [normal_axis(axis, rank) for axis in axes]
+    if len(set(normal)) != len(normal):
+        raise Unsupported(f"axes {spell(axes)} repeat an axis")
+    return normal
+
+
+LAYOUT_OPS: Mapping[str, Callable[[Node, Scope], SSAValue | Sequence[SSAValue]]] = {
+    "Concat": _concat,
+    "ConstantOfShape": _constant_of_shape,
+    "Expand": _expand,
+    "Flatten": _flatten,
+    "Gather": _gather,
+    "Identity": lambda node, scope: scope.operand(node),
+    "Pad": _pad,
+    "Reshape": _reshape,
+    "Slice": _slice,
+    "Split": _split,
+    "Squeeze": _squeeze,
+    "Tile": _tile,
+    "Transpose": _transpose,
+    "Unsqueeze": _unsqueeze,
+}

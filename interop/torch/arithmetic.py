@@ -1,0 +1,105 @@
+"""Translates the elementwise ATen ops, rounding where eager's CPU kernels round."""
+
+from functools import partial
+
+from xdsl.ir import SSAValue
+
+from ...dialects import ascend
+from ...dialects.casts import cast
+from ...dialects.elements import Element, Kind
+from ...dialects.tensor import tensor_type
+from ..unsupported import Unsupported
+from .calls import Call, Operand, Registry, number_as
+
+translates = Registry()
+
+
+def apply(op_type: type[ascend.ArithmeticOp], call: Call, *operands: Operand) -> SSAValue:
+    return call.graph.elementwise(op_type, *map(call.promoted, operands))
+
+
+for _name in ("neg", "relu", "exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid"):
+    translates(_name)(partial(apply, getattr(ascend, f"{_name.capitalize()}Op")))
+translates("minimum", "min.other", "clamp_max", "clamp_max.Tensor")(partial(apply, ascend.MinOp))
+translates("maximum", "max.other", "clamp_min", "clamp_min.Tensor")(partial(apply, ascend.MaxOp))
+
+
+@translates("abs")
+def magnitude(call: Call, x: SSAValue) -> SSAValue:
+    return call.graph.elementwise(ascend.AbsOp, x)
+
+
+@translates("clamp", "clamp.Tensor")
+def clamp(call: Call, x: SSAValue, min: Operand | None = None, max: Operand | None = None) -> SSAValue:
+    x = x if min is None else apply(ascend.MaxOp, call, x, min)
+    return x if max is None else apply(ascend.MinOp, call, x, max)
+
+
+@translates("add.Tensor", "add.Scalar")
+def add(call: Call, x: Operand, other: Operand, alpha: Operand = 1) -> SSAValue:
+    if alpha == -1 and call.element is not Element.I1:
+        return apply(ascend.SubOp, call, x, other)
+    return apply(ascend.AddOp, call, x, _scaled(call, other, alpha))
+
+
+@translates("sub.Tensor", "sub.Scalar")
+def sub(call: Call, x: Operand, other: Operand, alpha: Operand = 1) -> SSAValue:
+    if alpha == -1:
+        return apply(ascend.AddOp, call, x, other)
+    return apply(ascend.SubOp, call, x, _scaled(call, other, alpha))
+
+
+@translates("rsub.Tensor", "rsub.Scalar")
+def rsub(call: Call, x: Operand, other: Operand, alpha: Operand = 1) -> SSAValue:
+    return sub(call, other, x, alpha)
+
+
+@translates("mul.Tensor", "mul.Scalar")
+def mul(call: Call, x: Operand, other: Operand) -> SSAValue:
+    return _scale(ascend.MulOp, call, x, other)
+
+
+@translates("div.Tensor", "div.Scalar", "div.Tensor_mode", "div.Scalar_mode")
+def div(call: Call, x: Operand, other: Operand, rounding_mode: str | None = None) -> SSAValue:
+    if call.element.kind is Kind.COMPLEX:
+        raise Unsupported("torch rounds complex quotients in its own way")
+    truncates = rounding_mode == "trunc" or (rounding_mode == "floor" and call.element.kind is Kind.UNSIGNED)
+    if rounding_mode is not None and not (call.element.is_integer and truncates):
+        raise Unsupported(f"rounding_mode='{rounding_mode}' on {call.element}")
+    return _scale(ascend.DivOp, call, x, other)
+
+
+@translates("reciprocal")
+def reciprocal(call: Call, x: SSAValue) -> SSAValue:
+    return div(call, 1, call.promoted(x))
+
+
+@translates("pow.Tensor_Scalar")
+def power(call: Call, x: SSAValue, exponent: Operand) -> SSAValue:
+    if exponent != 2 or call.element.kind is Kind.COMPLEX:
+        raise Unsupported("it is not the square of a real number")
+    x = call.promoted(x)
+    return call.graph.elementwise(ascend.MulOp, x, x)
+
+
+def _scaled(call: Call, operand: Operand, alpha: Operand) -> Operand:
+    if alpha == 1:
+        return operand
+    if not call.element.is_integer:
+        raise Unsupported("torch fuses the product with alpha into the sum on some processors")
+    return apply(ascend.MulOp, call, operand, alpha)
+
+
+def _scale(op_type: type[ascend.BinaryOp], call: Call, x: Operand, other: Operand) -> SSAValue:
+    """On 16-bit floats, torch keeps a second operand that is a single value in `f32`."""
+    if call.element not in (Element.F16, Element.BF16) or not _is_finer(other, call.element):
+        return apply(op_type, call, x, other)
+    wide = call.cast(call.promoted(x), Element.F32), call.promoted(other, Element.F32)
+    return call.cast(call.graph.elementwise(op_type, *wide), call.element)
+
+
+def _is_finer(operand: Operand, element: Element) -> bool:
+    """Whether the operand is a single value that `element` may not hold."""
+    if isinstance(operand, SSAValue):
+        return tensor_type(operand).count == 1 and tensor_type(operand).element is not element
+    return bool(cast(number_as(operand, element), Element.F32) != number_as(operand, Element.F32))

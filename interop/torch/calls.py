@@ -1,0 +1,75 @@
+"""A call to an ATen op, as its translation sees it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ...dialects.casts import cast
+from ...dialects.elements import Array, Element
+from ...dialects.sizes import Polynomial, Size
+from ...dialects.tensor import TensorType, tensor_type
+from ..graph_builder import GraphBuilder
+from ..unsupported import Unsupported
+
+Operand = SSAValue | bool | int | float | complex | Polynomial
+"""A tensor, or a Python number in its place."""
+
+_Translation = TypeVar("_Translation", bound=Callable[..., SSAValue | list[SSAValue]])
+
+
+@dataclass(frozen=True)
+class Call:
+    graph: GraphBuilder
+    results: tuple[TensorType, ...]
+    """The types that torch has inferred, so that its rules for shapes and promotion are not repeated here."""
+
+    @property
+    def shape(self) -> tuple[Size, ...]:
+        return self.results[0].shape
+
+    @property
+    def element(self) -> Element:
+        return self.results[0].element
+
+    def promoted(self, operand: Operand, element: Element | None = None) -> SSAValue:
+        """The operand in the result's shape, and in `element` or else the result's type."""
+        element = element or self.element
+        if not isinstance(operand, SSAValue):
+            return self.graph.constant(number_as(operand, element), self.shape)
+        return self.graph.broadcast(self.cast(operand, element), self.shape)
+
+    def cast(self, value: SSAValue, to: Element) -> SSAValue:
+        return self.graph.cast(value, to, saturate=_saturates(to) and tensor_type(value).element is not to)
+
+
+class Registry:
+    """A decorator that files a translation, which takes the `Call` and then the op's own arguments."""
+
+    def __init__(self) -> None:
+        self.table: dict[str, Callable[..., SSAValue | list[SSAValue]]] = {}
+
+    def __call__(self, *names: str) -> Callable[[_Translation], _Translation]:
+        """A name without an overload means `default`."""
+
+        def register(translation: _Translation) -> _Translation:
+            for name in names:
+                self.table[f"aten.{name}" if "." in name else f"aten.{name}.default"] = translation
+            return translation
+
+        return register
+
+
+def number_as(number: Any, element: Element) -> Array:
+    """A Python number, converted as torch converts one."""
+    if not isinstance(number, int | float | complex):
+        raise Unsupported(f"the size {number} is used as a number")
+    with np.errstate(all="ignore"):
+        wide = np.array(number, np.complex64 if isinstance(number, complex) else None)
+    return cast(wide, element, saturate=_saturates(element))
+
+
+def _saturates(to: Element) -> bool:
+    return to is Element.F8E4M3FN

@@ -1,0 +1,86 @@
+"""Translates the nodes of an FX graph of ATen ops, one at a time."""
+
+import operator
+import os
+import re
+from collections.abc import Callable
+from typing import Any, cast
+
+import torch
+from torch.fx import Node
+from torch.fx.node import map_arg
+from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
+from xdsl.ir import SSAValue
+
+from ...dialects.sizes import Size
+from ...dialects.tensor import TensorType, tensor_type
+from ..graph_builder import GraphBuilder
+from ..unsupported import Unsupported
+from . import arithmetic, layout
+from .calls import Call
+from .tensors import element_of
+
+TRANSLATIONS = layout.translates.table | arithmetic.translates.table
+
+_TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
+_FRAME = re.compile(r'File "(.*)", line (\d+)')
+
+
+class Translator:
+    """`values` holds each node's translation: a tensor, a list of them, a size or another Python value."""
+
+    def __init__(self, source: str, size_of: Callable[[Any], Size] = int) -> None:
+        self.graph = GraphBuilder(source)
+        self.values: dict[Node, Any] = {}
+        self._size_of = size_of
+
+    def type_of(self, example: torch.Tensor) -> TensorType:
+        if example.layout is not torch.strided:
+            raise Unsupported(f"a tensor has the layout {example.layout}")
+        return TensorType(map(self._size_of, example.shape), element_of(example.dtype))
+
+    def argument(self, name: str, example: torch.Tensor) -> SSAValue:
+        kind = self.type_of(example)
+        return self.graph.argument(name, kind.shape, kind.element)
+
+    def translate(self, node: Node, example: Any) -> None:
+        """`example` is what the node returns, without data. A failure is noted in `graph.unsupported`."""
+        with self.graph.node(op_name(node), node.name, _source_line(node)):
+            self.values[node] = self._translation(node, example)
+
+    def _translation(self, node: Node, example: Any) -> Any:
+        if node.target is operator.getitem:
+            whole, index = cast(tuple[Node, int], node.args)
+            return self._named(self.values[whole][index], node) if whole in self.values else None
+        if isinstance(example, torch.SymInt):
+            return self._size_of(example)
+        if (translation := TRANSLATIONS.get(str(node.target))) is None:
+            raise Unsupported()
+        examples = [example] if isinstance(example, torch.Tensor) else example
+        call = Call(self.graph, tuple(map(self.type_of, examples)))
+        args, kwargs = map_arg((node.args, node.kwargs), self._operand)
+        return self._named(translation(call, *args, **kwargs), node)
+
+    def _operand(self, node: Node) -> Any:
+        """Where a node has no translation, a stand-in lets the nodes that read it be judged too."""
+        if self.values.get(node) is not None:
+            return self.values[node]
+        example = node.meta.get("val")
+        if isinstance(example, torch.Tensor):
+            return self.argument(node.name, example)
+        raise Unsupported(f"it reads {node.name}, which is not a tensor or a size")
+
+    def _named(self, value: Any, node: Node) -> Any:
+        return self.graph.name(cast(SSAValue, value), node.name) if isinstance(value, SSAValue) else value
+
+
+def op_name(node: Node) -> str:
+    """Such as `aten.cat.default`."""
+    name = str(node.target)
+    return getattr(node.target, "__name__", name) if name.startswith("<") else name
+
+
+def _source_line(node: Node) -> FileLineColLoc | None:
+    """The innermost line that led to the node, leaving out torch's own code."""
+    frames = [frame for frame in _FRAME.findall(node.stack_trace or "") if not frame[0].startswith(_TORCH_FOLDER)]
+    return FileLineColLoc(StringAttr(frames[-1][0]), IntAttr(int(frames[-1][1])), IntAttr(1)) if frames else None

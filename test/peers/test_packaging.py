@@ -1,0 +1,60 @@
+"""Installs the package in the ways that users do, away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from zipfile import ZipFile
+
+import pytest
+from programs import ROOT
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+CLEAN = {key: value for key, value in os.environ.items() if not key.startswith(("PYTHON", "GIT_"))}
+
+
+def run(*command, cwd):
+    done = subprocess.run(list(map(str, command)), cwd=cwd, env=CLEAN, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def work(tmp_path_factory):
+    """A folder with a git repository of today's files, an sdist, a wheel and an empty environment."""
+    work = tmp_path_factory.mktemp("packaging")
+    skipped = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "Output")
+    source = shutil.copytree(ROOT, work / "source", ignore=skipped)
+    run("git", "init", cwd=source)
+    run("git", "add", ".", cwd=source)
+    run("git", "-c", "user.name=Test", "-c", "user.email=test@example.org", "commit", "-m", "All", cwd=source)
+    for name in ("builder", "venv"):
+        run(sys.executable, "-m", "venv", name, cwd=work)
+    run(work / "builder/bin/pip", "install", "build", cwd=work)
+    run(work / "builder/bin/python", "-m", "build", "--outdir", "dist", source, cwd=work)
+    shutil.copy(ROOT / "examples" / "rope.mlir", work)
+    return work
+
+
+def test_the_wheel_has_every_file_and_nothing_else(work):
+    folders = PROJECT["tool"]["setuptools"]["package-dir"].values()
+    files = run("git", "ls-files", *folders, cwd=work / "source").splitlines()
+    with ZipFile(next(work.glob("dist/*.whl"))) as wheel:
+        shipped = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    assert shipped == {f"xdsl_ascend/{file}" for file in files}
+    assert {f"xdsl_ascend/{folder}/py.typed" for folder in folders} <= shipped
+
+
+@pytest.mark.parametrize("way", ["whl", "tar.gz", "git"])
+def test_an_installed_copy_runs_an_example(work, way):
+    tools = work / "venv" / "bin"
+    run(tools / "pip", "uninstall", "--yes", "xdsl-ascend", cwd=work)
+    package = f"git+{(work / 'source').as_uri()}" if way == "git" else next(work.glob(f"dist/*.{way}"))
+    run(tools / "pip", "install", "--no-compile", package, cwd=work)
+    where = run(tools / "python", "-c", "from xdsl_ascend import api; print(api.__file__)", cwd=work)
+    assert where.startswith(str(work / "venv"))
+    assert run(tools / "xdsl-ascend", "--version", cwd=work) == f"xdsl-ascend {PROJECT['project']['version']}\n"
+    assert "scan" in run(tools / "xdsl-ascend", "--help", cwd=work)
+    assert "bit for bit" in run(tools / "xdsl-ascend", "run", "rope.mlir", "--report", "rope.html", cwd=work)
+    assert "launches: 1" in run(tools / "xdsl-opt", "rope.mlir", "-t", "ascend-run", cwd=work)
