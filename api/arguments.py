@@ -13,7 +13,7 @@ from ..dialects.elements import Array, Element
 from ..dialects.locations import printable
 from ..dialects.signature import argument_names
 from ..dialects.sizes import sole_name, spell, substitute
-from ..dialects.tensor import TensorType, tensor_type, unbound
+from ..dialects.tensor import TensorType, static, tensor_type, unbound
 from ..hardware.errors import CompileError, InputError
 from ..transforms.bind_sizes import check_names
 
@@ -33,6 +33,8 @@ class Signature:
 
     def checked_sizes(self, sizes: Mapping[str, Any] | None) -> dict[str, int]:
         sizes = sizes or {}
+        if not isinstance(sizes, Mapping):  # pyright: ignore[reportUnnecessaryIsInstance]
+            raise CompileError(f"error: sizes must map names to numbers, as in {{'n': 8}}, not {sizes!r}")
         check_names(sizes, set(self.size_names))
         for name, value in sizes.items():
             if not isinstance(value, Integral) or int(value) < 0:
@@ -68,6 +70,11 @@ class Signature:
                     bound.setdefault(name, number)
         return bound
 
+    def bound_type(self, index: int, sizes: Mapping[str, int]) -> TensorType:
+        """The type of the array that an argument takes."""
+        shape = static(substitute(extent, sizes) for extent in self.types[index].shape)
+        return self.types[index].with_(shape=shape)
+
     def check(self, index: int, array: Array, sizes: Mapping[str, int]) -> None:
         expected = self.types[index]
         shape = tuple(substitute(extent, sizes) for extent in expected.shape)
@@ -87,8 +94,18 @@ class Signature:
         expected, given = self.types[index], Element.from_dtype(array.dtype)
         shape = tuple(substitute(extent, sizes) for extent in expected.shape)
         wanted = spell(expected.shape) + ("" if shape == expected.shape else f" = {spell(shape)}")
-        fix = "" if given is expected.element else f"; convert it with .astype({expected.element.numpy_name})"
         return InputError(
             f"error: argument '{printable(self.names[index])}' must have shape {wanted} and type "
-            f"{expected.element}, but has shape {spell(array.shape)} and type {given or array.dtype}{fix}"
+            f"{expected.element}, but has shape {spell(array.shape)} and type {given or array.dtype}"
+            + _conversion(array, expected.element)
         )
+
+
+def _conversion(array: Array, to: Element) -> str:
+    """The end of a message: how to make `array` of the right type."""
+    if Element.from_dtype(array.dtype) is to:
+        return ""
+    convert = f"; convert it with .astype({to.numpy_name})"
+    if array.dtype.kind in "uiV" and to.is_float and array.itemsize == to.size <= 2:
+        return f"{convert}, or with .view({to.numpy_name}) if it holds bit patterns"
+    return convert

@@ -19,9 +19,11 @@ from xdsl.utils.exceptions import ParseError
 from ..dialects.locations import error_at, location_at, place, printable
 from ..dialects.signature import entry_function, name_arguments
 from ..hardware.errors import AscendError, CompileError
+from ..hardware.text_files import read_text
 
 Source: TypeAlias = str | os.PathLike[str] | ModuleOp
 
+MAX_SOURCE_BYTES = 1 << 28
 MAX_REGION_DEPTH = 16
 _MAX_EXCERPT = 160
 
@@ -62,7 +64,7 @@ def parse(text: str, name: str = "<text>") -> ModuleOp:
         return parser.parse_module()
     except ParseError as error:
         where = error.span.get_location()
-        lines = text.split("\n", where.line)
+        lines = text.removeprefix("\ufeff").split("\n", where.line)
         excerpt = _excerpt(lines[min(where.line, len(lines)) - 1].rstrip("\r"), where.col - 1)
         raise CompileError(f"{where}: error: {printable(error.msg[:1000])}\n{excerpt}") from None
     except (AscendError, MemoryError):
@@ -95,12 +97,7 @@ def _read(source: str | os.PathLike[str]) -> ModuleOp:
         from ..interop.onnx.frontend import read_onnx
 
         return read_onnx(path)
-    try:
-        return parse(path.read_bytes().decode("utf-8-sig"), str(path))
-    except OSError as error:
-        raise CompileError(f"{path}: error: cannot read the program: {error.strerror}") from None
-    except ValueError:
-        raise CompileError(f"{path}: error: this is not UTF-8 text; save the IR as UTF-8") from None
+    return parse(read_text(path, "the program", MAX_SOURCE_BYTES), str(path))
 
 
 class _SourceParser(Parser):

@@ -85,6 +85,10 @@ def check_cast(what: str, source: Element, to: Element) -> None:
     raise invalid(f"{what} needs a Cast from {source} to the output's type {to}, and {rule}")
 
 
+def is_format(name: str) -> bool:
+    return name in _LABELS or name in _PRIVATE or name.startswith(_PRIVATE_PREFIX)
+
+
 def _kept(inputs: Sequence[Tensor | None] | None) -> Inputs:
     """All but the inputs of shape [0], which is how PyTorch once spelled every empty tensor."""
     if inputs is None:
@@ -142,11 +146,10 @@ def _check_output_type(promoted: Element, out: Element) -> None:
 def _check_formats(named: Mapping[str, Tensor]) -> None:
     first_name, first = next(iter(named.items()))
     label = printable(first.format)
-    if label in _PRIVATE or label.startswith(_PRIVATE_PREFIX):
-        raise invalid(f"{first_name} has the private format {label}; convert it to ND first")
+    if not is_format(label):
+        raise invalid(f"{first_name} has the unknown format '{label}'{suggest(label, _LABELS + _PRIVATE)}")
     if label not in _LABELS:
-        hint = suggest(label, _LABELS + _PRIVATE)
-        raise invalid(f"{first_name} has the unknown format '{label}'{hint}")
+        raise invalid(f"{first_name} has the private format {label}; convert it to ND first")
     for name, tensor in named.items():
         if tensor.format != label:
             raise invalid(f"{name} has format {printable(tensor.format)} but {first_name} has {label}")

@@ -20,7 +20,7 @@ def test_names_the_first_element_and_counts_the_rest():
 @pytest.mark.parametrize("element", [Element.F16, Element.BF16, Element.F64, Element.F8E5M2, Element.C64])
 def test_all_nans_are_equal_but_zeros_are_not(element):
     nan, zero = np.array([np.nan]).astype(element.dtype), np.zeros((), element.dtype)
-    assert first_difference([-nan], [nan]) is None
+    assert first_difference([np.array([-np.nan]).astype(element.dtype)], [nan]) is None
     assert first_difference([np.asarray(-zero)], [zero]).index == ()
     assert first_difference([nan], [zero.reshape(1)]).index == (0,)
 

@@ -1,0 +1,179 @@
+"""aclnnCat, the CANN call behind `torch.cat`, replayed on the device interpreter."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..dialects.ascend.strides import overlaps_itself
+from ..dialects.elements import Array
+from ..dialects.sizes import spell
+from ..hardware.catalog import DEFAULT_SOC, load_soc
+from ..hardware.soc import Soc
+from ..hardware.units import Memory
+from ..interpreter.device.report import Report
+from ..lowering.aclnn.checks import check_call, natural_output
+from ..lowering.aclnn.concat_v2_tiling import ConcatV2Tiling, concat_v2_tiling
+from ..lowering.aclnn.schedule import Kernel, schedule_cat
+from ..lowering.aclnn.status import AclnnError, Status, invalid
+from ..lowering.aclnn.tensor import Tensor, whole_numbers
+from . import cat_operands as operands
+from .cat_module import Storage, call_module, fused_module
+from .program import Program, compile
+
+__all__ = ["AclnnError", "ConcatV2Tiling", "Plan", "Status", "Tensor", "cat", "concat_v2_tiling", "plan_cat"]
+
+_OUTPUT = "the output"
+
+
+class Plan:
+    """What aclnnCat has decided for a call. `plan_cat` makes one; it is compiled when it first runs."""
+
+    def __init__(
+        self, inputs: tuple[Tensor | None, ...] | None, dim: int, out: Tensor | None, soc: str
+    ) -> None:
+        self._inputs, self._soc_name, self._soc = inputs or (), soc, load_soc(soc)
+        self._call = check_call(inputs, dim, out, self._soc)
+        self.schedule = schedule_cat(self._call, self._soc)
+        """The steps with the shapes and types of what they read and write."""
+
+    def __repr__(self) -> str:
+        return f"<aclnn.Plan on {self._soc.name}: route {self.route}, {len(self.steps):,} steps>"
+
+    @property
+    def route(self) -> str:
+        """`Strided`, `Single` or `Batched`; `Empty` if no input has elements."""
+        return self.schedule.route.value
+
+    @property
+    def ruled_out(self) -> Mapping[str, str]:
+        """For each faster route, and for ConcatDV2, the condition that this call fails."""
+        return dict(self.schedule.ruled_out)
+
+    @cached_property
+    def steps(self) -> tuple[str, ...]:
+        return tuple(step.kernel.value for step in self.schedule.steps)
+
+    @cached_property
+    def workspace_bytes(self) -> int:
+        return self.schedule.workspace_bytes
+
+    @cached_property
+    def tiling(self) -> ConcatV2Tiling | None:
+        """The tiling of the ConcatDV2 step, if there is one."""
+        for step in self.schedule.steps:
+            if step.kernel is Kernel.CONCAT_V2:
+                shapes, soc = [operand.shape for operand in step.operands], self._soc
+                return concat_v2_tiling(
+                    shapes, str(step.result.element), soc.vector_cores, soc.usable(Memory.UB)
+                )
+        return None
+
+    @cached_property
+    def program(self) -> Program:
+        """The steps, a launch each. Its `ir` and `estimate()` need no data."""
+        return compile(call_module(self._call), soc=self._soc_name)
+
+    @cached_property
+    def fused_program(self) -> Program:
+        """The same call as this compiler would lower it, free of aclnn's steps."""
+        return compile(fused_module(self._call), soc=self._soc_name)
+
+    def run(self, inputs: Iterable[Any], out: Any) -> Report:
+        """Runs the steps with the fault checks on. `out` is written last, so it may overlap an input.
+
+        The arrays must have the planned shapes and types. On the device they get the planned strides.
+        """
+        arguments = self._stage_inputs(_listed(inputs))
+        if self._call is None:
+            return self.program.run().report
+        planned = self._call.out
+        _require_writable(out, planned)
+        if not planned.is_contiguous:
+            arguments.append(Storage(planned).empty())
+        result = self.program.run(*arguments)
+        (values,) = result.outputs
+        operands.write(out, values if planned.is_contiguous else Storage(planned).view(values))
+        return result.report
+
+    def _stage_inputs(self, inputs: list[Any] | None) -> list[Array]:
+        if inputs is None:
+            raise AclnnError(Status.ACLNN_ERR_PARAM_NULLPTR, "the list of inputs is null")
+        if len(inputs) != len(self._inputs):
+            raise invalid(f"the plan is for {len(self._inputs)} inputs, but {len(inputs)} were given")
+        return [
+            staged
+            for index, (value, planned) in enumerate(zip(inputs, self._inputs, strict=True))
+            if planned is not None and (staged := _stage(f"input {index}", value, planned)) is not None
+        ]
+
+
+def plan_cat(inputs: Iterable[Any] | None, dim: int, out: Any, *, soc: str | None = None) -> Plan:
+    """`aclnnCatGetWorkspaceSize`: checks a call and picks its steps. Each tensor is a `Tensor` or an array."""
+    (dim,), soc = whole_numbers("dim", [dim]), soc or DEFAULT_SOC
+    described = _describe(_listed(inputs))
+    return _plan(described, dim, None if out is None else operands.describe(_OUTPUT, out), soc, load_soc(soc))
+
+
+def cat(inputs: Iterable[Any] | None, dim: int = 0, *, out: Any = None, soc: str | None = None) -> Any:
+    """Plans a call and runs it. Returns `out`, or a new array, which is a torch tensor if input 0 is one."""
+    arrays = _listed(inputs)
+    if out is None:
+        (dim,) = whole_numbers("dim", [dim])
+        natural = natural_output(_describe(arrays), dim, load_soc(soc or DEFAULT_SOC))
+        out = Storage(natural).empty()
+        if arrays and operands.is_torch(arrays[0]):
+            out = operands.to_torch(out)
+    plan_cat(arrays, dim, out, soc=soc).run(arrays or (), out)
+    return out
+
+
+@lru_cache(maxsize=16)
+def _plan(inputs: tuple[Tensor | None, ...] | None, dim: int, out: Tensor | None, soc: str, _: Soc) -> Plan:
+    """Lets a repeated call reuse its kernels. The chip is part of the key, since its file may change."""
+    return Plan(inputs, dim, out, soc)
+
+
+def _listed(inputs: Any) -> list[Any] | None:
+    if inputs is None:
+        return None
+    if isinstance(inputs, np.ndarray) or operands.is_torch(inputs) or not hasattr(inputs, "__iter__"):
+        raise invalid(f"the inputs must be a list of tensors, not {type(inputs).__name__}")
+    return list(inputs)
+
+
+def _describe(inputs: list[Any] | None) -> tuple[Tensor | None, ...] | None:
+    if inputs is None:
+        return None
+    return tuple(
+        None if x is None else operands.describe(f"input {index}", x) for index, x in enumerate(inputs)
+    )
+
+
+def _stage(name: str, value: Any, planned: Tensor) -> Array | None:
+    """The buffer that holds an input on the device, if it needs one."""
+    given = operands.require_like(name, value, planned)
+    if not planned.count:
+        return None
+    axes = zip(planned.shape, planned.strides, given.strides, strict=True)
+    if any(extent > 1 and a != b for extent, a, b in axes) and overlaps_itself(
+        planned.shape, planned.strides
+    ):
+        raise invalid(
+            f"{name} has strides {spell(given.strides)}, and cannot be given the planned "
+            f"{spell(planned.strides)}, under which elements coincide"
+        )
+    return Storage(planned).holding(operands.read(name, value, planned))
+
+
+def _require_writable(out: Any, planned: Tensor) -> None:
+    for tensor in (planned, operands.require_like(_OUTPUT, out, planned)):
+        if overlaps_itself(tensor.shape, tensor.strides):
+            raise invalid(
+                f"the output overlaps itself: shape {spell(tensor.shape)} has strides {spell(tensor.strides)}"
+            )
+    if not operands.is_torch(out) and not out.flags.writeable:
+        raise invalid("the output is read-only")

@@ -1,0 +1,116 @@
+"""A call of aclnnCat as a function, whose arguments are the storage of its tensors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from xdsl.builder import Builder
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, UnitAttr
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Region, SSAValue
+from xdsl.rewriter import InsertPoint
+
+from ..dialects.aclnn import CatOp
+from ..dialects.ascend import AsStridedOp, AsStridedScatterOp, CastOp, ConcatOp, ConstantOp, ReshapeOp
+from ..dialects.elements import Array, Element
+from ..dialects.signature import DONATED
+from ..dialects.tensor import TensorType, tensor_type
+from ..lowering.aclnn.checks import Call
+from ..lowering.aclnn.tensor import Tensor
+from .host import require_host_memory
+
+
+@dataclass(frozen=True)
+class Storage:
+    """The device buffer behind a tensor: from its lowest element to its highest, or the tensor if dense."""
+
+    tensor: Tensor
+
+    @property
+    def offset(self) -> int:
+        return -sum(min(reach, 0) for reach in self._reaches())
+
+    @property
+    def type(self) -> TensorType:
+        flat = (1 + sum(map(abs, self._reaches())),)
+        return TensorType(self.tensor.shape if self.tensor.is_dense else flat, self.tensor.element)
+
+    def empty(self) -> Array:
+        shape, element = self.type.static_shape, self.tensor.element
+        require_host_memory(prod(shape) * element.size, f"the storage of {self.tensor}")
+        return np.zeros(shape, element.dtype)
+
+    def holding(self, values: Array) -> Array:
+        if self.tensor.is_dense:
+            return values
+        buffer = self.empty()
+        self.view(buffer)[...] = values
+        return buffer
+
+    def view(self, buffer: Array) -> Array:
+        """The tensor within `buffer`."""
+        size, axes = buffer.itemsize, zip(self.tensor.shape, self.tensor.strides, strict=True)
+        strides = [stride * size if extent > 1 else 0 for extent, stride in axes]
+        return np.ndarray(self.tensor.shape, buffer.dtype, buffer, self.offset * size, strides)
+
+    def _reaches(self) -> list[int]:
+        axes = zip(self.tensor.shape, self.tensor.strides, strict=True)
+        return [(extent - 1) * stride for extent, stride in axes]
+
+
+def call_module(call: Call | None) -> ModuleOp:
+    """The call as an `aclnn.cat`. An output that is not contiguous is a last, donated argument."""
+    return _module(call, _as_called)
+
+
+def fused_module(call: Call | None) -> ModuleOp:
+    """The same function in `ascend` ops, for the compiler to fuse as it sees fit."""
+    return _module(call, _as_graph)
+
+
+def _module(call: Call | None, join: Callable[[Builder, Call, list[SSAValue]], SSAValue]) -> ModuleOp:
+    if call is None:
+        return ModuleOp([FuncOp("cat", ((), ()), Region(Block([ReturnOp()])))])
+    out = call.out
+    tensors = [*call.inputs.values(), *([] if out.is_contiguous else [out])]
+    block = Block(arg_types=[Storage(tensor).type for tensor in tensors])
+    builder = Builder(InsertPoint.at_end(block))
+
+    def operand(value: SSAValue, index: int, tensor: Tensor) -> SSAValue:
+        value.name_hint = f"x{index}"
+        if tensor.is_dense:
+            return value
+        return builder.insert(AsStridedOp(value, tensor.shape, tensor.strides, Storage(tensor).offset)).result
+
+    inputs = [operand(value, *entry) for value, entry in zip(block.args, call.inputs.items(), strict=False)]
+    result = join(builder, call, inputs)
+    if not out.is_contiguous:
+        block.args[-1].name_hint = "out"
+        scatter = AsStridedScatterOp(result, block.args[-1], out.strides, Storage(out).offset)
+        result = builder.insert(scatter).result
+    builder.insert(ReturnOp(result))
+    function = FuncOp("cat", (block.arg_types, [result.type]), Region(block))
+    if not out.is_contiguous:
+        plain = [DictionaryAttr({})] * len(inputs)
+        function.arg_attrs = ArrayAttr([*plain, DictionaryAttr({DONATED: UnitAttr()})])
+    return ModuleOp([function])
+
+
+def _as_called(builder: Builder, call: Call, inputs: list[SSAValue]) -> SSAValue:
+    # Inputs without elements need no argument, but their types count for promotion.
+    empties = [ConstantOp(np.zeros((), tensor.element.dtype), tensor.shape) for tensor in call.empty_inputs]
+    operands = inputs + [builder.insert(empty).result for empty in empties]
+    return builder.insert(CatOp(operands, call.dim, TensorType(call.out.shape, call.out.element))).result
+
+
+def _as_graph(builder: Builder, call: Call, inputs: list[SSAValue]) -> SSAValue:
+    def cast(value: SSAValue, to: Element) -> SSAValue:
+        return value if tensor_type(value).element is to else builder.insert(CastOp(value, to)).result
+
+    whole, *others = inputs
+    if others:
+        whole = builder.insert(ConcatOp([cast(x, call.promoted) for x in inputs], call.dim)).result
+    if tensor_type(whole).shape != call.out.shape:
+        whole = builder.insert(ReshapeOp(whole, call.out.shape)).result
+    return cast(whole, call.out.element)

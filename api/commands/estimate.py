@@ -1,0 +1,94 @@
+"""Compare chips on a program's modelled time and traffic, without running it."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ...dialects.signature import entry_function
+from ...dialects.target import SOC
+from ...hardware.catalog import load_soc, soc_names
+from ...hardware.errors import CompileError
+from ...interpreter.device import is_lowered
+from ...interpreter.device.report import Report
+from ...transforms.bind_sizes import parse_bindings
+from ..arguments import Signature
+from ..source import load_module
+from .options import add_program_options, compile_as_asked
+from .terminal import print_table, progress_bar
+
+_HEADINGS = ("chip", "modelled us", "bottleneck", "bandwidth", "launches", "AI CPU", "gm bytes", "UB bytes")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_program_options(parser)
+    parser.add_argument(
+        "--soc",
+        action="append",
+        default=[],
+        metavar="CHIP",
+        help="names or .toml files, with commas between; may be repeated (default: the program's, or all)",
+    )
+    parser.add_argument("--json", action="store_true", help="print a list of reports as JSON")
+
+
+def main(args: Namespace) -> int:
+    module = load_module(args.file, args.function)
+    signature = Signature.of(entry_function(module))
+    sizes = signature.checked_sizes(parse_bindings(args.size))
+    signature.require_bound(sizes)
+    chips = _chips(args.soc, module)
+    outcomes: list[tuple[str, Report | CompileError]] = []
+    with progress_bar("estimating") as progress:
+        for chip in chips:
+            try:
+                report = compile_as_asked(args, module, chip, sizes).estimate()
+                outcomes.append((report.soc, report))
+            except CompileError as error:
+                outcomes.append((chip or "", error))
+            if progress:
+                progress(len(outcomes) / len(chips))
+    errors = [outcome for _, outcome in outcomes if isinstance(outcome, CompileError)]
+    if len(errors) == len(outcomes):
+        raise errors[0]
+    if args.json:
+        entries = [asdict(o) if isinstance(o, Report) else {"soc": n, "error": str(o)} for n, o in outcomes]
+        print(json.dumps(entries, indent=2))
+        return 0
+    print_table([_HEADINGS, *(_row(name, outcome) for name, outcome in outcomes)], "<><>>>>>")
+    if any(isinstance(outcome, Report) and outcome.time_basis == "assumed" for _, outcome in outcomes):
+        print("* The time constants of this chip are assumed: no timings from a device stand behind them.")
+    return 0
+
+
+def _chips(asked: list[str], module: ModuleOp) -> list[str | None]:
+    """The chips to compare, where None is the program's own."""
+    if not asked:
+        return [None] if SOC in module.attributes or is_lowered(module) else [*soc_names()]
+    names: list[str | None] = []
+    for name in (name for entry in asked for name in entry.split(",")):
+        if name.lower() == "all":
+            names += soc_names()
+        else:
+            load_soc(name)  # a mistyped chip is an error of the command, and not a row of its table
+            names.append(name)
+    return names
+
+
+def _row(name: str, outcome: Report | CompileError) -> list[str]:
+    if isinstance(outcome, CompileError):
+        return [name, str(outcome).partition("\n")[0].partition("error: ")[2].partition(";")[0]]
+    counts = (
+        outcome.launches,
+        outcome.aicpu_tasks,
+        outcome.gm_read_bytes + outcome.gm_write_bytes,
+        outcome.ub_peak_bytes,
+    )
+    return [
+        name,
+        f"{outcome.time_us:,.2f}{'*' if outcome.time_basis == 'assumed' else ' '}",
+        outcome.bottleneck,
+        f"{outcome.bandwidth_share:.0%}",
+        *(f"{count:,}" for count in counts),
+    ]

@@ -1,0 +1,151 @@
+"""Compile a program, run it on the simulated chip and compare it with the reference interpreter.
+
+Arguments that are not given are seeded random values. The exit status is 1 after a fault or a mismatch.
+"""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+
+from ...dialects.binding import bind_sizes
+from ...dialects.elements import Array, Element
+from ...dialects.locations import printable
+from ...dialects.signature import entry_function
+from ...dialects.sizes import spell
+from ...hardware.catalog import DEFAULT_SOC
+from ...interpreter.device.report import Report
+from ..arguments import Signature
+from ..comparison import first_difference, needs_tolerance
+from ..host import require_run_memory
+from ..html_report import html_report
+from ..output_files import check_destination, whole_file
+from ..program import Program
+from ..reference import evaluate
+from ..samples import random_array
+from ..source import load_module
+from ..summary import caveat, counted, summary_rows
+from ..tensor_files import check_output, write_tensors
+from ..trace import chrome_trace
+from ..traffic import least_traffic
+from .inputs import add_input_options, given_inputs
+from .options import add_program_options, compile_as_asked, whole_number
+from .terminal import print_table, progress_bar
+
+_MAX_RESULTS_LISTED = 8
+_VERDICTS = {
+    "equal": "equal to the reference, bit for bit",
+    "close": "equal to the reference, within the tolerance for matmul",
+    "skipped": "not compared: tiling IR has no reference",
+    "different": "DIFFERENT from the reference",
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--soc", metavar="CHIP", help=f"a name or a .toml file (default: the program's, or {DEFAULT_SOC})")
+    add_program_options(parser)
+    add_input_options(parser)
+    add("--seed", type=whole_number(0), default=0, metavar="N", help="of the random arguments (default: 0)")
+    add("--no-check", action="store_true", help="skip the device's fault checks")
+    add("--output", type=Path, metavar="FILE", help="write the results as .npy, .npz, .safetensors or .bin")
+    add("--trace", type=Path, metavar="FILE", help="write the timeline as Chrome trace JSON, for Perfetto")
+    add("--report", type=Path, metavar="FILE", help="write the report as one HTML page")
+    add("--explain", action="store_true", help="print the passes' remarks and each launch's tiling plan")
+    add("--json", action="store_true", help="print the summary as JSON")
+
+
+def main(args: Namespace) -> int:
+    module = load_module(args.file, args.function)
+    function = entry_function(module)
+    signature = Signature.of(function)
+    _check_destinations(args, function)
+    given, sizes = given_inputs(args, signature)
+    program = compile_as_asked(args, module, args.soc, sizes)
+    require_run_memory(function, sizes, program.estimate().workspace_bytes)
+    if sizes:
+        bind_sizes(function, sizes)
+    arrays = [
+        given[index]
+        if index in given
+        else random_array(np.random.default_rng([args.seed, index]), signature.bound_type(index, sizes))
+        for index in range(len(signature.types))
+    ]
+    with progress_bar("running") as progress:
+        result = program.run(*arrays, check=not args.no_check, progress=progress)
+    verdict, difference = ("skipped", None) if program.is_lowered else _compare(module, arrays, result.outputs)
+    if args.output:
+        write_tensors(args.output, {f"result{index}": array for index, array in enumerate(result.outputs)})
+    _write_pictures(args, program, function, result.report)
+    explanation = _explanation(program) if args.explain else {}
+    if args.json:
+        outputs = [{"shape": array.shape, "type": str(Element.of(array))} for array in result.outputs]
+        facts = {"sizes": sizes, "results": outputs, "comparison": verdict, "difference": difference}
+        print(json.dumps(asdict(result.report) | facts | explanation, indent=2))
+    else:
+        print(printable(f"{function.sym_name.data} on {result.report.soc}"))
+        drawn = len(arrays) - len(given)
+        origins = [f"{len(given):,} given"] * bool(given) + [f"{drawn:,} random (seed {args.seed})"] * bool(drawn)
+        rows = [
+            ("arguments", ", ".join(origins) or "none"),
+            ("results", _spell_results(result.outputs)),
+            ("comparison", _VERDICTS[verdict] + (f": {difference}" if difference else "")),
+        ]
+        _print_summary(rows, result.report, explanation)
+    return 1 if difference else 0
+
+
+def _check_destinations(args: Namespace, function: FuncOp) -> None:
+    if args.output:
+        check_output(args.output, len(function.function_type.outputs))
+    for path in filter(None, (args.trace, args.report)):
+        check_destination(path)
+
+
+def _compare(module: ModuleOp, arrays: Sequence[Array], outputs: Sequence[Array]) -> tuple[str, str | None]:
+    """A key of `_VERDICTS`, and the first difference if there is one."""
+    expected = evaluate(module, *arrays)
+    if first_difference(outputs, expected) is None:
+        return "equal", None
+    difference = first_difference(outputs, expected, tolerant=needs_tolerance(module))
+    return ("close", None) if difference is None else ("different", str(difference))
+
+
+def _write_pictures(args: Namespace, program: Program, function: FuncOp, report: Report) -> None:
+    launches = program.timeline() if args.trace or args.report else ()
+    if args.trace:
+        with whole_file(args.trace) as stream:
+            stream.write(chrome_trace(report.soc, launches).encode())
+    if args.report:
+        least = None if program.is_lowered else least_traffic(function)
+        page = html_report(function.sym_name.data, program.soc, report, launches, program.remarks, least)
+        with whole_file(args.report) as stream:
+            stream.write(page.encode())
+
+
+def _explanation(program: Program) -> dict[str, list[str]]:
+    plans: list[str] = []
+    for launch in program.timeline():
+        plans.append(f"{launch.name} on {counted(launch.cores, 'core') if launch.cores else 'the AI CPU'}")
+        plans += (f"  {line}" for line in launch.plan)
+    return {"remarks": list(program.remarks), "plans": plans}
+
+
+def _spell_results(outputs: Sequence[Array]) -> str:
+    listed = [f"{spell(array.shape)} of {Element.of(array)}" for array in outputs[:_MAX_RESULTS_LISTED]]
+    if len(outputs) > len(listed):
+        listed.append(f"and {len(outputs) - len(listed):,} more")
+    return ", ".join(listed) or "none"
+
+
+def _print_summary(rows: list[tuple[str, str]], report: Report, explanation: Mapping[str, list[str]]) -> None:
+    print_table(rows + summary_rows(report), "<<", indent="  ")
+    if note := caveat(report):
+        print(printable(f"note: {note}"))
+    for heading, lines in explanation.items():
+        print(f"{heading}:", *map(printable, lines or ["none"]), sep="\n  ")

@@ -1,0 +1,43 @@
+"""What commands show on a terminal. Text from a program is never taken as markup."""
+
+import sys
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
+from time import monotonic
+
+from ...dialects.locations import printable
+
+_PATIENCE_SECONDS = 0.5
+
+
+def print_table(rows: Sequence[Sequence[str]], alignment: str, indent: str = "") -> None:
+    """`alignment` has a `<` or a `>` for each column. The last cell of a short row takes the rest of it."""
+    full = [row for row in rows if len(row) == len(alignment)]
+    widths = [max(len(printable(row[column])) for row in full) for column in range(len(alignment))]
+    widths[0] = max(len(printable(row[0])) for row in rows)
+    for row in rows:
+        cells = zip(map(printable, row), alignment, widths, strict=False)
+        print(indent + "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
+
+
+@contextmanager
+def progress_bar(label: str) -> Generator[Callable[[float], None] | None]:
+    """A function to call with the share done, or None without a terminal. Short work shows no bar."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True)
+    task, started = bar.add_task(label, total=1), monotonic()
+
+    def advance(share: float) -> None:
+        bar.update(task, completed=share)
+        if not bar.live.is_started and monotonic() - started >= _PATIENCE_SECONDS:
+            bar.start()
+
+    try:
+        yield advance
+    finally:
+        bar.live.stop()

@@ -1,0 +1,46 @@
+"""Refuses work that the host's memory cannot hold, since Linux would end the process without a word."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from math import prod
+from pathlib import Path
+
+from xdsl.dialects.func import FuncOp
+
+from ..dialects.sizes import substitute
+from ..dialects.tensor import TensorType, static
+from ..hardware.errors import InputError
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def require_host_memory(size: int, what: str) -> None:
+    """`what` is the subject of the message, such as "this run"."""
+    available = min(_limits(), default=size)
+    if size > available:
+        raise InputError(
+            f"error: {what} needs {size:,} bytes of the host's memory, which has {available:,}\n"
+            "note: `xdsl-ascend estimate` and `Program.estimate` give the report without any data"
+        )
+
+
+def require_run_memory(function: FuncOp, sizes: Mapping[str, int], workspace_bytes: int) -> None:
+    """A run holds its tensors about twice over: as the device's bytes, and as arrays."""
+    tensors = [*function.function_type.inputs, *function.function_type.outputs]
+    size = sum(
+        tensor.element.size * prod(static(substitute(extent, sizes) for extent in tensor.shape))
+        for tensor in tensors
+        if isinstance(tensor, TensorType)
+    )
+    require_host_memory(2 * (size + workspace_bytes), "this run")
+
+
+def _limits() -> list[int]:
+    limits: list[int] = []
+    with suppress(AttributeError, ValueError, OSError):  # Windows has no sysconf
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for path in _CONTAINER_LIMITS:
+        with suppress(ValueError, OSError):  # the file may be missing, or say "max"
+            limits.append(int(Path(path).read_text()))
+    return limits

@@ -1,0 +1,39 @@
+"""A report in words, as the terminal and the HTML page show it."""
+
+from ..interpreter.device.report import Report
+
+_UNITS = {
+    "S": "scalar unit",
+    "V": "vector unit",
+    "M": "cube unit",
+    "MTE1": "copies from L1",
+    "MTE2": "loads",
+    "MTE3": "stores",
+    "FIX": "copies from L0C",
+}
+
+
+def summary_rows(report: Report) -> list[tuple[str, str]]:
+    """Labels and their figures."""
+    tasks = f", and {counted(report.aicpu_tasks, 'AI CPU task')}" if report.aicpu_tasks else ""
+    unit = f" ({_UNITS[report.bottleneck]})" if report.bottleneck in _UNITS else ""
+    with_l2 = ", with the help of L2" if report.bandwidth_share > 1 else ""
+    return [
+        ("launches", f"{report.launches:,}{tasks}"),
+        ("gm traffic", f"{report.gm_read_bytes:,} bytes read, {report.gm_write_bytes:,} written"),
+        ("UB peak", f"{report.ub_peak_bytes:,} bytes"),
+        ("workspace", f"{report.workspace_bytes:,} bytes"),
+        ("modelled time", f"{report.time_us:,.2f} us"),
+        ("bottleneck", f"{report.bottleneck or 'none'}{unit}"),
+        ("bandwidth", f"{report.bandwidth_share:.0%} of the memory's peak{with_l2}"),
+    ]
+
+
+def caveat(report: Report) -> str | None:
+    if report.time_basis == "fitted":
+        return None
+    return f"the time constants of {report.soc} are assumed: no timings from a device stand behind them"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

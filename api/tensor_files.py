@@ -1,0 +1,186 @@
+"""Tensors in `.npy`, `.npz`, `.safetensors` and raw `.bin` files."""
+
+import zlib
+from collections.abc import Generator, Mapping
+from contextlib import contextmanager
+from math import prod
+from pathlib import Path
+from typing import Any, cast
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from ..dialects.elements import Array, Element
+from ..dialects.sizes import spell
+from ..dialects.tensor import TensorType
+from ..hardware.errors import InputError, suggest
+from .host import require_host_memory
+from .npy import read_npy, write_npy
+from .output_files import check_destination, whole_file
+
+_FORMATS = (".npy", ".npz", ".safetensors", ".bin")
+_WITH_NAMES = (".npz", ".safetensors")
+_SAFETENSORS_TYPES = {
+    "BOOL": Element.I1,
+    **{f"I{bits}": Element[f"I{bits}"] for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": Element[f"UI{bits}"] for bits in (8, 16, 32, 64)},
+    **{name: Element[name] for name in ("F16", "BF16", "F32", "F64", "C64")},
+    "F8_E4M3": Element.F8E4M3FN,
+    "F8_E5M2": Element.F8E5M2,
+    "F8_E8M0": Element.F8E8M0FNU,
+    "F4": Element.F4E2M1FN,
+}
+_SAFETENSORS_AS_BYTES = (Element.HIF8, Element.F4E1M2, Element.F4E2M1FN)
+"""Stored as `U8`, a value a byte. The format lacks the first two, and its `F4` needs an even count."""
+
+
+def is_raw(path: Path) -> bool:
+    """Whether the file records no shape, so that reading it needs the sizes bound."""
+    return _format(path) == ".bin"
+
+
+def read_tensor(path: Path, name: str, tensor: TensorType) -> Array:
+    """The value in `path` for an argument: the file's only tensor, or else the one called `name`."""
+    with _reading(path):
+        if is_raw(path):
+            return _checked(_read_raw(path, name, tensor))
+        if _format(path) == ".npy":
+            with path.open("rb") as stream:
+                return _checked(read_npy(stream, tensor.element))
+        archive = _Archive(path)
+        if name not in archive.names and len(archive.names) != 1:
+            raise InputError(
+                f"{path}: error: the file has {len(archive.names)} tensors, and none is called "
+                f"'{name}'{suggest(name, archive.names)}"
+            )
+        return archive.read(name if name in archive.names else archive.names[0], tensor.element)
+
+
+def read_tensors(path: Path, arguments: Mapping[str, TensorType]) -> dict[str, Array]:
+    """The tensors in `path`, each of which must be named after an argument."""
+    if _format(path) not in _WITH_NAMES:
+        raise InputError(
+            f"{path}: error: this format holds one tensor with no name; give it as --input NAME=FILE"
+        )
+    with _reading(path):
+        archive = _Archive(path)
+        for name in archive.names:
+            if name not in arguments:
+                hint = suggest(name, arguments) or f"; its arguments are {', '.join(arguments) or 'none'}"
+                raise InputError(f"{path}: error: the program has no argument '{name}'{hint}")
+        return {name: archive.read(name, arguments[name].element) for name in archive.names}
+
+
+def check_output(path: Path, count: int) -> None:
+    """Refuses a path that could not take `count` tensors."""
+    if _format(path) not in _WITH_NAMES and count != 1:
+        raise InputError(
+            f"{path}: error: this format holds one tensor, and there are {count}; use .npz or .safetensors"
+        )
+    check_destination(path)
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Array]) -> None:
+    check_output(path, len(tensors))
+    arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
+    with whole_file(path) as stream:
+        match _format(path):
+            case ".npy":
+                write_npy(stream, *arrays.values())
+            case ".bin":
+                stream.write(_device_bytes(*arrays.values()).data)
+            case ".npz":
+                with ZipFile(stream, "w") as archive:
+                    for name, array in arrays.items():
+                        with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                            write_npy(member, array)
+            case _:
+                stream.write(_safetensors_bytes(arrays))
+
+
+class _Archive:
+    """A file of named tensors."""
+
+    def __init__(self, path: Path) -> None:
+        self._zip: ZipFile | None = None
+        self._entries: dict[str, Any]
+        if _format(path) == ".npz":
+            self._zip = ZipFile(path)
+            self._entries = {member.removesuffix(".npy"): member for member in self._zip.namelist()}
+        else:
+            require_host_memory(2 * path.stat().st_size, f"reading {path}")
+            self._entries = dict(cast(Any, safetensors).deserialize(path.read_bytes()))
+        self.names = sorted(self._entries)
+
+    def read(self, name: str, element: Element) -> Array:
+        """`element` is the type of values that the file stores as plain bytes."""
+        entry = self._entries[name]
+        if self._zip is not None:
+            with self._zip.open(entry) as member:
+                return _checked(read_npy(member, element))
+        stored = _SAFETENSORS_TYPES.get(entry["dtype"])
+        if stored is None:
+            raise ValueError(f"'{name}' is of type {entry['dtype']}, which no Ascend chip has")
+        array = _from_device_bytes(entry["data"], stored, tuple(entry["shape"]))
+        as_bytes = stored is Element.UI8 and element in _SAFETENSORS_AS_BYTES
+        return _checked(array.view(element.dtype) if as_bytes else array)
+
+
+def _format(path: Path) -> str:
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"{path}: error: the name of a tensor file ends in one of {', '.join(_FORMATS)}")
+    return path.suffix.lower()
+
+
+@contextmanager
+def _reading(path: Path) -> Generator[None]:
+    damage = (ValueError, TypeError, EOFError, RuntimeError, BadZipFile, zlib.error)
+    try:
+        yield
+    except (OSError, safetensors.SafetensorError, *damage) as error:
+        cause = getattr(error, "strerror", None) or str(error) or "it is cut short"
+        raise InputError(f"{path}: error: cannot read the tensor file: {cause}") from None
+
+
+def _read_raw(path: Path, name: str, tensor: TensorType) -> Array:
+    if (size := path.stat().st_size) != tensor.device_bytes:
+        raise InputError(
+            f"{path}: error: the file has {size:,} bytes, but argument '{name}', {spell(tensor.shape)} of "
+            f"{tensor.element}, takes {tensor.device_bytes:,}\n"
+            "note: a .bin file holds just the elements, in that type, as `array.tofile` writes them"
+            + (", but two to a byte" if tensor.element.bits == 4 else "")
+        )
+    require_host_memory(size, f"reading {path}")
+    return _from_device_bytes(path.read_bytes(), tensor.element, tensor.static_shape)
+
+
+def _from_device_bytes(data: bytes, element: Element, shape: tuple[int, ...]) -> Array:
+    flat = np.frombuffer(data, np.uint8)
+    if element.bits == 4:
+        flat = np.stack([flat & 15, flat >> 4], axis=1).reshape(-1)[: prod(shape)]
+    return flat.view(element.dtype).reshape(shape)
+
+
+def _device_bytes(array: Array) -> Array:
+    flat = array.reshape(-1).view(np.uint8)
+    if Element.of(array).bits != 4:
+        return flat
+    pairs = np.pad(flat, (0, flat.size % 2))
+    return pairs[::2] | pairs[1::2] << 4
+
+
+def _safetensors_bytes(arrays: Mapping[str, Array]) -> bytes:
+    types = {name: str(Element.of(a)) for name, a in arrays.items() if Element.of(a) in _SAFETENSORS_AS_BYTES}
+    stored = {name: array.view(np.uint8) if name in types else array for name, array in arrays.items()}
+    return cast(Any, safetensors.numpy).save(stored, types or None)
+
+
+def _checked(array: Array) -> Array:
+    """`array`, unless a byte of it has bits set that its type lacks."""
+    element = Element.from_dtype(array.dtype)
+    bits = 1 if element is Element.I1 else element.bits if element else 8
+    if bits < 8 and (largest := int(array.view(np.uint8).max(initial=0))) >> bits:
+        raise ValueError(f"byte 0x{largest:02X} is not a value of {element}")
+    return array

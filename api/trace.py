@@ -1,0 +1,61 @@
+"""The modelled timeline as Chrome trace JSON, which Perfetto opens."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..hardware.units import Pipe
+from ..interpreter.device.report import LaunchTimeline, Span
+
+_HOST = 0
+_TRACKS = {pipe: index + 1 for index, pipe in enumerate(Pipe)}
+
+
+def chrome_trace(soc: str, launches: Sequence[LaunchTimeline]) -> str:
+    """A process for each core with a track for each of its pipes, under a host track of the launches."""
+    events = [*_track_names(launches), *map(_launch_event, launches), *_span_events(launches)]
+    trace = {"traceEvents": events, "displayTimeUnit": "ns", "otherData": {"soc": soc, "times": "modelled"}}
+    return json.dumps(trace, separators=(",", ":"))
+
+
+def _track_names(launches: Sequence[LaunchTimeline]) -> Iterator[dict[str, Any]]:
+    def metadata(kind: str, pid: int, tid: int, **args: Any) -> dict[str, Any]:
+        return {"ph": "M", "name": kind, "pid": pid, "tid": tid, "args": args}
+
+    yield metadata("process_name", _HOST, 0, name="host")
+    yield metadata("thread_name", _HOST, 0, name="launches")
+    tracks = sorted({(span.core, span.pipe) for launch in launches for span in launch.spans})
+    for core in sorted({core for core, _ in tracks}):
+        yield metadata("process_name", core + 1, 0, name=f"core {core}")
+        yield metadata("process_sort_index", core + 1, 0, sort_index=core + 1)
+    for core, pipe in tracks:
+        yield metadata("thread_name", core + 1, _thread(core, pipe), name=pipe.name)
+
+
+def _launch_event(launch: LaunchTimeline) -> dict[str, Any]:
+    args = {"cores": launch.cores, "plan": "; ".join(launch.plan), "loops shortened": launch.shortened}
+    return _slice(launch) | {"cat": "launch", "pid": _HOST, "tid": 0, "args": args}
+
+
+def _span_events(launches: Sequence[LaunchTimeline]) -> Iterator[dict[str, Any]]:
+    """Slices on a track must not cross, so one that overlaps the next on its pipe ends where that starts."""
+    following: dict[int, float] = {}
+    events: list[dict[str, Any]] = []
+    spans = sorted((span for launch in launches for span in launch.spans), key=lambda span: span.start_us)
+    for span in reversed(spans):
+        thread = _thread(span.core, span.pipe)
+        event = _slice(span, following.get(thread, span.end_us))
+        following[thread] = span.start_us
+        place = {"cat": span.pipe.name, "pid": span.core + 1, "tid": thread, "args": {"source": span.place}}
+        events.append(event | place)
+    return reversed(events)
+
+
+def _slice(work: Span | LaunchTimeline, latest_end_us: float = float("inf")) -> dict[str, Any]:
+    start, end = round(work.start_us, 3), round(min(work.end_us, latest_end_us), 3)
+    return {"ph": "X", "name": work.name, "ts": start, "dur": round(end - start, 3)}
+
+
+def _thread(core: int, pipe: Pipe) -> int:
+    """Perfetto takes thread ids to be unique across processes."""
+    return 10_000 + 10 * core + _TRACKS[pipe]

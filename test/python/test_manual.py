@@ -1,0 +1,38 @@
+import re
+import runpy
+
+import manual
+import pytest
+from programs import ROOT
+
+GENERATOR = runpy.run_path(str(ROOT / "docs" / "generate.py"))
+
+
+@pytest.mark.parametrize("page", manual.pages_with_examples(needs_peers=False), ids=lambda page: page.stem)
+def test_examples_run(page, tmp_path):
+    manual.run_examples(page, tmp_path)
+
+
+@pytest.mark.parametrize("dialect", GENERATOR["DIALECTS"])
+def test_dialect_pages_are_current(dialect):
+    written = (GENERATOR["FOLDER"] / f"{dialect}.md").read_text(encoding="utf-8")
+    assert written == GENERATOR["page"](dialect), "run `python docs/generate.py`"
+
+
+def test_links_lead_to_files():
+    assert not [
+        f"{page.name}: {link}"
+        for page in manual.pages(needs_peers=False) + manual.pages(needs_peers=True)
+        for link in re.findall(r"\]\((?!https?:)([^)#\s]+)[^)\s]*\)", page.read_text(encoding="utf-8"))
+        if not (page.parent / link).exists()
+    ]
+
+
+@pytest.mark.parametrize(
+    "block",
+    ["python\nassert 1 == 2", "console\n$ false", "console\n$ echo 1 2\n1 3", "console\n$ seq 2\n2\n1"],
+)
+def test_a_wrong_example_is_caught(tmp_path, block):
+    (tmp_path / "page.md").write_text(f"```{block}\n```\n")
+    with pytest.raises(AssertionError, match=r"failed|does not print"):
+        manual.run_examples(tmp_path / "page.md", tmp_path)
