@@ -1,4 +1,4 @@
-"""Compares the device's results with the reference interpreter's."""
+"""Finds the first element at which two runs disagree."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ..dialects.casts import cast
-from ..dialects.elements import Array, Element, Kind
+from ..dialects.comparison import differing
+from ..dialects.elements import Array, Element
 from ..dialects.sizes import spell
 from ..dialects.tensor import TensorType
 from ..hardware.units import Memory
@@ -53,7 +54,9 @@ def first_difference(
         if (given.shape, given.dtype) != (wanted.shape, wanted.dtype):
             return Difference(number, None, _spell_type(given), _spell_type(wanted))
         a, b = (np.ascontiguousarray(array).reshape(-1) for array in (given, wanted))
-        wrong = _differing(a, b, tolerant)
+        wrong = differing(a, b)
+        if tolerant and Element.of(b).is_float and wrong.any():
+            wrong &= ~_close(a, b)
         if wrong.any():
             at = int(wrong.argmax())
             index = tuple(map(int, np.unravel_index(at, wanted.shape)))
@@ -61,22 +64,12 @@ def first_difference(
     return None
 
 
-def _differing(a: Array, b: Array, tolerant: bool) -> Array:
-    element = Element.of(b)
-    if element.kind is Kind.COMPLEX:
-        return _differing(a.view(np.float32), b.view(np.float32), tolerant).reshape(-1, 2).any(axis=1)
-    wrong = _bits(a) != _bits(b)
-    if element.is_float and wrong.any():
-        x, y = cast(a[wrong], Element.F64), cast(b[wrong], Element.F64)
-        excused = np.isnan(x) & np.isnan(y)
-        if tolerant:
-            everything = cast(b, Element.F64)
-            scale = np.abs(everything[np.isfinite(everything)]).max(initial=0)
-            adjacent = np.maximum(_bits(a), _bits(b)) - np.minimum(_bits(a), _bits(b)) == 1
-            excused |= np.isclose(x, y, rtol=0, atol=MATMUL_TOLERANCE * scale)
-            excused |= adjacent[wrong] & np.isfinite(x) & np.isfinite(y)
-        wrong[wrong.copy()] = ~excused
-    return wrong
+def _close(a: Array, b: Array) -> Array:
+    x, y = cast(a, Element.F64), cast(b, Element.F64)
+    scale = np.abs(y[np.isfinite(y)]).max(initial=0)
+    adjacent = np.maximum(_bits(a), _bits(b)) - np.minimum(_bits(a), _bits(b)) == 1
+    near = np.isclose(x, y, rtol=0, atol=MATMUL_TOLERANCE * scale)
+    return near | (adjacent & np.isfinite(x) & np.isfinite(y))
 
 
 def _bits(array: Array) -> Array:

@@ -6,15 +6,32 @@ from math import prod
 import numpy as np
 
 from ..dialects.casts import cast, integer_range
+from ..dialects.edge_values import edge_values
 from ..dialects.elements import Array, Element, Kind
 from ..dialects.tensor import TensorType
 
 _CHUNK = 1 << 20
+_SPECIAL = 5
+"""The first edge values. For a float they are both zeros, NaN and both infinities."""
 
 
 def random_array(rng: np.random.Generator, tensor: TensorType) -> Array:
     """Finite values of moderate size, of both signs where the element type has them."""
     return _filled(tensor, lambda start, stop: _random_values(rng, stop - start, tensor.element))
+
+
+def edge_arrays(rng: np.random.Generator, tensor: TensorType, count: int) -> Array:
+    """`count` arrays, stacked, that between them hold every edge value if they have the room."""
+    edges, shape = edge_values(tensor.element), (count, *tensor.static_shape)
+    flat = np.resize(edges, prod(shape))
+    rng.shuffle(flat.view(f"u{flat.itemsize}"))
+    return flat.reshape(shape)
+
+
+def special_array(rng: np.random.Generator, tensor: TensorType) -> Array:
+    """So few distinct edge values that the operands of an op meet in every pair, such as 0.0 with -0.0."""
+    special = edge_values(tensor.element)[:_SPECIAL]
+    return _filled(tensor, lambda start, stop: special[rng.integers(len(special), size=stop - start)])
 
 
 def iota_array(tensor: TensorType, first: int = 0) -> Array:

@@ -7,7 +7,7 @@ _ORDER = (
     *(Element.F16, Element.BF16, Element.F32, Element.F64, Element.C64),
 )
 _RANK = {element: rank for rank, element in enumerate(_ORDER)}
-_NEITHER_HOLDS_THE_OTHER = {
+_NEITHER_HOLDS_THE_OTHER: dict[frozenset[Element], Element | None] = {
     frozenset((Element.UI8, Element.I8)): Element.I16,
     frozenset((Element.F16, Element.BF16)): Element.F32,
     frozenset((Element.F64, Element.C64)): None,  # complex<f64>, which no chip has
