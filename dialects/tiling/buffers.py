@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Self
 
-from xdsl.dialects.builtin import I64, IntegerAttr, i64
+from xdsl.dialects.builtin import I64, IntegerAttr, UnitAttr, i64
 from xdsl.ir import Block, SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, opt_prop_def, prop_def, result_def, traits_def
 from xdsl.parser import Parser
@@ -33,7 +33,8 @@ class AllocOp(IRDLOperation):
     ```
 
     `copies 2` makes a double buffer, which is used through `tiling.slot`. `at` gives the address of the first
-    copy; `tiling-allocate` fills in those that are left out.
+    copy; `tiling-allocate` fills in those that are left out. It never lets another buffer share the addresses
+    of one with the unit attribute `exclusive`.
     """
 
     name = "tiling.alloc"
@@ -41,14 +42,20 @@ class AllocOp(IRDLOperation):
     size = prop_def(IntegerAttr[I64])
     copies = prop_def(IntegerAttr[I64])
     address = opt_prop_def(IntegerAttr[I64])
+    exclusive = opt_prop_def(UnitAttr)
     result = result_def(BufferType)
 
     traits = traits_def(HasAncestor(LaunchOp))
 
-    def __init__(self, memory: Memory, size: int, copies: int = 1, address: int | None = None) -> None:
+    def __init__(
+        self, memory: Memory, size: int, copies: int = 1, address: int | None = None, exclusive: bool = False
+    ) -> None:
         numbers = {"size": size, "copies": copies, "address": address}
         properties = {name: IntegerAttr(n, i64) for name, n in numbers.items() if n is not None}
-        super().__init__(properties=properties, result_types=[BufferType(memory)])
+        super().__init__(
+            properties={**properties, "exclusive": UnitAttr() if exclusive else None},
+            result_types=[BufferType(memory)],
+        )
 
     @property
     def memory(self) -> Memory:
@@ -74,15 +81,19 @@ class AllocOp(IRDLOperation):
     def parse(cls, parser: Parser) -> AllocOp:
         memory, size = parse_word(parser, Memory), parse_amount(parser)
         copies = parse_amount(parser) if parser.parse_optional_keyword("copies") else 1
-        op = cls(memory, size, copies, parse_amount(parser) if parser.parse_optional_keyword("at") else None)
-        op.attributes |= parser.parse_optional_attr_dict()
+        address = parse_amount(parser) if parser.parse_optional_keyword("at") else None
+        attributes = parser.parse_optional_attr_dict()
+        op = cls(memory, size, copies, address, attributes.pop("exclusive", None) is not None)
+        op.attributes |= attributes
         return op
 
     def print(self, printer: Printer) -> None:
         copies = f" copies {self.copies.value.data}" if self.copies.value.data != 1 else ""
         address = "" if self.address is None else f" at {self.address.value.data}"
         printer.print_string(f" {self.memory} {self.size.value.data}{copies}{address}")
-        printer.print_op_attributes(self.attributes)
+        printer.print_op_attributes(
+            self.properties | self.attributes, reserved_attr_names=("size", "copies", "address")
+        )
 
 
 class _ChoiceOp(KernelOp, ABC):

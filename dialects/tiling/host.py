@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from xdsl.dialects.builtin import I64, ArrayAttr, IndexType, IntegerAttr, StringAttr, i64
+from xdsl.dialects.builtin import I64, ArrayAttr, IndexType, IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.irdl import (
@@ -269,3 +269,9 @@ class AiCpuOp(HostOp):
 
     def __init__(self, instructions: Sequence[IRDLOperation]) -> None:
         super().__init__(regions=[Region(Block(instructions))])
+
+
+def launches(module: ModuleOp) -> Iterator[LaunchOp]:
+    functions = (op for op in module.ops if isinstance(op, FuncOp))
+    ops = (op for function in functions for block in function.body.blocks for op in block.ops)
+    return (op for op in ops if isinstance(op, LaunchOp))

@@ -52,7 +52,7 @@ class Pipeline:
     def _drain(self, until_empty: Pipe | None) -> None:
         """Transfers take the port in the order that they become ready, so everything else goes first."""
         while True:
-            while any([self._advance(pipe, queue) for pipe, queue in self._queues.items() if queue]):
+            while any(self._advance(pipe, queue) for pipe, queue in self._queues.items() if queue):
                 pass
             if until_empty and not self._queues[until_empty]:
                 return

@@ -47,7 +47,7 @@ def action(op: tiling.Instruction, values: Values, footprints: Sequence[Any]) ->
             wrapped = values["value"][0] % (1 << op.element.bits)
             return _fill(footprints[0], wrapped.to_bytes(op.element.size, "little"))
         case _:
-            return lambda source: None  # a read hands its value to the kernel, and changes no bytes
+            return _read
 
 
 def decode(data: Array, element: Element, count: int) -> Array:
@@ -91,6 +91,10 @@ def permute(op: IndexedOp, found: Array, source: Spot, destination: Spot) -> Non
         writes[: len(found)] = reads.take(positions)
     else:
         writes[positions] = reads[: len(found)]
+
+
+def _read(source: Spot) -> None:
+    """A scalar read hands its value to the kernel, and changes no bytes."""
 
 
 def _indexed(op: IndexedOp, count: int) -> Action:

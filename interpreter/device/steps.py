@@ -61,7 +61,7 @@ class Form:
     def __init__(self, op: tiling.Instruction, soc: Soc, values: Values) -> None:
         self.op, self.soc, self.values = op, soc, values
         self.refusal = _over_limit(op, soc, values)
-        self.footprints = () if self.refusal else op.footprints(values)
+        self.footprints: Sequence[Footprint | None] = () if self.refusal else op.footprints(values)
         self.is_idle = all(footprint is None or not footprint.size for footprint in self.footprints)
         self._costs: dict[tuple[int, int], Cost] = {}
 
@@ -165,7 +165,7 @@ class Decoder:
         elif not step.refusal and found[-1].writes:
             known = (each for each, footprint in zip(found[:-1], form.footprints, strict=False) if footprint)
             clashes = (partial_overlap(source, found[-1]) for source in known)
-            step.refusal = next(filter(None, clashes), None) if form.footprints[-1] else None
+            step.refusal = next(filter(None, clashes), None) if form.footprints[len(found) - 1] else None
         return step
 
     def _misplaced(self, access: Access, alignment: int) -> Refusal | None:

@@ -1,0 +1,1 @@
+"""Works out which flags and barriers a kernel needs. The fault checks share none of this."""
