@@ -2,5 +2,6 @@
 
 from ..hardware.errors import AscendError, CompileError, InputError
 from .reference import evaluate
+from .torch import from_torch, torch_reports
 
-__all__ = ["AscendError", "CompileError", "InputError", "evaluate"]
+__all__ = ["AscendError", "CompileError", "InputError", "evaluate", "from_torch", "torch_reports"]

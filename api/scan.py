@@ -14,6 +14,7 @@ from ..interop.onnx.parts import Part, cut_parts
 from ..interop.onnx.survey import Survey
 from ..interpreter.device.report import Report
 from .program import compile
+from .summary import cause
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,8 @@ def scan(survey: Survey, soc: str, progress: Callable[[float], None] | None = No
             )
             ranking.append(RankedPart(copies, fused, unfused))
         except CompileError as error:
-            cause = str(error).partition("\n")[0].rpartition("error: ")[2]
-            left_out.update((node.kind, f"its part fails: {cause}") for part in copies for node in part.nodes)
+            reason = f"its part fails: {cause(error)}"
+            left_out.update((node.kind, reason) for part in copies for node in part.nodes)
         if progress:
             progress(done / len(alike))
     ranking.sort(key=lambda ranked: -ranked.fused_us)

@@ -1,5 +1,7 @@
 """A report in words, as the terminal and the HTML page show it."""
 
+from collections import Counter
+
 from ..interpreter.device.report import Report
 
 _UNITS = {
@@ -33,6 +35,17 @@ def caveat(report: Report) -> str | None:
     if report.time_basis == "fitted":
         return None
     return f"the time constants of {report.soc} are assumed: no timings from a device stand behind them"
+
+
+def tally(kinds: Counter[str], most: int) -> str:
+    """Such as `2 Mul, Add`."""
+    listed = [kind if count == 1 else f"{count:,} {kind}" for kind, count in kinds.most_common(most)]
+    return ", ".join(listed) + (", ..." if len(kinds) > most else "")
+
+
+def cause(error: Exception) -> str:
+    """The first line of an error, without its place."""
+    return str(error).partition("\n")[0].rpartition("error: ")[2]
 
 
 def counted(number: int, noun: str) -> str:

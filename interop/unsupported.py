@@ -7,6 +7,8 @@ from xdsl.utils.exceptions import VerifyException
 from ..dialects.locations import printable
 from ..hardware.errors import CompileError
 
+NO_SUCH_OP = "no such op here"
+
 _MAX_NODES_SHOWN = 5
 
 

@@ -23,7 +23,7 @@ from ...interop.onnx.frontend import require_onnx
 from ..arguments import Signature
 from ..output_files import whole_file
 from ..source import print_module
-from ..summary import counted
+from ..summary import counted, tally
 from .inputs import add_input_options, given_inputs
 from .options import whole_number
 from .terminal import print_table, progress_bar
@@ -126,7 +126,7 @@ def _row(rank: int, ranked: RankedPart) -> list[str]:
         f"{ranked.fused.launches + ranked.fused.aicpu_tasks} of {ranked.unfused.launches + ranked.unfused.aicpu_tasks}",
         f"{spell(largest.shape)} {largest.element}",
         part.nodes[0].name,
-        _tally(Counter(node.kind for node in part.nodes), _MAX_OPS_LISTED),
+        tally(Counter(node.kind for node in part.nodes), _MAX_OPS_LISTED),
     ]
 
 
@@ -139,14 +139,9 @@ def _print_left_out(found: Scan, has_inputs: bool) -> None:
     if by_reason:
         print("\nleft out:")
     for reason, kinds in sorted(by_reason.items(), key=lambda entry: -entry[1].total()):
-        print(printable(f"  {kinds.total():>5,}  {reason}: {_tally(kinds, len(kinds))}"))
+        print(printable(f"  {kinds.total():>5,}  {reason}: {tally(kinds, len(kinds))}"))
     if UNKNOWN_SHAPE in by_reason and not has_inputs:
         print("note: give real inputs with --inputs FILE to learn the unknown shapes from a run")
-
-
-def _tally(kinds: Counter[str], most: int) -> str:
-    listed = [kind if count == 1 else f"{count:,} {kind}" for kind, count in kinds.most_common(most)]
-    return ", ".join(listed) + (", ..." if len(kinds) > most else "")
 
 
 def _as_json(found: Scan) -> dict[str, Any]:

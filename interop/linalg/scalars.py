@@ -244,7 +244,9 @@ class ScalarBuilder:
         low = self.constant(2047, element)
         carried = self.apply(Function.ADD, self.apply(Function.AND, x, low), low)
         odd = self.apply(Function.AND, self.apply(Function.OR, x, carried), self.constant(-2048, element))
-        return self.select(self.compare("ult", self.apply(Function.ABS, x), self.constant(2**53, element)), x, odd)
+        return self.select(
+            self.compare("ult", self.apply(Function.ABS, x), self.constant(2**53, element)), x, odd
+        )
 
     def _narrow(self, x: Scalar, to: Element, rounding: Rounding) -> Scalar:
         """Rounds to nearest, then steps to the neighbour where another mode asks for that one."""

@@ -13,12 +13,12 @@ from ...dialects.ascend import ReshapeOp
 from ...dialects.tensor import tensor_type
 from ...hardware.soc import Soc
 from ..graph_builder import GraphBuilder
+from ..unsupported import NO_SUCH_OP
 from .node import Node
 from .scope import Scope
 from .survey import Survey
 from .translation import TRANSLATIONS, translate
 
-NO_SUCH_OP = "no such op here"
 UNKNOWN_SHAPE = "a shape is unknown"
 ONLY_RESHAPES = "moves no data"
 

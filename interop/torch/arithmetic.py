@@ -1,5 +1,6 @@
 """Translates the elementwise ATen ops, rounding where eager's CPU kernels round."""
 
+from dataclasses import replace
 from functools import partial
 
 from xdsl.ir import SSAValue
@@ -13,6 +14,9 @@ from .calls import Call, Operand, Registry, number_as
 
 translates = Registry()
 
+INEXACT = frozenset(f"aten.{name}.default" for name in "exp log sqrt rsqrt sin cos tanh sigmoid silu".split())
+"""The ops that torch's maths libraries do not round correctly, so that their last bit may differ from ours."""
+
 
 def apply(op_type: type[ascend.ArithmeticOp], call: Call, *operands: Operand) -> SSAValue:
     return call.graph.elementwise(op_type, *map(call.promoted, operands))
@@ -21,7 +25,7 @@ def apply(op_type: type[ascend.ArithmeticOp], call: Call, *operands: Operand) ->
 for _name in ("neg", "relu", "exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid"):
     translates(_name)(partial(apply, getattr(ascend, f"{_name.capitalize()}Op")))
 translates("minimum", "min.other", "clamp_max", "clamp_max.Tensor")(partial(apply, ascend.MinOp))
-translates("maximum", "max.other", "clamp_min", "clamp_min.Tensor")(partial(apply, ascend.MaxOp))
+translates("maximum", "max.other")(partial(apply, ascend.MaxOp))
 
 
 @translates("abs")
@@ -29,10 +33,25 @@ def magnitude(call: Call, x: SSAValue) -> SSAValue:
     return call.graph.elementwise(ascend.AbsOp, x)
 
 
-@translates("clamp", "clamp.Tensor")
+@translates("silu")
+def silu(call: Call, x: SSAValue) -> SSAValue:
+    wide = replace(call, results=(call.results[0].with_(element=_accumulator(call.element)),))
+    below = apply(ascend.AddOp, wide, apply(ascend.ExpOp, wide, apply(ascend.NegOp, wide, x)), 1)
+    return call.promoted(apply(ascend.DivOp, wide, x, below))
+
+
+@translates("clamp", "clamp.Tensor", "clamp_min", "clamp_min.Tensor")
 def clamp(call: Call, x: SSAValue, min: Operand | None = None, max: Operand | None = None) -> SSAValue:
-    x = x if min is None else apply(ascend.MaxOp, call, x, min)
+    if min is not None:
+        # A clamp at 0 lets -0.0 pass, as `relu` does and `max` does not.
+        is_relu = min == 0 and call.element.is_float
+        x = apply(ascend.ReluOp, call, x) if is_relu else apply(ascend.MaxOp, call, x, min)
     return x if max is None else apply(ascend.MinOp, call, x, max)
+
+
+@translates("hardtanh")
+def hardtanh(call: Call, x: SSAValue, min_val: Operand = -1, max_val: Operand = 1) -> SSAValue:
+    return clamp(call, x, min_val, max_val)
 
 
 @translates("add.Tensor", "add.Scalar")
@@ -92,10 +111,14 @@ def _scaled(call: Call, operand: Operand, alpha: Operand) -> Operand:
 
 def _scale(op_type: type[ascend.BinaryOp], call: Call, x: Operand, other: Operand) -> SSAValue:
     """On 16-bit floats, torch keeps a second operand that is a single value in `f32`."""
-    if call.element not in (Element.F16, Element.BF16) or not _is_finer(other, call.element):
+    if _accumulator(call.element) is call.element or not _is_finer(other, call.element):
         return apply(op_type, call, x, other)
     wide = call.cast(call.promoted(x), Element.F32), call.promoted(other, Element.F32)
     return call.cast(call.graph.elementwise(op_type, *wide), call.element)
+
+
+def _accumulator(element: Element) -> Element:
+    return Element.F32 if element in (Element.F16, Element.BF16) else element
 
 
 def _is_finer(operand: Operand, element: Element) -> bool:

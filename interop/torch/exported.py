@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import Any, cast
 
 import torch
@@ -22,7 +23,7 @@ COMPOSITES = frozenset(
     """
     broadcast_tensors channel_shuffle clip column_stack concat concatenate divide dstack hstack multiply
     native_channel_shuffle negative pad pixel_shuffle pixel_unshuffle row_stack square subtract tile true_divide
-    type_as vstack fliplr flipud rot90 absolute
+    type_as vstack fliplr flipud rot90 absolute atleast_1d atleast_2d atleast_3d dropout meshgrid relu6 repeat_interleave
     """.split()
 )
 """The ops that are replaced by torch's own definitions in terms of others, besides all the views."""
@@ -30,11 +31,12 @@ COMPOSITES = frozenset(
 
 def import_module(module: torch.nn.Module, args: Sequence[Any], dynamic_shapes: Any) -> ModuleOp:
     source = type(module).__name__
-    program = _export(module, tuple(args), dynamic_shapes)
+    args = (args,) if isinstance(args, torch.Tensor) else tuple(args)
+    program = _export(module, args, dynamic_shapes)
     sizes = SizeNames()
     translator = Translator(source, sizes.size_of)
     graph = translator.graph
-    declared = iter(declared_dims(module, args, dynamic_shapes))
+    declared = chain(declared_dims(module, args, dynamic_shapes), repeat(dict[int, Any]()))
     inputs = {spec.arg.name: spec for spec in program.graph_signature.input_specs}
     state: dict[Any, Any] = {**program.state_dict, **program.constants}
     *nodes, output = cast(Sequence[Node], program.graph.nodes)
@@ -48,12 +50,14 @@ def import_module(module: torch.nn.Module, args: Sequence[Any], dynamic_shapes: 
                 if not isinstance(example, torch.Tensor):
                     translator.values[node] = example
                 elif spec.kind is InputKind.USER_INPUT:
-                    sizes.learn(node.name, example, next(declared, {}))
+                    sizes.learn(node.name, example, next(declared))
                     translator.values[node] = translator.argument(node.name, example)
                 elif node.users:
                     translator.values[node] = graph.name(_constant(translator, state[spec.target]), node.name)
     results: list[SSAValue] = []
-    for spec, node in zip(program.graph_signature.output_specs, cast(Sequence[Any], output.args[0]), strict=True):
+    for spec, node in zip(
+        program.graph_signature.output_specs, cast(Sequence[Any], output.args[0]), strict=True
+    ):
         if spec.kind is not OutputKind.USER_OUTPUT:
             graph.unsupported.note("update in place", str(spec.target), "tensors are immutable here")
         elif not isinstance(node, Node) or not isinstance(node.meta.get("val"), torch.Tensor):
@@ -71,7 +75,7 @@ def _export(module: torch.nn.Module, args: tuple[Any, ...], dynamic_shapes: Any)
         table = {op: known[op] for op in known.keys() if str(op).split(".")[1] in COMPOSITES}  # noqa: SIM118
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # torch warns about its own use of pytrees
-            return program.run_decompositions(table)
+            return cast(Any, program).run_decompositions(table)
     except Exception as error:
         # The model's own code runs here, so any exception may arrive.
         cause = "\n".join(map(printable, str(error).strip().splitlines()[:12]))
@@ -80,7 +84,9 @@ def _export(module: torch.nn.Module, args: tuple[Any, ...], dynamic_shapes: Any)
 
 def _is_bookkeeping(node: Node) -> bool:
     """Whether the node only checks something, or computes a size or a condition that no tensor op reads."""
-    if str(node.target).startswith(("aten._assert_scalar", "aten._assert_tensor_metadata", "aten.sym_constrain")):
+    if str(node.target).startswith(
+        ("aten._assert_scalar", "aten._assert_tensor_metadata", "aten.sym_constrain")
+    ):
         return True
     is_number = isinstance(node.meta.get("val"), torch.SymInt | torch.SymBool | bool)
     return is_number and all(map(_is_bookkeeping, node.users)) and all(u.op != "output" for u in node.users)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects.ascend import AsStridedScatterOp, SplitOp, ViewOp
@@ -17,7 +18,15 @@ translates = Registry()
 
 
 @translates(
-    "view", "_unsafe_view", "reshape", "unsqueeze", "squeeze", "squeeze.dim", "squeeze.dims", "alias", "detach"
+    "view",
+    "_unsafe_view",
+    "reshape",
+    "unsqueeze",
+    "squeeze",
+    "squeeze.dim",
+    "squeeze.dims",
+    "alias",
+    "detach",
 )
 def reshape(call: Call, x: SSAValue, *_: Any) -> SSAValue:
     return call.graph.reshape(x, call.shape)
@@ -53,6 +62,14 @@ def ones(call: Call, *_: Any, **__: Any) -> SSAValue:
     return call.promoted(1)
 
 
+@translates("arange", "arange.start", "arange.start_step")
+def arange(call: Call, *bounds: Operand, **_: Any) -> SSAValue:
+    numbers = [bound for bound in bounds if isinstance(bound, int)]
+    if len(numbers) != len(bounds) or not call.element.is_integer:
+        raise Unsupported("only a range of integers with fixed bounds is a constant")
+    return call.graph.constant(np.array(range(*numbers), np.int64).astype(call.element.dtype))
+
+
 @translates("permute")
 def permute(call: Call, x: SSAValue, dims: Sequence[int]) -> SSAValue:
     return call.graph.transpose(x, [_axis(x, dim) for dim in dims])
@@ -71,7 +88,9 @@ def slice_(
     axis = _axis(x, dim)
     if call.shape == tensor_type(x).shape:
         return x
-    return _window(call, x, axis, 0 if call.shape[axis] == 0 else _index(x, axis, start or 0), call.shape, step)
+    return _window(
+        call, x, axis, 0 if call.shape[axis] == 0 else _index(x, axis, start or 0), call.shape, step
+    )
 
 
 @translates("select.int")
@@ -136,7 +155,9 @@ def pad(call: Call, x: SSAValue, pad: Sequence[Size], value: Operand = 0) -> SSA
     number = number_as(value, call.element)
     for axis, low, high in zip(reversed(range(len(call.shape))), pad[::2], pad[1::2], strict=False):
         if exceeds(0, low) or exceeds(0, high):
-            x = call.graph.slice(x, [(axis, -low if exceeds(0, low) else 0, high if exceeds(0, high) else None, 1)])
+            x = call.graph.slice(
+                x, [(axis, -low if exceeds(0, low) else 0, high if exceeds(0, high) else None, 1)]
+            )
         before, after = (
             [call.graph.constant(number, _resized(tensor_type(x).shape, axis, margin))]
             if at_most(margin, 0) is not Proof.YES
@@ -149,7 +170,13 @@ def pad(call: Call, x: SSAValue, pad: Sequence[Size], value: Operand = 0) -> SSA
 
 @translates("slice_scatter")
 def slice_scatter(
-    call: Call, x: SSAValue, src: SSAValue, dim: int = 0, start: Size | None = None, end: Any = None, step: Size = 1
+    call: Call,
+    x: SSAValue,
+    src: SSAValue,
+    dim: int = 0,
+    start: Size | None = None,
+    end: Any = None,
+    step: Size = 1,
 ) -> SSAValue:
     axis = _axis(x, dim)
     count = tensor_type(src).shape[axis]
@@ -191,7 +218,9 @@ def _resized(shape: Sequence[Size], axis: int, extent: Size) -> tuple[Size, ...]
     return (*shape[:axis], extent, *shape[axis + 1 :])
 
 
-def _window(call: Call, x: SSAValue, axis: int, first: Size, shape: Sequence[Size], step: Size = 1) -> SSAValue:
+def _window(
+    call: Call, x: SSAValue, axis: int, first: Size, shape: Sequence[Size], step: Size = 1
+) -> SSAValue:
     corner = _resized([0] * len(shape), axis, first)
     steps = _resized([1] * len(shape), axis, 1 if shape[axis] in (0, 1) else step)
     return call.graph.add(ViewOp(x, corner, shape, steps)).result

@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
 from xdsl.ir import SSAValue
 
 from ...dialects.sizes import Size
-from ...dialects.tensor import TensorType, tensor_type
+from ...dialects.tensor import TensorType
 from ..graph_builder import GraphBuilder
 from ..unsupported import Unsupported
 from . import arithmetic, layout
@@ -45,10 +45,10 @@ class Translator:
 
     def translate(self, node: Node, example: Any) -> None:
         """`example` is what the node returns, without data. A failure is noted in `graph.unsupported`."""
-        with self.graph.node(op_name(node), node.name, _source_line(node)):
-            self.values[node] = self._translation(node, example)
+        with self.graph.node(op_name(node), node.name, source_line(node)):
+            self.values[node] = self.translation(node, example)
 
-    def _translation(self, node: Node, example: Any) -> Any:
+    def translation(self, node: Node, example: Any) -> Any:
         if node.target is operator.getitem:
             whole, index = cast(tuple[Node, int], node.args)
             return self._named(self.values[whole][index], node) if whole in self.values else None
@@ -68,6 +68,8 @@ class Translator:
         example = node.meta.get("val")
         if isinstance(example, torch.Tensor):
             return self.argument(node.name, example)
+        if isinstance(example, torch.SymInt | int):
+            return self._size_of(example)
         raise Unsupported(f"it reads {node.name}, which is not a tensor or a size")
 
     def _named(self, value: Any, node: Node) -> Any:
@@ -80,7 +82,11 @@ def op_name(node: Node) -> str:
     return getattr(node.target, "__name__", name) if name.startswith("<") else name
 
 
-def _source_line(node: Node) -> FileLineColLoc | None:
+def source_line(node: Node) -> FileLineColLoc | None:
     """The innermost line that led to the node, leaving out torch's own code."""
-    frames = [frame for frame in _FRAME.findall(node.stack_trace or "") if not frame[0].startswith(_TORCH_FOLDER)]
-    return FileLineColLoc(StringAttr(frames[-1][0]), IntAttr(int(frames[-1][1])), IntAttr(1)) if frames else None
+    frames = [
+        frame for frame in _FRAME.findall(node.stack_trace or "") if not frame[0].startswith(_TORCH_FOLDER)
+    ]
+    return (
+        FileLineColLoc(StringAttr(frames[-1][0]), IntAttr(int(frames[-1][1])), IntAttr(1)) if frames else None
+    )

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import torch
 
-from ...dialects.size_syntax import RESERVED
+from ...dialects.size_syntax import RESERVED_WORDS
 from ...dialects.sizes import Size, product, symbol, total
 from ..graph_builder import identifier
 from ..unsupported import Unsupported
@@ -23,7 +23,7 @@ class SizeNames:
             name = getattr(getattr(dim, "root", dim), "__name__", f"{argument}_dim{axis}")
             for each in () if isinstance(extent, int) else extent.node.expr.free_symbols - self._names.keys():
                 name = identifier(name)
-                while name in RESERVED or name in self._names.values():
+                while name in RESERVED_WORDS or name in self._names.values():
                     name += "_"
                 self._names[each] = name
 

@@ -1,9 +1,14 @@
-"""Converts between torch's tensors and NumPy's arrays, keeping every bit."""
+"""Carries torch's tensors to and from the device, keeping every bit and every stride."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import torch
+from xdsl.ir import SSAValue
 
+from ...dialects.ascend import AsStridedOp
 from ...dialects.elements import Array, Element
+from ..graph_builder import GraphBuilder
 from ..unsupported import Unsupported
 
 _DTYPES = {
@@ -14,6 +19,49 @@ _DTYPES = {
 _ELEMENTS = {dtype: element for element, dtype in _DTYPES.items()}
 
 
+@dataclass(frozen=True)
+class Strided:
+    """How a tensor lies in memory. The device reads and writes it as it lies, so reordering has its cost."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: torch.dtype
+    is_dense: bool
+
+    @staticmethod
+    def of(tensor: torch.Tensor) -> "Strided":
+        return Strided(tuple(tensor.shape), tuple(tensor.stride()), tensor.dtype, tensor.is_contiguous())
+
+    @property
+    def order(self) -> list[int]:
+        """The axes, from the outermost in memory to the innermost."""
+        axes = range(len(self.shape))
+        return list(axes) if self.is_dense else sorted(axes, key=lambda axis: -self.strides[axis])
+
+    def empty(self) -> torch.Tensor:
+        return torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device="cpu")
+
+    def argument(self, graph: GraphBuilder, name: str) -> SSAValue:
+        """The tensor, from a new argument that takes what `read` gives."""
+        if self.is_dense:
+            return graph.argument(name, self.shape, element_of(self.dtype))
+        storage = graph.argument(name, [self._span], element_of(self.dtype))
+        return graph.add(AsStridedOp(storage, self.shape, self.strides, 0)).result
+
+    def read(self, tensor: torch.Tensor) -> Array:
+        return to_array(tensor if self.is_dense else tensor.as_strided([self._span], [1]))
+
+    def holding(self, array: Array) -> torch.Tensor:
+        """A new tensor with the elements of an array whose axes are in `order`."""
+        tensor = self.empty()
+        np.copyto(_shared(tensor).transpose(self.order), array)
+        return tensor
+
+    @property
+    def _span(self) -> int:
+        return 1 + sum((extent - 1) * stride for extent, stride in zip(self.shape, self.strides, strict=True))
+
+
 def element_of(dtype: torch.dtype) -> Element:
     if dtype not in _ELEMENTS:
         raise Unsupported(f"the ascend dialect has no type for {dtype}")
@@ -22,19 +70,10 @@ def element_of(dtype: torch.dtype) -> Element:
 
 def to_array(tensor: torch.Tensor) -> Array:
     """The tensor's elements, dense. The array may share the tensor's memory."""
+    return np.asarray(_shared(tensor.detach().cpu().resolve_conj().resolve_neg()), order="C")
+
+
+def _shared(tensor: torch.Tensor) -> Array:
+    """By way of an integer of the same width, as torch and NumPy share no narrow floats."""
     element = element_of(tensor.dtype)
-    words = tensor.detach().cpu().resolve_conj().resolve_neg().view(_DTYPES[_word(element)])
-    return words.contiguous().numpy().view(element.dtype)
-
-
-def to_tensor(array: Array) -> torch.Tensor:
-    """A tensor of its own with the array's elements."""
-    element = Element.of(array)
-    words = torch.empty(array.shape, dtype=_DTYPES[_word(element)])
-    np.copyto(words.numpy(), array.view(_word(element).dtype))
-    return words.view(_DTYPES[element])
-
-
-def _word(element: Element) -> Element:
-    """An integer of the same width, as torch and NumPy share no narrow floats."""
-    return Element.integer(element.bits)
+    return tensor.view(_DTYPES[Element.integer(element.bits)]).numpy().view(element.dtype)

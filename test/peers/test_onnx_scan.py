@@ -27,19 +27,16 @@ DATA_DEPENDENT = """g (float[n] x) => (float[] y) {
 @pytest.fixture(scope="module")
 def llama(tmp_path_factory):
     import torch
-    from transformers import LlamaConfig, LlamaForCausalLM
+    from torch_models import tiny_llama
 
     class Logits(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            sizes = {"vocab_size": 64, "hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2}
-            config = LlamaConfig(**sizes, num_attention_heads=4, num_key_value_heads=2, use_cache=False)
-            self.model = LlamaForCausalLM(config)
+            self.model = tiny_llama(use_cache=False)
 
         def forward(self, tokens):
             return self.model(tokens).logits
 
-    torch.manual_seed(0)
     path, dynamic = tmp_path_factory.mktemp("llama") / "llama.onnx", ({1: torch.export.Dim("seq", max=64)},)
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -106,7 +103,9 @@ def test_each_node_left_out_has_a_reason(scan, tmp_path):
 def test_inputs_give_the_shapes_that_inference_cannot(scan, tmp_path, capsys):
     path = write_model(tmp_path, DATA_DEPENDENT)
     assert cli.main(["scan", str(path), "--size", "n=9"]) == 0
-    assert "2  a shape is unknown: Cast, Neg\nnote: give real inputs" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "2  a shape is unknown: Cast, Neg" in printed
+    assert "note: give real inputs" in printed
     np.savez(tmp_path / "in.npz", x=ramp(9))
     assert groups(scan(path, "--inputs", tmp_path / "in.npz", "--save", tmp_path / "parts")) == [["f", "y"]]
     (y,) = api.evaluate(tmp_path / "parts" / "part-1.mlir", ramp(1, 8, dtype=np.int64))

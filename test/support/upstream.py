@@ -52,7 +52,9 @@ def execute(text: str, inputs: Sequence[Array], like: Sequence[Array], folder: P
         "--one-shot-bufferize=bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map",
     )
     # A strided memref.copy calls a runtime library that Debian does not ship.
-    program = re.sub(r"memref\.copy (\S+), (\S+) : (.*) to (.*)", r"linalg.copy ins(\1 : \3) outs(\2 : \4)", program)
+    program = re.sub(
+        r"memref\.copy (\S+), (\S+) : (.*) to (.*)", r"linalg.copy ins(\1 : \3) outs(\2 : \4)", program
+    )
     (folder / "program.mlir").write_text(mlir_opt(program, *_TO_LLVM.split()))
     (folder / "inputs").write_bytes(b"".join(array.tobytes() for array in inputs))
     command = ["mlir-cpu-runner-19", str(folder / "program.mlir"), "-e=harness", "--entry-point-result=void"]
@@ -104,7 +106,9 @@ def _with_main(text: str, inputs: Sequence[Array], outputs: Sequence[Array]) -> 
             f"%x{at} = tensor.cast %whole{at} : {tensor} to {taken[at]}",
         ]
     operands = ", ".join(f"%x{at}" for at in range(len(inputs)))
-    lines.append(f"%y:{len(outputs)} = func.call @{function.sym_name.data}({operands}) : {function.function_type}")
+    lines.append(
+        f"%y:{len(outputs)} = func.call @{function.sym_name.data}({operands}) : {function.function_type}"
+    )
     for at, array in enumerate(outputs):
         tensor, memref = types(array)
         lines += [

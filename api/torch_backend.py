@@ -1,0 +1,96 @@
+"""Runs the graphs that `torch.compile` captures, on the device as far as it has their ops."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import lru_cache, partial
+from typing import Any
+
+import torch
+from torch._dynamo.backends import common
+from torch.fx import GraphModule
+
+from ..dialects.locations import spell_location
+from ..hardware.catalog import DEFAULT_SOC, load_soc
+from ..hardware.errors import CompileError, suggest
+from ..interop.torch.nodes import source_line
+from ..interop.torch.part import Part
+from ..interop.torch.partition import Runner, partition
+from ..interop.torch.tensors import Strided
+from .program import compile
+from .source import print_module
+from .summary import cause
+from .torch import RECORD, TorchRun
+
+_MAX_KEPT = 256
+"""Compiled parts. Each step of a decoder adds a few, for its new cache length."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The `options` of `torch.compile`. All but `exact` are those of `api.compile` and of a run."""
+
+    soc: str = DEFAULT_SOC
+    cores: int | None = None
+    optimize: bool = True
+    check: bool = True
+    exact: bool = True
+    """Leaves to torch the functions, such as `exp`, whose last bit depends on who computes them."""
+
+
+def compile_graph(
+    module: GraphModule, examples: Sequence[Any], options: Mapping[str, Any]
+) -> Callable[..., Any]:
+    """Torch first turns the graph into ATen ops that mutate nothing, and derives the backward graph."""
+    known = [each.name for each in fields(Options)]
+    for name in options.keys() - known:
+        raise CompileError(
+            f"error: there is no option '{name}' among {', '.join(known)}{suggest(name, known)}"
+        )
+    aot_autograd: Any = common.aot_autograd  # pyright: ignore[reportUnknownMemberType]
+    return aot_autograd(fw_compiler=partial(_compile_aten, Options(**options)))(module, examples)
+
+
+def _compile_aten(options: Options, module: GraphModule, _: Sequence[Any]) -> Callable[[list[Any]], Any]:
+    mixed, left = partition(module, load_soc(options.soc), options.exact, partial(_runner, options))
+
+    def run(arguments: list[Any]) -> Any:
+        RECORD.left_to_torch.update(left)
+        return mixed(*arguments)
+
+    run._boxed_call = True  # pyright: ignore[reportFunctionMemberAccess]
+    return run
+
+
+def _runner(options: Options, part: Part) -> Runner:
+    def run_part(*inputs: torch.Tensor | int) -> Sequence[torch.Tensor]:
+        layouts = tuple(each if isinstance(each, int) else Strided.of(each) for each in inputs)
+        return _specialise(options, part, layouts)(*inputs)
+
+    return run_part
+
+
+@lru_cache(maxsize=_MAX_KEPT)
+def _specialise(options: Options, part: Part, inputs: tuple[Strided | int, ...]) -> Runner:
+    try:
+        module, outputs = part.translate(inputs)
+        program = compile(module, soc=options.soc, cores=options.cores, optimize=options.optimize)
+        program.estimate()
+    except CompileError as error:
+        return partial(_run_in_torch, part, f"its part fails: {cause(error)}")
+    line = source_line(part.outputs[-1])
+    place = (line and spell_location(line)) or part.outputs[-1].name
+    record = partial(TorchRun, part.ops, place, print_module(module, locations=True))
+
+    def run(*given: torch.Tensor | int) -> Sequence[torch.Tensor]:
+        tensors = [each for each in given if isinstance(each, torch.Tensor)]
+        result = program.run(*(Strided.of(each).read(each) for each in tensors), check=options.check)
+        RECORD.runs.append(record(result.report))
+        return list(map(Strided.holding, outputs, result.outputs))
+
+    return run
+
+
+def _run_in_torch(part: Part, reason: str, *inputs: torch.Tensor | int) -> Sequence[torch.Tensor]:
+    RECORD.left_to_torch.update((op, reason) for op in part.ops)
+    values = part.interpret(inputs)
+    return [values[node] for node in part.outputs]
