@@ -1,0 +1,162 @@
+"""Compiles a program for a chip, and runs it on the modelled device."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from threading import Lock
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..dialects.binding import bind_sizes
+from ..dialects.elements import Array
+from ..dialects.signature import entry_function
+from ..dialects.target import target
+from ..hardware.errors import CompileError
+from ..hardware.soc import Soc
+from ..interpreter.device import DEFAULT_MAX_INSTRUCTIONS, Device, Report, is_lowered
+from ..interpreter.device.report import LaunchTimeline
+from ..lowering.chip_checks import check_chip, check_cores
+from ..lowering.pipeline import CompilePass
+from ..transforms.remarks import collect_remarks
+from .arguments import Signature
+from .host import require_run_memory
+from .source import Source, load_module, new_context, parse, print_module
+
+_CACHED_BINDINGS = 64
+
+
+@dataclass(frozen=True)
+class Result:
+    outputs: list[Array]
+    report: Report
+
+
+@dataclass(frozen=True)
+class _Options:
+    sizes: Mapping[str, int]
+    cores: int | None
+    optimize: bool
+    max_instructions: int
+
+
+@dataclass(frozen=True)
+class _Lowered:
+    """The program for one binding of its sizes."""
+
+    module: ModuleOp
+    device: Device
+    remarks: tuple[str, ...]
+
+    @cached_property
+    def text(self) -> str:
+        return print_module(self.module)
+
+
+class Program:
+    """What `compile` returns. It pickles, and several threads may run it at once."""
+
+    def __init__(self, module: ModuleOp, options: _Options) -> None:
+        self.soc: Soc = target(module)
+        self.signature = Signature.of(entry_function(module))
+        self.is_lowered = is_lowered(module)
+        """Whether the source was in the `tiling` dialect already."""
+        self._module = module
+        self._options = replace(options, sizes=self.signature.checked_sizes(options.sizes))
+        self._bindings: OrderedDict[frozenset[tuple[str, int]], _Lowered] = OrderedDict()
+        self._lock = Lock()
+        if self.signature.size_names <= self._options.sizes.keys():
+            self._lowered(self._options.sizes)
+        else:
+            check_chip(entry_function(module), self.soc)
+
+    @property
+    def ir(self) -> str:
+        """The lowered module as text."""
+        return self._lowered(self._options.sizes).text
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What the graph passes decided, a line for each candidate."""
+        return self._lowered(self._options.sizes).remarks
+
+    def run(self, *arrays: Any, check: bool = True, progress: Callable[[float], None] | None = None) -> Result:
+        """Runs on NumPy arrays, in argument order. `progress` is told the share that is done."""
+        arguments, sizes = self.signature.match(arrays, self._options.sizes)
+        lowered = self._lowered(sizes)
+        require_run_memory(entry_function(lowered.module), {}, 0)
+        return Result(*lowered.device.run(arguments, check, progress))
+
+    def estimate(self) -> Report:
+        """The report of a run, without any data."""
+        return self._lowered(self._options.sizes).device.estimate()
+
+    def timeline(self) -> tuple[LaunchTimeline, ...]:
+        """When each pipe works, as modelled."""
+        return self._lowered(self._options.sizes).device.timeline()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with self._lock:
+            return _unpickle, (print_module(self._module, locations=True), self._options)
+
+    def _lowered(self, sizes: Mapping[str, int]) -> _Lowered:
+        self.signature.require_bound(sizes)
+        key = frozenset(sizes.items())
+        with self._lock:
+            lowered = self._bindings[key] = self._bindings.pop(key, None) or self._lower(sizes)
+            if len(self._bindings) > _CACHED_BINDINGS:
+                self._bindings.popitem(last=False)
+        return lowered
+
+    def _lower(self, sizes: Mapping[str, int]) -> _Lowered:
+        options = self._options
+        module = self._module if self.is_lowered and not sizes else self._module.clone()
+        if sizes:
+            bind_sizes(entry_function(module), sizes)
+        with collect_remarks() as remarks:
+            if not self.is_lowered:
+                pipeline = CompilePass(cores=options.cores, optimize=options.optimize, remarks=True)
+                pipeline.apply(new_context(), module)
+        device = Device(entry_function(module), self.soc, options.max_instructions)
+        return _Lowered(module, device, tuple(remarks))
+
+
+def compile(
+    source: Source,
+    *,
+    soc: str | None = None,
+    sizes: Mapping[str, int] | None = None,
+    cores: int | None = None,
+    optimize: bool = True,
+    ub_reserve: int | None = None,
+    function: str | None = None,
+    max_instructions: int = DEFAULT_MAX_INSTRUCTIONS,
+) -> Program:
+    """Compiles a path (`.mlir` or `.onnx`), IR text or a module. One in the `tiling` dialect is taken as written.
+
+    `cores` fixes the cores of each launch, as far as there is work for them. `optimize=False` gives one launch for
+    each op that moves data, and no rewrites. `ub_reserve` keeps bytes at the top of UB free. `function` chooses
+    among several. A run that passes `max_instructions` is stopped.
+    """
+    cores, ub_reserve = _whole("cores", cores, 1), _whole("ub_reserve", ub_reserve, 0)
+    budget = _whole("max_instructions", max_instructions, 1) or DEFAULT_MAX_INSTRUCTIONS
+    module = load_module(source, function)
+    chip = target(module, None if soc is None else str(soc), ub_reserve)
+    check_cores(cores, chip)
+    return Program(module, _Options(sizes or {}, cores, bool(optimize), budget))
+
+
+def _whole(name: str, value: object, least: int) -> int | None:
+    if value is None:
+        return None
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise CompileError(f"error: {name} must be a whole number of {least} or more, not {value!r}")
+    return int(value)
+
+
+def _unpickle(text: str, options: _Options) -> Program:
+    return Program(parse(text), options)

@@ -1,0 +1,109 @@
+"""Writes the body of a kernel: its index maths, loops and buffers."""
+
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from operator import floordiv, mod
+from typing import TypeVar
+
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import IndexType, IntegerAttr
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from ..dialects import tiling
+from ..dialects.tiling import Index, Linear
+from ..hardware.units import Memory
+
+_Op = TypeVar("_Op", bound=Operation)
+_Binary = Callable[[SSAValue, SSAValue], Operation]
+
+
+class KernelBuilder:
+    """Appends to a launch. Index maths folds constants, and computes nothing twice within a region."""
+
+    def __init__(self, launch: tiling.LaunchOp) -> None:
+        self.core: Index = Linear.of(launch.core)
+        self.location = launch.location
+        """The source location that the next ops get."""
+        self._top = self._block = launch.body.block
+        self._constants: dict[int, Operation] = {}
+        self._known: dict[tuple[_Binary, SSAValue, SSAValue], SSAValue] = {}
+
+    def insert(self, op: _Op, name: str | None = None) -> _Op:
+        op.location = self.location
+        self._block.add_op(op)
+        if name:
+            op.results[0].name_hint = name
+        return op
+
+    def alloc(self, memory: Memory, size: int, name: str, copies: int = 1) -> SSAValue:
+        return self.insert(tiling.AllocOp(memory, size, copies), name).result
+
+    def value(self, index: Index) -> SSAValue:
+        """An index expression as one value, for the ops that take no expressions."""
+        if isinstance(index, int):
+            return self._constant(index)
+        terms = [v if k == 1 else self._apply(arith.MuliOp, v, self._constant(k)) for v, k in index.terms]
+        total, *others = terms + ([self._constant(index.constant)] if index.constant else [])
+        for term in others:
+            total = self._apply(arith.AddiOp, total, term)
+        return total
+
+    def minimum(self, a: Index, b: Index, name: str | None = None) -> Index:
+        return self._fold(arith.MinSIOp, min, a, b, name)
+
+    def maximum(self, a: Index, b: Index, name: str | None = None) -> Index:
+        return self._fold(arith.MaxSIOp, max, a, b, name)
+
+    def quotient(self, a: Index, b: int, name: str | None = None) -> Index:
+        """Rounded down."""
+        return a if b == 1 else self._fold(arith.FloorDivSIOp, floordiv, a, b, name)
+
+    def remainder(self, a: Index, b: int, name: str | None = None) -> Index:
+        """Of an `a` that is not negative."""
+        return 0 if b == 1 else self._fold(arith.RemSIOp, mod, a, b, name)
+
+    @contextmanager
+    def loop(self, start: Index, stop: Index, name: str) -> Generator[Index, None, None]:
+        body = Block(arg_types=[IndexType()])
+        body.args[0].name_hint = name
+        self.insert(scf.ForOp(self.value(start), self.value(stop), self.value(1), [], body))
+        with self._inside(body):
+            yield Linear.of(body.args[0])
+
+    @contextmanager
+    def when_less(self, a: Index, b: Index) -> Generator[None, None, None]:
+        condition, body = self.insert(arith.CmpiOp(self.value(a), self.value(b), "slt")), Block()
+        self.insert(scf.IfOp(condition, [], Region(body)))
+        with self._inside(body):
+            yield
+
+    @contextmanager
+    def _inside(self, body: Block) -> Generator[None, None, None]:
+        outside = self._block, self._known
+        self._block, self._known = body, dict(self._known)
+        yield
+        self.insert(scf.YieldOp())
+        self._block, self._known = outside
+
+    def _constant(self, number: int) -> SSAValue:
+        if number not in self._constants:
+            op = arith.ConstantOp(IntegerAttr(number, IndexType()))
+            op.location, op.result.name_hint = self.location, f"c{number}".replace("-", "m")
+            if self._constants:
+                self._top.insert_op_after(op, next(reversed(self._constants.values())))
+            elif self._top.first_op:
+                self._top.insert_op_before(op, self._top.first_op)
+            else:
+                self._top.add_op(op)
+            self._constants[number] = op
+        return self._constants[number].results[0]
+
+    def _fold(self, op_type: _Binary, fold: Callable[[int, int], int], a: Index, b: Index, name: str | None) -> Index:
+        if isinstance(a, int) and isinstance(b, int):
+            return fold(a, b)
+        return Linear.of(self._apply(op_type, self.value(a), self.value(b), name))
+
+    def _apply(self, op_type: _Binary, a: SSAValue, b: SSAValue, name: str | None = None) -> SSAValue:
+        if (op_type, a, b) not in self._known:
+            self._known[op_type, a, b] = self.insert(op_type(a, b), name).results[0]
+        return self._known[op_type, a, b]

@@ -1,0 +1,1 @@
+"""Spells elementwise ops in the vector instructions that a chip has."""
