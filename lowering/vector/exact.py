@@ -47,7 +47,7 @@ def forms(x: Value, domain: Element | None = None) -> Iterator[Value]:
     """`x` in each type that exact steps reach, the cheapest first."""
     domain = domain or x.element
     remaining = [element for element in Element if holds(element, domain) and element is not x.element]
-    frontier = [(0.0, x)]
+    frontier: list[tuple[float, Value]] = [(0.0, x)]
     while frontier:
         _, nearest = min(frontier, key=lambda entry: entry[0])
         yield nearest

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from ...dialects.arithmetic import Function
-from ...dialects.casts import Rounding, cast
+from ...dialects.casts import Rounding
 from ...dialects.elements import Element
 from ...dialects.interfaces import ElementwiseInterface
+from ...dialects.literals import encode
 from ...dialects.tensor import tensor_type
 from ...hardware.soc import Soc
 from .arithmetic import function_steps
@@ -41,4 +40,4 @@ class _ChipBuilder:
         return cast_steps(value, to, rounding, saturate)
 
     def constant(self, number: float, element: Element) -> Value:
-        return Value.of(self.soc, cast(np.array(number), element))
+        return Value(self.soc, Literal(encode(number, element)), element)
