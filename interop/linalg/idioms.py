@@ -11,10 +11,10 @@ from functools import cache, partial
 from itertools import product
 
 import numpy as np
-from xdsl.dialects import arith, complex
+from xdsl.dialects import arith, complex, math
 from xdsl.ir import Operation, OpResult, SSAValue
 
-from ...dialects.ascend import ASCEND, ArithmeticOp, ConstantOp, DivOp, MaxOp
+from ...dialects.ascend import ASCEND, ArithmeticOp, ConstantOp, DivOp, MaxOp, MulOp
 from ...dialects.casts import Rounding
 from ...dialects.elements import Element, Kind
 from ...dialects.tensor import tensor_type
@@ -140,6 +140,8 @@ def _spellings(
         yield 1, single(arith.TruncFOp), partial(GraphBuilder.cast, to=to)
     if source is to and to.is_float:
         yield 1, _write_rectifier, _emit_rectifier
+        for exponent in (to, Element.I32, Element.I64):
+            yield 1, partial(_write_square, exponent), lambda graph, x: graph.elementwise(MulOp, x, x)
     if source is not to and source.bits == to.bits:
         bitcast = complex.BitcastOp if Element.C64 in (source, to) else arith.BitcastOp
         yield 1, single(bitcast), partial(_reinterpret, to)
@@ -151,6 +153,15 @@ def _write_function(op_type: type[ArithmeticOp], body: ScalarBuilder, *operands:
 
 def _emit_function(op_type: type[ArithmeticOp], graph: GraphBuilder, *operands: SSAValue) -> SSAValue:
     return graph.elementwise(op_type, *operands)
+
+
+def convert_signed(graph: GraphBuilder, value: SSAValue, to: Element) -> SSAValue:
+    """The conversion that `linalg.copy` and `linalg.fill` imply."""
+    source = signless(tensor_type(value).element)
+    if not {source, to}.isdisjoint((Element.I1, Element.C64)):
+        raise Unsupported(f"it converts {source} to {to}")
+    value = graph.cast(value, source)
+    return _round_once(to, graph, value) if to.is_float and to.bits <= 16 else graph.cast(value, to)
 
 
 def _round_once(to: Element, graph: GraphBuilder, value: SSAValue) -> SSAValue:
@@ -169,6 +180,12 @@ def _write_rectifier(body: ScalarBuilder, x: Scalar) -> Scalar:
 def _emit_rectifier(graph: GraphBuilder, value: SSAValue) -> SSAValue:
     kind = tensor_type(value)
     return graph.elementwise(MaxOp, value, graph.constant(np.zeros((), kind.element.dtype), kind.shape))
+
+
+def _write_square(exponent: Element, body: ScalarBuilder, x: Scalar) -> Scalar:
+    return body.op(
+        math.PowFOp if exponent.is_float else math.FPowIOp, x.element, x, body.constant(2, exponent)
+    )
 
 
 def _reinterpret(to: Element, graph: GraphBuilder, value: SSAValue) -> SSAValue:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from xdsl.dialects import arith, scf, tensor
 from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.linalg import ops as linalg
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.attrs import IteratorType
 from xdsl.ir import Block, Operation, SSAValue
@@ -16,7 +17,7 @@ from ...dialects.tensor import tensor_type
 from ..unsupported import Unsupported
 from . import accesses
 from .accesses import affine_size, loop_index
-from .idioms import Idiom, recognise
+from .idioms import Idiom, convert_signed, recognise
 from .reader import Reader
 from .types import element_of, signless
 
@@ -48,9 +49,11 @@ def read_structured(reader: Reader, op: LinalgStructuredOperation) -> list[SSAVa
             at = [affine_size(index, indices) for index in indexing.results]
             reader.values[argument] = accesses.read(reader.graph, reader.values[operand], at, loops)
     results = _read_body(reader, op.body.block, loops)
-    yielded = [signless(tensor_type(result).element) for result in results]
-    if yielded != [signless(element_of(result.type)) for result in op.res]:
-        raise Unsupported("it converts its operands implicitly")
+    for index, to in enumerate(element_of(result.type) for result in op.res):
+        if signless(tensor_type(results[index]).element) is not signless(to):
+            if not isinstance(op, linalg.CopyOp | linalg.FillOp):
+                raise Unsupported("it converts its operands implicitly")
+            results[index] = convert_signed(reader.graph, results[index], to)
     return list(map(reader.graph.transpose, results, orders))
 
 

@@ -7,15 +7,7 @@ import numpy as np
 from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects import tensor
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    DenseArrayBase,
-    DictionaryAttr,
-    ModuleOp,
-    StringAttr,
-    UnitAttr,
-    i64,
-)
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, UnitAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Attribute, Operation, Region, SSAValue
@@ -154,13 +146,7 @@ def _write_single(
         case ascend.ReshapeOp():
             return writer.reshape(operands[0], sources[0].shape, shape)
         case ascend.TransposeOp():
-            output = writer.empty([sources[0].shape[axis] for axis in op.axes], result.element)
-            permutation = DenseArrayBase.from_list(i64, op.axes)
-            return (
-                writer.add(linalg.TransposeOp(operands[0], output, permutation)).res[0]
-                if shape
-                else operands[0]
-            )
+            return writer.transpose(operands[0], sources[0].shape, op.axes)
         case ascend.BroadcastOp():
             body = ScalarBuilder([result.element])
             return writer.generic(

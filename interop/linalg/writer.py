@@ -19,7 +19,7 @@ from xdsl.dialects.builtin import (
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.ir.affine import AffineMap
+from xdsl.ir.affine import AffineExpr, AffineMap
 
 from ...dialects.casts import cast
 from ...dialects.elements import Array, Element
@@ -103,6 +103,15 @@ class Writer:
         body = ScalarBuilder([carrier])
         bitcast = complex.BitcastOp if element is Element.C64 else arith.BitcastOp
         return self.generic([value], shape, body, body.op(bitcast, element, *body.arguments))
+
+    def transpose(self, value: SSAValue, before: Sequence[Size], axes: Sequence[int]) -> SSAValue:
+        shape, element = [before[axis] for axis in axes], element_of(value.type)
+        if shape and element is not Element.C64:  # xDSL's named op takes no others
+            permutation = DenseArrayBase.from_list(i64, axes)
+            return self.add(linalg.TransposeOp(value, self.empty(shape, element), permutation)).res[0]
+        body = ScalarBuilder([element])
+        reads = AffineMap(len(axes), 0, tuple(AffineExpr.dimension(axes.index(at)) for at in sorted(axes)))
+        return self.generic([value], shape, body, body.arguments[0], [reads])
 
     def window(
         self, value: SSAValue, corner: Sequence[Size], shape: Sequence[Size], steps: Sequence[Size]

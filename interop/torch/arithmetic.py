@@ -14,7 +14,8 @@ from .calls import Call, Operand, Registry, number_as
 
 translates = Registry()
 
-INEXACT = frozenset(f"aten.{name}.default" for name in "exp log sqrt rsqrt sin cos tanh sigmoid silu".split())
+_FUNCTIONS = ("exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid")
+INEXACT = frozenset(f"aten.{name}.default" for name in (*_FUNCTIONS, "silu"))
 """The ops that torch's maths libraries do not round correctly, so that their last bit may differ from ours."""
 
 
@@ -22,7 +23,7 @@ def apply(op_type: type[ascend.ArithmeticOp], call: Call, *operands: Operand) ->
     return call.graph.elementwise(op_type, *map(call.promoted, operands))
 
 
-for _name in ("neg", "relu", "exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid"):
+for _name in ("neg", "relu", *_FUNCTIONS):
     translates(_name)(partial(apply, getattr(ascend, f"{_name.capitalize()}Op")))
 translates("minimum", "min.other", "clamp_max", "clamp_max.Tensor")(partial(apply, ascend.MinOp))
 translates("maximum", "max.other")(partial(apply, ascend.MaxOp))

@@ -19,13 +19,12 @@ from .nodes import Translator
 from .sizes import SizeNames, declared_dims
 from .tensors import to_array
 
-COMPOSITES = frozenset(
-    """
-    broadcast_tensors channel_shuffle clip column_stack concat concatenate divide dstack hstack multiply
-    native_channel_shuffle negative pad pixel_shuffle pixel_unshuffle row_stack square subtract tile true_divide
-    type_as vstack fliplr flipud rot90 absolute atleast_1d atleast_2d atleast_3d dropout meshgrid relu6 repeat_interleave
-    """.split()
-)
+_COMPOSITES = """
+    absolute atleast_1d atleast_2d atleast_3d broadcast_tensors channel_shuffle clip column_stack concat
+    concatenate divide dropout dstack fliplr flipud hstack meshgrid multiply native_channel_shuffle negative
+    pad pixel_shuffle pixel_unshuffle relu6 repeat_interleave rot90 row_stack square subtract tile
+    true_divide type_as vstack
+"""
 """The ops that are replaced by torch's own definitions in terms of others, besides all the views."""
 
 
@@ -72,7 +71,8 @@ def _export(module: torch.nn.Module, args: tuple[Any, ...], dynamic_shapes: Any)
     try:
         program = torch.export.export(module, args, dynamic_shapes=dynamic_shapes)
         known = cast(dict[Any, Any], torch.export.default_decompositions())
-        table = {op: known[op] for op in known.keys() if str(op).split(".")[1] in COMPOSITES}  # noqa: SIM118
+        composites = _COMPOSITES.split()
+        table = {op: known[op] for op in known.keys() if str(op).split(".")[1] in composites}  # noqa: SIM118
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # torch warns about its own use of pytrees
             return cast(Any, program).run_decompositions(table)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
 
-import torch
 from torch._subclasses import FakeTensorMode
 from torch.fx import Node
 from torch.fx.node import map_arg
