@@ -4,6 +4,8 @@ from ..hardware.errors import AscendError, CompileError, InputError
 from ..interpreter.device import DeviceFault, Report
 from .program import Program, Result, compile
 from .reference import evaluate
+from .torch import from_torch, torch_reports
+from .validation import Verdict, check
 
 __all__ = [
     "AscendError",
@@ -13,6 +15,10 @@ __all__ = [
     "Program",
     "Report",
     "Result",
+    "Verdict",
+    "check",
     "compile",
     "evaluate",
+    "from_torch",
+    "torch_reports",
 ]

@@ -1,0 +1,79 @@
+"""Holds what a program gave before any pass ran, to compare later versions of it with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..dialects.binding import bind_sizes
+from ..dialects.elements import Array
+from ..dialects.signature import entry_function
+from ..hardware.errors import AscendError
+from ..interpreter import reference
+from ..interpreter.device import is_lowered
+from .arguments import Signature
+from .comparison import first_difference, needs_tolerance
+from .host import require_run_memory
+from .program import compile
+from .trials import Sample, samples
+
+_Runner: TypeAlias = Callable[[Sequence[Array]], Sequence[Array]]
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    cause: str
+    sample: Sample | None
+    """None if the program is wrong whatever its inputs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """The original's results under one binding of its sizes."""
+
+    sizes: Mapping[str, int]
+    runs: Sequence[tuple[Sample, Sequence[Array]]]
+    tolerant: bool
+
+    @staticmethod
+    def of(module: ModuleOp, sizes: Mapping[str, int], seed: int) -> Baseline:
+        """`module` has `sizes` bound already."""
+        function = entry_function(module)
+        require_run_memory(function, {}, 0)
+        run, types = _runner(module), Signature.of(function).types
+        runs = [(sample, run(sample.inputs)) for sample in samples(types, seed)]
+        return Baseline(sizes, runs, needs_tolerance(module))
+
+    def compare(self, module: ModuleOp) -> Mismatch | None:
+        sample = None
+        try:
+            run = _runner(module)
+            for sample, expected in self.runs:
+                actual = run(sample.inputs)
+                if len(actual) != len(expected):
+                    return Mismatch(f"there are {len(actual)} results, but should be {len(expected)}", None)
+                if difference := first_difference(actual, expected, tolerant=self.tolerant):
+                    return Mismatch(str(difference), sample)
+        except AscendError as error:
+            return Mismatch(str(error), sample)
+        return None
+
+
+def bound(module: ModuleOp, sizes: Mapping[str, int]) -> ModuleOp:
+    """A copy with these numbers for their names."""
+    copy = module.clone()
+    if sizes:
+        bind_sizes(entry_function(copy), sizes)
+    return copy
+
+
+def _runner(module: ModuleOp) -> _Runner:
+    if is_lowered(module):
+        program = compile(module)
+        return lambda inputs: program.run(*inputs).outputs
+    function = entry_function(module)
+    signature = Signature.of(function)
+    return lambda inputs: reference.evaluate(module, function, signature.match(inputs, {})[0])

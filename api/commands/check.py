@@ -1,0 +1,71 @@
+"""Run a pipeline pass by pass, and name the first pass that changes a result.
+
+The inputs are seeded random values and the values that break rewrites. Symbolic sizes that are not given take
+several values, 0 and 1 among them. The exit status is 1 if a pass is at fault.
+"""
+
+import shlex
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ...dialects.locations import printable
+from ...dialects.signature import argument_names, entry_function
+from ...hardware.catalog import DEFAULT_SOC
+from ...transforms.bind_sizes import parse_bindings
+from ..source import load_module
+from ..summary import counted
+from ..tensor_files import check_output, write_tensors
+from ..trials import spell_sizes
+from ..validation import Failure, check
+from .options import whole_number
+from .terminal import print_table
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="the program: IR text, or an .onnx model")
+    add(
+        "-p",
+        "--passes",
+        default="ascend-compile",
+        metavar="PIPELINE",
+        help="as for xdsl-opt (default: %(default)s)",
+    )
+    add("--soc", metavar="CHIP", help=f"a name or a .toml file (default: the program's, or {DEFAULT_SOC})")
+    add("--function", metavar="NAME", help="the function to check, if there are several")
+    add("--size", action="append", default=[], metavar="NAME=N", help="a symbolic size; may be repeated")
+    add("--seed", type=whole_number(0), default=0, metavar="N", help="of the inputs (default: 0)")
+    add("--save-inputs", type=Path, metavar="FILE", help="write the inputs that fail, for `run --inputs`")
+
+
+def main(args: Namespace) -> int:
+    module = load_module(args.file, args.function)
+    function = entry_function(module)
+    if args.save_inputs:
+        check_output(args.save_inputs, len(function.args))
+    verdict = check(module, args.passes, soc=args.soc, sizes=parse_bindings(args.size), seed=args.seed)
+    print(printable(f"{function.sym_name.data}: {counted(verdict.runs, 'set')} of inputs (seed {args.seed})"))
+    if any(verdict.bindings):
+        print(printable(f"sizes: {'  '.join(map(spell_sizes, verdict.bindings))}"))
+    print_table([(name, outcome.value) for name, outcome in verdict.outcomes], "<<", indent="  ")
+    if (failure := verdict.failure) is None:
+        print("no pass changed a result")
+        return 0
+    print(*map(printable, str(failure).split("\n")), sep="\n")
+    print(printable(f"to reproduce: {_command(args, failure)}"))
+    if args.save_inputs and failure.inputs is not None:
+        write_tensors(args.save_inputs, dict(zip(argument_names(function), failure.inputs, strict=True)))
+        print(printable(f"the inputs are in {args.save_inputs}"))
+    return 1
+
+
+def _command(args: Namespace, failure: Failure) -> str:
+    options = {
+        "-p": failure.pipeline,
+        "--soc": args.soc,
+        "--function": args.function,
+        "--size": spell_sizes(failure.sizes),
+        "--seed": str(args.seed),
+    }
+    words = (word for option, value in options.items() if value for word in (option, value))
+    return shlex.join(["xdsl-ascend", "check", str(args.file), *words])
