@@ -88,7 +88,7 @@ class Program:
         """Runs on NumPy arrays, in argument order. `progress` is told the share that is done."""
         arguments, sizes = self.signature.match(arrays, self._options.sizes)
         lowered = self._lowered(sizes)
-        require_run_memory(entry_function(lowered.module), {}, 0)
+        require_run_memory(entry_function(lowered.module), {}, lowered.device.workspace_bytes)
         return Result(*lowered.device.run(arguments, check, progress))
 
     def estimate(self) -> Report:

@@ -58,7 +58,7 @@ class RunTarget(Target):
             function=self.function,
             **budget,
         )
-        require_run_memory(entry_function(module, self.function), sizes, program.estimate().workspace_bytes)
+        require_run_memory(entry_function(module, self.function), sizes, 0)
         arrays: list[Array] = []
         first = 0
         for index in range(len(program.signature.types)):

@@ -67,7 +67,7 @@ def main(args: Namespace) -> int:
     _check_destinations(args, function)
     given, sizes = given_inputs(args, signature)
     program = compile_as_asked(args, module, args.soc, sizes)
-    require_run_memory(function, sizes, program.estimate().workspace_bytes)
+    require_run_memory(function, sizes, 0)
     if sizes:
         bind_sizes(function, sizes)
     arrays = [

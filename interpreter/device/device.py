@@ -28,7 +28,7 @@ from .summary import Summary
 from .timing import sample_launch
 from .trace import Budget, Trace
 
-DEFAULT_MAX_INSTRUCTIONS = 20_000_000
+DEFAULT_MAX_INSTRUCTIONS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ class Device:
             read for unit in self._units if isinstance(unit, Kernel) for read in unit.data_reads
         ]
         self._recording: _Recording | None = None
+        self.workspace_bytes = self._host.workspace_bytes
 
     def run(
         self, arguments: Sequence[Array], check: bool = True, progress: Callable[[float], None] | None = None
@@ -100,7 +101,7 @@ class Device:
     def _replay(
         self, recording: _Recording, arguments: Sequence[Array], advance: Callable[[], None]
     ) -> list[Array]:
-        memories = Memories(self._host, arguments, checked=False)
+        memories = Memories(self._host, arguments)
         for unit in self._units:
             if isinstance(unit, Kernel):
                 memories.begin(unit.task, unit)
@@ -118,7 +119,7 @@ class Device:
     def _execute(
         self, arguments: Sequence[Array], check: bool, advance: Callable[[], None]
     ) -> tuple[list[Array], Report]:
-        memories, budget = Memories(self._host, arguments, check), Budget(self._max_instructions)
+        memories, budget = Memories(self._host, arguments), Budget(self._max_instructions)
         shadow, summary = Shadow(list(self._host.initial)) if check else None, Summary(self._host, budget)
         scripts, traces = dict[Kernel, list[Script]](), list[Trace]()
         for unit in self._units:

@@ -39,9 +39,17 @@ class DeviceFault(AscendError):
 class Refusal(Exception):
     """A fault whose finder does not know which core and iteration it is in."""
 
-    def __init__(self, kind: FaultKind, cause: str, op: Operation | None = None) -> None:
+    def __init__(self, kind: FaultKind, cause: str) -> None:
         super().__init__(cause)
-        self.kind, self.cause, self.op = kind, cause, op
+        self.kind, self.cause = kind, cause
+
+
+class ScalarRefusal(Refusal):
+    """A fault of the scalar unit at an op that is no instruction, in these iterations of its loops."""
+
+    def __init__(self, kind: FaultKind, cause: str, op: Operation, iterations: Sequence[int]) -> None:
+        super().__init__(kind, cause)
+        self.op, self.iterations = op, iterations
 
 
 def fault(kind: FaultKind, op: Operation, cause: str, *notes: str) -> DeviceFault:

@@ -56,11 +56,11 @@ class Host:
             self._read(op)
         self.last_use = {buffer: task for task in self.tasks for buffer in task.used & self.workspaces}
         self.workspace_bytes = max(self._workspace_in_use(), default=0)
-        self.gm_bytes = self.workspace_bytes + sum(b.size for b in self.buffers if b not in self.workspaces)
-        if self.gm_bytes > soc.capacity[Memory.GM]:
+        gm_bytes = self.workspace_bytes + sum(b.size for b in self.buffers if b not in self.workspaces)
+        if gm_bytes > soc.capacity[Memory.GM]:
             raise error_at(
                 function,
-                f"this program needs {self.gm_bytes:,} bytes of gm, and {soc.name} has {soc.capacity[Memory.GM]:,}",
+                f"this program needs {gm_bytes:,} bytes of gm, and {soc.name} has {soc.capacity[Memory.GM]:,}",
             )
 
     def add(self, name: str, memory: Memory, size: int, op: Operation, address: int = 0) -> Buffer:

@@ -21,7 +21,7 @@ from ...dialects.tiling.linear import Linear, spell_index, variables
 from ...hardware.units import Memory, Pipe
 from .buffers import Buffer
 from .dataflow import block_of, deciding, shaping, sources
-from .faults import FaultKind, Refusal
+from .faults import FaultKind, ScalarRefusal
 from .host import Host, Task
 from .index_maths import HELPERS, formula
 from .steps import Decoder, Event, Kind, Step, flag_step
@@ -137,7 +137,8 @@ class _Translator:
         _require_indices(op, [index])
         self.loop_sizes[op] = len(body.ops)
         self.assign(op, indent, carried, op.iter_args)
-        bounds = ", ".join(map(self.name, (op.lb, op.ub, op.step)))
+        step = f"{self.constant(partial(_step, op))}({self.name(op.step)}, at{depth})"
+        bounds = f"{self.name(op.lb)}, {self.name(op.ub)}, {step}"
         header = len(self.lines)
         self.lines.append(f"{indent} at{depth + 1} = at{depth} + ({self.define(index)},)")
         self.block(body, indent + " ", depth + 1, carried)
@@ -179,9 +180,7 @@ class _Translator:
                 fresh = Step(op, Kind.FRESH, Pipe.S, fresh=self.allocate(op))
                 return f"emit(({self.constant(fresh)}, None, 0, at{depth}))" if depth else None
             case tiling.SlotOp() | tiling.PickOp():
-                choices, index = self.name(op.operands[0]), self.expression(op, op.fields.data[0][0])
-                choose = self.constant(partial(_slot if isinstance(op, tiling.SlotOp) else _pick, op))
-                return f"{self.define(op.result)} = {choose}({choices}, {index})"
+                return f"{self.define(op.result)} = {self.choice(op, depth)}"
             case arith.ConstantOp() if isa(op.value, IntegerAttr):
                 _require_indices(op, op.results)
                 self.names[op.result] = (
@@ -189,9 +188,16 @@ class _Translator:
                 )
                 return None
             case _:
-                return self.index_maths(op)
+                return self.index_maths(op, depth)
 
-    def index_maths(self, op: Operation) -> str:
+    def choice(self, op: tiling.SlotOp | tiling.PickOp, depth: int) -> str:
+        choices, index = self.name(op.operands[0]), self.expression(op, op.fields.data[0][0])
+        if isinstance(alloc := op.operands[0].owner, tiling.AllocOp):
+            copies = alloc.copies.value.data
+            return choices if copies == 1 else f"{choices}[({index}) % {copies}]"
+        return f"{self.constant(partial(_pick, op))}({choices}, {index}, at{depth})"
+
+    def index_maths(self, op: Operation, depth: int) -> str:
         text = formula(op)
         if text is None:
             raise error_at(op, f"a kernel cannot run {op.name}; it has scf.for, scf.if and integer arith ops")
@@ -199,7 +205,7 @@ class _Translator:
         operands = list(map(self.name, op.operands))
         divides = "//" in text or "%" in text or "divide" in text
         if divides and not (isinstance(op.operands[1].owner, arith.ConstantOp) and operands[1] != "(0)"):
-            operands[1] = f"{self.constant(partial(_divisor, op))}({operands[1]})"
+            operands[1] = f"{self.constant(partial(_divisor, op))}({operands[1]}, at{depth})"
         return f"{self.define(op.results[0])} = {text.format(*operands)}"
 
     def instruction(self, op: tiling.Instruction, depth: int) -> str:
@@ -252,21 +258,23 @@ def _require_indices(op: Operation, values: Iterable[SSAValue]) -> None:
             raise error_at(op, f"a kernel computes with index, i64 and i1 values, not {value.type}")
 
 
-def _slot(op: Operation, copies: Buffer | Sequence[Buffer], index: int) -> Buffer:
-    return copies if isinstance(copies, Buffer) else copies[index % len(copies)]
+def _step(op: Operation, step: int, iterations: Sequence[int]) -> int:
+    if step <= 0:
+        cause = f"has a step of {step}, so it would never end; steps are 1 or more"
+        raise ScalarRefusal(FaultKind.LIMIT, cause, op, iterations)
+    return step
 
 
-def _pick(op: Operation, buffers: Sequence[Buffer], index: int) -> Buffer:
+def _pick(op: Operation, buffers: Sequence[Buffer], index: int, iterations: Sequence[int]) -> Buffer:
     if not 0 <= index < len(buffers):
-        raise Refusal(
-            FaultKind.OUT_OF_BOUNDS, f"asks for buffer {index} of a list with [0, {len(buffers)})", op
-        )
+        cause = f"asks for buffer {index} of a list with [0, {len(buffers)})"
+        raise ScalarRefusal(FaultKind.OUT_OF_BOUNDS, cause, op, iterations)
     return buffers[index]
 
 
-def _divisor(op: Operation, value: int) -> int:
+def _divisor(op: Operation, value: int, iterations: Sequence[int]) -> int:
     if not value:
-        raise Refusal(FaultKind.LIMIT, "divides by 0", op)
+        raise ScalarRefusal(FaultKind.LIMIT, "divides by 0", op, iterations)
     return value
 
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
 
 from ...dialects.elements import Array
 from ...dialects.tensor import tensor_type
-from ...hardware.errors import InputError
 from ...hardware.units import BLOCK, Memory
 from .buffers import Buffer
 from .host import Host, Task
@@ -20,15 +18,12 @@ POISON = 0xCD
 """What a core's memories hold at its start, so that nothing of another core's shows through."""
 
 _NOTHING = np.empty(0, np.uint8)
-_CHECKED_COPIES = 3
-"""With checks on, a byte of `gm` also has a shadow and a mark of the core that wrote it."""
 
 
 class Memories:
     """Cores run one after another, so they take turns at one array for each on-chip memory."""
 
-    def __init__(self, host: Host, arguments: Sequence[Array], checked: bool) -> None:
-        _require_room(host.gm_bytes * (_CHECKED_COPIES if checked else 1))
+    def __init__(self, host: Host, arguments: Sequence[Array]) -> None:
         self.host = host
         self.arrays: list[Array] = [_NOTHING] * len(host.buffers)
         """The bytes of each buffer, by its index."""
@@ -81,16 +76,4 @@ class Memories:
         may_read_past_end = not self.host.soc.has_padded_copy
         self.arrays[buffer.index] = (
             np.append(data, np.full(BLOCK, POISON, np.uint8)) if may_read_past_end else data
-        )
-
-
-def _require_room(needed: int) -> None:
-    try:
-        installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    except (AttributeError, ValueError, OSError):
-        return
-    if needed > installed:
-        raise InputError(
-            f"error: this run needs about {needed:,} bytes of host memory, and this machine has {installed:,}; "
-            "an estimate needs no data"
         )

@@ -69,13 +69,17 @@ class Ordering:
             sets[count] for flag, sets in self._unanswered.items() if (count := self._waits[flag]) < len(sets)
         ]
         if left:
-            event = self.events[min(left)]
+            first, *others = (self.events[position] for position in sorted(left))
             raise fault(
                 FaultKind.FLAG,
-                event[0].op,
-                f"{describe(event, self.core)} sets {event[0].flag}, which is still set when the kernel ends",
-                f"note: it would corrupt the next kernel; add tiling.wait_flag {event[0].flag} at the end",
+                first[0].op,
+                self._left_set(first),
+                *(note(event[0].op, self._left_set(event)) for event in others),
+                f"note: it would corrupt the next kernel; add tiling.wait_flag {first[0].flag} at the end",
             )
+
+    def _left_set(self, event: Event) -> str:
+        return f"{describe(event, self.core)} sets {event[0].flag}, which is still set when the kernel ends"
 
     def _stuck(self, event: Event) -> str:
         return f"{describe(event, self.core)} waits for {event[0].flag}, which nothing can set any more"

@@ -35,7 +35,7 @@ class Sample(Trace):
         return self._weights
 
     def loop(self, op: scf.ForOp, start: int, stop: int, step: int, shape: Shape | None) -> Iterable[int]:
-        trips = trip_count(op, start, stop, step)
+        trips = trip_count(start, stop, step)
         kept = None if shape is None or trips <= self.longest else self._choose(start, step, trips, shape)
         if kept is None:
             return super().loop(op, start, stop, step, shape)

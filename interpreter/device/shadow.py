@@ -21,7 +21,8 @@ from .semantics import Spot, offsets, permute
 from .steps import Access, Form
 
 # A shadow byte. What is computed from several bytes gets the greatest of theirs.
-CONSTANT, INPUT, NEVER_WRITTEN, PAST_THE_END, _FIRST_TAIL, _ANY_TAIL = 0, 1, 2, 3, 4, 255
+# Each mark between the last two stands for one origin of undefined bytes.
+CONSTANT, INPUT, _PAST_THE_END, _ANY_ORIGIN = 0, 1, 2, 255
 
 
 class Shadow:
@@ -33,7 +34,7 @@ class Shadow:
         self._arrays: dict[Buffer, Array] = {}
         self._read_only: dict[tuple[int, int], Array] = {}
         self._initial = set(initial)
-        self._tails: dict[Operation, int] = {}
+        self._origins: dict[Operation, int] = {}
         self._registers: dict[Operation, int] = {}
 
     def __getitem__(self, buffer: Buffer) -> Array:
@@ -46,10 +47,14 @@ class Shadow:
             self._arrays.pop(buffer, None)
 
     def origin(self, mark: int) -> str:
-        if mark in (NEVER_WRITTEN, PAST_THE_END):
-            return "never written" if mark == NEVER_WRITTEN else "loaded from past the end of a buffer"
-        load = next((op for op, tail in self._tails.items() if tail == mark != _ANY_TAIL), None)
-        return "the padding of a load" + (f" at {place(load)}" if load else "")
+        if mark == _PAST_THE_END:
+            return "loaded from past the end of a buffer"
+        if mark == _ANY_ORIGIN:
+            return "never written, or the padding of a load"
+        op = next(op for op, each in self._origins.items() if each == mark)
+        if isinstance(op, tiling.Instruction):
+            return f"the padding of the load at {place(op)}"
+        return f"never written in the buffer from {place(op)}"
 
     def follow(self, form: Form, found: Sequence[Access], data: Sequence[Spot]) -> Sequence[Access] | None:
         """Follows an instruction that is about to run. If data decides its accesses, returns the real ones."""
@@ -68,8 +73,7 @@ class Shadow:
             footprints[0].write(*spots[0], max(marks, default=CONSTANT))
         else:
             if footprints[-1].size > footprints[0].size:
-                tail = self._tails.setdefault(op, min(_FIRST_TAIL + len(self._tails), _ANY_TAIL))
-                footprints[-1].write(*spots[-1], tail)
+                footprints[-1].write(*spots[-1], self._mark(op))
             form.run(*spots)
         return None
 
@@ -80,15 +84,18 @@ class Shadow:
             raise Refusal(FaultKind.UNINITIALISED, cause)
         self.saw_input_offsets |= mark == INPUT
 
+    def _mark(self, origin: Operation) -> int:
+        return self._origins.setdefault(origin, min(_PAST_THE_END + 1 + len(self._origins), _ANY_ORIGIN))
+
     def _new(self, buffer: Buffer) -> Array:
         if buffer.memory is not Memory.GM:
-            return np.full(min(buffer.size, 1 << 28), NEVER_WRITTEN, np.uint8)
+            return np.full(min(buffer.size, 1 << 28), self._mark(buffer.op), np.uint8)
         given = buffer.read_only or buffer in self._initial
-        key = (CONSTANT if buffer.constant is not None else INPUT if given else NEVER_WRITTEN), buffer.size
+        key = (CONSTANT if buffer.constant is not None else INPUT if given else self._mark(buffer.op)), buffer.size
         if buffer.read_only and key in self._read_only:
             return self._read_only[key]
         marks = np.full(buffer.size + BLOCK, key[0], np.uint8)
-        marks[buffer.size :] = PAST_THE_END
+        marks[buffer.size :] = _PAST_THE_END
         return self._read_only.setdefault(key, marks) if buffer.read_only else marks
 
     def _indexed(

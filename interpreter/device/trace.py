@@ -10,7 +10,7 @@ from xdsl.dialects import scf
 from ...dialects import tiling
 from ...dialects.elements import Kind as ElementKind
 from ...hardware.units import Pipe
-from .faults import DeviceFault, FaultKind, Refusal, actor, fault
+from .faults import DeviceFault, FaultKind, ScalarRefusal, actor, fault
 from .kernel import Kernel, Shape
 from .ordering import Ordering
 from .steps import Access, Event, describe, gm_refusal
@@ -26,11 +26,11 @@ class Budget:
     def spend(self, count: int, loop: scf.ForOp) -> None:
         self.spent += count
         if self.spent > self.total:
-            raise Refusal(
+            raise fault(
                 FaultKind.LIMIT,
-                f"takes the run past its budget of {self.total:,} instructions; if it does end, "
-                "raise max_instructions (--max-instructions on the command line)",
                 loop,
+                f"this loop takes the run past its budget of {self.total:,} instructions",
+                "note: if it does end, raise max_instructions (--max-instructions on the command line)",
             )
 
 
@@ -50,10 +50,10 @@ class Trace:
         try:
             try:
                 self.kernel.trace(self, self.core)
-            except Refusal as refusal:
+            except ScalarRefusal as refusal:
                 self._issue()
-                op = refusal.op or self.kernel.op
-                raise fault(refusal.kind, op, f"{actor(op, Pipe.S, self.core, ())} {refusal.cause}") from None
+                who = actor(refusal.op, Pipe.S, self.core, refusal.iterations)
+                raise fault(refusal.kind, refusal.op, f"{who} {refusal.cause}") from None
             self._issue()
             self.ordering.require_progress()
             self.ordering.require_clear_flags()
@@ -62,7 +62,7 @@ class Trace:
             del self.events[self._issued :]
 
     def loop(self, op: scf.ForOp, start: int, stop: int, step: int, shape: Shape | None) -> Iterable[int]:
-        self.budget.spend(trip_count(op, start, stop, step) * self.kernel.loop_sizes[op], op)
+        self.budget.spend(trip_count(start, stop, step) * self.kernel.loop_sizes[op], op)
         return range(start, stop, step)
 
     def read(self, event: Event) -> int:
@@ -95,11 +95,7 @@ class Trace:
             self._issued += 1
 
 
-def trip_count(op: scf.ForOp, start: int, stop: int, step: int) -> int:
-    if step <= 0:
-        raise Refusal(
-            FaultKind.LIMIT, f"has a step of {step}, so it would never end; steps are 1 or more", op
-        )
+def trip_count(start: int, stop: int, step: int) -> int:
     return max(-((start - stop) // step), 0)
 
 
