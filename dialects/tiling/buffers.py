@@ -138,7 +138,8 @@ class SlotOp(_ChoiceOp):
 
     @classmethod
     def of(cls, choices: SSAValue, index: Index) -> Self:
-        return cls.assemble([choices], [[index]], {}, [choices.type])
+        kind = choices.type if isinstance(choices.type, BufferType) else GM_BUFFER
+        return cls.assemble([choices], [[index]], {}, [kind])
 
     def verify_(self) -> None:
         self.verify_fields(1, [1])

@@ -44,6 +44,18 @@ def native_roundings(soc: Soc, source: Element, to: Element) -> set[Rounding]:
     return {default_rounding(to) if mode == "default" else Rounding(mode) for mode in modes}
 
 
+def _repeated(size: int, mask: int, repeats: int, block_stride: int, repeat_stride: int) -> Footprint:
+    """The first `mask` elements of each repeat. The strides count bytes."""
+    kept = mask * size
+    if block_stride == BLOCK or kept <= BLOCK:
+        return Box(kept, (repeats, repeat_stride))
+    if kept % BLOCK == 0:
+        return Box(BLOCK, (repeats, repeat_stride), (kept // BLOCK, block_stride))
+    block, within = np.divmod(np.arange(0, kept, size), BLOCK)
+    starts = np.add.outer(np.arange(repeats) * repeat_stride, block * block_stride + within)
+    return Scattered(size, starts.reshape(-1))
+
+
 class VectorUnitOp(Instruction, ABC):
     ELEMENTS: ClassVar[tuple[str, ...]] = ("element_type",)
 
@@ -76,17 +88,13 @@ class _RepeatingOp(VectorUnitOp, ABC):
         size, buffers = self.element.size, len(self.buffers)
         if values["count"]:
             return [Box(self.element.bytes_for(values["count"][0]))] * buffers
-        block, within = np.divmod(np.arange((values["mask"] or (self.per_repeat,))[0]) * size, BLOCK)
-        repeats = np.arange(values["repeats"][0])
+        (repeats,), (mask,) = values["repeats"], values["mask"] or (self.per_repeat,)
         strides = zip(
             values["block_strides"] or (1,) * buffers,
             values["repeat_strides"] or (REPEAT_BLOCKS,) * buffers,
             strict=True,
         )
-        return [
-            Scattered(size, np.add.outer(repeats * outer * BLOCK, block * inner * BLOCK + within).reshape(-1))
-            for inner, outer in strides
-        ]
+        return [_repeated(size, mask, repeats, inner * BLOCK, outer * BLOCK) for inner, outer in strides]
 
     def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
         yield from (Limit("the count", count) for count in values["count"])

@@ -91,7 +91,10 @@ class Shadow:
         if buffer.memory is not Memory.GM:
             return np.full(min(buffer.size, 1 << 28), self._mark(buffer.op), np.uint8)
         given = buffer.read_only or buffer in self._initial
-        key = (CONSTANT if buffer.constant is not None else INPUT if given else self._mark(buffer.op)), buffer.size
+        key = (
+            (CONSTANT if buffer.constant is not None else INPUT if given else self._mark(buffer.op)),
+            buffer.size,
+        )
         if buffer.read_only and key in self._read_only:
             return self._read_only[key]
         marks = np.full(buffer.size + BLOCK, key[0], np.uint8)

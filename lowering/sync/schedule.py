@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -30,7 +30,7 @@ class Carried:
 
 
 class Schedule:
-    """The block is swept once for the needs within an iteration, and again as its own next iteration."""
+    """The block is swept for the needs within an iteration, and then as its own next iterations."""
 
     def __init__(self, needs: Sequence[Needs], barriers: Mapping[int, Pipe | None], soc: Soc) -> None:
         """`barriers` are those that the block has already, by position. None stands for all pipes."""
@@ -39,29 +39,35 @@ class Schedule:
         """What goes before each op, in order."""
         self._carried: dict[tuple[Pipe, Pipe, int], Carried] = {}
         self._clocks: dict[Pipe, _Clock] = {pipe: {} for pipe in Pipe}
-        self._history = [dict(self._clocks) for _ in self._sweep(across_iterations=False)]
+        self._history: list[dict[Pipe, _Clock]] = []
+        """The clocks after each op, in the sweep before this one."""
+        self._sweep(lambda edge, source: source >= 0)
         if any(source < 0 for each in needs for source in each.values()):
-            self._clocks = {pipe: _shifted(clock, len(needs)) for pipe, clock in self._clocks.items()}
-            for _ in self._sweep(across_iterations=True):
-                pass
+            # Barriers come last, because the flags between iterations make most of them needless.
+            self._sweep(lambda edge, source: edge[0] is not edge[1])
+            self._sweep(lambda edge, source: True)
 
     @property
     def carried(self) -> list[Carried]:
         return list(self._carried.values())
 
-    def _sweep(self, across_iterations: bool) -> Iterator[None]:
-        """Pauses after each op."""
+    def _sweep(self, is_due: Callable[[Edge, int], bool]) -> None:
+        self._clocks = {pipe: _shifted(clock, len(self._needs)) for pipe, clock in self._clocks.items()}
+        history: list[dict[Pipe, _Clock]] = []
         for position, needs in enumerate(self._needs):
             if position in self._barriers:
                 self._barrier(self._barriers[position], position)
-            for edge in self.before[position]:
-                assert not isinstance(edge, Carried)
-                self._join(edge, position)
+            for each in self.before[position]:
+                if isinstance(each, Carried):
+                    self._wait(each)
+                else:
+                    self._join(each, position)
             # The latest work has waited for the most, and a flag may make a barrier needless.
             for edge, source in sorted(needs.items(), key=lambda need: (need[0][0] is need[0][1], -need[1])):
-                if (source < 0) == across_iterations and not self._is_met(edge, source):
+                if is_due(edge, source) and not self._is_met(edge, source):
                     self._meet(edge, source, position)
-            yield
+            history.append(dict(self._clocks))
+        self._history = history
 
     def _is_met(self, edge: Edge, source: int) -> bool:
         pipe, waiter = edge
@@ -82,8 +88,11 @@ class Schedule:
             self.before[position].append(self._carried[pipe, waiter, distance])
         flag = self._carried[pipe, waiter, distance]
         flag.set_after = max(flag.set_after, source + distance * length)
-        seen = {**self._history[flag.set_after][pipe], pipe: flag.set_after + 1}
-        self._learn(waiter, _shifted(seen, distance * length))
+        self._wait(flag)
+
+    def _wait(self, flag: Carried) -> None:
+        seen = {**self._history[flag.set_after][flag.source], flag.source: flag.set_after + 1}
+        self._learn(flag.destination, _shifted(seen, flag.distance * len(self._needs)))
 
     def _join(self, edge: Edge, position: int) -> None:
         pipe, waiter = edge

@@ -1,6 +1,7 @@
 """Hand-written and random `tiling` kernels, loaded straight onto the device."""
 
 from xdsl_ascend.api.source import load_module, new_context
+from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.dialects.signature import entry_function
 from xdsl_ascend.dialects.target import target
 from xdsl_ascend.interpreter.device import Device
@@ -29,3 +30,16 @@ def completed(text, soc="Ascend910B2", sync=True, ub_reserve=None):
 
 def device(module, **options):
     return Device(entry_function(module, None), target(module), **options)
+
+
+def run(body, x, y=None, soc="Ascend910B2", sync=True, **layout):
+    """The result of a kernel on the array `x`, which a second, unchecked run must repeat. `y` is its type."""
+    loaded = device(completed(program(body, type_of(x), y, **layout), soc, sync))
+    (result,), _ = loaded.run([x])
+    (again,), _ = loaded.run([x], check=False)
+    assert again.tobytes() == result.tobytes()
+    return result
+
+
+def type_of(array):
+    return f"{list(array.shape)}, {Element.of(array)}"

@@ -1,0 +1,66 @@
+"""The estimate plays only a few iterations of a long loop, and must still agree with a run."""
+
+import numpy as np
+import pytest
+from kernels import completed, device, program
+from xdsl_ascend.hardware.errors import CompileError
+
+
+def doubling(elements, cores, tile=512):
+    """Each core takes a run of tiles, and the last tile is short."""
+    share = -(-elements // (cores * tile)) * tile * 4
+    body = f"""
+        %share = arith.constant {share} : index
+        %tile = arith.constant {tile * 4} : index
+        %total = arith.constant {elements * 4} : index
+        %start = arith.muli %core, %share : index
+        %next = arith.addi %start, %share : index
+        %end = arith.minsi %next, %total : index
+        %queue = tiling.alloc ub {tile * 4} copies 2
+        scf.for %at = %start to %end step %tile {{
+          %left = arith.subi %end, %at : index
+          %length = arith.minsi %left, %tile : index
+          %count = arith.divui %length, %c4 : index
+          %number = arith.divui %at, %tile : index
+          %a = tiling.slot %queue[%number]
+          tiling.copy_pad %x[%at] to %a length %length
+          tiling.vector mul f32 %a, 2.0 to %a count %count
+          tiling.copy_pad %a to %y[%at] length %length
+        }}
+    """
+    return completed(program(body, f"[{elements}], f32", cores=cores))
+
+
+@pytest.mark.parametrize(("elements", "cores"), [(5, 3), (9000, 2), (150_001, 1), (150_001, 5)])
+def test_the_estimate_agrees_with_a_run(elements, cores):
+    loaded, x = device(doubling(elements, cores)), np.arange(elements, dtype=np.float32)
+    (result,), report = loaded.run([x])
+    estimate = loaded.estimate()
+    assert np.array_equal(result, 2 * x)
+    assert estimate.gm_read_bytes == report.gm_read_bytes == x.nbytes
+    assert estimate.gm_write_bytes == report.gm_write_bytes == x.nbytes
+    assert estimate.time_us == pytest.approx(report.time_us, rel=0.02)
+
+
+def test_the_estimate_of_600_million_elements_plays_a_few_thousand_instructions():
+    loaded = device(doubling(600_000_001, 48, tile=8192), max_instructions=5000)
+    assert loaded.estimate().gm_write_bytes == 2_400_000_004
+    (launch,) = loaded.timeline()
+    assert launch.shortened
+    assert launch.end_us == pytest.approx(loaded.estimate().time_us)
+
+
+def test_the_timeline_keeps_each_pipe_in_order_and_each_tile_in_stages():
+    (launch,) = device(doubling(2048, 1)).timeline()
+    loads, sums, stores = ([s for s in launch.spans if s.pipe == pipe] for pipe in ("mte2", "v", "mte3"))
+    assert len(loads) == 4
+    for load, compute, store in zip(loads, sums, stores, strict=True):
+        assert launch.start_us < load.start_us < load.end_us <= compute.start_us < compute.end_us
+        assert compute.end_us <= store.start_us < store.end_us <= launch.end_us
+    assert loads[1].start_us < stores[0].end_us <= loads[2].start_us
+    assert [(each.name, each.address) for each in launch.buffers] == [("%queue[0]", 0), ("%queue[1]", 2048)]
+
+
+def test_a_kernel_that_reads_its_data_has_no_estimate():
+    with pytest.raises(CompileError, match="only a run can tell its time"):
+        device(completed(program("%n = tiling.read i32 %x"))).estimate()
