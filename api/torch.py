@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
+from os.path import basename
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
@@ -61,7 +62,7 @@ class TorchReports:
         for (place, ops), part in sorted(parts.items(), key=lambda entry: -entry[1].time_us):
             listed = tally(Counter(map(_short, ops)), _MAX_OPS_LISTED)
             lines.append(
-                f"  {part.time_us:>10,.1f} us  {counted(len(part.runs), 'run'):>9}  {listed}  {place}"
+                f"  {part.time_us:>10,.1f} us  {counted(len(part.runs), 'run'):>9}  {listed}  {basename(place)}"
             )
         reasons: dict[str, Counter[str]] = {}
         for (op, reason), count in self.left_to_torch.items():

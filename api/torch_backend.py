@@ -1,5 +1,6 @@
 """Runs the graphs that `torch.compile` captures, on the device as far as it has their ops."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache, partial
@@ -8,15 +9,18 @@ from typing import Any
 import torch
 from torch._dynamo.backends import common
 from torch.fx import GraphModule
+from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.locations import spell_location
-from ..hardware.catalog import DEFAULT_SOC, load_soc
+from ..hardware.catalog import DEFAULT_SOC
 from ..hardware.errors import CompileError, suggest
+from ..hardware.soc import Soc
+from ..interop.graph_builder import GraphBuilder
 from ..interop.torch.nodes import source_line
 from ..interop.torch.part import Part
 from ..interop.torch.partition import Runner, partition
 from ..interop.torch.tensors import Strided
-from .program import compile
+from .program import Program, compile
 from .source import print_module
 from .summary import cause
 from .torch import RECORD, TorchRun
@@ -36,6 +40,9 @@ class Options:
     exact: bool = True
     """Leaves to torch the functions, such as `exp`, whose last bit depends on who computes them."""
 
+    def compile(self, module: ModuleOp) -> Program:
+        return compile(module, soc=self.soc, cores=self.cores, optimize=self.optimize)
+
 
 def compile_graph(
     module: GraphModule, examples: Sequence[Any], options: Mapping[str, Any]
@@ -46,12 +53,17 @@ def compile_graph(
         raise CompileError(
             f"error: there is no option '{name}' among {', '.join(known)}{suggest(name, known)}"
         )
+    chosen = Options(**options)
+    # A bad option must be an error here, and not a reason to leave each part to torch.
+    soc = chosen.compile(GraphBuilder("options").finish([])).soc
     aot_autograd: Any = common.aot_autograd  # pyright: ignore[reportUnknownMemberType]
-    return aot_autograd(fw_compiler=partial(_compile_aten, Options(**options)))(module, examples)
+    return aot_autograd(fw_compiler=partial(_compile_aten, chosen, soc))(module, examples)
 
 
-def _compile_aten(options: Options, module: GraphModule, _: Sequence[Any]) -> Callable[[list[Any]], Any]:
-    mixed, left = partition(module, load_soc(options.soc), options.exact, partial(_runner, options))
+def _compile_aten(
+    options: Options, soc: Soc, module: GraphModule, _: Sequence[Any]
+) -> Callable[[list[Any]], Any]:
+    mixed, left = partition(module, soc, options.exact, partial(_runner, options))
 
     def run(arguments: list[Any]) -> Any:
         RECORD.left_to_torch.update(left)
@@ -73,9 +85,9 @@ def _runner(options: Options, part: Part) -> Runner:
 def _specialise(options: Options, part: Part, inputs: tuple[Strided | int, ...]) -> Runner:
     try:
         module, outputs = part.translate(inputs)
-        program = compile(module, soc=options.soc, cores=options.cores, optimize=options.optimize)
-        program.estimate()
+        program = options.compile(module)
     except CompileError as error:
+        warnings.warn(f"torch runs a part that xdsl_ascend cannot compile:\n{error}", stacklevel=1)
         return partial(_run_in_torch, part, f"its part fails: {cause(error)}")
     line = source_line(part.outputs[-1])
     place = (line and spell_location(line)) or part.outputs[-1].name

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from onnx import helper
 from onnx.reference import ReferenceEvaluator
 from xdsl.utils.exceptions import VerifyException
 
@@ -95,7 +96,10 @@ class Surveyor:
 
 
 def run_reference(model: Model, inputs: Mapping[str, Array]) -> dict[str, Array]:
-    """Every tensor of one run."""
+    """Every tensor of one run. Random ops get a seed, since shapes may depend on what they draw."""
+    for index, node in enumerate(model.graph.node):
+        if node.op_type.startswith("Random") and all(each.name != "seed" for each in node.attribute):
+            node.attribute.append(helper.make_attribute("seed", float(index)))
     try:
         with warnings.catch_warnings(action="ignore"):
             evaluator: Any = ReferenceEvaluator(model.proto)

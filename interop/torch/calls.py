@@ -42,7 +42,7 @@ class Call:
         return self.graph.broadcast(self.cast(operand, element), self.shape)
 
     def cast(self, value: SSAValue, to: Element) -> SSAValue:
-        return self.graph.cast(value, to, saturate=_saturates(to) and tensor_type(value).element is not to)
+        return value if tensor_type(value).element is to else self.graph.cast(value, to, None, _saturates(to))
 
 
 class Registry:
@@ -72,4 +72,6 @@ def number_as(number: Any, element: Element) -> Array:
 
 
 def _saturates(to: Element) -> bool:
+    if to is Element.F8E8M0FNU:
+        raise Unsupported(f"torch converts zero and negative numbers to {to} in its own way")
     return to is Element.F8E4M3FN

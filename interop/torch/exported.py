@@ -20,17 +20,17 @@ from .sizes import SizeNames, declared_dims
 from .tensors import to_array
 
 _COMPOSITES = """
-    absolute atleast_1d atleast_2d atleast_3d broadcast_tensors channel_shuffle clip column_stack concat
-    concatenate divide dropout dstack fliplr flipud hstack meshgrid multiply native_channel_shuffle negative
-    pad pixel_shuffle pixel_unshuffle relu6 repeat_interleave rot90 row_stack square subtract tile
-    true_divide type_as vstack
+    _pad_circular absolute atleast_1d atleast_2d atleast_3d broadcast_tensors channel_shuffle clip
+    column_stack concat concatenate divide dropout dstack fliplr flipud hstack meshgrid multiply
+    native_channel_shuffle negative pad pixel_shuffle pixel_unshuffle relu6 repeat_interleave rot90
+    row_stack square subtract tile true_divide type_as vstack
 """
 """The ops that are replaced by torch's own definitions in terms of others, besides all the views."""
 
 
-def import_module(module: torch.nn.Module, args: Sequence[Any], dynamic_shapes: Any) -> ModuleOp:
+def import_module(module: torch.nn.Module, args: Any, dynamic_shapes: Any) -> ModuleOp:
     source = type(module).__name__
-    args = (args,) if isinstance(args, torch.Tensor) else tuple(args)
+    args = tuple(cast(Sequence[Any], args)) if isinstance(args, tuple | list) else (args,)
     program = _export(module, args, dynamic_shapes)
     sizes = SizeNames()
     translator = Translator(source, sizes.size_of)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from xdsl.ir import SSAValue
 
-from ...dialects.ascend import AsStridedScatterOp, SplitOp, ViewOp
+from ...dialects.ascend import AsStridedOp, AsStridedScatterOp, SplitOp, ViewOp
 from ...dialects.layout import Layout
 from ...dialects.sizes import Proof, Size, at_most, exceeds
 from ...dialects.tensor import tensor_type
@@ -52,7 +52,7 @@ def new_full(call: Call, _: SSAValue, __: Any, number: Operand, **___: Any) -> S
     return call.promoted(number)
 
 
-@translates("zeros", "zeros_like", "new_zeros", "empty.memory_format", "empty_like", "new_empty")
+@translates("zero", "zeros", "zeros_like", "new_zeros", "empty.memory_format", "empty_like", "new_empty")
 def zeros(call: Call, *_: Any, **__: Any) -> SSAValue:
     return call.promoted(0)
 
@@ -98,6 +98,22 @@ def select(call: Call, x: SSAValue, dim: int, index: Size) -> SSAValue:
     axis = _axis(x, dim)
     row = _window(call, x, axis, _index(x, axis, index), (*call.shape[:axis], 1, *call.shape[axis:]))
     return call.graph.reshape(row, call.shape)
+
+
+@translates("unfold")
+def unfold(call: Call, x: SSAValue, dimension: int, size: Size, step: Size) -> SSAValue:
+    axis, strides = _axis(x, dimension), Layout.dense(tensor_type(x).shape).strides
+    if not strides:
+        return call.graph.broadcast(x, call.shape)
+    return _strided(call, x, (*_resized(strides, axis, strides[axis] * step), strides[axis]), 0)
+
+
+@translates("diagonal")
+def diagonal(call: Call, x: SSAValue, offset: Size = 0, dim1: int = 0, dim2: int = 1) -> SSAValue:
+    strides = dict(enumerate(Layout.dense(tensor_type(x).shape).strides))
+    row, column = strides.pop(_axis(x, dim1)), strides.pop(_axis(x, dim2))
+    start = -offset * row if at_most(offset, 0) is Proof.YES else offset * column
+    return _strided(call, x, (*strides.values(), row + column), 0 if 0 in call.shape else start)
 
 
 @translates("split.Tensor", "split_with_sizes", "unsafe_split.Tensor", "unsafe_split_with_sizes")
@@ -216,6 +232,10 @@ def _index(x: SSAValue, axis: int, index: Size) -> Size:
 
 def _resized(shape: Sequence[Size], axis: int, extent: Size) -> tuple[Size, ...]:
     return (*shape[:axis], extent, *shape[axis + 1 :])
+
+
+def _strided(call: Call, x: SSAValue, strides: Sequence[Size], offset: Size) -> SSAValue:
+    return call.graph.add(AsStridedOp(call.graph.reshape(x, [-1]), call.shape, strides, offset)).result
 
 
 def _window(

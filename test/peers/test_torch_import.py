@@ -33,6 +33,9 @@ LAYOUTS = {
     "empty slice": lambda x: x[:, 3:1],
     "select": lambda x: x[-1, None, :, 2],
     "narrow": lambda x: x.narrow(2, -3, 2),
+    "unfold": lambda x: x.unfold(1, 2, 2).unfold(2, 3, 1),
+    "diagonal": lambda x: torch.cat([x.diagonal(2, 1, 2), x.diagonal(-1, 1, 2), x.diagonal(9, 2, 1)], 1),
+    "circular pad": lambda x: functional.pad(x, (1, 2), mode="circular"),
     "split": lambda x: x.split(4, 2)[1],
     "split by sizes": lambda x: x.split([1, 0, 3], 1)[2],
     "chunk": lambda x: torch.cat(x.chunk(3, 1)[::-1], 1),
@@ -200,6 +203,7 @@ def test_one_error_lists_every_unsupported_node():
         (lambda x: x if x.sum() > 0 else -x, "torch.export failed"),
         (lambda x: x * x.shape[0], "is used as a number"),
         (lambda x: x[::2], "is not a polynomial"),
+        (lambda x: x.to(torch.float8_e8m0fnu), "in its own way"),
         (lambda x: (x, 3), "it is not a tensor"),
     ],
 )
