@@ -141,7 +141,7 @@ def _spellings(
     if source is to and to.is_float:
         yield 1, _write_rectifier, _emit_rectifier
         for exponent in (to, Element.I32, Element.I64):
-            yield 1, partial(_write_square, exponent), lambda graph, x: graph.elementwise(MulOp, x, x)
+            yield 1, partial(_write_square, exponent), _emit_square
     if source is not to and source.bits == to.bits:
         bitcast = complex.BitcastOp if Element.C64 in (source, to) else arith.BitcastOp
         yield 1, single(bitcast), partial(_reinterpret, to)
@@ -186,6 +186,10 @@ def _write_square(exponent: Element, body: ScalarBuilder, x: Scalar) -> Scalar:
     return body.op(
         math.PowFOp if exponent.is_float else math.FPowIOp, x.element, x, body.constant(2, exponent)
     )
+
+
+def _emit_square(graph: GraphBuilder, value: SSAValue) -> SSAValue:
+    return graph.elementwise(MulOp, value, value)
 
 
 def _reinterpret(to: Element, graph: GraphBuilder, value: SSAValue) -> SSAValue:
