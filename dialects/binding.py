@@ -1,12 +1,12 @@
 """Replaces the names of sizes with numbers throughout a function."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import cast
 
 from xdsl.dialects.builtin import ArrayAttr, FunctionType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
-from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import VerifyException
 
 from .locations import error_at
@@ -31,6 +31,7 @@ def size_names(function: FuncOp) -> set[str]:
 def bind_sizes(function: FuncOp, values: Mapping[str, int]) -> None:
     """Puts these numbers for their names, and verifies each op again. Other names stay."""
 
+    @cache
     def bound(attribute: Attribute) -> Attribute:
         return _map_sizes(attribute, lambda size: substitute(size, values))
 
@@ -39,8 +40,8 @@ def bind_sizes(function: FuncOp, values: Mapping[str, int]) -> None:
             op.properties = {key: bound(value) for key, value in op.properties.items()}
             op.attributes = {key: bound(value) for key, value in op.attributes.items()}
             for value in (*op.results, *(function.args if op is function else ())):
-                if (new := bound(value.type)) is not value.type:
-                    Rewriter.replace_value_with_new_type(value, new)
+                # xDSL's way, a new value, copies all operands of each reader: quadratic in a wide concat.
+                value._type = bound(value.type)  # pyright: ignore[reportPrivateUsage]
             op.verify_()
         except VerifyException as error:
             given = ", ".join(f"{name} = {value}" for name, value in sorted(values.items()))
