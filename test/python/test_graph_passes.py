@@ -1,12 +1,16 @@
 """Properties of the graph passes that a single case cannot show."""
 
 import re
+import sys
 import threading
 from itertools import product
 from random import Random
 
 import pytest
 from graphs import COMMON, random_graph
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Region
 from xdsl.transforms.canonicalize import CanonicalizePass
 from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
 from xdsl.transforms.dead_code_elimination import DeadCodeElimination
@@ -18,6 +22,7 @@ from xdsl_ascend.dialects.comparison import differing
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.dialects.interfaces import dont_touch
 from xdsl_ascend.dialects.locations import spell_location
+from xdsl_ascend.hardware.units import Memory
 from xdsl_ascend.transforms.cse import CsePass
 from xdsl_ascend.transforms.optimize_casts import OptimizeCastsPass, cancels
 from xdsl_ascend.transforms.remarks import collect_remarks
@@ -123,3 +128,23 @@ def test_each_thread_collects_its_own_remarks(capsys):
     line = ":2:7: remark: [ascend-cse] ascend.neg removed: no result depends on it"
     assert found == {"a": ["a" + line], "b": ["b" + line]}
     assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("step", PASSES[:5], ids=lambda step: step.name)
+def test_a_chain_longer_than_the_stack_is_deep(step):
+    block = Block(arg_types=[ascend.TensorType((2, 3), Element.F32, Memory.UB)])
+    ends = []
+    for _ in range(2):
+        value = block.args[0]
+        for _ in range(sys.getrecursionlimit()):
+            block.add_op(op := ascend.NegOp(value))
+            value = op.result
+        ends.append(value)
+    block.add_op(joined := ascend.ConcatOp(ends, 1))
+    block.add_op(narrow := ascend.CastOp(joined.result, Element.F16))
+    block.add_op(ReturnOp(narrow))
+    module = ModuleOp([FuncOp("f", (block.arg_types, narrow.result_types), Region(block))])
+    with collect_remarks():
+        step.apply(new_context(), module)
+    chains = 1 if isinstance(step, CsePass) else 2
+    assert sum(isinstance(op, ascend.NegOp) for op in block.ops) == chains * sys.getrecursionlimit()
