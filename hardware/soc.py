@@ -79,6 +79,8 @@ class Soc:
     paths: Mapping[tuple[Memory, Memory], Pipe]
     """The pipe that copies from one memory to another, where there is one."""
     event_ids: int
+    counts_flags: bool
+    """Whether a flag is a counter, so that setting it twice is no fault."""
     has_padded_copy: bool
     has_compact_copy: bool
     has_strided_load: bool

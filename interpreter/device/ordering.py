@@ -20,8 +20,8 @@ _START: Clock = (-1,) * len(Pipe)
 class Ordering:
     """A pipe whose wait finds no flag is stalled, and what is issued to it queues up until the set arrives."""
 
-    def __init__(self, events: Sequence[Event], core: int) -> None:
-        self.events, self.core = events, core
+    def __init__(self, events: Sequence[Event], core: int, counts_flags: bool) -> None:
+        self.events, self.core, self._counts_flags = events, core, counts_flags
         self.retired: list[tuple[int, Clock]] = []
         """The instructions in an order that the flags allow, each with what is sure to precede it."""
         self._clocks = dict.fromkeys(Pipe, _START)
@@ -91,7 +91,7 @@ class Ordering:
             self._waits[flag] += 1
             self._last_set.pop(flag, None)
             return
-        if flag in self._last_set:
+        if flag in self._last_set and not self._counts_flags:
             raise self._set_twice(self.events[self._last_set[flag]], event)
         self._last_set[flag] = position
         self._unanswered[flag].append(position)

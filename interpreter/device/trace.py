@@ -40,7 +40,7 @@ class Trace:
     def __init__(self, kernel: Kernel, core: int, budget: Budget, check_flags: bool) -> None:
         self.kernel, self.core, self.budget, self.check_flags = kernel, core, budget, check_flags
         self.events: list[Event] = []
-        self.ordering = Ordering(self.events, core)
+        self.ordering = Ordering(self.events, core, kernel.soc.counts_flags)
         self.fault: DeviceFault | None = None
         self.catch_up: Callable[[Event], bytes] | None = None
         """Executes what has been issued, and gives the bytes of a scalar read that is not from a table."""
