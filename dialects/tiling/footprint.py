@@ -25,6 +25,12 @@ class Box:
         self.size = prod(self.shape)
         self.end = run + sum((count - 1) * stride for count, stride in axes) if self.size else 0
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether it is one range of bytes, in order."""
+        axes = zip(self.shape, self.strides, strict=True)
+        return all(n == 1 or stride == prod(self.shape[at:]) for at, (n, stride) in enumerate(axes, 1))
+
     def read(self, memory: Array, start: int) -> Array:
         """A view of these bytes of `memory`."""
         return np.ndarray(self.shape, _BYTE, memory, start, self.strides)

@@ -3,11 +3,12 @@
 from ...dialects import tiling
 from ...dialects.locations import error_at
 from ...dialects.tiling.footprint import Box
+from ...hardware.units import Pipe
 from .faults import Refusal, fault
 from .host import Host, Task
 from .memory import Memories
 from .shadow import Shadow
-from .steps import Access, Decoder, Form, gm_refusal, partial_overlap
+from .steps import Access, Decoder, Form, Kind, Step, gm_refusal, partial_overlap
 
 
 class AiCpuTask:
@@ -55,8 +56,8 @@ class AiCpuTask:
     def run(self, memories: Memories, shadow: Shadow | None) -> None:
         self.check()
         for form, found in self.work:
-            spots = [(memories.arrays[access.buffer.index], access.offset) for access in found]
             if not form.is_idle:
+                step = Step(form.op, Kind.WORK, Pipe.S, form, tuple(found))
                 if shadow:
-                    shadow.follow(form, found, spots)
-                form.run(*spots)
+                    shadow.follow(step, None, 0)
+                memories.apply([(step, None, 0, ())])

@@ -16,14 +16,14 @@ from ...dialects.tiling.footprint import Box, shared_bytes
 from ...hardware.soc import Soc
 from .aicpu import AiCpuTask
 from .buffers import Buffer
-from .execution import Script, execute, replay
+from .execution import execute
 from .faults import DeviceFault, FaultKind, Refusal, fault
 from .host import Host
 from .kernel import Kernel
 from .memory import Memories
 from .report import LaunchTimeline, Report
 from .shadow import INPUT, Shadow
-from .steps import describe
+from .steps import Event, describe
 from .summary import Summary
 from .timing import sample_launch
 from .trace import Budget, Trace
@@ -35,7 +35,7 @@ DEFAULT_MAX_INSTRUCTIONS = 5_000_000
 class _Recording:
     """A finished run in which no data decided an address or a branch, so that every run takes its steps."""
 
-    scripts: dict[Kernel, list[Script]]
+    scripts: dict[Kernel, list[list[Event]]]
     report: Report
     is_checked: bool
 
@@ -57,6 +57,7 @@ class Device:
         self._recording: _Recording | None = None
         self.workspace_bytes = self._host.workspace_bytes
 
+    @np.errstate(all="ignore")
     def run(
         self, arguments: Sequence[Array], check: bool = True, progress: Callable[[float], None] | None = None
     ) -> tuple[list[Array], Report]:
@@ -106,8 +107,9 @@ class Device:
             if isinstance(unit, Kernel):
                 memories.begin(unit.task, unit)
                 for script in recording.scripts[unit]:
-                    memories.begin_core(unit)
-                    replay(script, memories)
+                    if not recording.is_checked:  # or else no result depends on what the memories held
+                        memories.begin_core(unit)
+                    memories.apply(script)
                     advance()
             else:
                 memories.begin(unit.task, None)
@@ -120,8 +122,8 @@ class Device:
         self, arguments: Sequence[Array], check: bool, advance: Callable[[], None]
     ) -> tuple[list[Array], Report]:
         memories, budget = Memories(self._host, arguments), Budget(self._max_instructions)
-        shadow, summary = Shadow(list(self._host.initial)) if check else None, Summary(self._host, budget)
-        scripts, traces = dict[Kernel, list[Script]](), list[Trace]()
+        shadow, summary = Shadow(memories) if check else None, Summary(self._host, budget)
+        scripts, traces = dict[Kernel, list[list[Event]]](), list[Trace]()
         for unit in self._units:
             if isinstance(unit, Kernel):
                 memories.begin(unit.task, unit)
@@ -136,7 +138,7 @@ class Device:
                 advance()
             freed = memories.end(unit.task)
             if shadow:
-                shadow.forget(freed)
+                shadow.end_task([*freed, *(unit.buffers if isinstance(unit, Kernel) else ())])
         for buffer in (self._host.by_value[value] for value in self._host.results) if shadow else ():
             if shadow and shadow[buffer][: buffer.size].max(initial=0) > INPUT:
                 raise _undefined_result(buffer, shadow, traces)

@@ -4,26 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeAlias
 
 from .aliasing import overlap_within
 from .faults import DeviceFault, FaultKind, Refusal, fault
 from .kernel import Kernel
 from .memory import Memories
 from .races import Claims, Finding, race_within
-from .semantics import Action
 from .shadow import Shadow
 from .steps import Access, Event, Step, accesses, describe
 from .trace import Budget, Trace, require_cores
-
-Script: TypeAlias = list[tuple[Action, tuple[tuple[int, int], ...]]]
-"""What one core did to bytes: each action, with the index of each buffer and the offset into it."""
-
-
-def replay(script: Script, memories: Memories) -> None:
-    arrays = memories.arrays
-    for run, places in script:
-        run(*[(arrays[index], offset) for index, offset in places])
 
 
 class Core:
@@ -31,7 +20,8 @@ class Core:
 
     def __init__(self, trace: Trace, memories: Memories, shadow: Shadow | None) -> None:
         self.trace, self.memories, self.shadow = trace, memories, shadow
-        self.script: Script = []
+        self.script: list[Event] = []
+        """The instructions that have touched bytes, in order."""
         self.exact: dict[int, Sequence[Access]] = {}
         """The real accesses of the events in which a table decides them."""
         self._executed = 0
@@ -40,8 +30,6 @@ class Core:
         """The first fault that needs no comparison of two accesses."""
         trace = self.trace
         self.memories.begin_core(trace.kernel)
-        if self.shadow:
-            self.shadow.forget(trace.kernel.buffers)
         trace.catch_up = self._read
         trace.run()
         trace.catch_up = None
@@ -49,26 +37,26 @@ class Core:
             self._execute()
         except DeviceFault as found:
             return Finding(trace.ordering.retired[self._executed][0], found)
+        finally:
+            if self.shadow:
+                steps = {event[0] for event in self.script}
+                self.shadow.renew({access.buffer for step in steps for access in step.on_chip})
         return trace.fault and Finding(len(trace.events), trace.fault)
 
     def _execute(self) -> None:
-        arrays, shadow, events = self.memories.arrays, self.shadow, self.trace.events
+        shadow, events = self.shadow, self.trace.events
         for position, _ in self.trace.ordering.retired[self._executed :]:
-            event = events[position]
-            form, found = event[0].form, accesses(event)
-            if shadow and event[0].fresh:
-                shadow.forget(event[0].fresh)
-            if form and found:
-                spots = [(arrays[access.buffer.index], access.offset) for access in found]
+            step, in_gm, offset, _ = event = events[position]
+            if shadow and step.fresh:
+                shadow.renew(step.fresh)
+            if step.form and not step.form.is_idle:
                 try:
-                    if shadow and (exact := shadow.follow(form, found, spots)):
+                    if shadow and (exact := shadow.follow(step, in_gm, offset)):
                         self.exact[position] = exact
-                    form.run(*spots)
+                    self.memories.apply((event,))
                 except Refusal as refusal:
                     raise self._fault(refusal, event) from None
-                self.script.append(
-                    (form.run, tuple([(access.buffer.index, access.offset) for access in found]))
-                )
+                self.script.append(event)
             self._executed += 1
 
     def _read(self, event: Event) -> bytes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,12 +12,13 @@ from ...hardware.units import BLOCK, Memory
 from .buffers import Buffer
 from .host import Host, Task
 from .kernel import Kernel
-from .semantics import decode, encode
+from .semantics import Effect, decode, effect, encode
+from .steps import Event, Spot, Step
 
 POISON = 0xCD
 """What a core's memories hold at its start, so that nothing of another core's shows through."""
 
-_NOTHING = np.empty(0, np.uint8)
+NOTHING = np.empty(0, np.uint8)
 
 
 class Memories:
@@ -25,9 +26,10 @@ class Memories:
 
     def __init__(self, host: Host, arguments: Sequence[Array]) -> None:
         self.host = host
-        self.arrays: list[Array] = [_NOTHING] * len(host.buffers)
+        self.arrays: list[Array] = [NOTHING] * len(host.buffers)
         """The bytes of each buffer, by its index."""
         self._on_chip: dict[Memory, Array] = {}
+        self._effects: dict[Step, Effect] = {}
         for buffer, argument in zip(host.arguments, arguments, strict=True):
             self._give(buffer, encode(argument))
         for buffer in host.by_value.values():
@@ -40,7 +42,7 @@ class Memories:
 
     def begin(self, task: Task, kernel: Kernel | None) -> None:
         for buffer in task.used & self.host.workspaces:
-            if self.arrays[buffer.index] is _NOTHING:
+            if self.arrays[buffer.index] is NOTHING:
                 self.arrays[buffer.index] = np.zeros(buffer.size + BLOCK, np.uint8)
         for buffer in kernel.buffers if kernel else ():
             if buffer.memory not in self._on_chip:
@@ -53,11 +55,23 @@ class Memories:
         for memory, extent in kernel.extent.items():
             self._on_chip[memory][:extent] = POISON
 
+    def spots(self, step: Step) -> list[Spot]:
+        return [(self.arrays[access.buffer.index], access.offset) for access in step.on_chip]
+
+    def apply(self, script: Iterable[Event]) -> None:
+        """Does to the bytes what these instructions do."""
+        arrays, effects = self.arrays, self._effects
+        for step, in_gm, offset, _ in script:
+            if step not in effects:
+                effects[step] = effect(step, self.spots(step))
+            effects[step](NOTHING if in_gm is None else arrays[in_gm.index], offset)
+
     def end(self, task: Task) -> list[Buffer]:
         """Frees the workspace that no later task uses, and returns it."""
+        self._effects.clear()
         freed = [buffer for buffer in task.used if self.host.last_use.get(buffer) is task]
         for buffer in freed:
-            self.arrays[buffer.index] = _NOTHING
+            self.arrays[buffer.index] = NOTHING
         return freed
 
     def results(self) -> list[Array]:

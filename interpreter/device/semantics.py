@@ -1,4 +1,7 @@
-"""What each instruction does to bytes."""
+"""What each instruction does to bytes.
+
+An instruction is bound to views of its buffers once, and then costs about one NumPy call each time that it runs.
+"""
 
 from __future__ import annotations
 
@@ -8,46 +11,57 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...dialects import tiling
-from ...dialects.arithmetic import compute, multiply_matrices
+from ...dialects.arithmetic import Function, compute, multiply_matrices
 from ...dialects.ascend.matmul import accumulator_for
 from ...dialects.casts import cast
 from ...dialects.elements import Array, Element
 from ...dialects.tiling.footprint import Box, Footprint
-from ...dialects.tiling.instruction import Values
 from ...dialects.tiling.shuffles import IndexedOp
-from .faults import FaultKind, Refusal
+from .offsets import Offsets
+from .steps import Spot, Step
 
-Spot: TypeAlias = tuple[Array, int]
-"""The bytes of a buffer, and an offset into them."""
+Effect: TypeAlias = Callable[[Array, int], None]
+"""Takes the bytes of the instruction's buffer in `gm` and the offset into them, which most have no use for."""
 
-Action: TypeAlias = Callable[..., None]
-"""Takes a `Spot` for each of an instruction's buffers."""
+_IN_PLACE: dict[Function, np.ufunc] = {
+    Function.ADD: np.add,
+    Function.SUB: np.subtract,
+    Function.MUL: np.multiply,
+    Function.NEG: np.negative,
+    Function.AND: np.bitwise_and,
+    Function.OR: np.bitwise_or,
+    Function.XOR: np.bitwise_xor,
+}
+"""Functions that are one exact NumPy call on `f32` and on integers."""
 
 
-def action(op: tiling.Instruction, values: Values, footprints: Sequence[Any]) -> Action:
-    """The instruction's effect, for these numbers in its clauses."""
+def effect(step: Step, spots: Sequence[Spot]) -> Effect:
+    """`spots` are the places of the step's on-chip accesses. Run it with NumPy's warnings off."""
+    assert step.form is not None
+    op, values, footprints = step.form.op, step.form.values, list[Any](step.form.footprints)
     match op:
         case tiling.CopyPadOp():
-            return _move(*op.payloads(values))
+            reads, writes = op.payloads(values)
+            return _move(reads, writes, step.gm_position, spots)
         case tiling.CopyOp() | tiling.LoadStridedOp() | tiling.MoveScalarOp():
-            return _move(*footprints)
+            return _move(footprints[0], footprints[1], step.gm_position, spots)
         case tiling.TransposeOp():
-            return _transpose(op.element.size, *footprints)
+            return _transpose(op.element.size, footprints, spots)
         case IndexedOp():
-            return _indexed(op, values["count"][0])
+            return permutation(op, Offsets(op, values["count"][0], spots), spots)
         case tiling.VectorOp():
-            return _vector(op, footprints)
+            return _vector(op, footprints, spots)
         case tiling.CastOp():
-            return _cast(op, values["count"][0], *footprints)
+            return _cast(op, values["count"][0], footprints, spots)
         case tiling.MatmulOp():
-            return _matmul(op, *footprints)
+            return _matmul(op, footprints, spots)
         case tiling.FillOp():
-            return _fill(footprints[0], op.scalar.data)
+            return _fill(footprints[0], op.scalar.data, spots)
         case tiling.WriteOp():
             wrapped = values["value"][0] % (1 << op.element.bits)
-            return _fill(footprints[0], wrapped.to_bytes(op.element.size, "little"))
+            return _fill(footprints[0], wrapped.to_bytes(op.element.size, "little"), spots)
         case _:
-            return _read
+            return lambda gm, offset: None  # a read hands its value to the kernel, and changes no bytes
 
 
 def decode(data: Array, element: Element, count: int) -> Array:
@@ -66,111 +80,84 @@ def encode(values: Array) -> Array:
     return data
 
 
-def offsets(op: IndexedOp, count: int, spots: Sequence[Spot]) -> Array:
-    """The byte offsets in an instruction's table, once they are known to lie in the buffer and on elements."""
-    (table, at), (target, start), size = spots[1], spots[op.INDEXED], op.element.size
-    found = table[at : at + 4 * count].view(np.uint32)
-    if (highest := int(found.max())) + size > len(target) - start:
-        cause = f"has an offset of {highest} bytes, but its buffer ends {len(target) - start} bytes on"
-        raise Refusal(FaultKind.OUT_OF_BOUNDS, cause)
-    if int(np.bitwise_or.reduce(found)) % size:
-        first = found[found % size != 0][0]
-        raise Refusal(
-            FaultKind.MISALIGNED, f"has an offset of {first} bytes, which must be a multiple of {size}"
-        )
-    return found
-
-
-def permute(op: IndexedOp, found: Array, source: Spot, destination: Spot) -> None:
-    size = op.element.size
+def permutation(op: IndexedOp, offsets: Offsets, spots: Sequence[Spot]) -> Effect:
+    size, count = op.element.size, offsets.count
     reads, writes = (
-        data[at : at + (len(data) - at) // size * size].view(f"u{size}") for data, at in (source, destination)
+        data[at : at + (len(data) - at) // size * size].view(f"u{size}") for data, at in (spots[0], spots[2])
     )
-    positions = found >> (size >> 1)
-    if isinstance(op, tiling.GatherOp):
-        writes[: len(found)] = reads.take(positions)
-    else:
-        writes[positions] = reads[: len(found)]
+
+    def gather(gm: Array, offset: int) -> None:
+        reads.take(offsets.positions(), out=writes[:count], mode="wrap")  # in range, and this mode is fastest
+
+    def scatter(gm: Array, offset: int) -> None:
+        writes[offsets.positions()] = reads[:count]
+
+    return gather if isinstance(op, tiling.GatherOp) else scatter
 
 
-def _read(source: Spot) -> None:
-    """A scalar read hands its value to the kernel, and changes no bytes."""
+def _move(reads: Box, writes: Box, gm_position: int | None, spots: Sequence[Spot]) -> Effect:
+    """Each run is one item to NumPy, which is much faster on short runs than a loop over their bytes."""
+    is_dense = reads.is_dense and writes.is_dense
+    item, shape = np.dtype(f"V{reads.size if is_dense else reads.run}"), () if is_dense else reads.shape[:-1]
+    source_strides, strides = reads.strides[: len(shape)], writes.strides[: len(shape)]
+    source = None if gm_position == 0 else np.ndarray(shape, item, *spots[0], source_strides)
+    destination = None if gm_position == 1 else np.ndarray(shape, item, *spots[-1], strides)
 
-
-def _indexed(op: IndexedOp, count: int) -> Action:
-    def run(source: Spot, table: Spot, destination: Spot) -> None:
-        permute(op, offsets(op, count, (source, table, destination)), source, destination)
+    def run(gm: Array, offset: int) -> None:
+        view = np.ndarray(shape, item, gm, offset, strides) if destination is None else destination
+        view[...] = np.ndarray(shape, item, gm, offset, source_strides) if source is None else source
 
     return run
 
 
-def _move(reads: Box, writes: Box) -> Action:
-    size = reads.size
-
-    def dense(source: Spot, destination: Spot) -> None:
-        destination[0][destination[1] : destination[1] + size] = source[0][source[1] : source[1] + size]
-
-    def strided(source: Spot, destination: Spot) -> None:
-        writes.write(*destination, reads.read(*source))
-
-    return (
-        dense
-        if reads.end == writes.end == size and reads.strides == writes.strides and len(reads.shape) < 3
-        else strided
-    )
+def _transpose(size: int, footprints: Sequence[Box], spots: Sequence[Spot]) -> Effect:
+    rows, columns = (box.read(*spot).view(f"u{size}") for box, spot in zip(footprints, spots, strict=True))
+    turned = rows.swapaxes(1, 2)
+    return lambda gm, offset: np.copyto(columns, turned)
 
 
-def _transpose(size: int, reads: Box, writes: Box) -> Action:
-    unit = np.dtype(f"u{size}")
+def _vector(op: tiling.VectorOp, footprints: Sequence[Footprint], spots: Sequence[Spot]) -> Effect:
+    function, element, writes = op.function.data, op.element, footprints[-1]
+    count, places = writes.size * 8 // element.bits, list(zip(footprints, spots, strict=True))
+    scalar = [np.frombuffer(op.scalar.data, element.dtype)] if op.scalar else []
+    are_views = all(isinstance(each, Box) and each.shape == writes.shape for each in footprints)
+    if are_views and function in _IN_PLACE and (element is Element.F32 or element.is_integer):
+        *sources, out = (footprint.read(*spot).view(element.dtype) for footprint, spot in places)
+        ufunc, arguments = _IN_PLACE[function], (*sources, *scalar, out)
+        return lambda gm, offset: ufunc(*arguments)
+    scalar = [np.broadcast_to(each, count) for each in scalar]
 
-    def run(source: Spot, destination: Spot) -> None:
-        writes.read(*destination).view(unit)[...] = reads.read(*source).view(unit).swapaxes(1, 2)
-
-    return run
-
-
-def _vector(op: tiling.VectorOp, footprints: Sequence[Footprint]) -> Action:
-    function, dtype = op.function.data, op.element.dtype
-    *reads, writes = footprints
-    element = op.element
-    count = writes.size * 8 // element.bits
-    scalar = [np.broadcast_to(np.frombuffer(op.scalar.data, dtype), count)] if op.scalar else []
-
-    def run(*spots: Spot) -> None:
-        operands = [
-            decode(f.read(*spot).reshape(-1), element, count) for f, spot in zip(reads, spots, strict=False)
-        ]
+    def run(gm: Array, offset: int) -> None:
+        operands = [decode(each.read(*spot).reshape(-1), element, count) for each, spot in places[:-1]]
         writes.write(*spots[-1], encode(compute(function, *operands, *scalar)).reshape(writes.shape))
 
     return run
 
 
-def _cast(op: tiling.CastOp, count: int, reads: Box, writes: Box) -> Action:
+def _cast(op: tiling.CastOp, count: int, footprints: Sequence[Box], spots: Sequence[Spot]) -> Effect:
     (element, to), rounding, saturate = op.elements, op.rounding, op.saturate is not None
+    source, destination = (box.read(*spot) for box, spot in zip(footprints, spots, strict=True))
 
-    def run(source: Spot, destination: Spot) -> None:
-        writes.write(
-            *destination, encode(cast(decode(reads.read(*source), element, count), to, rounding, saturate))
-        )
-
-    return run
-
-
-def _matmul(op: tiling.MatmulOp, lefts: Box, rights: Box, sums: Box) -> Action:
-    dtype, wide, accumulate = op.element.dtype, accumulator_for(op.element), op.accumulate is not None
-
-    def run(left: Spot, right: Spot, destination: Spot) -> None:
-        product = multiply_matrices(lefts.read(*left).view(dtype), rights.read(*right).view(dtype), wide)
-        result = sums.read(*destination).view(wide.dtype)
-        with np.errstate(all="ignore"):
-            result[...] = result + product if accumulate else product
+    def run(gm: Array, offset: int) -> None:
+        destination[:] = encode(cast(decode(source, element, count), to, rounding, saturate))
 
     return run
 
 
-def _fill(writes: Footprint, pattern: bytes) -> Action:
-    def run(destination: Spot) -> None:
-        data = np.frombuffer(pattern * (writes.size // len(pattern)), np.uint8)
-        writes.write(*destination, data.reshape(writes.shape))
+def _matmul(op: tiling.MatmulOp, footprints: Sequence[Box], spots: Sequence[Spot]) -> Effect:
+    wide, accumulate = accumulator_for(op.element), op.accumulate is not None
+    elements = (op.element, op.element, wide)
+    left, right, sums = (
+        box.read(*spot).view(each.dtype) for box, spot, each in zip(footprints, spots, elements, strict=True)
+    )
+
+    def run(gm: Array, offset: int) -> None:
+        product = multiply_matrices(left, right, wide)
+        sums[...] = sums + product if accumulate else product
 
     return run
+
+
+def _fill(writes: Footprint, pattern: bytes, spots: Sequence[Spot]) -> Effect:
+    data = np.frombuffer(pattern * (writes.size // len(pattern)), np.uint8).reshape(writes.shape)
+    return lambda gm, offset: writes.write(*(spots[0] if spots else (gm, offset)), data)

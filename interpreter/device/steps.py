@@ -8,13 +8,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cache, cached_property
+from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 from xdsl.ir import Operation
 
 from ...dialects import tiling
+from ...dialects.elements import Array
 from ...dialects.tiling.footprint import Box, Footprint, coincide, shared_bytes
 from ...dialects.tiling.instruction import Values
 from ...hardware.costs import Cost
@@ -22,7 +23,9 @@ from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Memory, Pipe
 from .buffers import Buffer
 from .faults import FaultKind, Refusal, actor
-from .semantics import Action, action
+
+Spot: TypeAlias = tuple[Array, int]
+"""The bytes of a buffer, and an offset into them."""
 
 
 class Kind(Enum):
@@ -65,10 +68,6 @@ class Form:
         self.is_idle = all(footprint is None or not footprint.size for footprint in self.footprints)
         self._costs: dict[tuple[int, int], Cost] = {}
 
-    @cached_property
-    def run(self) -> Action:
-        return action(self.op, self.values, self.footprints)
-
     def cost(self, gm_offset: int, cores: int) -> Cost:
         """`gm` buffers start on a line of memory, so the offset decides the alignment."""
         bits = gm_offset | self.soc.timing.line_bytes
@@ -87,6 +86,7 @@ class Step:
     pipe: Pipe
     form: Form | None = None
     on_chip: tuple[Access, ...] = ()
+    """The accesses whose place is part of the step. On the AI CPU, those are all of them."""
     gm_position: int | None = None
     """Which of the instruction's buffers is in `gm`."""
     gm_footprint: Footprint = field(default_factory=lambda: Box(0))

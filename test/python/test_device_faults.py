@@ -251,7 +251,7 @@ def test_a_message_names_both_lines_and_their_iterations():
 
 def test_the_first_fault_goes_by_core_and_then_by_program_order():
     misaligned_on_core_1 = "tiling.fill i32 0 to %b[%core * 4] count 1"
-    with pytest.raises(DeviceFault, match="race: .* of core 0"):
+    with pytest.raises(DeviceFault, match=r"race: .* of core 0"):
         load(f"{misaligned_on_core_1}; {LOAD}; {LOAD}; tiling.copy %x to %a length 1", cores=2).run([X])
 
 
@@ -284,7 +284,7 @@ def test_offsets_from_input_data_are_checked_in_every_run(check):
         result=1,
     )
     assert gather.run([X + 8], check)[0][0] == 10
-    with pytest.raises(DeviceFault, match="out-of-bounds: tiling.gather on V of core 0"):
+    with pytest.raises(DeviceFault, match=r"out-of-bounds: tiling\.gather on V of core 0"):
         gather.run([X + 512], check)
 
 
