@@ -6,7 +6,8 @@ from ...dialects.tiling.footprint import Box
 from ...hardware.units import Pipe
 from .faults import Refusal, fault
 from .host import Host, Task
-from .memory import Memories
+from .memory import NOTHING, Memories
+from .semantics import effect
 from .shadow import Shadow
 from .steps import Access, Decoder, Form, Kind, Step, gm_refusal, partial_overlap
 
@@ -60,4 +61,4 @@ class AiCpuTask:
                 step = Step(form.op, Kind.WORK, Pipe.S, form, tuple(found))
                 if shadow:
                     shadow.follow(step, None, 0)
-                memories.apply([(step, None, 0, ())])
+                effect(step, memories.spots(step))(NOTHING, 0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from queue import Empty, SimpleQueue
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
@@ -55,6 +56,7 @@ class Device:
             read for unit in self._units if isinstance(unit, Kernel) for read in unit.data_reads
         ]
         self._recording: _Recording | None = None
+        self._idle: SimpleQueue[Memories] = SimpleQueue()
         self.workspace_bytes = self._host.workspace_bytes
 
     @np.errstate(all="ignore")
@@ -69,13 +71,24 @@ class Device:
             if progress:
                 progress(min(next(done) / total, 1.0))
 
+        try:
+            memories = self._idle.get_nowait()
+        except Empty:
+            memories = Memories(self._host)
+        memories.begin_run(arguments)
         recording = self._recording
         if recording and (recording.is_checked or not check):
             try:
-                return self._replay(recording, arguments, advance), recording.report
+                report = self._replay(recording, memories, advance)
             except Refusal:
-                pass  # an offset in this run's data is bad, and the long way says where
-        return self._execute(arguments, check, advance)
+                # An offset in this run's data is bad, and the long way says where.
+                memories.begin_run(arguments)
+                report = self._execute(memories, check, advance)
+        else:
+            report = self._execute(memories, check, advance)
+        results = memories.end_run()
+        self._idle.put(memories)
+        return results, report
 
     def estimate(self) -> Report:
         return self._estimate.report()
@@ -99,10 +112,7 @@ class Device:
                 summary.add_aicpu(unit)
         return summary
 
-    def _replay(
-        self, recording: _Recording, arguments: Sequence[Array], advance: Callable[[], None]
-    ) -> list[Array]:
-        memories = Memories(self._host, arguments)
+    def _replay(self, recording: _Recording, memories: Memories, advance: Callable[[], None]) -> Report:
         for unit in self._units:
             if isinstance(unit, Kernel):
                 memories.begin(unit.task, unit)
@@ -116,12 +126,10 @@ class Device:
                 unit.run(memories, None)
                 advance()
             memories.end(unit.task)
-        return memories.results()
+        return recording.report
 
-    def _execute(
-        self, arguments: Sequence[Array], check: bool, advance: Callable[[], None]
-    ) -> tuple[list[Array], Report]:
-        memories, budget = Memories(self._host, arguments), Budget(self._max_instructions)
+    def _execute(self, memories: Memories, check: bool, advance: Callable[[], None]) -> Report:
+        budget = Budget(self._max_instructions)
         shadow, summary = Shadow(memories) if check else None, Summary(self._host, budget)
         scripts, traces = dict[Kernel, list[list[Event]]](), list[Trace]()
         for unit in self._units:
@@ -139,13 +147,13 @@ class Device:
             freed = memories.end(unit.task)
             if shadow:
                 shadow.end_task([*freed, *(unit.buffers if isinstance(unit, Kernel) else ())])
-        for buffer in (self._host.by_value[value] for value in self._host.results) if shadow else ():
+        for buffer in (self._host.by_value[value] for value in self._host.results):
             if shadow and shadow[buffer][: buffer.size].max(initial=0) > INPUT:
                 raise _undefined_result(buffer, shadow, traces)
         report = summary.report()
         if not self._data_reads:
             self._recording = _Recording(scripts, report, shadow is not None and not shadow.saw_input_offsets)
-        return memories.results(), report
+        return report
 
 
 def _undefined_result(buffer: Buffer, shadow: Shadow, traces: Sequence[Trace]) -> DeviceFault:

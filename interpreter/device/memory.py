@@ -22,14 +22,20 @@ NOTHING = np.empty(0, np.uint8)
 
 
 class Memories:
-    """Cores run one after another, so they take turns at one array for each on-chip memory."""
+    """Cores run one after another, so they take turns at one array for each on-chip memory.
 
-    def __init__(self, host: Host, arguments: Sequence[Array]) -> None:
+    Those arrays, and the instructions that are bound to them, can serve one run after another.
+    """
+
+    def __init__(self, host: Host) -> None:
         self.host = host
         self.arrays: list[Array] = [NOTHING] * len(host.buffers)
         """The bytes of each buffer, by its index."""
         self._on_chip: dict[Memory, Array] = {}
         self._effects: dict[Step, Effect] = {}
+
+    def begin_run(self, arguments: Sequence[Array]) -> None:
+        host = self.host
         for buffer, argument in zip(host.arguments, arguments, strict=True):
             self._give(buffer, encode(argument))
         for buffer in host.by_value.values():
@@ -68,13 +74,13 @@ class Memories:
 
     def end(self, task: Task) -> list[Buffer]:
         """Frees the workspace that no later task uses, and returns it."""
-        self._effects.clear()
         freed = [buffer for buffer in task.used if self.host.last_use.get(buffer) is task]
         for buffer in freed:
             self.arrays[buffer.index] = NOTHING
         return freed
 
-    def results(self) -> list[Array]:
+    def end_run(self) -> list[Array]:
+        """Hands over the results, and keeps nothing of `gm`."""
         found: list[Array] = []
         for value in self.host.results:
             tensor, buffer = tensor_type(value), self.host.by_value[value]
@@ -84,6 +90,7 @@ class Memories:
                     tensor.static_shape
                 )
             )
+        self.arrays = [NOTHING] * len(self.arrays)
         return found
 
     def _give(self, buffer: Buffer, data: Array) -> None:
