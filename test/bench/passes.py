@@ -6,10 +6,12 @@ import time
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region
-from xdsl_ascend.api.pipelines import parse_passes
+from xdsl_ascend import api
+from xdsl_ascend.api.pipelines import apply_pass, parse_passes
 from xdsl_ascend.api.source import new_context
 from xdsl_ascend.dialects import ascend
 from xdsl_ascend.dialects.elements import Element
+from xdsl_ascend.dialects.target import target
 from xdsl_ascend.dialects.tensor import TensorType
 
 PASSES = (
@@ -18,6 +20,9 @@ PASSES = (
     "ascend-optimize-casts{algorithm=transpose}",
     "ascend-optimize-casts{algorithm=gather}",
 )
+LOWERING = "convert-ascend-to-tiling,tiling-allocate,tiling-insert-sync"
+BOTH = ("Ascend910B2", "Ascend950PR_9589")
+ROWS = 262_144
 
 
 class Graph:
@@ -89,8 +94,51 @@ def print_costs():
         print(f"{pipeline:44}" + "".join(f"{share:17.1f}" for share in shares), flush=True)
 
 
+def duplicates():
+    graph = Graph()
+    source = graph.load((ROWS, 64), Element.F32)
+    return graph.returning(graph.add(ascend.MulOp(*(graph.add(ascend.TanhOp(source)) for _ in range(2)))))
+
+
+def mixed_concat(width):
+    graph = Graph()
+    loaded, other = (graph.load((ROWS, width), Element.F16) for _ in range(2))
+    return graph.returning(graph.add(ascend.ConcatOp([loaded, graph.add(ascend.ReluOp(other))], 1)))
+
+
+def concat_then_cast(*widths):
+    graph = Graph()
+    joined = graph.add(ascend.ConcatOp([graph.load((ROWS, width), Element.F32) for width in widths], 1))
+    return graph.returning(graph.add(ascend.CastOp(joined, Element.F16)))
+
+
+def modelled_microseconds(module, passes, soc):
+    copy = module.clone()
+    target(copy, soc)
+    for step in parse_passes(",".join([*passes, LOWERING])):
+        apply_pass(step, copy)
+    return api.compile(copy).estimate().time_us
+
+
+def print_gains():
+    print(f"modelled us for {ROWS:,} rows, without the pass and with it:")
+    for name, label, module, socs in (
+        ("ascend-cse", "tanh(x) * tanh(x), 64 f32", duplicates(), BOTH),
+        ("ascend-unify-concat-inputs", "a load beside a relu, 3 f16 each", mixed_concat(3), BOTH[1:]),
+        ("ascend-unify-concat-inputs", "a load beside a relu, 15 f16 each", mixed_concat(15), BOTH[1:]),
+        ("ascend-unify-concat-inputs", "a load beside a relu, 63 f16 each", mixed_concat(63), BOTH[1:]),
+        ("ascend-optimize-casts", "15 + 15 f32, then to f16", concat_then_cast(15, 15), BOTH),
+        ("ascend-optimize-casts", "4 + 6 f32, then to f16", concat_then_cast(4, 6), BOTH),
+        ("ascend-optimize-casts", "8 + 8 f32, then to f16", concat_then_cast(8, 8), BOTH),
+    ):
+        for soc in socs:
+            before, after = (modelled_microseconds(module, passes, soc) for passes in ([], [name]))
+            print(f"{name:28}{label:36}{soc:18}{before:8.1f}{after:8.1f}{before / after:7.2f}x", flush=True)
+
+
 def main():
     print_costs()
+    print_gains()
 
 
 if __name__ == "__main__":
