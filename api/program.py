@@ -84,7 +84,9 @@ class Program:
         """What the graph passes decided, a line for each candidate."""
         return self._lowered(self._options.sizes).remarks
 
-    def run(self, *arrays: Any, check: bool = True, progress: Callable[[float], None] | None = None) -> Result:
+    def run(
+        self, *arrays: Any, check: bool = True, progress: Callable[[float], None] | None = None
+    ) -> Result:
         """Runs on NumPy arrays, in argument order. `progress` is told the share that is done."""
         arguments, sizes = self.signature.match(arrays, self._options.sizes)
         lowered = self._lowered(sizes)

@@ -35,8 +35,10 @@ class KernelBuilder:
             op.results[0].name_hint = name
         return op
 
-    def alloc(self, memory: Memory, size: int, name: str, copies: int = 1) -> SSAValue:
-        return self.insert(tiling.AllocOp(memory, size, copies), name).result
+    def alloc(
+        self, memory: Memory, size: int, name: str, copies: int = 1, exclusive: bool = False
+    ) -> SSAValue:
+        return self.insert(tiling.AllocOp(memory, size, copies, exclusive=exclusive), name).result
 
     def value(self, index: Index) -> SSAValue:
         """An index expression as one value, for the ops that take no expressions."""
@@ -98,7 +100,9 @@ class KernelBuilder:
             self._constants[number] = op
         return self._constants[number].results[0]
 
-    def _fold(self, op_type: _Binary, fold: Callable[[int, int], int], a: Index, b: Index, name: str | None) -> Index:
+    def _fold(
+        self, op_type: _Binary, fold: Callable[[int, int], int], a: Index, b: Index, name: str | None
+    ) -> Index:
         if isinstance(a, int) and isinstance(b, int):
             return fold(a, b)
         return Linear.of(self._apply(op_type, self.value(a), self.value(b), name))

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import import_module
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.transforms.canonicalize import CanonicalizePass
 
 from ..dialects.signature import functions
 from ..dialects.target import target
@@ -14,9 +14,13 @@ from ..hardware.soc import Soc
 from ..transforms.bind_sizes import BindSizesPass
 from ..transforms.cse import CsePass
 from ..transforms.optimize_casts import OptimizeCastsPass
+from ..transforms.place import PlacePass
 from ..transforms.unify_concat_inputs import UnifyConcatInputsPass
 from .aclnn.conversion import AclnnToAscendPass
+from .allocate import AllocatePass
 from .chip_checks import check_chip
+from .insert_sync import InsertSyncPass
+from .to_tiling import AscendToTilingPass
 
 
 @dataclass(frozen=True)
@@ -36,4 +40,22 @@ class CompilePass(ModulePass):
     remarks: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        raise NotImplementedError
+        soc = target(op, self.soc, self.ub_reserve)
+        BindSizesPass(self.sizes).apply(ctx, op)
+        for function in functions(op):
+            check_chip(function, soc)
+        for step in self._passes(soc):
+            step.apply(ctx, op)
+
+    def _passes(self, soc: Soc) -> Iterator[ModulePass]:
+        yield AclnnToAscendPass()
+        if self.optimize:
+            yield CanonicalizePass()
+            yield PlacePass()
+            yield CsePass(remarks=self.remarks)
+            yield OptimizeCastsPass(remarks=self.remarks)
+            if soc.concat_algorithm == "gather":
+                yield UnifyConcatInputsPass(remarks=self.remarks)
+        yield AscendToTilingPass(cores=self.cores, fuse=self.optimize)
+        yield AllocatePass()
+        yield InsertSyncPass()

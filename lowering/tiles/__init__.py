@@ -1,0 +1,1 @@
+"""Turns groups into kernels: tiles, the instructions of one tile, and the loops that deal tiles to cores."""

@@ -1,0 +1,69 @@
+"""Collects the work that fills buffers in `gm`, and orders it into launches."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from xdsl.dialects.builtin import LocationAttr
+
+from ..policy import Policy
+from .affine import Access, Nest
+from .expressions import Group, Interner
+from .nodes import Node, Source
+from .pullback import Pullback, Unfusable
+from .storage import Storage
+
+Task = TypeVar("Task")
+
+
+@dataclass
+class Batch(Generic[Task]):
+    """Work that waits for the same earlier batches, and runs as one: groups, or else other tasks."""
+
+    level: int
+    groups: list[Group] = field(default_factory=list[Group])
+    tasks: list[Task] = field(default_factory=list[Task])
+
+
+class Schedule(Generic[Task]):
+    """Work shares a batch if it has the same `kernel` and does not depend on the rest."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self._interner = Interner()
+        self._batches: dict[Hashable, Batch[Task]] = {}
+
+    def batches(self) -> list[Batch[Task]]:
+        return sorted(self._batches.values(), key=lambda batch: batch.level)
+
+    def copy(self, node: Node, name: str, kernel: Hashable, location: LocationAttr) -> Source:
+        """The node in a new workspace."""
+        storage, dense = Storage(node.count * node.size, name), Access(0, (1,))
+        self.write(node, Nest((node.count,), dense, dense), storage, kernel, location)
+        return Source(node.count, node.size, storage)
+
+    def write(
+        self, node: Node, nest: Nest, storage: Storage, kernel: Hashable, location: LocationAttr
+    ) -> None:
+        """Puts the node's elements where `nest` says, after any earlier write to `storage`."""
+        if not node.count:
+            return
+        while True:
+            try:
+                groups = Pullback(node, self.policy, self._interner, location).groups(nest, storage)
+                break
+            except Unfusable as problem:
+                problem.node.stored = self.copy(problem.node, "between", kernel, location)
+        reads = (read.storage for group in groups for read, _ in group.reads())
+        self._batch(("groups", kernel), reads, [storage]).groups += groups
+
+    def add(self, task: Task, kernel: Hashable, reads: Iterable[Storage], writes: Sequence[Storage]) -> None:
+        self._batch(("tasks", kernel), reads, writes).tasks.append(task)
+
+    def _batch(self, kernel: Hashable, reads: Iterable[Storage], writes: Sequence[Storage]) -> Batch[Task]:
+        level = 1 + max((storage.level for storage in (*reads, *writes)), default=0)
+        for storage in writes:
+            storage.level = level
+        return self._batches.setdefault((level, kernel), Batch(level))

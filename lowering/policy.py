@@ -1,0 +1,34 @@
+"""How boldly the lowering fuses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..hardware.soc import Soc
+from ..hardware.units import BLOCK, Memory
+
+
+@dataclass(frozen=True)
+class Policy:
+    soc: Soc
+    caution: int = 0
+    """From 0 up. Each step asks less of UB, for programs or chips where the step before did not fit."""
+
+    @property
+    def expressions(self) -> int:
+        """The most values that one group computes."""
+        return 1024 >> 2 * self.caution
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The most UB that one rearrangement may take."""
+        return self.soc.usable(Memory.UB) >> 2 * self.caution
+
+    def row_bytes(self, aligned: bool, is_one_row: bool) -> int:
+        """The widest row that is joined in UB. Transposes hold 16 unaligned rows, a few times over."""
+        widest = 4096 if aligned else 4 * BLOCK if is_one_row else 1152
+        return max(widest >> 2 * self.caution, 2 * BLOCK)
+
+
+def policies(soc: Soc) -> Iterator[Policy]:
+    """The boldest first."""
+    return (Policy(soc, caution) for caution in range(4))

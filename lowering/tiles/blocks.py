@@ -1,0 +1,65 @@
+"""Rearranges whole blocks with UB-to-UB copies, and single elements with the scalar unit."""
+
+from collections.abc import Iterator
+
+from ...dialects.elements import Element
+from ...dialects.tiling import CopyOp, MoveScalarOp
+from ...hardware.costs import block_copy_cost, scalar_cost
+from ...hardware.soc import Soc
+from ...hardware.units import Pipe, round_up
+from .moves import Move, word_size
+from .steps import Axis, Place, Step, repeated
+
+
+def block_copies(soc: Soc, move: Move) -> list[Step]:
+    """Each run must start a block on both sides, and is copied on to the end of its last.
+
+    A gap cannot be negative, so a broadcast is copied once and then doubled until it is full.
+    """
+    move = move.coalesced()
+    move = move._replace(run=round_up(move.run))
+    axes = [axis for axis in move.axes if axis.source]
+    steps = list(_copies(soc, move._replace(axes=axes)))
+    for axis in reversed([axis for axis in move.axes if not axis.source]):
+        filled = [each._replace(source=each.destination) for each in axes]
+        steps += doublings(soc, move._replace(axes=filled), axis, 1)
+        axes.append(axis)
+    return steps
+
+
+def doublings(soc: Soc, seed: Move, axis: Axis, done: int) -> Iterator[Step]:
+    """Repeats the destination of `seed`, which fills `done` steps of `axis`, along all of it."""
+    buffer, start = seed.destination, seed.destination_offset
+    while done < axis.count:
+        along = Axis(min(done, axis.count - done), axis.destination, axis.destination)
+        move = Move(
+            buffer, start, buffer, start + done * axis.destination, seed.run, [*seed.axes, along]
+        ).coalesced()
+        yield from _copies(soc, move._replace(run=round_up(move.run)))
+        done += along.count
+
+
+def scalar_moves(soc: Soc, move: Move) -> list[Step]:
+    move, word = move.coalesced(), word_size([move], 8)
+    places = [
+        Place(move.source, move.source_offset, move.source_end),
+        Place(move.destination, move.destination_offset, move.destination_end),
+    ]
+    loops = [*move.axes, Axis(move.run // word, word, word)]
+    element = {"element_type": Element.integer(8 * word).ir_type}
+    return [Step(MoveScalarOp, places, {}, Pipe.S, scalar_cost(soc, 2), element, loops, disjoint=False)]
+
+
+def _copies(soc: Soc, move: Move) -> Iterator[Step]:
+    move = move.coalesced()
+    eligible = [axis for axis in move.axes if axis.source >= move.run]
+    for first, bursts, loops in repeated(move.axes, eligible, soc.limits.bursts):
+        places = [
+            Place(move.source, move.source_offset + first * bursts.source, move.source_end),
+            Place(
+                move.destination, move.destination_offset + first * bursts.destination, move.destination_end
+            ),
+        ]
+        gaps = [bursts.source - move.run, bursts.destination - move.run] if eligible else [0, 0]
+        clauses = {"bursts": bursts.count, "length": move.run, "gaps": gaps}
+        yield Step(CopyOp, places, clauses, Pipe.V, block_copy_cost(soc, bursts.count, move.run), loops=loops)

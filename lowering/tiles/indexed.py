@@ -1,0 +1,104 @@
+"""Rearranges elements by a table of offsets: with a gather, or with a scatter."""
+
+from collections.abc import Iterator, Sequence
+from math import lcm
+
+import numpy as np
+from xdsl.ir import Attribute
+
+from ...dialects.arithmetic import Function
+from ...dialects.elements import Array, Element
+from ...dialects.literals import BitsAttr
+from ...dialects.tiling import CopyOp, FunctionAttr, GatherOp, ScatterOp, VectorOp
+from ...dialects.tiling.shuffles import OFFSET_BYTES
+from ...hardware.costs import arithmetic_cost, load_cost, vector_cost
+from ...hardware.soc import Soc
+from ...hardware.units import BLOCK, Pipe, round_up
+from ..graph.storage import Storage
+from .moves import Move, word_size
+from .steps import Buffer, Place, Step
+
+_PER_BLOCK = BLOCK // OFFSET_BYTES
+_SEED_ENTRIES = 128
+"""A table of up to this many offsets is loaded whole. A longer one is loaded in part and extended in UB."""
+
+
+def gather_ns(soc: Soc, moves: Sequence[Move]) -> float | None:
+    """What `gather` would take for each tile, or None if the chip has no gather for these elements."""
+    word = word_size(moves, 4)
+    length = max(move.destination_end for move in moves) - min(move.destination_offset for move in moves)
+    return (
+        vector_cost(soc, "gather", 8 * word, length // word).busy_ns if 8 * word in soc.gather_bits else None
+    )
+
+
+def gather(soc: Soc, moves: Sequence[Move]) -> list[Step]:
+    """Moves from one buffer that fill one destination. What lies between their runs is overwritten."""
+    word, start = word_size(moves, 4), min(move.destination_offset for move in moves)
+    count = (max(move.destination_end for move in moves) - start) // word
+    offsets, written = np.zeros(count, np.int32), np.zeros(count, np.int32)
+    for move in map(Move.coalesced, moves):
+        places = (_offsets(move, word, 1) - start) // word
+        offsets[places], written[places] = _offsets(move, word, 0), places
+    periods = {axis.destination // word for axis in moves[0].axes}
+    table, steps = _table(soc, offsets[np.maximum.accumulate(written)], periods)
+    source = Place(moves[0].source, 0, max(move.source_end for move in moves))
+    places = [source, table, Place(moves[0].destination, start, start + count * word)]
+    cost = vector_cost(soc, "gather", 8 * word, count)
+    return [*steps, Step(GatherOp, places, {"count": count}, Pipe.V, cost, _of_width(word))]
+
+
+def scatter(soc: Soc, move: Move) -> list[Step]:
+    """A move whose source is dense."""
+    word, move = word_size([move], 4), move.coalesced()
+    offsets = _offsets(move, word, 1)
+    table, steps = _table(soc, offsets, {axis.source // word for axis in move.axes})
+    source = Place(move.source, move.source_offset, move.source_end)
+    places = [source, table, Place(move.destination, 0, move.destination_end)]
+    cost = vector_cost(soc, "scatter", 8 * word, offsets.size)
+    return [*steps, Step(ScatterOp, places, {"count": offsets.size}, Pipe.V, cost, _of_width(word))]
+
+
+def _of_width(word: int) -> dict[str, Attribute]:
+    return {"element_type": Element.integer(8 * word).ir_type}
+
+
+def _offsets(move: Move, word: int, side: int) -> Array:
+    """Of each element, in the source (0) or in the destination (1)."""
+    offsets = np.arange(0, move.run, word, np.int32) + (
+        move.destination_offset if side else move.source_offset
+    )
+    for axis in reversed(move.axes):
+        offsets = np.add.outer(np.arange(axis.count, dtype=np.int32) * axis[1 + side], offsets)
+    return offsets.reshape(-1)
+
+
+def _table(soc: Soc, offsets: Array, periods: set[int]) -> tuple[Place, list[Step]]:
+    """The offsets in UB. Where they repeat with a constant shift, only the first period comes from `gm`."""
+    buffer, steps, size = Buffer("offsets"), list[Step](), round_up(offsets.size * OFFSET_BYTES)
+    for period in sorted({lcm(period, _PER_BLOCK) for period in periods | {1} if period}, reverse=True):
+        period *= max(1, _SEED_ENTRIES // period)
+        shifts = offsets[period:] - offsets[:-period]
+        if shifts.size and (shifts == shifts[0]).all():
+            steps[:0] = _extensions(soc, buffer, period, offsets.size, int(shifts[0]))
+            offsets = offsets[:period]
+    seed = Storage.of(np.pad(offsets, (0, -offsets.size % _PER_BLOCK)), "offsets")
+    places = [Place(seed, 0), Place(buffer, 0, size)]
+    cost = load_cost(soc, 1, seed.size, soc.timing.line_bytes)
+    return places[1], [Step(CopyOp, places, {"length": seed.size}, Pipe.MTE2, cost), *steps]
+
+
+def _extensions(soc: Soc, table: Buffer, period: int, total: int, shift: int) -> Iterator[Step]:
+    done = period
+    while done < total:
+        count, scalar = min(done, total - done), np.int32(shift * (done // period)).tobytes()
+        properties = {
+            **_of_width(OFFSET_BYTES),
+            "function": FunctionAttr(Function.ADD),
+            "scalar": BitsAttr(scalar),
+        }
+        places = [Place(table, 0), Place(table, done * OFFSET_BYTES)]
+        yield Step(
+            VectorOp, places, {"count": count}, Pipe.V, arithmetic_cost(soc, "add", 1, 32, count), properties
+        )
+        done += count

@@ -1,0 +1,57 @@
+"""A copy of a strided box within UB, which is what every rearrangement is made of."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import gcd, prod
+from typing import NamedTuple
+
+from ...hardware.units import BLOCK
+from .steps import Axis, Buffer, View, coalesced, span
+
+
+class Move(NamedTuple):
+    """Runs of `run` bytes along `axes`, the outermost in the destination first."""
+
+    source: Buffer
+    source_offset: int
+    destination: Buffer
+    destination_offset: int
+    run: int
+    axes: Sequence[Axis]
+
+    @staticmethod
+    def between(source: View, destination: View, extents: Sequence[int], size: int) -> Move:
+        axes = list(map(Axis, extents, source.strides, destination.strides))
+        return Move(source.buffer, source.offset, destination.buffer, destination.offset, size, axes)
+
+    def coalesced(self) -> Move:
+        run, axes = coalesced(self.run, self.axes)
+        return self._replace(run=run, axes=axes)
+
+    @property
+    def bytes(self) -> int:
+        return self.run * prod(axis.count for axis in self.axes)
+
+    @property
+    def source_start(self) -> int:
+        return self.source_offset + sum((axis.count - 1) * min(axis.source, 0) for axis in self.axes)
+
+    @property
+    def source_end(self) -> int:
+        return self.source_offset + span(self.run, self.axes, 0)
+
+    @property
+    def destination_end(self) -> int:
+        return self.destination_offset + span(self.run, self.axes, 1)
+
+    @property
+    def grain(self) -> int:
+        """The bytes, up to a block, that every run starts at a multiple of on both sides."""
+        strides = (stride for axis in self.axes if axis.count > 1 for stride in axis[1:3])
+        return gcd(BLOCK, self.source_offset, self.destination_offset, *strides)
+
+
+def word_size(moves: Sequence[Move], most: int) -> int:
+    """The widest element that the moves can be seen as moving."""
+    return gcd(most, *(gcd(move.grain, move.run) for move in map(Move.coalesced, moves)))

@@ -1,0 +1,76 @@
+"""One tile of a group: where it lies in `gm`, and how its values lie in UB."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+from ...dialects.tiling import Linear
+from ...hardware.units import ceil_div, round_up
+from ..graph.affine import Access, Extents
+from ..graph.expressions import Group
+from .steps import Amount, Axis, Live, Start, Variable
+
+
+@dataclass
+class Ragged(Exception):
+    """The copies of this tile cannot be shortened along `axis`, so its last tile needs code of its own."""
+
+    axis: int
+
+
+@dataclass(frozen=True)
+class Tile:
+    group: Group
+    shape: Extents
+    """Its extents on the group's outer axes."""
+
+    @property
+    def counts(self) -> Extents:
+        """The tiles along each outer axis."""
+        return tuple(map(ceil_div, self.group.extents, self.shape))
+
+    def extents(self, nest: Extents) -> Extents:
+        """This tile's part of a nest of the group."""
+        return self.shape + nest[len(self.shape) :]
+
+    def is_ragged(self, axis: int) -> bool:
+        return axis < len(self.shape) and self.group.extents[axis] % self.shape[axis] != 0
+
+    def live(self, axis: int) -> Amount | None:
+        return Linear[Variable].of(Live(axis)) if self.is_ragged(axis) else None
+
+    def offset(self, access: Access, size: int) -> Amount:
+        """In bytes, of the tile's first element."""
+        offset: Amount = access.offset * size
+        for axis, count in enumerate(self.counts):
+            if count > 1:
+                offset = offset + Linear[Variable].of(Start(axis)) * (access.strides[axis] * size)
+        return offset
+
+    def axes(self, extents: Extents, access: Access, size: int, ub_strides: Sequence[int]) -> list[Axis]:
+        """For a copy between `access` in `gm` and these strides in UB."""
+        steps = enumerate(zip(extents, access.strides, ub_strides, strict=True))
+        return [Axis(count, gm * size, ub, self.live(axis)) for axis, (count, gm, ub) in steps]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Row-major, except that the axes from `row_axis` on are padded to a multiple of `unit` elements.
+
+    It counts elements and not bytes, so values of different widths line up for a cast.
+    """
+
+    row_axis: int = 0
+    unit: int = 1
+
+    def strides(self, extents: Extents, size: int) -> tuple[int, ...]:
+        row = extents[self.row_axis :]
+        pitch = round_up(prod(row), self.unit)
+        outer = (pitch * stride for stride in Access.dense(extents[: self.row_axis]).strides)
+        return tuple(stride * size for stride in (*outer, *Access.dense(row).strides))
+
+    def count(self, extents: Extents) -> int:
+        """The elements from the first to the last, padding included."""
+        return 1 + Access(0, self.strides(extents, 1)).bounds(extents)[1]

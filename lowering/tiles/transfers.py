@@ -1,0 +1,163 @@
+"""Copies a strided box between `gm` and UB, with the copies that the chip has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import gcd, prod
+
+from xdsl.dialects.builtin import UnitAttr
+
+from ...dialects.tiling import CopyOp, CopyPadOp, Linear, LoadStridedOp
+from ...dialects.tiling.copies import MAX_STRIDED_AXES
+from ...hardware.costs import Cost, load_cost, store_cost
+from ...hardware.soc import Soc
+from ...hardware.units import BLOCK, Pipe, round_up
+from ..graph.storage import Storage
+from .steps import Amount, Axis, Buffer, Place, Step, coalesced, padded, repeated, span
+
+
+def common_factor(amount: Amount) -> int:
+    """A number that divides the amount in every tile."""
+    return (
+        amount if isinstance(amount, int) else gcd(amount.constant, *(factor for _, factor in amount.terms))
+    )
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """Runs of `length` bytes along `axes`, whose source strides are those in `gm` whichever way the bytes go."""
+
+    storage: Storage
+    gm_offset: Amount
+    buffer: Buffer
+    ub_offset: int
+    run: int
+    length: Amount
+    """`run`, or less in a short tile."""
+    axes: Sequence[Axis]
+
+    @staticmethod
+    def of(gm: tuple[Storage, Amount], ub: tuple[Buffer, int], run: int, axes: Sequence[Axis]) -> Transfer:
+        run, axes = coalesced(run, axes)
+        length: Amount = run
+        if axes and axes[-1].source == axes[-1].destination == run:
+            last = axes.pop()
+            run, length = run * last.count, last.trips * run
+        return Transfer(*gm, *ub, run, length, axes)
+
+    def merged(self) -> Transfer:
+        """With axes merged among themselves, but none into the run."""
+        return replace(self, axes=coalesced(0, self.axes)[1])
+
+    @property
+    def starts_blocks(self) -> bool:
+        """Whether every run starts a block in UB."""
+        return gcd(self.ub_offset, *(axis.destination for axis in self.axes)) % BLOCK == 0
+
+    @property
+    def is_whole_blocks(self) -> bool:
+        return common_factor(self.length) % BLOCK == 0
+
+
+class Mover:
+    def __init__(self, soc: Soc, cores: int) -> None:
+        self._soc, self._cores = soc, cores
+
+    def can_move(self, transfer: Transfer) -> bool:
+        return transfer.starts_blocks or self._packed_axis(transfer) is not None
+
+    def load(self, transfer: Transfer) -> list[Step]:
+        """The last block of each run is overwritten to its end."""
+        steps = list(self._bursts(transfer, is_load=True))
+        is_forwards = all(
+            axis.source >= 0 and axis.count <= self._soc.limits.bursts for axis in transfer.axes
+        )
+        if (
+            self._soc.has_strided_load
+            and steps[0].loops
+            and is_forwards
+            and len(transfer.axes) <= MAX_STRIDED_AXES
+        ):
+            return [self._strided_load(transfer)]
+        return steps
+
+    def store(self, transfer: Transfer) -> list[Step]:
+        """Without the padded copy, the runs must be whole blocks."""
+        return list(self._bursts(transfer, is_load=False))
+
+    def _packed_axis(self, transfer: Transfer) -> Axis | None:
+        """The axis along which a compact copy can lay runs back to back, if that is all that is unaligned."""
+        if not (self._soc.has_compact_copy and transfer.axes and isinstance(transfer.length, int)):
+            return None
+        *others, last = transfer.axes
+        aligned = gcd(transfer.ub_offset, *(axis.destination for axis in others)) % BLOCK == 0
+        fits = 0 <= last.source - transfer.run <= self._soc.limits.padded_gm_gap
+        return (
+            last
+            if aligned and fits and last.destination == transfer.run and last.count <= self._soc.limits.bursts
+            else None
+        )
+
+    def _bursts(self, transfer: Transfer, is_load: bool) -> Iterator[Step]:
+        soc, packed = self._soc, None if transfer.starts_blocks else self._packed_axis(transfer)
+        eligible = [packed] if packed else [axis for axis in transfer.axes if self._can_burst(transfer, axis)]
+        reach = round_up(transfer.ub_offset + span(transfer.run, transfer.axes, 1))
+        blocks = transfer.length if transfer.is_whole_blocks else padded(transfer.length)
+        for first, bursts, loops in repeated(transfer.axes, eligible, soc.limits.bursts):
+            is_plain = not soc.has_padded_copy or (
+                transfer.is_whole_blocks and self._gap_is_plain(transfer, bursts)
+            )
+            length = blocks if is_plain else transfer.length
+            gaps = (
+                [bursts.source - length, 0 if packed else bursts.destination - blocks] if eligible else [0, 0]
+            )
+            places = [
+                Place(transfer.storage, transfer.gm_offset + first * bursts.source),
+                Place(transfer.buffer, transfer.ub_offset + first * bursts.destination, reach),
+            ]
+            if not is_load:
+                loops = [axis._replace(source=axis.destination, destination=axis.source) for axis in loops]
+            order = slice(None, None, 1 if is_load else -1)
+            yield Step(
+                CopyOp if is_plain else CopyPadOp,
+                places[order],
+                {"bursts": bursts.trips, "length": length, "gaps": gaps[order]},
+                Pipe.MTE2 if is_load else Pipe.MTE3,
+                self._cost(transfer, bursts.count, is_load),
+                {"compact": UnitAttr()} if packed else {},
+                loops,
+            )
+
+    def _can_burst(self, transfer: Transfer, axis: Axis) -> bool:
+        if not self._soc.has_padded_copy:
+            return axis.source >= round_up(transfer.run) and self._gap_is_plain(transfer, axis)
+        return transfer.run <= axis.source <= self._soc.limits.padded_gm_gap
+
+    def _gap_is_plain(self, transfer: Transfer, axis: Axis) -> bool:
+        return axis.source % BLOCK == 0 and axis.source <= self._soc.limits.gap_blocks * BLOCK
+
+    def _strided_load(self, transfer: Transfer) -> Step:
+        axes = transfer.axes
+        clauses = {
+            "length": transfer.length,
+            "shape": [axis.trips for axis in axes],
+            "from": [axis.source for axis in axes],
+            "into": [axis.destination for axis in axes],
+        }
+        reach = round_up(transfer.ub_offset + span(transfer.run, axes, 1))
+        places = [
+            Place(transfer.storage, transfer.gm_offset),
+            Place(transfer.buffer, transfer.ub_offset, reach),
+        ]
+        cost = self._cost(transfer, prod(axis.count for axis in axes), is_load=True)
+        return Step(LoadStridedOp, places, clauses, Pipe.MTE2, cost)
+
+    def _cost(self, transfer: Transfer, bursts: int, is_load: bool) -> Cost:
+        offset = transfer.gm_offset
+        # A tile starts a whole number of runs along, so only the constant and the other axes can misalign it.
+        start = gcd(offset.constant, transfer.run) if isinstance(offset, Linear) else offset
+        alignment = gcd(self._soc.timing.line_bytes, start, *(axis.source for axis in transfer.axes))
+        if is_load:
+            return load_cost(self._soc, bursts, transfer.run, alignment)
+        return store_cost(self._soc, bursts, transfer.run, alignment, self._cores)

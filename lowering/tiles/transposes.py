@@ -1,0 +1,118 @@
+"""Rearranges elements with the transpose instruction, which every chip has."""
+
+from collections.abc import Iterator, Sequence
+from math import gcd, lcm
+
+from ...dialects.elements import Element
+from ...dialects.tiling import TransposeOp
+from ...hardware.costs import transpose_cost
+from ...hardware.soc import Soc
+from ...hardware.units import BLOCK, LANES, Pipe, ceil_div, round_up
+from .blocks import block_copies
+from .moves import Move, word_size
+from .steps import Axis, Buffer, Place, Step, repeated, span
+
+
+def matrix_transposes(soc: Soc, move: Move) -> list[Step] | None:
+    """For a move whose source is contiguous along one axis, and its destination along another."""
+    move = move.coalesced()
+    word, axes = move.run, list(move.axes)
+    columns = next((axis for axis in axes[:-1] if axis.source == word), None)
+    if word not in (1, 2, 4) or columns is None or axes[-1].destination != word or axes[-1].source <= 0:
+        return None
+    has_room_for_columns = columns is axes[0] or columns.count % (BLOCK // word) == 0
+    has_room_for_rows = round_up(axes[-1].count, _lanes(word)) * word <= axes[-2].destination
+    rows = axes.pop()
+    axes.remove(columns)
+    strides = (rows.source, columns.destination, *(stride for axis in axes for stride in axis[1:3]))
+    aligned = gcd(move.source_offset, move.destination_offset, *strides) % BLOCK == 0
+    if not (aligned and has_room_for_columns and has_room_for_rows):
+        return None
+    return list(_turn(soc, move._replace(axes=axes), rows, columns))
+
+
+def lane_transposes(soc: Soc, moves: Sequence[Move], shared: int) -> list[Step] | None:
+    """Any moves that fill one destination, and have their first `shared` axes in common.
+
+    The outermost axis is dealt to 16 lanes. Once those are transposed, each element of a lane is a whole block
+    that holds it for all 16, so block copies can put it anywhere. A second transpose restores the lanes.
+    """
+    word = word_size(moves, 4)
+    moves, lanes = _with_lane_axis(moves, shared, word), _lanes(word)
+    if any(move.axes[0].source < 0 for move in moves):
+        return None
+    outer = moves[0].axes[0]
+    unit = lcm(
+        lanes * word // gcd(lanes * word, outer.destination),
+        *(BLOCK // gcd(BLOCK, move.axes[0].source) for move in moves),
+    )
+    per_lane = round_up(ceil_div(outer.count, lanes), unit)
+    start = min(move.destination_offset for move in moves)
+    joined, steps, length = Buffer("lanes"), list[Step](), 0
+    for move in moves:
+        lane = move._replace(axes=[move.axes[0]._replace(count=min(per_lane, outer.count)), *move.axes[1:]])
+        first, turned = lane.source_start // BLOCK * BLOCK, Buffer("lanes")
+        rows = Axis(lanes, per_lane * move.axes[0].source, word)
+        columns = Axis((lane.source_end - first) // word, word, lanes * word)
+        steps += _turn(soc, Move(move.source, first, turned, 0, word, ()), rows, columns)
+        axes = [Axis(axis.count, axis.source * lanes, axis.destination * lanes) for axis in lane.axes]
+        source, destination = (lane.source_offset - first) * lanes, (lane.destination_offset - start) * lanes
+        steps += block_copies(soc, Move(turned, source, joined, destination, lane.run * lanes, axes))
+        length = max(length, lane.destination_end - start)
+    rows, columns = Axis(length // word, lanes * word, word), Axis(lanes, word, per_lane * outer.destination)
+    return [*steps, *_turn(soc, Move(joined, 0, moves[0].destination, start, word, ()), rows, columns)]
+
+
+def _lanes(word: int) -> int:
+    """Bytes take two transposes of 16 lanes to fill a block."""
+    return max(LANES, BLOCK // word)
+
+
+def _with_lane_axis(moves: Sequence[Move], shared: int, word: int) -> list[Move]:
+    """The moves with one first axis in common: the longest that their shared axes merge into."""
+    if len(moves) == 1:
+        move = moves[0].coalesced()
+        return [move if move.axes else move._replace(run=word, axes=[Axis(move.run // word, word, word)])]
+    kept = [index for index in range(shared) if moves[0].axes[index].count > 1]
+    if not kept:
+        row = round_up(max(move.destination_end for move in moves), _lanes(word) * word)
+        return [move._replace(axes=[Axis(1, 0, row), *move.axes]) for move in moves]
+    last, count = kept[0], moves[0].axes[kept[0]].count
+    for index in kept[1:]:
+        pairs = ((move.axes[last], move.axes[index]) for move in moves)
+        if any(a[1:3] != (b.source * b.count, b.destination * b.count) for a, b in pairs):
+            break
+        last, count = index, count * moves[0].axes[index].count
+    return [
+        move._replace(axes=[move.axes[last]._replace(count=count), *move.axes[last + 1 :]]) for move in moves
+    ]
+
+
+def _turn(soc: Soc, move: Move, rows: Axis, columns: Axis) -> Iterator[Step]:
+    """Transposes a matrix at each point of `move`. Its rows and columns are rounded up to whole instructions."""
+    word, width = move.run, TransposeOp.columns(move.run)
+    grid = list(move.axes)
+    for axis, cell, whole in ((rows, LANES, _lanes(word)), (columns, width, BLOCK // word)):
+        grid.append(Axis(ceil_div(axis.count, whole), axis.source * whole, axis.destination * whole))
+        grid.append(Axis(whole // cell, axis.source * cell, axis.destination * cell))
+    grid = [axis for axis in grid if axis.count > 1]
+    source_end = move.source_offset + span((LANES - 1) * rows.source + width * word, grid, 0)
+    destination_end = move.destination_offset + span(
+        (width - 1) * columns.destination + LANES * word, grid, 1
+    )
+    most = soc.limits.block_stride * BLOCK
+    eligible = [
+        axis for axis in grid if all(0 <= stride <= most and stride % BLOCK == 0 for stride in axis[1:3])
+    ]
+    element = {"element_type": Element.integer(8 * word).ir_type}
+    for first, repeats, loops in repeated(grid, eligible, soc.limits.repeats):
+        places = [
+            Place(move.source, move.source_offset + first * repeats.source, source_end),
+            Place(move.destination, move.destination_offset + first * repeats.destination, destination_end),
+        ]
+        clauses = {
+            "repeats": repeats.count,
+            "pitches": [rows.source, columns.destination],
+            "steps": repeats[1:3],
+        }
+        yield Step(TransposeOp, places, clauses, Pipe.V, transpose_cost(soc, repeats.count), element, loops)
