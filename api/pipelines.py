@@ -1,19 +1,20 @@
 """Pipelines of passes, as `xdsl-opt -p` spells them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
+from ..dialects.target import target
 from ..hardware.errors import AscendError, CompileError, suggest
+from ..lowering.allocate import AllocatePass
+from ..lowering.insert_sync import InsertSyncPass
 from ..lowering.pipeline import CompilePass
+from ..lowering.to_tiling import AscendToTilingPass
 from ..transforms.bind_sizes import BindSizesPass, parse_bindings
 from .source import new_context, universe
-
-_LOWERS = "convert-ascend-to-tiling"
-_FINISH = ("tiling-allocate", "tiling-insert-sync")
 
 
 def parse_passes(pipeline: str) -> list[ModulePass]:
@@ -24,8 +25,15 @@ def parse_passes(pipeline: str) -> list[ModulePass]:
         raise CompileError(f"error: {str(error).strip()}") from None
 
 
-def spell_passes(passes: Sequence[ModulePass]) -> str:
-    return ",".join(str(step.spec()) for step in passes)
+def unfolded(passes: Iterable[ModulePass], module: ModuleOp) -> Iterator[ModulePass]:
+    """The passes, with `ascend-compile` as those that it consists of. Its chip is recorded on `module`."""
+    for step in passes:
+        if isinstance(step, CompilePass):
+            if step.sizes:
+                yield BindSizesPass(step.sizes)
+            yield from step.passes(target(module, step.soc, step.ub_reserve))
+        else:
+            yield step
 
 
 def apply_pass(step: ModulePass, module: ModuleOp) -> ModuleOp:
@@ -40,7 +48,7 @@ def apply_pass(step: ModulePass, module: ModuleOp) -> ModuleOp:
 
 def bound_by(passes: Sequence[ModulePass]) -> dict[str, int]:
     """The sizes that the pipeline itself binds."""
-    binders = (step for step in reversed(passes) if isinstance(step, BindSizesPass | CompilePass))
+    binders = (step for step in reversed(passes) if isinstance(step, BindSizesPass))
     return parse_bindings([entry for step in binders for entry in step.sizes])
 
 
@@ -49,10 +57,12 @@ def owed(passes: Sequence[ModulePass], done: int) -> list[ModulePass]:
 
     A pass that has run is never owed again, so that it cannot repair what a later one broke.
     """
-    names = [step.name for step in passes]
-    missing = [_build(ArgSpec(name, {})) for name in _FINISH if _LOWERS in names and name not in names]
-    steps = [step for step in (*passes[done:], *missing) if step.name in _FINISH]
-    return sorted(steps, key=lambda step: _FINISH.index(step.name))
+    lowers = any(isinstance(step, AscendToTilingPass) for step in passes)
+    steps: list[ModulePass] = []
+    for kind in (AllocatePass, InsertSyncPass):
+        if not any(isinstance(step, kind) for step in passes[:done]):
+            steps += [step for step in passes if isinstance(step, kind)][:1] or [kind()] * lowers
+    return steps
 
 
 def _build(spec: ArgSpec) -> ModulePass:

@@ -16,7 +16,7 @@ from ..hardware.errors import AscendError, CompileError, InputError
 from ..interpreter.device import is_lowered
 from .arguments import Signature
 from .baseline import Baseline, Mismatch, bound
-from .pipelines import apply_pass, bound_by, owed, parse_passes, spell_passes
+from .pipelines import apply_pass, bound_by, owed, parse_passes, unfolded
 from .source import Source, load_module, print_module, verify
 from .trials import bindings, spell_sizes
 
@@ -33,13 +33,11 @@ class Outcome(Enum):
 
 @dataclass(frozen=True)
 class Failure:
-    """`check(source, pipeline, sizes=sizes)` with the same seed fails in the same way."""
+    """The same check fails in the same way when it is given these `sizes`."""
 
     pass_name: str
     cause: str
     """The element and both values, a device fault, or a verifier's message."""
-    pipeline: str
-    """The passes up to the one at fault."""
     sizes: Mapping[str, int]
     inputs: tuple[Array, ...] | None
     """None if the program is wrong whatever its inputs."""
@@ -79,11 +77,11 @@ def check(
     """
     if not isinstance(seed, int) or seed < 0:  # pyright: ignore[reportUnnecessaryIsInstance]
         raise InputError(f"error: seed must be a whole number of 0 or more, not {seed!r}")
-    passes = parse_passes(pipeline) if isinstance(pipeline, str) else list(pipeline)
-    if not passes:
-        raise CompileError("error: the pipeline has no pass to check")
     module = load_module(source, function)
     target(module, soc)
+    passes = list(unfolded(parse_passes(pipeline) if isinstance(pipeline, str) else pipeline, module))
+    if not passes:
+        raise CompileError("error: the pipeline has no pass to check")
     baselines = _baselines(module, passes, sizes, seed)
     versions = dict.fromkeys(baselines, module)
     outcomes: list[tuple[str, Outcome]] = []
@@ -150,8 +148,7 @@ def _judge(
         result = _compare(before[baseline], module, baseline, owed(passes, done))
         if isinstance(result, Mismatch):
             inputs = result.sample and result.sample.inputs
-            name, pipeline = passes[done - 1].name, spell_passes(passes[:done])
-            return Outcome.FAILED, Failure(name, result.cause, pipeline, baseline.sizes, inputs)
+            return Outcome.FAILED, Failure(passes[done - 1].name, result.cause, baseline.sizes, inputs)
         found.add(result)
     return max(found, key=list(Outcome).index), None
 

@@ -44,10 +44,11 @@ class CompilePass(ModulePass):
         BindSizesPass(self.sizes).apply(ctx, op)
         for function in functions(op):
             check_chip(function, soc)
-        for step in self._passes(soc):
+        for step in self.passes(soc):
             step.apply(ctx, op)
 
-    def _passes(self, soc: Soc) -> Iterator[ModulePass]:
+    def passes(self, soc: Soc) -> Iterator[ModulePass]:
+        """What runs once the sizes are bound."""
         yield AclnnToAscendPass()
         if self.optimize:
             yield CanonicalizePass()

@@ -61,7 +61,7 @@ def main(args: Namespace) -> int:
 
 def _command(args: Namespace, failure: Failure) -> str:
     options = {
-        "-p": failure.pipeline,
+        "-p": args.passes,
         "--soc": args.soc,
         "--function": args.function,
         "--size": spell_sizes(failure.sizes),

@@ -13,6 +13,7 @@ from xdsl_ascend.dialects import ascend
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.dialects.target import target
 from xdsl_ascend.dialects.tensor import TensorType
+from xdsl_ascend.lowering.pipeline import CompilePass
 
 PASSES = (
     "ascend-cse",
@@ -20,7 +21,6 @@ PASSES = (
     "ascend-optimize-casts{algorithm=transpose}",
     "ascend-optimize-casts{algorithm=gather}",
 )
-LOWERING = "convert-ascend-to-tiling,tiling-allocate,tiling-insert-sync"
 BOTH = ("Ascend910B2", "Ascend950PR_9589")
 ROWS = 262_144
 
@@ -112,16 +112,16 @@ def concat_then_cast(*widths):
     return graph.returning(graph.add(ascend.CastOp(joined, Element.F16)))
 
 
-def modelled_microseconds(module, passes, soc):
+def modelled_microseconds(module, soc, without):
     copy = module.clone()
-    target(copy, soc)
-    for step in parse_passes(",".join([*passes, LOWERING])):
-        apply_pass(step, copy)
+    for step in CompilePass().passes(target(copy, soc)):
+        if step.name != without:
+            apply_pass(step, copy)
     return api.compile(copy).estimate().time_us
 
 
 def print_gains():
-    print(f"modelled us for {ROWS:,} rows, without the pass and with it:")
+    print(f"modelled us for {ROWS:,} rows, from ascend-compile without the pass and with it:")
     for name, label, module, socs in (
         ("ascend-cse", "tanh(x) * tanh(x), 64 f32", duplicates(), BOTH),
         ("ascend-unify-concat-inputs", "a load beside a relu, 3 f16 each", mixed_concat(3), BOTH[1:]),
@@ -132,7 +132,7 @@ def print_gains():
         ("ascend-optimize-casts", "8 + 8 f32, then to f16", concat_then_cast(8, 8), BOTH),
     ):
         for soc in socs:
-            before, after = (modelled_microseconds(module, passes, soc) for passes in ([], [name]))
+            before, after = (modelled_microseconds(module, soc, without) for without in (name, None))
             print(f"{name:28}{label:36}{soc:18}{before:8.1f}{after:8.1f}{before / after:7.2f}x", flush=True)
 
 

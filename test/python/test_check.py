@@ -18,6 +18,7 @@ from xdsl_ascend.api.validation import Outcome
 from xdsl_ascend.dialects.edge_values import edge_values
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.dialects.tensor import TensorType
+from xdsl_ascend.lowering.pipeline import CompilePass
 
 ROUND_TRIP = ROOT / "examples" / "cast_round_trip.mlir"
 LOSSY = "ascend-optimize-casts{algorithm=gather allow-lossy=true}"
@@ -68,9 +69,7 @@ def test_a_lossy_cancellation_is_caught_and_its_inputs_show_it():
     first = verdict.failure.inputs[0][0, 0]
     assert f"result 0 at [0, 0] is {first!s} " in verdict.failure.cause
     assert f"should be {np.float32(np.float16(first))!s} " in verdict.failure.cause
-    assert str(api.check(ROUND_TRIP, verdict.failure.pipeline, sizes=verdict.failure.sizes).failure) == str(
-        verdict.failure
-    )
+    assert str(api.check(ROUND_TRIP, LOSSY, sizes=verdict.failure.sizes).failure) == str(verdict.failure)
 
 
 @pytest.mark.parametrize(
@@ -170,6 +169,29 @@ def test_a_kernel_is_compared_with_itself_on_the_device():
     assert api.check(KERNEL, [Edit('"double"', '"twice"')]).outcomes == (("edit", Outcome.EQUAL_ON_DEVICE),)
     assert "but should be" in api.check(KERNEL, [Edit("vector mul", "vector add")]).failure.cause
     assert "race" in api.check(KERNEL, [on_each("tiling.barrier", Rewriter.erase_op)]).failure.cause
+
+
+@pytest.mark.parametrize(("soc", "unifies"), [("Ascend910B2", False), ("Ascend950PR_9589", True)])
+def test_the_whole_compiler_is_checked_pass_by_pass(soc, unifies):
+    verdict = api.check(ROUND_TRIP, f'ascend-compile{{soc={soc} sizes="n=70"}}')
+    outcomes = dict(verdict.outcomes)
+    assert verdict
+    assert ("ascend-unify-concat-inputs" in outcomes) == unifies
+    assert outcomes["convert-ascend-to-tiling"] is outcomes["tiling-insert-sync"] is Outcome.EQUAL_ON_DEVICE
+
+
+def test_symbolic_sizes_are_bound_when_the_lowering_needs_them():
+    verdict = api.check(JOIN, "convert-ascend-to-tiling")
+    assert verdict.outcomes == (("convert-ascend-to-tiling", Outcome.EQUAL_ON_DEVICE),)
+    assert {"n": 0} in verdict.bindings
+
+
+def test_synchronisation_that_a_later_pass_removes_is_not_put_back():
+    failure = api.check(
+        negation("64"), [CompilePass(), on_each("tiling.set_flag", Rewriter.erase_op)]
+    ).failure
+    assert failure.pass_name == "on-each"
+    assert "flag" in failure.cause
 
 
 @pytest.mark.parametrize(
