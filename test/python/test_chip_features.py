@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kernels import run
+from hand_kernels import run
 from xdsl_ascend import api
 
 X = np.arange(16, dtype=np.float32)

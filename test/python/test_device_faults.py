@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from kernels import completed, device, program
+from hand_kernels import completed, device, program
 from xdsl_ascend.hardware.errors import CompileError
 from xdsl_ascend.interpreter.device import DeviceFault
 

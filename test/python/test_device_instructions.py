@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from kernels import run, type_of
+from hand_kernels import run, type_of
 
 A910, A950 = "Ascend910A", "Ascend950PR_9589"
 BYTES = np.random.default_rng(0).integers(0, 256, 2048, np.uint8)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kernels import completed, device, program
+from hand_kernels import completed, device, program
 from xdsl_ascend.hardware.errors import CompileError
 
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from kernels import completed, device, program
+from hand_kernels import completed, device, program
 from random_kernels import RandomKernel
 from xdsl_ascend.api.source import load_module, print_module
 from xdsl_ascend.hardware.catalog import load_soc

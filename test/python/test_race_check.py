@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from kernels import completed, device, program
+from hand_kernels import completed, device, program
 from xdsl_ascend.interpreter.device import DeviceFault
 
 PIPES = ("s", "v", "mte2", "mte3")

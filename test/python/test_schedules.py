@@ -2,7 +2,7 @@ from statistics import median
 
 import numpy as np
 import pytest
-from kernels import completed, device
+from hand_kernels import completed, device
 from vendor_schedules import SCHEDULES, add, modelled_us
 
 

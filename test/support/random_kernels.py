@@ -2,7 +2,7 @@
 
 import random
 
-from kernels import program
+from hand_kernels import program
 
 SIZE = 512
 """Bytes in each on-chip buffer."""

@@ -6,7 +6,7 @@ addresses and flags to `tiling-allocate` and `tiling-insert-sync`.
 
 from typing import NamedTuple
 
-from kernels import completed, device
+from hand_kernels import completed, device
 from xdsl_ascend.hardware.units import ceil_div, round_up
 
 ADDED = 8192 * 8192
