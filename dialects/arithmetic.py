@@ -77,6 +77,10 @@ def compute(function: Function, *operands: Array) -> Array:
     return cast(result, element).reshape(operands[0].shape)
 
 
+def accumulator_for(element: Element) -> Element:
+    return Element.F32 if element.is_float else Element.I32
+
+
 def multiply_matrices(a: Array, b: Array, to: Element) -> Array:
     with np.errstate(all="ignore"):
         return cast(a, to) @ cast(b, to)

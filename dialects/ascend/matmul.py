@@ -10,15 +10,11 @@ from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, result_d
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Memory
-from ..arithmetic import multiply_matrices
-from ..elements import Array, Element
+from ..arithmetic import accumulator_for, multiply_matrices
+from ..elements import Array
 from ..sizes import differ
 from ..tensor import TensorType, tensor_type
 from .base import AscendOp, require_memory, require_shape, tensors
-
-
-def accumulator_for(element: Element) -> Element:
-    return Element.F32 if element.is_float else Element.I32
 
 
 @irdl_op_definition

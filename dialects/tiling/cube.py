@@ -12,7 +12,7 @@ from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 from ...hardware.costs import Cost, matmul_cost
 from ...hardware.soc import Soc
 from ...hardware.units import LANES, Memory, Pipe, round_up
-from ..ascend.matmul import accumulator_for
+from ..arithmetic import accumulator_for
 from ..target import missing_type
 from .footprint import Box
 from .instruction import Clause, Instruction, Limit, Values

@@ -11,8 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...dialects import tiling
-from ...dialects.arithmetic import Function, compute, multiply_matrices
-from ...dialects.ascend.matmul import accumulator_for
+from ...dialects.arithmetic import Function, accumulator_for, compute, multiply_matrices
 from ...dialects.casts import cast
 from ...dialects.elements import Array, Element
 from ...dialects.tiling.footprint import Box, Footprint

@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ...dialects import tiling
-from ...dialects.ascend.matmul import accumulator_for
+from ...dialects.arithmetic import accumulator_for
 from ...dialects.elements import Array
 from ...dialects.locations import place
 from ...dialects.tiling.footprint import Footprint, Scattered
