@@ -13,10 +13,9 @@ from ..dialects.elements import Array
 from ..dialects.sizes import spell
 from ..hardware.catalog import DEFAULT_SOC, load_soc
 from ..hardware.soc import Soc
-from ..hardware.units import Memory
 from ..interpreter.device.report import Report
 from ..lowering.aclnn.checks import check_call, natural_output
-from ..lowering.aclnn.concat_v2_tiling import ConcatV2Tiling, concat_v2_tiling
+from ..lowering.aclnn.concat_v2_tiling import ConcatV2Tiling, concat_v2_tiling, tiling_on
 from ..lowering.aclnn.schedule import Kernel, schedule_cat
 from ..lowering.aclnn.status import AclnnError, Status, invalid
 from ..lowering.aclnn.tensor import Tensor, whole_numbers
@@ -66,10 +65,7 @@ class Plan:
         """The tiling of the ConcatDV2 step, if there is one."""
         for step in self.schedule.steps:
             if step.kernel is Kernel.CONCAT_V2:
-                shapes, soc = [operand.shape for operand in step.operands], self._soc
-                return concat_v2_tiling(
-                    shapes, str(step.result.element), soc.vector_cores, soc.usable(Memory.UB)
-                )
+                return tiling_on(self._soc, (each.shape for each in step.operands), step.result.element)
         return None
 
     @cached_property

@@ -72,6 +72,18 @@ class KernelBuilder:
         with self._inside(body):
             yield Linear.of(body.args[0])
 
+    def accumulate(
+        self, steps: Index, initial: Index, advance: Callable[[Index, Index], Index], name: str
+    ) -> Index:
+        """A loop that carries one value. `advance` takes the step's number and that value, and gives the next."""
+        body = Block(arg_types=[IndexType(), IndexType()])
+        body.args[0].name_hint, body.args[1].name_hint = "step", "so_far"
+        bounds = self.value(0), self.value(steps), self.value(1)
+        loop = self.insert(scf.ForOp(*bounds, [self.value(initial)], body), name)
+        with self._inside(body) as yielded:
+            yielded.append(self.value(advance(Linear.of(body.args[0]), Linear.of(body.args[1]))))
+        return Linear.of(loop.results[0])
+
     @contextmanager
     def when_less(self, a: Index, b: Index) -> Generator[None, None, None]:
         condition, body = self.insert(arith.CmpiOp(self.value(a), self.value(b), "slt")), Block()
@@ -80,11 +92,12 @@ class KernelBuilder:
             yield
 
     @contextmanager
-    def _inside(self, body: Block) -> Generator[None, None, None]:
+    def _inside(self, body: Block) -> Generator[list[SSAValue], None, None]:
         outside = self._block, self._known
         self._block, self._known = body, dict(self._known)
-        yield
-        self.insert(scf.YieldOp())
+        yielded: list[SSAValue] = []
+        yield yielded
+        self.insert(scf.YieldOp(*yielded))
         self._block, self._known = outside
 
     def _constant(self, number: int) -> SSAValue:

@@ -80,16 +80,16 @@ class AscendToTilingPass(ModulePass):
             if launch:
                 emit_launch(launch, host)
             else:
-                _emit_tasks(batch, host)
+                _emit_tasks(batch, host, self.cores)
         return host
 
 
-def _emit_tasks(batch: Batch[Task], host: Host) -> None:
+def _emit_tasks(batch: Batch[Task], host: Host, cores: int | None) -> None:
     match task := batch.tasks[0]:
         case CubeTask():
             emit_cube([each for each in batch.tasks if isinstance(each, CubeTask)], host)
         case ConcatV2Task():
-            emit_concat_v2(task, host)
+            emit_concat_v2(task, host, cores)
         case AiCpuTask():
             instructions = [
                 located(

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 from math import prod
 
-from ...hardware.units import BLOCK, ceil_div, round_up
+from ...dialects.elements import Element
+from ...hardware.soc import Soc
+from ...hardware.units import BLOCK, Memory, ceil_div, round_up
 from .status import AclnnError, Status
 from .tensor import checked_shape, whole_numbers
 from .type_names import element_named, unknown_type
@@ -92,6 +94,13 @@ def concat_v2_tiling(
         end_tensor=end_tensor,
         end_offset=tuple(stop - starts[at] for stop, at in zip((*stops, total), end_tensor, strict=True)),
     )
+
+
+def tiling_on(
+    soc: Soc, shapes: Iterable[Iterable[int]], element: Element, cores: int | None = None
+) -> ConcatV2Tiling:
+    """The tiling for all of a chip's UB and, unless `cores` is given, all of its vector cores."""
+    return concat_v2_tiling(shapes, str(element), cores or soc.vector_cores, soc.usable(Memory.UB))
 
 
 def _check(shapes: list[tuple[int, ...]], cores: int, ub_bytes: int) -> None:

@@ -80,6 +80,7 @@ class Reader:
                 operands = [self._values.buffer(value, self._kernel(op)) for value in op.operands]
                 result = self._values.new_buffer(op.result)
                 self.schedule.add(ConcatV2Task(op, operands, result), op, operands, [result])
+                self._in_workspace.add(op.result)
             case StridedInterface():
                 self._restride(op)
             case PiecewiseInterface():
@@ -152,6 +153,7 @@ class Reader:
         )
         buffers = (self._values.buffer(value, kernel) for value in op.operands)
         self._values.define_buffer(result, op.emit_vector(builder, *map(Operand, buffers, elements)).storage)
+        self._in_workspace.add(result)
         reads = [buffer for call in builder.calls for buffer in call.buffers[:-1]]
         self.schedule.add(
             AiCpuTask(op, builder.calls), op, reads, [call.buffers[-1] for call in builder.calls]
