@@ -46,6 +46,8 @@ class SizesAttr(Data[tuple[Size, ...]], SpacedOpaqueSyntaxAttribute):
 
 @irdl_attr_definition
 class MemoryAttr(EnumAttribute[Memory], SpacedOpaqueSyntaxAttribute):
+    """A memory of the chip, such as `#ascend<memory ub>`."""
+
     name = "ascend.memory"
 
 

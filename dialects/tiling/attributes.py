@@ -51,11 +51,15 @@ class ListType(ParametrizedAttribute, TypeAttribute):
 
 @irdl_attr_definition
 class PipeAttr(EnumAttribute[Pipe], SpacedOpaqueSyntaxAttribute):
+    """A pipe of a core, such as `#tiling<pipe mte2>`."""
+
     name = "tiling.pipe"
 
 
 @irdl_attr_definition
 class FunctionAttr(EnumAttribute[Function], SpacedOpaqueSyntaxAttribute):
+    """What a vector instruction computes, such as `#tiling<function add>`."""
+
     name = "tiling.function"
 
 
