@@ -43,6 +43,8 @@ def shaping(body: Block) -> Iterator[SSAValue]:
             yield from (
                 op.operands[at] for field in op.fields.data[1:] for index in field for at in variables(index)
             )
+        elif isinstance(op, tiling.PickOp):
+            yield from op.operands[1:]  # what a byte costs depends on its buffer
         else:
             yield from _control(op)
 
