@@ -61,7 +61,7 @@ class AscendToTilingPass(ModulePass):
             try:
                 return self._lowered(function, policy)
             except DoesNotFit as problem:
-                needed = problem.program.ub_bytes
+                needed = problem.needed
         reserve = f" less a reserve of {soc.ub_reserve:,}" if soc.ub_reserve else ""
         raise error_at(
             function,

@@ -6,13 +6,14 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
-from ...hardware.units import BLOCK
+from ...hardware.units import BLOCK, LANES, ceil_div
 from ..policy import Policy
 from .expressions import Apply, Expression, Fill, Group, Merge, Read
 from .storage import Storage
 
 _MAX_SHARED_WRITES = 8
-_LANE_BYTES = 1024
+_LANE_BYTES = 768
+_SLOW_STORE_BYTES = 512
 _NARROW_ROW_BYTES = 64
 
 Binding = tuple[Storage, int]
@@ -83,12 +84,22 @@ def _in_lanes(group: Group, policy: Policy) -> list[Group]:
 
     A transpose takes 16 lanes. Narrow rows need no help, as 16 of them end on a block whatever their width.
     """
-    sizes = [v.size for v, extents in group.uses if isinstance(v, Merge) and not is_aligned(v, extents)]
-    axis, row_bytes = group.outer - 1, prod(group.extents[group.outer :]) * max(sizes, default=0)
-    if policy.soc.concat_algorithm != "transpose" or axis < 0 or row_bytes <= _NARROW_ROW_BYTES:
+    merges = [
+        (value, extents)
+        for value, extents in group.uses
+        if isinstance(value, Merge) and prod(extents[value.axis :]) * value.size > _NARROW_ROW_BYTES
+        if not is_aligned(value, extents)
+    ]
+    if policy.soc.concat_algorithm != "transpose" or not merges or not group.outer:
         return [group]
+    axis, row = group.outer - 1, prod(group.extents[group.outer :])
+    widths = [prod(part.extents) * merge.size for merge, _ in merges for part in merge.parts]
+    stored = row * min(write.value.size for write in group.writes)
+    if min(widths) >= _NARROW_ROW_BYTES and (stored % BLOCK == 0 or stored > _SLOW_STORE_BYTES):
+        return [replace(group, lane_axis=group.outer)]
+    lane_bytes = _LANE_BYTES * (3 if len(widths) > LANES else 2) >> policy.caution
     rows = group.extents[axis]
-    most = max(1, min((_LANE_BYTES * 3 // 2 >> policy.caution) // row_bytes, rows // 4))
+    most = max(1, min(lane_bytes // (row * max(merge.size for merge, _ in merges)), ceil_div(rows, LANES)))
     lane = next((lane for lane in range(most, most * 2 // 3, -1) if rows % lane == 0), most)
     whole = rows - rows % lane
     parts = [(group.restricted(axis, 0, whole), lane), (group.restricted(axis, whole, rows), 1)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 import numpy as np
 from xdsl.dialects.builtin import UnitAttr
@@ -20,7 +20,7 @@ from ..graph.grouping import Binding
 from ..graph.storage import Storage
 from ..host import Host
 from ..kernel_builder import KernelBuilder
-from .launch import Launch
+from .dealing import Launch, Share
 from .program import Allocation, TileProgram
 from .steps import Amount, Buffer, Clamped, Live, Padded, Start, Step, Variable
 
@@ -33,19 +33,14 @@ def emit_launch(launch: Launch, host: Host) -> None:
     op = tiling.LaunchOp(host.next_kernel_name(), launch.cores, list(_plan(programs)))
     op.location = writes[0].location
     builder = KernelBuilder(op)
-    starts = list(
-        accumulate(
-            (each.tiles * weight for each, weight in zip(programs, launch.weights, strict=True)), initial=0
-        )
-    )
     private = sum(a.size * a.copies for each in programs for a in set(each.allocations.values()) if a.private)
     # Families run one after another, so a private buffer is still that within its own loop if they have to share.
     exclusive = len(programs) == 1 or private + max(each.ub_bytes for each in programs) <= host.soc.usable(
         Memory.UB
     )
-    for program, weight, start in zip(programs, launch.weights, starts, strict=False):
+    for program, share in zip(programs, launch.shares, strict=True):
         builder.location = program.tile.group.writes[0].location
-        first, last = _share(builder, launch.cores, program.tiles, weight, start, starts[-1])
+        first, last = _bounds(builder, launch, share, program.tiles)
         _Emitter(program, builder, host, exclusive).emit(first, last, may_be_idle=len(programs) > 1)
     host.add(op)
 
@@ -56,7 +51,7 @@ def _plan(programs: Sequence[TileProgram]) -> Iterator[str]:
         tiles = (
             f"{program.tiles} tile{'s' * (program.tiles > 1)} of {spell(program.tile.extents(group.extents))}"
         )
-        buffering = ["double-buffered"] if program.tiles > 1 else []
+        buffering = ["double-buffered"] if program.copies > 1 else []
         boxes = f"{instances} x {spell(group.extents)}" if instances > 1 else spell(group.extents)
         yield ", ".join([f"{boxes} in {tiles}", *buffering, *program.notes])
     if rest := programs[_MAX_DESCRIBED:]:
@@ -65,23 +60,14 @@ def _plan(programs: Sequence[TileProgram]) -> Iterator[str]:
         )
 
 
-def _share(
-    builder: KernelBuilder, cores: int, tiles: int, weight: int, start: int, total: int
-) -> tuple[Index, Index]:
-    """This core's tiles: those whose middle lies in its even share of the launch's total weight."""
-    if cores == 1:
+def _bounds(builder: KernelBuilder, launch: Launch, share: Share, tiles: int) -> tuple[Index, Index]:
+    """This core's first tile, and the one past its last."""
+    if launch.cores == 1:
         return 0, tiles
-    if tiles * weight == total:
-        bounds = [
-            core * (tiles // cores) if tiles % cores == 0 else builder.quotient(core * tiles, cores, name)
-            for core, name in ((builder.core, "first"), (builder.core + 1, "last"))
-        ]
-        return bounds[0], bounds[1]
-    per_core = -(-total // cores)
-    first, last = (
-        builder.quotient(core * per_core - start + weight // 2, weight)
-        for core in (builder.core, builder.core + 1)
-    )
+    first, last = (core * share.step + share.shift for core in (builder.core, builder.core + 1))
+    if len(launch.programs) == 1:
+        return builder.quotient(first, share.weight, "first"), builder.quotient(last, share.weight, "last")
+    first, last = builder.quotient(first, share.weight), builder.quotient(last, share.weight)
     return builder.maximum(first, 0, "first"), builder.minimum(last, tiles, "last")
 
 

@@ -78,7 +78,8 @@ def staged(soc: Soc, tile: Tile, hull: Hull) -> tuple[Transfer, dict[ReadUse, Vi
     length: Amount = run
     for axis in sorted(moving, key=lambda axis: abs(strides[axis])):
         pitch = abs(strides[axis])
-        if not bursts and _absorbs(soc, run, pitch, is_transposed=axis == moving[-1] and run > size):
+        is_transposed = any(ub_strides[:axis])
+        if not bursts and _absorbs(soc, run, pitch, is_transposed):
             run, ub_strides[axis] = run + (extents[axis] - 1) * pitch, pitch
             length = length + ((tile.live(axis) or extents[axis]) - 1) * pitch
         else:
@@ -106,8 +107,10 @@ def staged(soc: Soc, tile: Tile, hull: Hull) -> tuple[Transfer, dict[ReadUse, Vi
 
 def _absorbs(soc: Soc, run: int, pitch: int, is_transposed: bool) -> bool:
     """Whether runs this far apart are better loaded as one."""
-    if is_transposed and run >= 2 * BLOCK and pitch % BLOCK and soc.has_padded_copy:
-        return False  # a burst for each puts the rows on blocks, where they can be transposed
+    if is_transposed and run >= 4 * BLOCK and (soc.has_padded_copy or pitch % BLOCK == 0):
+        return False  # a burst for each puts the rows on blocks, and in the order of the nest
     if run < BLOCK:
         return pitch <= _SPARSEST_PITCH
-    return pitch < run + BLOCK or (not soc.has_padded_copy and pitch % BLOCK != 0 and pitch <= 2 * run)
+    return pitch < run + max(BLOCK, run // 6) or (
+        not soc.has_padded_copy and pitch % BLOCK != 0 and pitch <= 2 * run
+    )

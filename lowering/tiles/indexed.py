@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from math import lcm
+from typing import TypeAlias
 
 import numpy as np
 from xdsl.ir import Attribute
@@ -22,6 +23,9 @@ _PER_BLOCK = BLOCK // OFFSET_BYTES
 _SEED_ENTRIES = 128
 """A table of up to this many offsets is loaded whole. A longer one is loaded in part and extended in UB."""
 
+Tables: TypeAlias = dict[bytes, Place]
+"""The tables that a tile has so far, by their contents."""
+
 
 def gather_ns(soc: Soc, moves: Sequence[Move]) -> float | None:
     """What `gather` would take for each tile, or None if the chip has no gather for these elements."""
@@ -32,7 +36,7 @@ def gather_ns(soc: Soc, moves: Sequence[Move]) -> float | None:
     )
 
 
-def gather(soc: Soc, moves: Sequence[Move]) -> list[Step]:
+def gather(soc: Soc, moves: Sequence[Move], tables: Tables) -> list[Step]:
     """Moves from one buffer that fill one destination. What lies between their runs is overwritten."""
     word, start = word_size(moves, 4), min(move.destination_offset for move in moves)
     count = (max(move.destination_end for move in moves) - start) // word
@@ -41,18 +45,18 @@ def gather(soc: Soc, moves: Sequence[Move]) -> list[Step]:
         places = (_offsets(move, word, 1) - start) // word
         offsets[places], written[places] = _offsets(move, word, 0), places
     periods = {axis.destination // word for axis in moves[0].axes}
-    table, steps = _table(soc, offsets[np.maximum.accumulate(written)], periods)
+    table, steps = _table(soc, offsets[np.maximum.accumulate(written)], periods, tables)
     source = Place(moves[0].source, 0, max(move.source_end for move in moves))
     places = [source, table, Place(moves[0].destination, start, start + count * word)]
     cost = vector_cost(soc, "gather", 8 * word, count)
     return [*steps, Step(GatherOp, places, {"count": count}, Pipe.V, cost, _of_width(word))]
 
 
-def scatter(soc: Soc, move: Move) -> list[Step]:
+def scatter(soc: Soc, move: Move, tables: Tables) -> list[Step]:
     """A move whose source is dense."""
     word, move = word_size([move], 4), move.coalesced()
     offsets = _offsets(move, word, 1)
-    table, steps = _table(soc, offsets, {axis.source // word for axis in move.axes})
+    table, steps = _table(soc, offsets, {axis.source // word for axis in move.axes}, tables)
     source = Place(move.source, move.source_offset, move.source_end)
     places = [source, table, Place(move.destination, 0, move.destination_end)]
     cost = vector_cost(soc, "scatter", 8 * word, offsets.size)
@@ -73,9 +77,12 @@ def _offsets(move: Move, word: int, side: int) -> Array:
     return offsets.reshape(-1)
 
 
-def _table(soc: Soc, offsets: Array, periods: set[int]) -> tuple[Place, list[Step]]:
+def _table(soc: Soc, offsets: Array, periods: set[int], tables: Tables) -> tuple[Place, list[Step]]:
     """The offsets in UB. Where they repeat with a constant shift, only the first period comes from `gm`."""
-    buffer, steps, size = Buffer("offsets"), list[Step](), round_up(offsets.size * OFFSET_BYTES)
+    if (key := offsets.tobytes()) in tables:
+        return tables[key], []
+    buffer, steps = Buffer("offsets"), list[Step]()
+    tables[key] = Place(buffer, 0, round_up(len(key)))
     for period in sorted({lcm(period, _PER_BLOCK) for period in periods | {1} if period}, reverse=True):
         period *= max(1, _SEED_ENTRIES // period)
         shifts = offsets[period:] - offsets[:-period]
@@ -83,9 +90,9 @@ def _table(soc: Soc, offsets: Array, periods: set[int]) -> tuple[Place, list[Ste
             steps[:0] = _extensions(soc, buffer, period, offsets.size, int(shifts[0]))
             offsets = offsets[:period]
     seed = Storage.of(np.pad(offsets, (0, -offsets.size % _PER_BLOCK)), "offsets")
-    places = [Place(seed, 0), Place(buffer, 0, size)]
+    places = [Place(seed, 0), tables[key]]
     cost = load_cost(soc, 1, seed.size, soc.timing.line_bytes)
-    return places[1], [Step(CopyOp, places, {"length": seed.size}, Pipe.MTE2, cost), *steps]
+    return tables[key], [Step(CopyOp, places, {"length": seed.size}, Pipe.MTE2, cost), *steps]
 
 
 def _extensions(soc: Soc, table: Buffer, period: int, total: int, shift: int) -> Iterator[Step]:

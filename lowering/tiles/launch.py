@@ -1,4 +1,4 @@
-"""Plans one launch: its cores, the tiles of each family, and which core takes which."""
+"""Searches for the cores and the tiles that make one launch fastest."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ..graph.affine import Extents, replaced
 from ..graph.expressions import Group
 from ..graph.grouping import Family, families
 from ..policy import Policy
+from .dealing import Launch
 from .program import TileProgram
 from .shapes import Shapes
 from .tile import Ragged, Tile
@@ -20,104 +21,118 @@ from .timing import Work
 _PROBE_ELEMENTS = 8192
 _MAX_ROUNDS = 4
 """The most tiles that a core's share is cut into just to overlap them."""
-_LEAST_GAIN = 0.02
-"""The share of a launch's time that one more tile for each core has to save."""
+_LEAST_GAIN = 0.01
+"""The share of a launch's time that more cores or more tiles have to save."""
 
 
 @dataclass
 class DoesNotFit(Exception):
-    """Even the smallest tile of this program is too large."""
+    """Even the smallest tile needs this many bytes of UB."""
 
-    program: TileProgram
-
-
-@dataclass(frozen=True)
-class Launch:
-    cores: int
-    programs: Sequence[TileProgram]
-    weights: Sequence[int]
-    """The time of one tile of each. Cores take runs of tiles that weigh about the same."""
+    needed: int
 
 
 def plan_launch(groups: Sequence[Group], policy: Policy, cores: int | None) -> Launch:
+    """`cores` fixes the cores, as far as there are tiles for them."""
     soc = policy.soc
     tilers = [_Tiler(family, policy) for family in families(groups, policy)]
-    total = Work(0, 0, 0, 0)
-    for tiler in tilers:
-        total = total.plus(tiler.work)
-    most = min(sum(tiler.most_tiles for tiler in tilers), soc.vector_cores)
+    most = min(sum(tiler.most_tiles for tiler in tilers), cores or soc.vector_cores)
 
-    def time(count: int, rounds: int) -> float:
-        return launch_ns(soc, count) + total.scaled(1 / count).on(count, rounds)
+    def rough(tiler: _Tiler, count: int) -> float:
+        tiles = max(tiler.family.instances / count, 2)
+        return tiler.work.scaled(1 / count / tiles).repeated(soc, tiles, count)
 
-    count = min(cores, most) if cores else min(range(1, most + 1), key=lambda count: time(count, 2))
-    rounds = 1
-    while rounds < _MAX_ROUNDS and time(count, rounds + 1) < (1 - _LEAST_GAIN) * time(count, rounds):
-        rounds += 1
-    times = [tiler.work.on(count, rounds) for tiler in tilers]
-    programs = [
-        program
-        for tiler, share in zip(tilers, times, strict=True)
-        for program in tiler.programs(count * share / sum(times), rounds, count, at_least=cores is not None)
-    ]
-    weights = [max(1, round(Work.of(soc, each.body).on(count, rounds))) for each in programs]
-    count = (
-        1
-        if any(each.needs_one_core for each in programs)
-        else min(count, sum(each.tiles for each in programs))
-    )
-    return Launch(count, programs, weights)
+    def planned(count: int, rounds: int) -> Launch:
+        floor = 2 * soc.timing.transfer_latency_ns
+        times = [rough(tiler, count) - floor * max(1 - tiler.family.instances / count, 0) for tiler in tilers]
+        programs = [
+            program
+            for tiler, time in zip(tilers, times, strict=True)
+            for program in tiler.programs(count * time / sum(times), rounds, at_least=cores is not None)
+        ]
+        tiles = sum(program.tiles for program in programs)
+        count = 1 if any(program.needs_one_core for program in programs) else min(count, tiles)
+        even = count if cores else ceil_div(tiles, ceil_div(tiles, count))
+        return min(
+            (Launch(soc, n, programs) for n in sorted({even, count})), key=lambda launch: launch.time_ns
+        )
+
+    total, instances = Work.total(tiler.work for tiler in tilers), sum(t.family.instances for t in tilers)
+
+    def rough_total(count: int) -> float:
+        tiles = max(instances / count, 2)
+        return launch_ns(soc, count) + total.scaled(1 / count / tiles).repeated(soc, tiles, count)
+
+    count = most if cores else min(range(1, most + 1), key=rough_total)
+    best, rounds = planned(count, 1), 1
+    while rounds < _MAX_ROUNDS and _is_better(candidate := planned(count, rounds + 1), best):
+        best, rounds = candidate, rounds + 1
+    while count < most and _is_better(
+        candidate := planned(count := min(count * 5 // 4 + 1, most), rounds), best
+    ):
+        best = candidate
+    return best
+
+
+def _is_better(candidate: Launch, best: Launch) -> bool:
+    return candidate.time_ns < (1 - _LEAST_GAIN) * best.time_ns
 
 
 class _Tiler:
     """Plans one tile of a middling size first, to learn what the family's elements cost in time and in UB."""
 
     def __init__(self, family: Family, policy: Policy) -> None:
-        self._family, self._policy, self._capacity = family, policy, policy.soc.usable(Memory.UB)
-        self._shapes = Shapes(family.group, policy.soc)
+        self.family, self._policy, self._capacity = family, policy, policy.soc.usable(Memory.UB)
+        self._shapes = shapes = Shapes(family.group, policy)
         self._planned: dict[Extents, list[TileProgram]] = {}
-        self.most_tiles = family.instances * (
-            family.group.count // self._shapes.elements(self._shapes.smallest)
+        self.most_tiles = family.instances * (family.group.count // shapes.elements(shapes.smallest))
+        probes = self._plan(shapes.shape(1, _PROBE_ELEMENTS))
+        self.work = Work.total(
+            probe.work.scaled(family.instances * probe.tile.group.count / shapes.elements(probe.tile.shape))
+            for probe in probes
         )
-        probes = self._plan(self._shapes.shape(1, _PROBE_ELEMENTS), policy.soc.vector_cores)
-        self.work = Work(0, 0, 0, 0)
-        for probe in probes:
-            elements = self._shapes.elements(probe.tile.shape)
-            tiles = family.instances * probe.tile.group.count / elements
-            self.work = self.work.plus(Work.of(policy.soc, probe.body).scaled(tiles))
         self._most = self._room(probes)
 
-    def programs(self, share: float, rounds: int, cores: int, at_least: bool) -> list[TileProgram]:
+    def programs(self, share: float, rounds: int, at_least: bool) -> list[TileProgram]:
         """For `share` cores' worth of work, with `rounds` tiles for each core, or more if those would not fit."""
-        family, shapes, most = self._family, self._shapes, self._most
+        family, shapes = self.family, self._shapes
         while True:
-            each = max(rounds, ceil_div(family.instances * family.group.count, max(int(most * share), 1)))
-            shape = shapes.shape(max(int(share * each / family.instances + 1e-6), 1), most, at_least)
-            programs = self._plan(shape, cores)
-            largest = max(programs, key=lambda program: program.ub_bytes)
-            if largest.ub_bytes <= self._capacity:
+            each = max(
+                rounds, ceil_div(family.instances * family.group.count, max(int(self._most * share), 1))
+            )
+            shape = shapes.shape(max(int(share * each / family.instances + 1e-6), 1), self._most, at_least)
+            programs = self._plan(shape)
+            if max(program.ub_bytes for program in programs) <= self._capacity:
                 return programs
             if shape == shapes.smallest:
-                raise DoesNotFit(largest)
-            most = min(self._room(programs), min(most, shapes.elements(shape)) * 7 // 8)
+                return [self._fitted(program) for program in programs]
+            self._most = min(self._room(programs), min(self._most, shapes.elements(shape)) * 15 // 16)
+
+    def _fitted(self, program: TileProgram) -> TileProgram:
+        """A tile that cannot shrink gives up double buffering."""
+        if program.ub_bytes > self._capacity:
+            program = program.single_buffered()
+        if program.ub_bytes > self._capacity:
+            raise DoesNotFit(program.ub_bytes)
+        return program
 
     def _room(self, programs: Sequence[TileProgram]) -> int:
-        """The elements of the largest tile that is likely to fit. A tile that is alone was not double-buffered."""
-        needed = max(program.ub_bytes * (2 if program.tiles == 1 else 1) for program in programs)
+        """The elements of the largest tile that is likely to fit."""
+        needed = max(program.ub_bytes * 2 // program.copies for program in programs)
         return self._shapes.elements(programs[0].tile.shape) * self._capacity // needed
 
-    def _plan(self, shape: Extents, cores: int) -> list[TileProgram]:
+    def _plan(self, shape: Extents) -> list[TileProgram]:
         if shape not in self._planned:
-            self._planned[shape] = list(self._peeled(self._family.group, shape, cores))
+            self._planned[shape] = list(self._peeled(self.family.group, shape))
         return self._planned[shape]
 
-    def _peeled(self, group: Group, shape: Extents, cores: int) -> Iterator[TileProgram]:
+    def _peeled(self, group: Group, shape: Extents) -> Iterator[TileProgram]:
         try:
-            program = TileProgram(replace(self._family, group=group), Tile(group, shape), self._policy, cores)
+            program = TileProgram.of(replace(self.family, group=group), Tile(group, shape), self._policy)
         except Ragged as ragged:
             for start, stop, extent in _even_parts(group, shape, ragged.axis):
                 part = group.restricted(ragged.axis, start, stop)
-                yield from self._peeled(part, replaced(shape, ragged.axis, extent), cores)
+                yield from self._peeled(part, replaced(shape, ragged.axis, extent))
         else:
             yield program
 

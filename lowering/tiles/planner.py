@@ -13,14 +13,15 @@ from ..graph.affine import Access, Extents
 from ..graph.expressions import Apply, Expression, Fill, Merge, Read, Use, operands
 from ..graph.grouping import is_aligned
 from ..policy import Policy
-from .arrange import Arrangement, Method, join, rearrange
+from .arrange import Arrangement, Arranger, Method
 from .blocks import block_copies
 from .computes import compute_step, fill_step, split_scalar
-from .hulls import ReadUse, hulls, staged
+from .hulls import Hull, ReadUse, hulls, staged
 from .moves import Move
 from .steps import Buffer, Step, View
 from .stores import store_steps
 from .tile import Layout, Tile
+from .timing import Work
 from .transfers import Mover, Transfer
 
 _LONG_RUN = 512
@@ -30,11 +31,12 @@ _LONG_RUN = 512
 class TilePlanner:
     """A value is named by an expression and its nest in the group. `shape` is the part of that which it holds."""
 
-    def __init__(self, tile: Tile, policy: Policy, cores: int) -> None:
+    def __init__(self, tile: Tile, policy: Policy) -> None:
         self.steps: list[Step] = []
         self.notes: dict[str, None] = {}
         """How elements are rearranged, in words."""
-        self._tile, self._policy, self._soc, self._mover = tile, policy, policy.soc, Mover(policy.soc, cores)
+        self._tile, self._soc = tile, policy.soc
+        self._mover, self._arranger = Mover(policy.soc), Arranger(policy)
         group = tile.group
         self._hulls = {use: hull for hull in hulls(group) for use in hull.reads}
         self._staged: dict[ReadUse, View] = {}
@@ -56,7 +58,7 @@ class TilePlanner:
             view = self._value((value, nest), shape, layout)
             axes = tile.axes(shape, access, value.size, view.strides)
             transfer = Transfer.of((storage, tile.offset(access, value.size)), view[:2], value.size, axes)
-            self._add(store_steps(self._policy, self._mover, transfer, value.size))
+            self._add(store_steps(self._arranger, self._mover, transfer, value.size))
 
     def _row_axis(self) -> int:
         """The layout is padded wherever a store, or a long load, starts a new burst."""
@@ -98,7 +100,7 @@ class TilePlanner:
                 ):
                     view = source._replace(strides=strides)
                 else:
-                    self._arranged("rearranged", rearrange(self._policy, move))
+                    self._arranged("rearranged", self._arranger.rearrange(move))
             self._values[key] = view
         return self._values[key]
 
@@ -139,13 +141,24 @@ class TilePlanner:
         is_forwards = all(axis.source > 0 for axis in transfer.axes)
         if not (is_forwards and self._mover.can_move(transfer)):
             return False
-        is_slow = transfer.run < BLOCK or (
-            not self._soc.has_padded_copy and any(a.source % BLOCK for a in transfer.axes)
-        )
-        if is_slow and transfer.axes and staged(self._soc, tile, hull)[0].run > transfer.run:
+        steps = self._mover.load(transfer)
+        if transfer.axes and transfer.run < _LONG_RUN and self._is_better_staged(hull, transfer, steps):
             return False
-        self._add(self._mover.load(transfer))
+        self._add(steps)
         return True
+
+    def _is_better_staged(self, hull: Hull, direct: Transfer, steps: list[Step]) -> bool:
+        """Whether loading a longer span, and then rearranging it, beats these steps."""
+        span, _ = staged(self._soc, self._tile, hull)
+        if span.run <= direct.run:
+            return False
+        if direct.run < BLOCK or (not self._soc.has_padded_copy and direct.axes[-1].source % BLOCK):
+            return True
+        needs_no_shuffle = direct.is_whole_blocks and all(axis.source % BLOCK == 0 for axis in direct.axes)
+        return (
+            needs_no_shuffle
+            and Work.of(self._soc, self._mover.load(span)).read < Work.of(self._soc, steps).read
+        )
 
     def _stage(self, read: Read, nest: Extents) -> View:
         if (read, nest) not in self._staged:
@@ -178,7 +191,7 @@ class TilePlanner:
                 Move.between(a, b, part, merge.size) for a, (_, part, b) in zip(sources, pieces, strict=True)
             ]
             self._arranged(
-                f"{len(pieces)} parts joined", join(self._policy, moves, merge.axis), merge.location
+                f"{len(pieces)} parts joined", self._arranger.join(moves, merge.axis), merge.location
             )
 
     def _join_sources(self, merge: Merge, parts: list[tuple[Use, Extents]]) -> list[View]:

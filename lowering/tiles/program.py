@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
+from ...hardware.soc import Soc
 from ...hardware.units import Pipe, round_up
 from ..graph.grouping import Family
 from ..graph.storage import Storage
@@ -15,6 +16,7 @@ from ..policy import Policy
 from .planner import TilePlanner
 from .steps import Buffer, Step
 from .tile import Tile
+from .timing import Work
 
 _TRANSFERS = {Pipe.MTE2: 0, Pipe.MTE3: 2}
 """Where transfers stand in a tile: loads before all else, and stores after."""
@@ -28,20 +30,44 @@ class Allocation:
     private: bool
 
 
+@dataclass(frozen=True, eq=False)
 class TileProgram:
     """The code of one family at one tile shape."""
 
-    def __init__(self, family: Family, tile: Tile, policy: Policy, cores: int) -> None:
-        planner = TilePlanner(tile, policy, cores)
-        self.family, self.tile, self.notes = family, tile, list(planner.notes)
-        self.tiles = family.instances * prod(tile.counts)
+    family: Family
+    tile: Tile
+    soc: Soc
+    setup: Sequence[Step]
+    """What is the same for every tile, such as tables and broadcast operands."""
+    body: Sequence[Step]
+    notes: Sequence[str]
+    copies: int
+    """Of each buffer that the body loads or stores."""
+
+    @staticmethod
+    def of(family: Family, tile: Tile, policy: Policy) -> TileProgram:
+        planner = TilePlanner(tile, policy)
         steps = sorted(planner.steps, key=lambda step: _TRANSFERS.get(step.pipe, 1))
-        changing = _changing(steps, family.bindings) if self.tiles > 1 else steps
-        in_loop = set(map(id, changing))
-        self.setup = [step for step in steps if id(step) not in in_loop]
-        """What is the same for every tile, such as tables and broadcast operands."""
-        self.body = [step for step in steps if id(step) in in_loop]
-        self.allocations = self._allocate()
+        is_loop = family.instances * prod(tile.counts) > 1
+        changing = _changing(steps, family.bindings) if is_loop else set(steps)
+        setup, body = [s for s in steps if s not in changing], [s for s in steps if s in changing]
+        return TileProgram(family, tile, policy.soc, setup, body, list(planner.notes), 2 if is_loop else 1)
+
+    def single_buffered(self) -> TileProgram:
+        return replace(self, copies=1)
+
+    @cached_property
+    def tiles(self) -> int:
+        return self.family.instances * prod(self.tile.counts)
+
+    @cached_property
+    def work(self) -> Work:
+        """Of one full tile."""
+        return Work.of(self.soc, self.body)
+
+    @cached_property
+    def setup_work(self) -> Work:
+        return Work.of(self.soc, self.setup)
 
     @cached_property
     def ub_bytes(self) -> int:
@@ -52,7 +78,8 @@ class TileProgram:
         """Scalar stores of two cores could share a line."""
         return any(step.pipe is Pipe.S and isinstance(step.places[-1].buffer, Storage) for step in self.body)
 
-    def _allocate(self) -> dict[Buffer, Allocation]:
+    @cached_property
+    def allocations(self) -> dict[Buffer, Allocation]:
         """Buffers that transfers touch are doubled. The rest hand their bytes on once their last reader is done."""
         steps, sizes = [*self.setup, *self.body], Counter[Buffer]()
         last = {buffer: index for index, step in enumerate(steps) for buffer in step.buffers()}
@@ -66,7 +93,7 @@ class TileProgram:
         for index, step in enumerate(steps):
             for buffer in (buffer for buffer in step.buffers() if buffer not in allocations):
                 if buffer in kept or not free:
-                    copies = 2 if buffer in moved and buffer not in made_once and self.tiles > 1 else 1
+                    copies = self.copies if buffer in moved and buffer not in made_once else 1
                     allocations[buffer] = Allocation(buffer.name, sizes[buffer], copies, buffer.private)
                 else:
                     allocations[buffer] = _take(free, sizes[buffer])
@@ -84,16 +111,16 @@ def _take(free: list[Allocation], size: int) -> Allocation:
     return best
 
 
-def _changing(steps: Sequence[Step], rebound: Collection[Storage]) -> list[Step]:
+def _changing(steps: Sequence[Step], rebound: Collection[Storage]) -> set[Step]:
     """The stores, the steps that depend on the tile, and all that write or read a buffer that those write."""
     varying: set[Buffer | Storage] = set(rebound)
-    changing: dict[int, Step] = {}
+    changing: set[Step] = set()
     while True:
         before = len(changing)
         for step in steps:
             is_store = isinstance(step.places[-1].buffer, Storage)
             if is_store or any(b in varying or not isinstance(offset, int) for b, offset, _ in step.places):
-                changing[id(step)] = step
+                changing.add(step)
                 varying.add(step.places[-1].buffer)
         if len(changing) == before:
-            return list(changing.values())
+            return changing

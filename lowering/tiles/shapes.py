@@ -4,18 +4,21 @@ from collections import Counter
 from math import gcd, prod
 
 from ...hardware.costs import load_cost
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, ceil_div, round_up
+from ...hardware.units import BLOCK, LANES, ceil_div, round_up
 from ..graph.affine import Extents, replaced
 from ..graph.expressions import Group
+from ..policy import Policy
 from .hulls import hulls
+
+_TILE_BYTES = 1024
+"""What a tile is charged for being one, as bandwidth."""
 
 
 class Shapes:
     """Tiles grow from the smallest, each time doubling the axis that saves the most on transfers."""
 
-    def __init__(self, group: Group, soc: Soc) -> None:
-        self._soc, self._extents = soc, group.extents[: group.outer]
+    def __init__(self, group: Group, policy: Policy) -> None:
+        self._soc, self._extents = policy.soc, group.extents[: group.outer]
         self._row = prod(group.extents[group.outer :])
         self._narrowest = min(value.size for value, _ in group.uses)
         self._accesses = Counter[tuple[int, tuple[int, ...]]]()
@@ -29,7 +32,7 @@ class Shapes:
             self._accesses[
                 self._row * value.size, tuple(s * value.size for s in access.strides[: group.outer])
             ] += 1
-        self._growth = [self._smallest(group)]
+        self._growth = [self._smallest(group, not policy.caution)]
 
     def elements(self, shape: Extents) -> int:
         return prod(shape) * self._row
@@ -39,22 +42,33 @@ class Shapes:
         return self._growth[0]
 
     def shape(self, tiles: int, most: int, at_least: bool = False) -> Extents:
-        """A shape of at most `most` elements that makes up to `tiles` tiles, or with `at_least` no fewer."""
+        """A shape of at most `most` elements that makes up to `tiles` tiles, or with `at_least` no fewer.
+
+        The candidates are the two shapes of the growth around that size, each with one axis stretched to suit.
+        """
         wanted, index = min(self.elements(self._extents) / tiles, most), 0
         while (grown := self._grown(index)) and self.elements(grown) <= wanted:
             index += 1
-        shape = self._growth[index]
-        if grown is None:
-            return shape
-        axis = next(axis for axis, (a, b) in enumerate(zip(shape, grown, strict=True)) if a != b)
-        others = prod(map(ceil_div, replaced(self._extents, axis), replaced(shape, axis)))
-        step = self.elements(replaced(shape, axis))
-        pieces = max(ceil_div(tiles, others) if at_least else tiles // others, 1)
-        pieces = max(pieces, ceil_div(self._extents[axis], max(most // step, 1)))
-        extent = self._aligned(ceil_div(self._extents[axis], pieces), axis, shape, most // step)
-        return replaced(shape, axis, min(max(extent, self.smallest[axis]), self._extents[axis]))
+        bases = self._growth[max(index - 1, 0) : index + 2]
+        options = (
+            self._stretched(base, axis, tiles, most, at_least) for base in bases for axis in range(len(base))
+        )
+        fitting = [shape for shape in dict.fromkeys(options) if self.elements(shape) <= most]
 
-    def _aligned(self, extent: int, axis: int, shape: Extents, most: int) -> int:
+        def time(shape: Extents) -> float:
+            count = prod(map(ceil_div, self._extents, shape))
+            return (self._cost(shape) * prod(shape) + _TILE_BYTES) * round_up(count, tiles)
+
+        return min([self._growth[index], *fitting], key=time) if fitting else self._growth[index]
+
+    def _stretched(self, shape: Extents, axis: int, tiles: int, most: int, at_least: bool) -> Extents:
+        others = prod(map(ceil_div, replaced(self._extents, axis), replaced(shape, axis)))
+        longest, total = max(most // self.elements(replaced(shape, axis)), 1), self._extents[axis]
+        pieces = max(ceil_div(tiles, others) if at_least else tiles // others, ceil_div(total, longest))
+        extent = self._aligned(ceil_div(total, pieces), axis, longest)
+        return replaced(shape, axis, min(max(extent, self.smallest[axis]), total))
+
+    def _aligned(self, extent: int, axis: int, most: int) -> int:
         """Tiles start on a line of memory where that changes their size little, or else on a block."""
         if (
             self._extents[axis] % extent == 0
@@ -68,7 +82,7 @@ class Shapes:
                 return round_up(extent, unit) if round_up(extent, unit) <= most else extent // unit * unit
         return extent
 
-    def _smallest(self, group: Group) -> Extents:
+    def _smallest(self, group: Group, in_full_lanes: bool) -> Extents:
         """Two blocks of the result if it has them, and whole lanes."""
         shape = [1] * len(self._extents)
         narrowest = min(write.value.size for write in group.writes)
@@ -80,6 +94,8 @@ class Shapes:
                 if is_in_lane
                 else min(self._extents[axis], 1 << (needed - 1).bit_length())
             )
+        if group.lane_axis and in_full_lanes:
+            shape[group.lane_axis - 1] = min(self._extents[group.lane_axis - 1], LANES)
         return tuple(shape)
 
     def _grown(self, index: int) -> Extents | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import prod
 from typing import NamedTuple, TypeAlias
 
 from xdsl.dialects.builtin import LocationAttr
@@ -90,7 +91,7 @@ class Place(NamedTuple):
     """How far into a buffer in UB the step goes, over all its loops."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Step:
     """One instruction in a nest of loops, which advance its first and its last place."""
 
@@ -108,10 +109,7 @@ class Step:
 
     @property
     def executions(self) -> int:
-        total = 1
-        for loop in self.loops:
-            total *= loop.count
-        return total
+        return prod(loop.count for loop in self.loops)
 
     def buffers(self) -> Iterator[Buffer]:
         return (place.buffer for place in self.places if isinstance(place.buffer, Buffer))

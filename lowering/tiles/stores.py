@@ -7,29 +7,28 @@ from ...dialects.tiling import MoveScalarOp
 from ...dialects.tiling.linear import variables
 from ...hardware.costs import scalar_cost
 from ...hardware.units import BLOCK, Pipe
-from ..policy import Policy
-from .arrange import rearrange
+from .arrange import Arranger
 from .moves import Move
 from .steps import Axis, Buffer, Live, Place, Step, span
 from .tile import Ragged
 from .transfers import Mover, Transfer
 
 
-def store_steps(policy: Policy, mover: Mover, transfer: Transfer, size: int) -> list[Step]:
+def store_steps(arranger: Arranger, mover: Mover, transfer: Transfer, size: int) -> list[Step]:
     """`size` is that of an element."""
-    if policy.soc.has_padded_copy or transfer.is_whole_blocks:
+    if arranger.soc.has_padded_copy or transfer.is_whole_blocks:
         return mover.store(transfer)
     for variable in variables(transfer.length):
         if isinstance(variable, Live):
             raise Ragged(variable.axis)
     if transfer.run >= BLOCK:
-        return _with_tails(policy, mover, transfer)
+        return _with_tails(arranger, mover, transfer)
     if transfer.run == transfer.storage.size:
         return mover.store(replace(transfer, run=BLOCK, length=BLOCK))  # a buffer owns a block at least
-    return [_scalar_store(policy, transfer, size)]
+    return [_scalar_store(arranger, transfer, size)]
 
 
-def _with_tails(policy: Policy, mover: Mover, transfer: Transfer) -> list[Step]:
+def _with_tails(arranger: Arranger, mover: Mover, transfer: Transfer) -> list[Step]:
     """The whole blocks of each run, and then its last 32 bytes, which are moved onto a block first."""
     whole, shift = transfer.run // BLOCK * BLOCK, transfer.run - BLOCK
     tails, pitch = list[Axis](), BLOCK
@@ -38,14 +37,14 @@ def _with_tails(policy: Policy, mover: Mover, transfer: Transfer) -> list[Step]:
         pitch *= axis.count
     buffer = Buffer("tails")
     axes = [Axis(a.count, a.destination, b.destination) for a, b in zip(transfer.axes, tails, strict=True)]
-    _, steps = rearrange(policy, Move(transfer.buffer, transfer.ub_offset + shift, buffer, 0, BLOCK, axes))
+    _, steps = arranger.rearrange(Move(transfer.buffer, transfer.ub_offset + shift, buffer, 0, BLOCK, axes))
     last = mover.store(Transfer(transfer.storage, transfer.gm_offset + shift, buffer, 0, BLOCK, BLOCK, tails))
     for step in last:
         step.disjoint = False
     return [*steps, *mover.store(replace(transfer, run=whole, length=whole)), *last]
 
 
-def _scalar_store(policy: Policy, transfer: Transfer, word: int) -> Step:
+def _scalar_store(arranger: Arranger, transfer: Transfer, word: int) -> Step:
     """A scalar store writes back a whole line, so the launch that has one must run on a single core."""
     loops = [axis._replace(source=axis.destination, destination=axis.source) for axis in transfer.axes]
     places = [
@@ -54,4 +53,6 @@ def _scalar_store(policy: Policy, transfer: Transfer, word: int) -> Step:
     ]
     element = {"element_type": Element.integer(8 * word).ir_type}
     loops.append(Axis(transfer.run // word, word, word))
-    return Step(MoveScalarOp, places, {}, Pipe.S, scalar_cost(policy.soc, 2), element, loops, disjoint=False)
+    return Step(
+        MoveScalarOp, places, {}, Pipe.S, scalar_cost(arranger.soc, 2), element, loops, disjoint=False
+    )

@@ -2,40 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ...hardware.costs import nanoseconds
 from ...hardware.soc import Soc
 from ...hardware.units import Pipe
-from .arrange import busy_ns
 from .steps import Step
 
 
-class Work(NamedTuple):
-    """In nanoseconds: what some steps take on each pipe of a core alone, and on the memory that all cores share."""
+def busy_ns(soc: Soc, steps: Iterable[Step]) -> float:
+    issue = nanoseconds(soc, soc.timing.issue_cycles)
+    return sum(step.executions * (step.cost.busy_ns + issue) for step in steps)
 
-    load: float
-    compute: float
-    store: float
-    memory: float
+
+class Work(NamedTuple):
+    """In nanoseconds: what some steps take on each pipe of a core alone, and of the memory that all cores share."""
+
+    load: float = 0.0
+    compute: float = 0.0
+    store: float = 0.0
+    read: float = 0.0
+    write: float = 0.0
 
     @staticmethod
     def of(soc: Soc, steps: Sequence[Step]) -> Work:
         load, store = (busy_ns(soc, (s for s in steps if s.pipe is pipe)) for pipe in (Pipe.MTE2, Pipe.MTE3))
-        read = sum(step.executions * step.cost.read_bytes for step in steps)
-        written = sum(step.executions * step.cost.write_bytes for step in steps)
-        memory = read / soc.timing.memory_read_gbps + written / soc.timing.l2_gbps
-        return Work(load, busy_ns(soc, steps) - load - store, store, memory)
+        read = sum(step.executions * step.cost.read_bytes for step in steps) / soc.timing.memory_read_gbps
+        write = sum(step.executions * step.cost.write_bytes for step in steps) / soc.timing.l2_gbps
+        return Work(load, busy_ns(soc, steps) - load - store, store, read, write)
+
+    @staticmethod
+    def total(works: Iterable[Work]) -> Work:
+        return Work(*map(sum, zip(*works, strict=True)))
+
+    @property
+    def memory(self) -> float:
+        return self.read + self.write
 
     def scaled(self, factor: float) -> Work:
         return Work(*(each * factor for each in self))
 
-    def plus(self, other: Work) -> Work:
-        return Work(*(a + b for a, b in zip(self, other, strict=True)))
-
-    def on(self, cores: int, tiles: float) -> float:
-        """The time of a core that has this work in `tiles` double-buffered tiles, while `cores` share the memory."""
-        slowdown = max(1.0, self.memory * cores / max(self.load + self.store, 1.0))
-        stages = (self.load * slowdown, self.compute, self.store * slowdown)
-        longest = max(*stages, self.memory * cores)
-        return longest + (sum(stages) - longest) / max(tiles, 1.0)
+    def repeated(self, soc: Soc, tiles: float, sharers: float, copies: int = 2) -> float:
+        """The time of a core that does this once for each tile, while `sharers` cores use the memory alike."""
+        load, store = max(self.load, self.read * sharers), max(self.store, self.write * sharers)
+        latency = soc.timing.transfer_latency_ns
+        turnaround = (max(load, store) + latency + self.compute) / copies
+        period = max(load, self.compute, store, self.memory * sharers, turnaround)
+        return load + self.compute + store + latency * (bool(load) + bool(store)) + (tiles - 1) * period

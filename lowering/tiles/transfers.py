@@ -61,8 +61,8 @@ class Transfer:
 
 
 class Mover:
-    def __init__(self, soc: Soc, cores: int) -> None:
-        self._soc, self._cores = soc, cores
+    def __init__(self, soc: Soc) -> None:
+        self._soc = soc
 
     def can_move(self, transfer: Transfer) -> bool:
         return transfer.starts_blocks or self._packed_axis(transfer) is not None
@@ -160,4 +160,4 @@ class Mover:
         alignment = gcd(self._soc.timing.line_bytes, start, *(axis.source for axis in transfer.axes))
         if is_load:
             return load_cost(self._soc, bursts, transfer.run, alignment)
-        return store_cost(self._soc, bursts, transfer.run, alignment, self._cores)
+        return store_cost(self._soc, bursts, transfer.run, alignment, self._soc.vector_cores)

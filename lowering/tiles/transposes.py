@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from math import gcd, lcm
+from typing import TypeAlias
 
 from ...dialects.elements import Element
 from ...dialects.tiling import TransposeOp
@@ -11,6 +12,9 @@ from ...hardware.units import BLOCK, LANES, Pipe, ceil_div, round_up
 from .blocks import block_copies
 from .moves import Move, word_size
 from .steps import Axis, Buffer, Place, Step, repeated, span
+
+Turned: TypeAlias = dict[tuple[Buffer, int, Axis, Axis], Buffer]
+"""The sources that a tile has transposed so far."""
 
 
 def matrix_transposes(soc: Soc, move: Move) -> list[Step] | None:
@@ -31,7 +35,7 @@ def matrix_transposes(soc: Soc, move: Move) -> list[Step] | None:
     return list(_turn(soc, move._replace(axes=axes), rows, columns))
 
 
-def lane_transposes(soc: Soc, moves: Sequence[Move], shared: int) -> list[Step] | None:
+def lane_transposes(soc: Soc, moves: Sequence[Move], shared: int, turned: Turned) -> list[Step] | None:
     """Any moves that fill one destination, and have their first `shared` axes in common.
 
     The outermost axis is dealt to 16 lanes. Once those are transposed, each element of a lane is a whole block
@@ -51,13 +55,15 @@ def lane_transposes(soc: Soc, moves: Sequence[Move], shared: int) -> list[Step] 
     joined, steps, length = Buffer("lanes"), list[Step](), 0
     for move in moves:
         lane = move._replace(axes=[move.axes[0]._replace(count=min(per_lane, outer.count)), *move.axes[1:]])
-        first, turned = lane.source_start // BLOCK * BLOCK, Buffer("lanes")
+        first = lane.source_start // BLOCK * BLOCK
         rows = Axis(lanes, per_lane * move.axes[0].source, word)
-        columns = Axis((lane.source_end - first) // word, word, lanes * word)
-        steps += _turn(soc, Move(move.source, first, turned, 0, word, ()), rows, columns)
+        columns = Axis(round_up(lane.source_end - first) // word, word, lanes * word)
+        if (key := (move.source, first, rows, columns)) not in turned:
+            turned[key] = Buffer("lanes")
+            steps += _turn(soc, Move(move.source, first, turned[key], 0, word, ()), rows, columns)
         axes = [Axis(axis.count, axis.source * lanes, axis.destination * lanes) for axis in lane.axes]
         source, destination = (lane.source_offset - first) * lanes, (lane.destination_offset - start) * lanes
-        steps += block_copies(soc, Move(turned, source, joined, destination, lane.run * lanes, axes))
+        steps += block_copies(soc, Move(turned[key], source, joined, destination, lane.run * lanes, axes))
         length = max(length, lane.destination_end - start)
     rows, columns = Axis(length // word, lanes * word, word), Axis(lanes, word, per_lane * outer.destination)
     return [*steps, *_turn(soc, Move(joined, 0, moves[0].destination, start, word, ()), rows, columns)]
