@@ -1,25 +1,24 @@
 """Turns what a user hands over (a path, IR text or a module) into a verified module."""
 
 import os
-from collections.abc import Sequence
 from functools import cache
 from io import StringIO
 from pathlib import Path
 from typing import TypeAlias
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, UnknownLoc
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.parser import Parser
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.printer import Printer
 from xdsl.universe import Universe
 from xdsl.utils.exceptions import ParseError
 
-from ..dialects.locations import error_at, location_at, place, printable
-from ..dialects.signature import entry_function, name_arguments
+from ..dialects.locations import error_at, place, printable
+from ..dialects.signature import entry_function
 from ..hardware.errors import AscendError, CompileError
 from ..hardware.text_files import read_text
+from .parser import SourceParser
 
 Source: TypeAlias = str | os.PathLike[str] | ModuleOp
 
@@ -58,13 +57,14 @@ def load_module(source: Source, function: str | None = None) -> ModuleOp:
 
 def parse(text: str, name: str = "<text>") -> ModuleOp:
     """The module that `text` spells, with each op's place in it."""
-    parser: _SourceParser | None = None
+    parser: SourceParser | None = None
+    text = text.removeprefix("\ufeff")
     try:
-        parser = _SourceParser(new_context(), text.removeprefix("\ufeff"), name)
+        parser = SourceParser(new_context(), text, name)
         return parser.parse_module()
     except ParseError as error:
         where = error.span.get_location()
-        lines = text.removeprefix("\ufeff").split("\n", where.line)
+        lines = text.split("\n", where.line)
         excerpt = _excerpt(lines[min(where.line, len(lines)) - 1].rstrip("\r"), where.col - 1)
         raise CompileError(f"{where}: error: {printable(error.msg[:1000])}\n{excerpt}") from None
     except (AscendError, MemoryError):
@@ -100,28 +100,6 @@ def _read(source: str | os.PathLike[str]) -> ModuleOp:
     return parse(read_text(path, "the program", MAX_SOURCE_BYTES), str(path))
 
 
-class _SourceParser(Parser):
-    """Notes each op's place and the arguments' names in full, both of which the stock parser drops."""
-
-    _argument_names: Sequence[str] = ()
-
-    def parse_operation(self) -> Operation:
-        start = self.pos
-        op = super().parse_operation()
-        if isinstance(op.location, UnknownLoc):
-            op.location = location_at(self, start)
-        if isinstance(op, FuncOp) and not op.is_declaration:
-            hints = [argument.name_hint for argument in op.args]
-            if len(hints) == len(self._argument_names) and hints != self._argument_names:
-                name_arguments(op, self._argument_names)
-        return op
-
-    def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
-        region = super().parse_optional_region(arguments)
-        self._argument_names = [argument.name.text[1:] for argument in arguments or ()]
-        return region
-
-
 def _verify_op(op: Operation, defined: set[SSAValue], depth: int) -> None:
     for operand in op.operands:
         if operand not in defined:
@@ -154,6 +132,8 @@ def _verify_block(block: Block, defined: set[SSAValue], depth: int) -> None:
 
 
 def _cause(error: Exception) -> str:
+    if "sys.set_int_max_str_digits" in str(error):
+        return "a number has thousands of digits"
     return printable(" ".join(str(error).split())[:1000]) or "this is not valid IR"
 
 

@@ -3,9 +3,10 @@
 from xdsl.parser import AttrParser
 from xdsl.utils.exceptions import VerifyException
 
-from .sizes import Size, product, symbol, total
+from .sizes import Size, symbol, total
 
 MAX_NESTING = 32
+MAX_EXPANDED_TERMS = 1000
 MAX_SIZE = 2**63 - 1
 RESERVED_WORDS = ("floordiv", "ceildiv")
 
@@ -33,10 +34,20 @@ def _sum(parser: AttrParser, depth: int) -> Size:
 def _product(parser: AttrParser, depth: int) -> Size:
     size = _factor(parser, depth)
     while parser.parse_optional_punctuation("*"):
-        size = _bounded(product((size, _factor(parser, depth))))
+        size = _bounded(_expanded(size, _factor(parser, depth)))
     if word := parser.parse_optional_keyword_in(RESERVED_WORDS):
         raise VerifyException(f"'{word}' is reserved: a size is a polynomial, so give the quotient a name")
     return size
+
+
+def _expanded(a: Size, b: Size) -> Size:
+    """The product. Sums multiplied by sums are how a short text could stand for a huge size."""
+    counts = [1 if isinstance(size, int) else len(size.terms) for size in (a, b)]
+    if min(counts) > 1 and counts[0] * counts[1] > MAX_EXPANDED_TERMS:
+        raise VerifyException(
+            f"a product of sums has more than {MAX_EXPANDED_TERMS:,} terms when multiplied out"
+        )
+    return a * b
 
 
 def _factor(parser: AttrParser, depth: int) -> Size:

@@ -75,7 +75,7 @@ def test_only_a_bare_name_is_a_sole_name():
     [
         ("(" * 40 + "n" + ")" * 40, "nested more than 32 deep"),
         ("*".join("n" * 65), "multiplies more than 64 names"),
-        ("*".join(f"({' + '.join(f'{x}{i}' for i in range(250))})" for x in "ab"), "more than 50,000 terms"),
+        ("*".join(f"({' + '.join(f'{x}{i}' for i in range(250))})" for x in "ab"), "more than 1,000 terms"),
         ("4294967296*4294967296*n", "does not fit in 64 bits"),
     ],
     ids=["nesting", "degree", "terms", "magnitude"],

@@ -1,0 +1,255 @@
+"""Mutates valid programs and chip descriptions, and collects whatever ends in anything but a clear error.
+
+A long run: `python test/support/fuzzer.py --seconds 600 --save crashes`.
+"""
+
+import re
+import resource
+import signal
+import tempfile
+import time
+import traceback
+import warnings
+from argparse import ArgumentParser
+from collections import Counter, defaultdict
+from contextlib import contextmanager
+from functools import cache
+from io import StringIO
+from itertools import count
+from pathlib import Path
+from random import Random
+
+import numpy as np
+from graphs import random_graph
+from programs import JOIN, KERNEL, ROOT
+from xdsl.printer import Printer
+from xdsl_ascend import api
+from xdsl_ascend.api.comparison import first_difference, needs_tolerance
+from xdsl_ascend.api.samples import random_array
+from xdsl_ascend.api.source import load_module, parse
+from xdsl_ascend.dialects.binding import size_names
+from xdsl_ascend.dialects.signature import entry_function
+
+CPU_SECONDS_A_CASE = 10
+MAX_BYTES_RUN = 1 << 22
+CHIPS = ("910B2", "910B2", "950PR_9589", "310P3", "910A", "310B1")
+
+_TOKEN = re.compile(r'"[^"\n]*"|[%@!#^]?[A-Za-z_][\w.]*|%\d+|\d[\w.]*|->|\s+|.')
+_FUNCTION = re.compile(r"^func\.func .*?^}$", re.MULTILINE | re.DOTALL)
+_NUMBERS = [*map(str, (-1, 0, 1, 2, 3, 31, 32, 33, 255, 4096, 65536, 2**31, 2**40, 2**63 - 1, 2**64)), "1e99"]
+_ODDITIES = ["\0", "é", "²", '"', '""', '"\\FF"', "0x", "-", "n", "9" * 5000, "(", "[", "{", "<", "[]", "nan"]
+_FAMILIES = [
+    r"-?\d.*",
+    r"%.*",
+    r"ascend\..*",
+    r"tiling\..*",
+    r"arith\..*",
+    r"u?i\d+|b?f\d\w*|index",
+    r"gm|ub|l1|l0.|bt|fix",
+    r"mte\d|[vsm]|all",
+    r'".*',
+    r"\w+",
+    r"(?s).*",
+]
+
+
+class Crash(Exception):
+    """The product failed in a way that raises nothing by itself."""
+
+
+class _Hang(BaseException):
+    """Not an `Exception`, so that the product's handlers let it through."""
+
+
+def case(seed):
+    """A program and a chip, which is a name or a description. One of the two is mutated."""
+    rng = Random(seed)
+    if rng.random() < 0.1:
+        return rng.choice(_programs()[0]), _mutant_chip(rng)
+    return mutant(rng.choice(rng.choice(_programs())), rng), rng.choice(CHIPS)
+
+
+def outcome(seed):
+    """How far a case gets, or else the exception that ends it."""
+    text, chip = case(seed)
+    with tempfile.TemporaryDirectory() as folder:
+        if chip not in CHIPS:
+            Path(folder, "chip.toml").write_text(chip, encoding="utf-8")
+            chip = Path(folder, "chip.toml")
+        try:
+            with _cpu_limit(), warnings.catch_warnings(action="error"):
+                return _try_program(text, chip, Random(seed))
+        except (Exception, _Hang) as error:
+            return error
+
+
+def mutant(text, rng):
+    for _ in range(rng.choice([1, 1, 1, 2, 3])):
+        text = (_mutate_lines if rng.random() < 0.15 else _mutate_tokens)(text, rng) or " "
+    return text
+
+
+def _try_program(text, soc, rng):
+    """How far a program gets. An error that only wraps a slip of our own code is raised as that slip."""
+    stage = "refused by the parser or a verifier"
+    try:
+        module = load_module(text + "\n")
+        sizes = {name: rng.choice([0, 1, 5, 16]) for name in sorted(size_names(entry_function(module)))}
+        stage = "refused by the compiler"
+        chip = None if "ascend.soc" in module.attributes else soc
+        program = api.compile(module, soc=chip, sizes=sizes, max_instructions=50_000)
+        stage = "refused by the device"
+        _run(program, module, sizes)
+    except api.AscendError as error:
+        if (cause := error.__context__) and _is_slip(cause):
+            raise cause from None
+        return stage
+    return "accepted"
+
+
+def _run(program, module, sizes):
+    types = [program.signature.bound_type(index, sizes) for index in range(len(program.signature.types))]
+    tensors = (value.type for op in parse(program.ir).walk() for value in op.results)
+    if sum(getattr(tensor, "device_bytes", 0) for tensor in (*types, *tensors)) > MAX_BYTES_RUN:
+        program.estimate()
+        return
+    arrays = [random_array(np.random.default_rng(0), tensor) for tensor in types]
+    if program.is_lowered:
+        program.run(*arrays)
+        program.timeline()
+        return
+    try:
+        outputs = program.run(*arrays).outputs
+    except api.DeviceFault as fault:
+        raise Crash(f"a generated kernel faults: {fault}") from fault
+    expected = api.evaluate(module, *arrays, sizes=sizes)
+    if difference := first_difference(outputs, expected, tolerant=needs_tolerance(module)):
+        raise Crash(f"the device differs from the reference: {difference}")
+
+
+def _is_slip(error):
+    raiser = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
+    slips = ArithmeticError | AssertionError | AttributeError | LookupError | TypeError | ValueError
+    return isinstance(error, slips) and not isinstance(error, UnicodeError) and _is_ours(raiser)
+
+
+def _is_ours(raiser):
+    return raiser.is_relative_to(ROOT) and ".venv" not in raiser.parts
+
+
+def _mutant_chip(rng):
+    """An architecture's description with a chip's keys on top, and a line or two changed."""
+    name = rng.choice(["2201", "3510", "common"])
+    lines = (ROOT / "hardware" / "architectures" / f"{name}.toml").read_text(encoding="utf-8").splitlines()
+    lines = [line.partition("#")[0] for line in lines if not line.startswith(("#", "extends"))]
+    return f'extends = "{"950PR_9589" if name == "3510" else "910B2"}"\n' + mutant("\n".join(lines), rng)
+
+
+@cache
+def _programs():
+    """In groups that are drawn equally often: graphs, the functions of the lit tests, kernels, generic forms."""
+    graphs = [JOIN, *(random_graph(seed, steps=4, max_count=500).text for seed in range(40))]
+    files = sorted((ROOT / "test" / "filecheck").rglob("*.mlir"))
+    texts = (
+        path.read_text(encoding="utf-8") for path in files if path.parent.name not in ("linalg", "Output")
+    )
+    tested = [function for text in texts for function in _FUNCTION.findall(re.sub(r"//.*", "", text))]
+    kernels = [KERNEL, *(api.compile(graph).ir for graph in graphs[1:9])]
+    kernels += [function for function in tested if "tiling.launch" in function]
+    return graphs, tested, kernels, [_generic(text) for text in (*graphs[:20], *kernels[:9])]
+
+
+def _generic(text):
+    stream = StringIO()
+    Printer(stream, print_generic_format=True).print_op(parse(text))
+    return stream.getvalue()
+
+
+@cache
+def _family(token):
+    return next(pattern for pattern in _FAMILIES if re.fullmatch(pattern, token))
+
+
+@cache
+def _vocabulary():
+    words = defaultdict(list)
+    for token in sorted({token for group in _programs() for text in group for token in _TOKEN.findall(text)}):
+        words[_family(token)].append(token)
+    return words | {_family("0"): _NUMBERS}
+
+
+def _mutate_tokens(text, rng):
+    tokens = _TOKEN.findall(text)
+    families = defaultdict(list)
+    for index, token in enumerate(tokens):
+        families[_family(token)].append(index)
+    family = rng.choice([*families, *[_family("0")] * 5 * (_family("0") in families)])
+    old = tokens[at := rng.choice(families[family])]
+    new = rng.choice([tokens[rng.choice(families[family])], rng.choice(_vocabulary().get(family) or [old])])
+    match rng.choices(["one", "every", "drop", "odd", "cut"], [8, 8, 2, 2, 0.3])[0]:
+        case "one":
+            tokens[at] = new
+        case "every":  # which often leaves the program valid
+            tokens = [new if token == old else token for token in tokens]
+        case "drop":
+            del tokens[at : at + rng.choice([1, 2, 3, 6])]
+        case "odd":
+            tokens[at : at + rng.randrange(2)] = [rng.choice(_ODDITIES)]
+        case _:
+            del tokens[at:]
+    return "".join(tokens)
+
+
+def _mutate_lines(text, rng):
+    lines = text.split("\n")
+    line = lines.pop(rng.randrange(len(lines)))
+    for _ in range(rng.randrange(3)):
+        lines.insert(rng.randint(0, len(lines)), line)
+    return "\n".join(lines)
+
+
+@contextmanager
+def _cpu_limit():
+    def stop(*_):
+        raise _Hang(f"no end after {CPU_SECONDS_A_CASE} s of processor time")
+
+    previous = signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_A_CASE)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, previous)
+
+
+def _kind(error):
+    """The exception's type, and the last function of the product that it passed through."""
+    frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
+    ours = [frame for frame in frames if not re.search(r"/(lib|test)/|^<", frame.filename)] or frames
+    return f"{type(error).__name__}-{Path(ours[-1].filename).stem}-{ours[-1].name}"
+
+
+def main():
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=60, help="of processor time")
+    parser.add_argument("--seed", type=int, default=0, help="the first one")
+    parser.add_argument("--save", type=Path, required=True, help="a folder for a case of each kind of crash")
+    args = parser.parse_args()
+    args.save.mkdir(exist_ok=True)
+    resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
+    tally = Counter()
+    for seed in count(args.seed):
+        ending = outcome(seed)
+        tally[kind := ending if isinstance(ending, str) else _kind(ending)] += 1
+        if kind is not ending and tally[kind] <= 3:
+            parts = (*case(seed), "".join(traceback.format_exception(ending)))
+            for suffix, text in zip(("mlir", "chip", "log"), parts, strict=True):
+                (args.save / f"{kind}-{seed}.{suffix}").write_text(text, encoding="utf-8")
+            print(f"seed {seed}: {kind}: {str(ending)[:200]}", flush=True)
+        if time.process_time() > args.seconds:
+            break
+    print(f"{tally.total():,} cases", *(f"{n:8,} {kind}" for kind, n in tally.most_common()), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
