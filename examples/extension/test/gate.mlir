@@ -18,5 +18,7 @@ func.func @gate(%x: !wide) -> !half {
   func.return %y : !half
 }
 
-// RESULT: result 0: [2, 4] of f16
-// RESULT: launches: 1
+// The argument counts from 0, so the second element is -0.25 * sigmoid(-1.25).
+// RESULT:      result 0: [2, 4] of f16
+// RESULT-NEXT: -0.0, -0.05566, -0.0912, -0.1111]
+// RESULT:      launches: 1
