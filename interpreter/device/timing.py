@@ -117,7 +117,7 @@ def _extrapolate(trace: Trace, rates: Rates, budget: Budget) -> CoreTime:
     shorter = _sample(trace.kernel, trace.core, budget, 2, _WHOLE_LOOPS)
     near, far_work = _play(shorter, rates), _work(longer, rates)
     added = sum(far_work) - sum(_work(shorter, rates))
-    slope = (far.end_ns - near.end_ns) / added if added > 0 else far.end_ns / sum(far_work)
+    slope = (far.end_ns - near.end_ns) / added if added > 0 else far.end_ns / (sum(far_work) or 1)
     missing = sum(work * (weight - 1) for work, weight in zip(far_work, longer.weights, strict=True))
     return CoreTime(far.end_ns + slope * missing, longer, far.played)
 
