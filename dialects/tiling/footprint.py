@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from math import prod
+from math import gcd, prod
 from typing import TypeAlias
 
 import numpy as np
@@ -16,7 +16,7 @@ _BYTE = np.dtype(np.uint8)
 class Box:
     """Runs of `run` bytes, repeated along axes. Each axis is a count and a stride, the outermost first."""
 
-    __slots__ = ("end", "run", "shape", "size", "strides")
+    __slots__ = ("end", "period", "run", "shape", "size", "strides")
 
     def __init__(self, run: int, *axes: tuple[int, int]) -> None:
         self.run = run
@@ -24,6 +24,8 @@ class Box:
         self.strides = (*(stride for _, stride in axes), 1)
         self.size = prod(self.shape)
         self.end = run + sum((count - 1) * stride for count, stride in axes) if self.size else 0
+        self.period = gcd(*(stride for count, stride in axes if count > 1))
+        """All runs start a multiple of this apart."""
 
     @property
     def is_dense(self) -> bool:
@@ -71,6 +73,8 @@ def shared_bytes(a: Footprint, a_start: int, b: Footprint, b_start: int) -> tupl
         return None
     if a.end == a.run and b.end == b.run:
         return low, high
+    if _interleave(a, a_start, b, b_start):
+        return None
     base = min(a_start, b_start)
     marks = np.zeros(max(a_start + a.end, b_start + b.end) - base, _BYTE)
     a.write(marks, a_start - base, 1)
@@ -80,6 +84,14 @@ def shared_bytes(a: Footprint, a_start: int, b: Footprint, b_start: int) -> tupl
     b.write(marks, b_start - base, found * 2)
     both = np.flatnonzero(marks[low - base : high - base] == 2)
     return low + int(both[0]), low + int(both[-1]) + 1
+
+
+def _interleave(a: Footprint, a_start: int, b: Footprint, b_start: int) -> bool:
+    """Whether both repeat with some period and keep to their own parts of it, as the columns of a concat do."""
+    if not (isinstance(a, Box) and isinstance(b, Box)):
+        return False
+    period = gcd(a.period, b.period)
+    return period > 0 and a.run <= (b_start - a_start) % period <= period - b.run
 
 
 def coincide(a: Footprint, b: Footprint) -> bool:

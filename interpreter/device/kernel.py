@@ -231,6 +231,9 @@ class _Translator:
             raise error_at(
                 op, f"%{name} needs an address of 0 or more: give it `at N`, or run tiling-allocate"
             )
+        if op.size.value.data > (capacity := self.soc.capacity[op.memory]):
+            has = f"{self.soc.name} has {capacity:,} in {op.memory}"
+            raise error_at(op, f"out-of-bounds: %{name} takes {op.size.value.data:,} bytes, and {has}")
         copies = [
             self.host.add(
                 f"{name}[{copy}]" if count > 1 else name,

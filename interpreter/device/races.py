@@ -50,8 +50,11 @@ def race_within(trace: Trace, exact: Mapping[int, Sequence[Access]], with_gm: bo
         found = exact.get(position) or (accesses(event) if with_gm else event[0].on_chip)
         for access in found:
             for (other, wrote), entries in history[_space(access.buffer)].items():
-                if (wrote or access.writes) and not (other is pipe and soc.orders(pipe)):
-                    for earlier in _unordered(entries, clock[PIPE_INDEX[other]], access):
+                done = clock[PIPE_INDEX[other]]
+                if entries[-1].position <= done or (other is pipe and soc.orders(pipe)):
+                    continue
+                if wrote or access.writes:
+                    for earlier in _unordered(entries, done, access):
                         pair = (
                             (events[earlier.position], earlier.access, trace.core),
                             (event, access, trace.core),

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...dialects import tiling
 from ...dialects.arithmetic import Function, accumulator_for, compute, multiply_matrices
-from ...dialects.casts import cast
+from ...dialects.casts import Rounding, cast
 from ...dialects.elements import Array, Element
 from ...dialects.tiling.footprint import Box, Footprint
 from ...dialects.tiling.shuffles import IndexedOp
@@ -32,6 +32,8 @@ _IN_PLACE: dict[Function, np.ufunc] = {
     Function.XOR: np.bitwise_xor,
 }
 """Functions that are one exact NumPy call on `f32` and on integers."""
+
+_NUMPY_CASTS = {(Element.BF16, Element.F32), (Element.F32, Element.BF16), (Element.F32, Element.F16)}
 
 
 def effect(step: Step, spots: Sequence[Spot]) -> Effect:
@@ -136,6 +138,9 @@ def _vector(op: tiling.VectorOp, footprints: Sequence[Footprint], spots: Sequenc
 def _cast(op: tiling.CastOp, count: int, footprints: Sequence[Box], spots: Sequence[Spot]) -> Effect:
     (element, to), rounding, saturate = op.elements, op.rounding, op.saturate is not None
     source, destination = (box.read(*spot) for box, spot in zip(footprints, spots, strict=True))
+    if (element, to) in _NUMPY_CASTS and rounding in (None, Rounding.RINT) and not saturate:
+        values, results = source.view(element.dtype), destination.view(to.dtype)
+        return lambda gm, offset: np.copyto(results, values, casting="unsafe")
 
     def run(gm: Array, offset: int) -> None:
         destination[:] = encode(cast(decode(source, element, count), to, rounding, saturate))

@@ -297,6 +297,11 @@ def test_offsets_from_input_data_are_checked_in_every_run(check):
         ("tiling.scatter i32 %a, %t to %b count 1", A910B, "has no scatter"),
         ("tiling.vector add bf16 %a, %a to %b count 1", A910B, "has no vector add on bf16"),
         ("tiling.cast f16 -> bf16 %a to %b count 1", A910B, "has no cast from f16 to bf16"),
+        (
+            "%c = tiling.alloc bt 64 at 0",
+            A910,
+            "out-of-bounds: %c takes 64 bytes, and Ascend910A has 0 in bt",
+        ),
         ("%f = arith.constant 1.0 : f32", A950, "a kernel cannot run arith.constant"),
     ],
 )

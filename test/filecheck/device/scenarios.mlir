@@ -20,8 +20,8 @@ func.func @wait_in_empty_loop(%x: !ascend.tensor<[8], f32>) -> !ascend.tensor<[8
   }
   func.return %y : !ascend.tensor<[8], f32>
 }
-// CHECK: scenarios.mlir:{{[0-9]+}}:5: error: race: RAW: tiling.vector on V of core 0 reads ub %a bytes [0, 32)
-// CHECK-NEXT: scenarios.mlir:{{[0-9]+}}:5: note: tiling.copy on MTE2 of core 0 writes ub %a bytes [0, 32) (addresses [0, 32)), and nothing orders the two
+// CHECK: scenarios.mlir:16:5: error: race: RAW: tiling.vector on V of core 0 reads ub %a bytes [0, 32)
+// CHECK-NEXT: scenarios.mlir:11:5: note: tiling.copy on MTE2 of core 0 writes ub %a bytes [0, 32) (addresses [0, 32)), and nothing orders the two
 // CHECK-NEXT: note: put tiling.set_flag mte2 -> v after the earlier one, and tiling.wait_flag mte2 -> v before the later
 
 // -----
