@@ -27,11 +27,13 @@ def parse_passes(pipeline: str) -> list[ModulePass]:
 
 def unfolded(passes: Iterable[ModulePass], module: ModuleOp) -> Iterator[ModulePass]:
     """The passes, with `ascend-compile` as those that it consists of. Its chip is recorded on `module`."""
+    soc: str | None = None
     for step in passes:
+        soc = getattr(step, "soc", None) or soc  # an earlier pass may be the one that names the chip
         if isinstance(step, CompilePass):
             if step.sizes:
                 yield BindSizesPass(step.sizes)
-            yield from step.passes(target(module, step.soc, step.ub_reserve))
+            yield from step.passes(target(module, soc, step.ub_reserve))
         else:
             yield step
 

@@ -63,7 +63,7 @@ def test_the_three_passes_hold_at_several_sizes():
 
 
 def test_a_lossy_cancellation_is_caught_and_its_inputs_show_it():
-    verdict = api.check(ROUND_TRIP, f"ascend-cse,{LOSSY},dce")
+    verdict = api.check(ROUND_TRIP, f"ascend-cse,{LOSSY},dce", sizes={"n": 64})
     assert not verdict
     assert [name for name, _ in verdict.outcomes] == ["ascend-cse", "ascend-optimize-casts"]
     first = verdict.failure.inputs[0][0, 0]
@@ -137,7 +137,7 @@ def test_a_pass_that_leaves_invalid_ir():
 
 
 def test_bindings_that_the_original_refuses_are_passed_over():
-    text = program("%r = ascend.neg %x : T", "n - 2")
+    text = program("%r = ascend.neg %x : T", "200, n - 2")
     assert [sizes["n"] for sizes in api.check(text, "cse").bindings] == [3, 8, 2]
     with pytest.raises(api.CompileError, match="no small sizes suit this program; give n"):
         api.check(text.replace("n - 2", "n - 100"), "cse")
@@ -154,7 +154,7 @@ def test_sizes_that_the_pipeline_binds_are_the_ones_checked():
 def test_the_callers_module_is_left_alone():
     module = parse(ROUND_TRIP.read_text())
     before = print_module(module)
-    api.check(module, LOSSY, soc="Ascend950PR_9589")
+    api.check(module, LOSSY, soc="Ascend950PR_9589", sizes={"n": 64})
     assert print_module(module) == before
 
 
@@ -181,7 +181,7 @@ def test_the_whole_compiler_is_checked_pass_by_pass(soc, unifies):
 
 
 def test_symbolic_sizes_are_bound_when_the_lowering_needs_them():
-    verdict = api.check(JOIN, "convert-ascend-to-tiling")
+    verdict = api.check(negation("n, 200"), "convert-ascend-to-tiling")
     assert verdict.outcomes == (("convert-ascend-to-tiling", Outcome.EQUAL_ON_DEVICE),)
     assert {"n": 0} in verdict.bindings
 
@@ -201,7 +201,12 @@ def test_synchronisation_that_a_later_pass_removes_is_not_put_back():
         ("ascend-cse{remark=true}", "bad options in"),
         ("ascend-cse{", "Error parsing pass pipeline"),
         ("", "no pass to check"),
-        ("ascend-optimize-casts{algorithm=x}", "algorithm must be"),
+        (
+            "ascend-optimize-casts{algorithm=gahter}",
+            "transpose or gather, not 'gahter'; did you mean 'gather'",
+        ),
+        ('ascend-bind-sizes{sizes="n=-1"}', "NAME=N with a whole N of 0 or more, not 'n=-1'"),
+        ('ascend-bind-sizes{sizes="n=1"}', "the program has no size 'n': all its sizes are numbers"),
         ([on_each("ascend.neg", lambda op: 1 / 0)], "on-each raised ZeroDivisionError"),
     ],
 )
@@ -222,7 +227,7 @@ def test_the_command_prints_a_line_that_reproduces_the_failure(capsys, tmp_path)
 
 
 def test_the_commands_other_statuses(capsys):
-    assert main(["check", str(ROUND_TRIP), "-p", "canonicalize"]) == 0
+    assert main(["check", str(ROUND_TRIP), "-p", "canonicalize", "--size", "n=64"]) == 0
     assert "no pass changed a result" in capsys.readouterr().out
     assert main(["check", str(ROUND_TRIP), "-p", "canonicalize", "--size", "m=1"]) == 2
     assert "the program has no size 'm'" in capsys.readouterr().err

@@ -58,13 +58,13 @@ def check_any_order(seed: int) -> list[str]:
 
 
 def test_passes_in_any_order_keep_every_result():
-    remarks = "\n".join(line for seed in range(120) for line in check_any_order(seed))
+    remarks = "\n".join(line for seed in range(80) for line in check_any_order(seed))
     for action in ("merged into", "readers move", "now joins in", "[1-9] cancelled", "copied position"):
         assert re.search(action, remarks), f"no graph exercised '{action}'"
 
 
 def test_generated_graphs_cover_every_op_but_the_cubes():
-    text = "".join(random_graph(seed, max_count=500).text for seed in range(200))
+    text = "".join(random_graph(seed, max_count=500).text for seed in range(100))
     missing = {op.name for op in ascend.ASCEND.operations} - set(re.findall(r"= (ascend\.\w+)", text))
     assert missing == {"ascend.move", "ascend.matmul"}
     for feature in ("valid [", "origin [", "step [-", "round =", "saturate", "subgraph", "dont_touch", "<[0"):

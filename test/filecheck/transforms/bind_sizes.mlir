@@ -1,15 +1,10 @@
 // RUN: xdsl-opt %s -p 'ascend-bind-sizes{sizes="n=3,k=1"}' | filecheck %s
 // RUN: xdsl-opt %s -p 'ascend-bind-sizes{sizes="n=3,k=4"}' --verify-diagnostics | filecheck %s --check-prefix OUTSIDE
-// RUN: xdsl-opt %s -p 'ascend-bind-sizes{sizes="nn=3"}' --verify-diagnostics | filecheck %s --check-prefix UNKNOWN
-// RUN: xdsl-opt %s -p 'ascend-bind-sizes{sizes="n=-1"}' --verify-diagnostics | filecheck %s --check-prefix NEGATIVE
-
-// UNKNOWN: error: the program has no size 'nn': its sizes are k, m, n; did you mean 'n'?
-// NEGATIVE: error: a size is given as NAME=N with a whole N of 0 or more, not 'n=-1'
 
 // CHECK: @everywhere(%x: !ascend.tensor<[6], f32>) -> !ascend.tensor<[3], f32> {
 func.func @everywhere(%x: !ascend.tensor<[2*n], f32>) -> !ascend.tensor<[n], f32> {
   // CHECK-NEXT: ascend.view %x from [1] : !ascend.tensor<[6], f32> -> !ascend.tensor<[3], f32>
-  // OUTSIDE: bind_sizes.mlir:13:3: error: with k = 4, n = 3, on axis 0 the window runs from 4 to 6, but the operand has 6 elements from 0
+  // OUTSIDE: bind_sizes.mlir:8:3: error: with k = 4, n = 3, on axis 0 the window runs from 4 to 6, but the operand has 6 elements from 0
   %a = ascend.view %x from [k] : !ascend.tensor<[2*n], f32> -> !ascend.tensor<[n], f32>
   // CHECK-NEXT: offset 1 strides [2] : {{.*}} -> !ascend.tensor<[4], f32, valid [3]>
   %b = ascend.as_strided %x offset k strides [k + 1] : !ascend.tensor<[2*n], f32> -> !ascend.tensor<[n + 1], f32, valid [n]>

@@ -3,9 +3,6 @@
 // RUN: filecheck %s --check-prefix REMARK < %t
 // RUN: xdsl-opt %s -p 'ascend-optimize-casts{allow-lossy=true remarks=true}' 2> %t | filecheck %s --check-prefixes CHECK,LOSSY
 // RUN: filecheck %s --check-prefix LOSSY-REMARK < %t
-// RUN: xdsl-opt %s -p 'ascend-optimize-casts{algorithm=gahter}' --verify-diagnostics | filecheck %s --check-prefix ERROR
-
-// ERROR: error: algorithm must be transpose or gather, not 'gahter'; did you mean 'gather'?
 
 // The default chip joins by transposes. Arguments in ub stand for computed tensors.
 !f32 = !ascend.tensor<[8, 3], f32, ub>
@@ -43,7 +40,7 @@ func.func @not_candidates(%a: !f32, %x: !ascend.tensor<[3], f32>) {
 // CHECK-NEXT: %c = ascend.concat %0, %1, %0 dim 1 {{.*}} -> !ascend.tensor<[8, 16], f16, ub, valid [8, 9], origin [4, 0]>
 // CHECK-NEXT: ascend.view %c from [4, 1]
 func.func @narrower(%a: !f32, %b: !f32) {
-  // REMARK: optimize_casts.mlir:48:3:
+  // REMARK: optimize_casts.mlir:45:3:
   // REMARK-SAME: remark: [ascend-optimize-casts] now joins in f16: f16 is narrower than f32; casts: 2 new, 0 cancelled
   %c = ascend.concat %a, %b, %a dim 1 {subgraph = 1 : i64} : (!f32, !f32, !f32) -> !ascend.tensor<[8, 9], f32, ub>
   %h = ascend.cast %c {round = "floor", saturate, subgraph = 1 : i64}
