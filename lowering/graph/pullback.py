@@ -128,7 +128,7 @@ class Pullback:
         if place.dense_from(extents) <= cut.axis and not (is_one_row and policy.soc.has_padded_copy):
             aligned = all(point * step * node.size % BLOCK == 0 for point in (*points, extent))
             row_bytes = policy.row_bytes(aligned, is_one_row)
-            widest = row_bytes // (step * max(node.size, self._root.size))
+            widest = row_bytes // (step * max(node.size // 2, self._root.size))
             points = windows(points, extent, step * self._root.size, widest)
         if points:
             self._groups_left -= len(points)

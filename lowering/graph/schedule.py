@@ -34,9 +34,12 @@ class Schedule(Generic[Task]):
         self.policy = policy
         self._interner = Interner()
         self._batches: dict[Hashable, Batch[Task]] = {}
+        self._interleaved = False
 
     def batches(self) -> list[Batch[Task]]:
-        return sorted(self._batches.values(), key=lambda batch: batch.level)
+        """In program order, which frees workspace soonest, unless a batch took more work after a later one began."""
+        batches = list(self._batches.values())
+        return sorted(batches, key=lambda batch: batch.level) if self._interleaved else batches
 
     def copy(self, node: Node, name: str, kernel: Hashable, location: LocationAttr) -> Source:
         """The node in a new workspace."""
@@ -66,4 +69,6 @@ class Schedule(Generic[Task]):
         level = 1 + max((storage.level for storage in (*reads, *writes)), default=0)
         for storage in writes:
             storage.level = level
-        return self._batches.setdefault((level, kernel), Batch(level))
+        batch = self._batches.setdefault((level, kernel), Batch(level))
+        self._interleaved |= batch is not next(reversed(self._batches.values()))
+        return batch

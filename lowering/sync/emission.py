@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType, IntegerAttr
@@ -68,9 +69,24 @@ class Emitter:
         first = max(self._used[edge], 1)
         own = range(first, min(first + flag.distance, self._limit))
         self._used[edge] = max(first, own.stop)
-        _insert([tiling.SetFlagOp.of(*edge, each) for each in own], InsertPoint.before(loop), loop)
+        _insert([tiling.SetFlagOp.of(*edge, each) for each in own], self._priming_point, loop)
         _insert([tiling.WaitFlagOp.of(*edge, each) for each in own], InsertPoint.after(loop), loop)
         return own
+
+    @cached_property
+    def _priming_point(self) -> InsertPoint:
+        """Ahead of the instructions that lead up to the loop, so that its first loads need not wait for them.
+
+        Those use only id 0, unless they are in a loop themselves.
+        """
+        first: Operation | None = self._loop
+        assert first is not None
+        if not isinstance(first.parent_op(), scf.ForOp):
+            while (op := first.prev_op) and not op.regions and not isinstance(op, tiling.FlagOp):
+                first = op
+        while not isinstance(first, tiling.Instruction | scf.ForOp) and first.next_op:
+            first = first.next_op
+        return InsertPoint.before(first)
 
     def _turn(self, count: int) -> Index:
         """The number of the iteration modulo `count`, from any start."""

@@ -78,7 +78,9 @@ def staged(soc: Soc, tile: Tile, hull: Hull) -> tuple[Transfer, dict[ReadUse, Vi
     length: Amount = run
     for axis in sorted(moving, key=lambda axis: abs(strides[axis])):
         pitch = abs(strides[axis])
-        is_transposed = any(ub_strides[:axis])
+        is_transposed = any(later > axis and not ub_strides[later] for later in moving) or any(
+            ub_strides[:axis]
+        )
         if not bursts and _absorbs(soc, run, pitch, is_transposed):
             run, ub_strides[axis] = run + (extents[axis] - 1) * pitch, pitch
             length = length + ((tile.live(axis) or extents[axis]) - 1) * pitch
@@ -107,7 +109,8 @@ def staged(soc: Soc, tile: Tile, hull: Hull) -> tuple[Transfer, dict[ReadUse, Vi
 
 def _absorbs(soc: Soc, run: int, pitch: int, is_transposed: bool) -> bool:
     """Whether runs this far apart are better loaded as one."""
-    if is_transposed and run >= 4 * BLOCK and (soc.has_padded_copy or pitch % BLOCK == 0):
+    splits_lines = run % BLOCK == 0 and run % soc.timing.line_bytes and run & (run - 1)
+    if is_transposed and run >= 4 * BLOCK and not splits_lines and (soc.has_padded_copy or pitch % BLOCK == 0):
         return False  # a burst for each puts the rows on blocks, and in the order of the nest
     if run < BLOCK:
         return pitch <= _SPARSEST_PITCH

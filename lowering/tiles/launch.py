@@ -21,6 +21,7 @@ from .timing import Work
 _PROBE_ELEMENTS = 8192
 _MAX_ROUNDS = 4
 """The most tiles that a core's share is cut into just to overlap them."""
+_CORE_STEP = 1.25
 _LEAST_GAIN = 0.01
 """The share of a launch's time that more cores or more tiles have to save."""
 
@@ -65,12 +66,14 @@ def plan_launch(groups: Sequence[Group], policy: Policy, cores: int | None) -> L
 
     count = most if cores else min(range(1, most + 1), key=rough_total)
     best, rounds = planned(count, 1), 1
-    while rounds < _MAX_ROUNDS and _is_better(candidate := planned(count, rounds + 1), best):
-        best, rounds = candidate, rounds + 1
-    while count < most and _is_better(
-        candidate := planned(count := min(count * 5 // 4 + 1, most), rounds), best
-    ):
-        best = candidate
+    for more in range(2, _MAX_ROUNDS + 1):
+        if more <= rounds + 2 and _is_better(candidate := planned(count, more), best):
+            best, rounds = candidate, more
+    for step in () if cores else (_CORE_STEP, 1 / _CORE_STEP):
+        while (other := min(max(round(count * step), 1), most)) != count:
+            if not _is_better(candidate := planned(other, rounds), best):
+                break
+            best, count = candidate, other
     return best
 
 

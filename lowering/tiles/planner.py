@@ -27,6 +27,9 @@ from .transfers import Mover, Transfer
 _LONG_RUN = 512
 """Unaligned runs longer than this are padded in UB. Shorter ones are packed, as their stores would be slow."""
 
+_STAGING_GAIN = 0.85
+"""A load that costs a block copy in UB must take under this share of the bandwidth of one that does not."""
+
 
 class TilePlanner:
     """A value is named by an expression and its nest in the group. `shape` is the part of that which it holds."""
@@ -155,10 +158,8 @@ class TilePlanner:
         if direct.run < BLOCK or (not self._soc.has_padded_copy and direct.axes[-1].source % BLOCK):
             return True
         needs_no_shuffle = direct.is_whole_blocks and all(axis.source % BLOCK == 0 for axis in direct.axes)
-        return (
-            needs_no_shuffle
-            and Work.of(self._soc, self._mover.load(span)).read < Work.of(self._soc, steps).read
-        )
+        staged_ns, direct_ns = (Work.of(self._soc, each).read for each in (self._mover.load(span), steps))
+        return needs_no_shuffle and staged_ns < _STAGING_GAIN * direct_ns
 
     def _stage(self, read: Read, nest: Extents) -> View:
         if (read, nest) not in self._staged:
