@@ -2,6 +2,7 @@
 
 from ..hardware.errors import AscendError, CompileError, InputError
 from ..interpreter.device import DeviceFault, Report
+from . import aclnn
 from .program import Program, Result, compile
 from .reference import evaluate
 from .torch import from_torch, torch_reports
@@ -16,6 +17,7 @@ __all__ = [
     "Report",
     "Result",
     "Verdict",
+    "aclnn",
     "check",
     "compile",
     "evaluate",

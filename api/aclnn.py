@@ -71,7 +71,7 @@ class Plan:
     @cached_property
     def program(self) -> Program:
         """The steps, a launch each. Its `ir` and `estimate()` need no data."""
-        return compile(call_module(self._call), soc=self._soc_name)
+        return compile(call_module(self._call), soc=self._soc_name, optimize=False)
 
     @cached_property
     def fused_program(self) -> Program:
