@@ -23,10 +23,13 @@ class Policy:
         """The most UB that one rearrangement may take."""
         return self.soc.usable(Memory.UB) >> 2 * self.caution
 
-    def row_bytes(self, aligned: bool, is_one_row: bool) -> int:
-        """The widest row that is joined in UB. Transposes hold 16 unaligned rows, a few times over."""
-        widest = 4096 if aligned else 4 * BLOCK if is_one_row else 1152
-        return max(widest >> 2 * self.caution, 2 * BLOCK)
+    def row_bytes(self, aligned: bool, is_one_row: bool) -> tuple[int, int]:
+        """The longest member that counts as short, and the widest row that is joined in UB.
+
+        Unaligned stores are slow up to 512 bytes, and transposes hold 16 unaligned rows a few times over.
+        """
+        short, widest = (2048, 4096) if aligned else (2 * BLOCK, 4 * BLOCK) if is_one_row else (544, 2304)
+        return max(short >> 2 * self.caution, BLOCK), max(widest >> 2 * self.caution, 2 * BLOCK)
 
 
 def policies(soc: Soc) -> Iterator[Policy]:

@@ -127,9 +127,9 @@ class Pullback:
         is_one_row = prod(extents[: cut.axis]) == 1
         if place.dense_from(extents) <= cut.axis and not (is_one_row and policy.soc.has_padded_copy):
             aligned = all(point * step * node.size % BLOCK == 0 for point in (*points, extent))
-            row_bytes = policy.row_bytes(aligned, is_one_row)
-            widest = row_bytes // (step * max(node.size // 2, self._root.size))
-            points = windows(points, extent, step * self._root.size, widest)
+            width = step * max(node.size // 2, self._root.size)
+            short, widest = (limit // width for limit in policy.row_bytes(aligned, is_one_row))
+            points = windows(points, extent, step * self._root.size, short, widest)
         if points:
             self._groups_left -= len(points)
             if self._groups_left < 0:

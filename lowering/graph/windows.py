@@ -9,22 +9,29 @@ MAX_MEMBERS = 64
 """The most parts that one tile joins. Each costs instructions in the kernel's text."""
 
 
-def windows(seams: Sequence[int], extent: int, step_bytes: int, widest: int) -> list[int]:
-    """Where to cut an axis whose indices are `step_bytes` apart in the result, for windows of at most `widest`.
+def windows(seams: Sequence[int], extent: int, step_bytes: int, short: int, widest: int) -> list[int]:
+    """Where to cut an axis whose indices are `step_bytes` apart in the result. The last two count indices.
 
-    Long members stand alone, since one copy takes each to its place. Short ones are gathered into windows, as
-    short stores are slow, and on chips without the padded copy a store under one block is impossible.
+    A member longer than `short` stands alone, since one copy takes it to its place. Shorter ones are gathered into
+    windows, as short stores are slow, and on chips without the padded copy a store under one block is impossible.
+    A row of up to `widest` that is mostly short members is not cut at all.
     """
-    if extent <= widest and len(seams) < MAX_MEMBERS:
+    members = list(pairwise([0, *seams, extent]))
+    in_long = sum(stop - start for start, stop in members if stop - start > short)
+    if len(members) <= MAX_MEMBERS and extent <= (
+        widest if 2 * in_long <= extent else min(2 * short, widest)
+    ):
         return []
-    enough, cuts, members = widest // 2, [0], 0
-    for start, stop in pairwise([0, *seams, extent]):
-        if stop - start > enough and members:
+    cuts, gathered = [0], 0
+    for start, stop in members:
+        if stop - start > short and gathered:
             cuts.append(start)
-        members += 1
-        if stop - cuts[-1] > enough or members >= MAX_MEMBERS * 3 // 4 or stop == extent:
+        gathered += 1
+        if stop - cuts[-1] > short or gathered >= MAX_MEMBERS * 3 // 4 or stop == extent:
             cuts.append(stop)
-            members = 0
+            gathered = 0
+    if len(cuts) > 3 and extent - cuts[-2] <= short and extent - cuts[-3] <= 2 * short:
+        del cuts[-2]
     return _widened(cuts, ceil_div(BLOCK, step_bytes))[1:-1]
 
 

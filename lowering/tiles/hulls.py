@@ -110,7 +110,12 @@ def staged(soc: Soc, tile: Tile, hull: Hull) -> tuple[Transfer, dict[ReadUse, Vi
 def _absorbs(soc: Soc, run: int, pitch: int, is_transposed: bool) -> bool:
     """Whether runs this far apart are better loaded as one."""
     splits_lines = run % BLOCK == 0 and run % soc.timing.line_bytes and run & (run - 1)
-    if is_transposed and run >= 4 * BLOCK and not splits_lines and (soc.has_padded_copy or pitch % BLOCK == 0):
+    if (
+        is_transposed
+        and run >= 4 * BLOCK
+        and not splits_lines
+        and (soc.has_padded_copy or pitch % BLOCK == 0)
+    ):
         return False  # a burst for each puts the rows on blocks, and in the order of the nest
     if run < BLOCK:
         return pitch <= _SPARSEST_PITCH

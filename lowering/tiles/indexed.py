@@ -10,14 +10,14 @@ from xdsl.ir import Attribute
 from ...dialects.arithmetic import Function
 from ...dialects.elements import Array, Element
 from ...dialects.literals import BitsAttr
-from ...dialects.tiling import CopyOp, FunctionAttr, GatherOp, ScatterOp, VectorOp
+from ...dialects.tiling import CastOp, CopyOp, FunctionAttr, GatherOp, ScatterOp, VectorOp
 from ...dialects.tiling.shuffles import OFFSET_BYTES
-from ...hardware.costs import arithmetic_cost, load_cost, vector_cost
+from ...hardware.costs import arithmetic_cost, cast_cost, load_cost, vector_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Pipe, round_up
 from ..graph.storage import Storage
 from .moves import Move, word_size
-from .steps import Buffer, Place, Step
+from .steps import Axis, Buffer, Place, Step
 
 _PER_BLOCK = BLOCK // OFFSET_BYTES
 _SEED_ENTRIES = 128
@@ -52,6 +52,30 @@ def gather(soc: Soc, moves: Sequence[Move], tables: Tables) -> list[Step]:
     return [*steps, Step(GatherOp, places, {"count": count}, Pipe.V, cost, _of_width(word))]
 
 
+def widened_gather_ns(soc: Soc, move: Move) -> float | None:
+    """What `widened_gather` would take, or None if the chip cannot do it."""
+    if 16 not in soc.gather_bits or not all(pair in soc.casts for pair in (("ui8", "f16"), ("f16", "ui8"))):
+        return None
+    count = move.destination_end - move.destination_offset
+    costs = (
+        cast_cost(soc, 8, 16, move.source_end),
+        vector_cost(soc, "gather", 16, count),
+        cast_cost(soc, 16, 8, count),
+    )
+    return sum(cost.busy_ns for cost in costs)
+
+
+def widened_gather(soc: Soc, move: Move, tables: Tables) -> list[Step]:
+    """Bytes, on a chip that gathers nothing narrower than 16 bits. They travel as `f16`, which holds each exactly."""
+    before, after, count = Buffer("wide"), Buffer("wide"), move.destination_end - move.destination_offset
+    axes = [Axis(axis.count, 2 * axis.source, 2 * axis.destination) for axis in move.axes]
+    return [
+        _cast(soc, (move.source, 0, Element.UI8), (before, 0, Element.F16), move.source_end),
+        *gather(soc, [Move(before, 2 * move.source_offset, after, 0, 2 * move.run, axes)], tables),
+        _cast(soc, (after, 0, Element.F16), (move.destination, move.destination_offset, Element.UI8), count),
+    ]
+
+
 def scatter(soc: Soc, move: Move, tables: Tables) -> list[Step]:
     """A move whose source is dense."""
     word, move = word_size([move], 4), move.coalesced()
@@ -61,6 +85,18 @@ def scatter(soc: Soc, move: Move, tables: Tables) -> list[Step]:
     places = [source, table, Place(move.destination, 0, move.destination_end)]
     cost = vector_cost(soc, "scatter", 8 * word, offsets.size)
     return [*steps, Step(ScatterOp, places, {"count": offsets.size}, Pipe.V, cost, _of_width(word))]
+
+
+def _cast(
+    soc: Soc, source: tuple[Buffer, int, Element], result: tuple[Buffer, int, Element], count: int
+) -> Step:
+    places = [
+        Place(buffer, offset, offset + count * element.size) for buffer, offset, element in (source, result)
+    ]
+    types = {"element_type": source[2].ir_type, "result_type": result[2].ir_type}
+    return Step(
+        CastOp, places, {"count": count}, Pipe.V, cast_cost(soc, source[2].bits, result[2].bits, count), types
+    )
 
 
 def _of_width(word: int) -> dict[str, Attribute]:

@@ -21,6 +21,8 @@ from .timing import Work
 _PROBE_ELEMENTS = 8192
 _MAX_ROUNDS = 4
 """The most tiles that a core's share is cut into just to overlap them."""
+_ROUND_UP_FROM = 0.3
+"""A family gets one tile more when its share of the cores comes this close to it."""
 _CORE_STEP = 1.25
 _LEAST_GAIN = 0.01
 """The share of a launch's time that more cores or more tiles have to save."""
@@ -39,13 +41,8 @@ def plan_launch(groups: Sequence[Group], policy: Policy, cores: int | None) -> L
     tilers = [_Tiler(family, policy) for family in families(groups, policy)]
     most = min(sum(tiler.most_tiles for tiler in tilers), cores or soc.vector_cores)
 
-    def rough(tiler: _Tiler, count: int) -> float:
-        tiles = max(tiler.family.instances / count, 2)
-        return tiler.work.scaled(1 / count / tiles).repeated(soc, tiles, count)
-
     def planned(count: int, rounds: int) -> Launch:
-        floor = 2 * soc.timing.transfer_latency_ns
-        times = [rough(tiler, count) - floor * max(1 - tiler.family.instances / count, 0) for tiler in tilers]
+        times = [tiler.core_time(count) for tiler in tilers]
         programs = [
             program
             for tiler, time in zip(tilers, times, strict=True)
@@ -60,11 +57,11 @@ def plan_launch(groups: Sequence[Group], policy: Policy, cores: int | None) -> L
 
     total, instances = Work.total(tiler.work for tiler in tilers), sum(t.family.instances for t in tilers)
 
-    def rough_total(count: int) -> float:
+    def rough(count: int) -> float:
         tiles = max(instances / count, 2)
         return launch_ns(soc, count) + total.scaled(1 / count / tiles).repeated(soc, tiles, count)
 
-    count = most if cores else min(range(1, most + 1), key=rough_total)
+    count = most if cores else min(range(1, most + 1), key=rough)
     best, rounds = planned(count, 1), 1
     for more in range(2, _MAX_ROUNDS + 1):
         if more <= rounds + 2 and _is_better(candidate := planned(count, more), best):
@@ -96,6 +93,12 @@ class _Tiler:
         )
         self._most = self._room(probes)
 
+    def core_time(self, cores: int) -> float:
+        """The time that all its tiles take of a launch on this many cores, added up over the cores."""
+        work = self.work
+        steady = max(work.load, work.compute, work.store, work.memory * cores)
+        return steady + self.family.instances * self._policy.soc.timing.transfer_latency_ns
+
     def programs(self, share: float, rounds: int, at_least: bool) -> list[TileProgram]:
         """For `share` cores' worth of work, with `rounds` tiles for each core, or more if those would not fit."""
         family, shapes = self.family, self._shapes
@@ -103,7 +106,9 @@ class _Tiler:
             each = max(
                 rounds, ceil_div(family.instances * family.group.count, max(int(self._most * share), 1))
             )
-            shape = shapes.shape(max(int(share * each / family.instances + 1e-6), 1), self._most, at_least)
+            shape = shapes.shape(
+                max(int(share * each / family.instances + _ROUND_UP_FROM), 1), self._most, at_least
+            )
             programs = self._plan(shape)
             if max(program.ub_bytes for program in programs) <= self._capacity:
                 return programs

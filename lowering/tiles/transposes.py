@@ -13,6 +13,8 @@ from .blocks import block_copies
 from .moves import Move, word_size
 from .steps import Axis, Buffer, Place, Step, repeated, span
 
+_MAX_SLICES = 8
+
 Turned: TypeAlias = dict[tuple[Buffer, int, Axis, Axis], Buffer]
 """The sources that a tile has transposed so far."""
 
@@ -67,6 +69,28 @@ def lane_transposes(soc: Soc, moves: Sequence[Move], shared: int, turned: Turned
         length = max(length, lane.destination_end - start)
     rows, columns = Axis(length // word, lanes * word, word), Axis(lanes, word, per_lane * outer.destination)
     return [*steps, *_turn(soc, Move(joined, 0, moves[0].destination, start, word, ()), rows, columns)]
+
+
+def sliced_transposes(soc: Soc, move: Move, turned: Turned) -> list[Step] | None:
+    """For a move whose outermost axis is too short to deal to lanes: each step of it on its own."""
+    outer, *inner = move.axes or [Axis(1, 0, 0)]
+    if not inner or outer.count > _MAX_SLICES or outer.destination % BLOCK:
+        return None
+    steps: list[Step] = []
+    for index in range(outer.count):
+        source, destination = (
+            move.source_offset + index * outer.source,
+            move.destination_offset + index * outer.destination,
+        )
+        part = move._replace(source_offset=source, destination_offset=destination, axes=inner)
+        if (more := lane_transposes(soc, [part], 0, turned)) is None:
+            return None
+        steps += more
+    for step in steps:
+        step.disjoint &= (
+            step.places[-1].buffer is not move.destination
+        )  # unused lanes run on into the next slice
+    return steps
 
 
 def _lanes(word: int) -> int:

@@ -1,0 +1,86 @@
+"""Writes graphs as NumPy-like expressions."""
+
+import inspect
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Region
+from xdsl_ascend.api.source import print_module
+from xdsl_ascend.dialects import ascend
+from xdsl_ascend.dialects.elements import Element
+from xdsl_ascend.dialects.tensor import TensorType
+
+
+class Tensor:
+    def __init__(self, value, block):
+        self.value, self.block = value, block
+        self.shape, self.element = value.type.static_shape, value.type.element
+
+    def _new(self, op):
+        self.block.add_op(op)
+        return Tensor(op.results[0], self.block)
+
+    def __getitem__(self, slices):
+        slices = slices if isinstance(slices, tuple) else (slices,)
+        if slices[0] is Ellipsis:
+            slices = (slice(None),) * (len(self.shape) - len(slices) + 1) + slices[1:]
+        slices += (slice(None),) * (len(self.shape) - len(slices))
+        ranges = [range(extent)[each] for extent, each in zip(self.shape, slices, strict=True)]
+        starts, steps = [r.start for r in ranges], [r.step for r in ranges]
+        return self._new(ascend.ViewOp(self.value, starts, map(len, ranges), steps))
+
+    def reshape(self, *shape):
+        return self._new(ascend.ReshapeOp(self.value, np.broadcast_to(0, self.shape).reshape(shape).shape))
+
+    def permute(self, *axes):
+        return self._new(ascend.TransposeOp(self.value, axes))
+
+    def expand(self, *shape):
+        return self if shape == self.shape else self._new(ascend.BroadcastOp(self.value, shape))
+
+    def to(self, element):
+        return self._new(ascend.CastOp(self.value, Element.from_spelling(element)))
+
+    def full(self, number, *shape):
+        """A constant of this tensor's element type."""
+        return self._new(ascend.ConstantOp(np.array(number, self.element.dtype), shape))
+
+    def apply(self, name, *others):
+        others = [each if isinstance(each, Tensor) else self.full(each) for each in others]
+        shape = np.broadcast_shapes(self.shape, *(each.shape for each in others))
+        operands = [each.expand(*shape).value for each in (self, *others)]
+        return self._new(getattr(ascend, f"{name.capitalize()}Op")(*operands))
+
+    def __neg__(self):
+        return self.apply("neg")
+
+    def __add__(self, other):
+        return self.apply("add", other)
+
+    def __sub__(self, other):
+        return self.apply("sub", other)
+
+    def __mul__(self, other):
+        return self.apply("mul", other)
+
+
+def cat(tensors, dim):
+    return tensors[0]._new(ascend.ConcatOp([each.value for each in tensors], dim % len(tensors[0].shape)))
+
+
+def stack(tensors):
+    """Along a new last axis."""
+    return cat([each.reshape(*each.shape, 1) for each in tensors], -1)
+
+
+def sketch(function, *arguments):
+    """The text of `function` on arguments such as `("f16", 8, 64)`. It returns a tensor or a tuple of them."""
+    block = Block(arg_types=[TensorType(shape, Element.from_spelling(name)) for name, *shape in arguments])
+    for argument, name in zip(block.args, inspect.signature(function).parameters, strict=False):
+        argument.name_hint = name
+    results = function(*(Tensor(argument, block) for argument in block.args))
+    values = [each.value for each in (results if isinstance(results, tuple) else (results,))]
+    block.add_op(ReturnOp(*values))
+    types = (block.arg_types, [value.type for value in values])
+    return print_module(ModuleOp([FuncOp(function.__name__.strip("<>"), types, Region(block))]))
