@@ -9,13 +9,14 @@ from math import floor, log10
 from ..dialects.locations import printable
 from ..hardware.units import Memory, Pipe
 from ..interpreter.device.report import LaunchTimeline
+from .summary import spell_unit
 
 MAX_CORES_DRAWN = 4
 MAX_BUFFERS_DRAWN = 200
 MAX_BARS_A_ROW = 120
 
 _LEFT, _PLOT, _RIGHT = 110, 920, 30
-_ROW, _AXIS, _MAP = 18, 22, 190
+_ROW, _AXIS, _MAP = 18, 22, 220
 _PIPE_ORDER = (Pipe.S, Pipe.MTE2, Pipe.MTE1, Pipe.M, Pipe.V, Pipe.FIX, Pipe.MTE3)
 _BUFFER_COLOURS = 6
 
@@ -52,26 +53,35 @@ def pipes_chart(launch: LaunchTimeline) -> str:
     for core in (cores[pick] for pick in sorted(picks)):
         for pipe in _PIPE_ORDER:
             if bars := rows.get((core, pipe)):
-                chart.row(f"core {core} {pipe.name}", pipe.value, bars)
+                chart.row(f"core {core} {pipe.name}", pipe.name.lower(), bars)
         chart.height += _ROW // 3
     return chart.svg("The pipes over time")
 
 
-def ub_chart(launch: LaunchTimeline, capacity: int) -> str:
+def pipes_legend(launch: LaunchTimeline) -> str:
+    used = {span.pipe for span in launch.spans}
+    keys = (
+        f'<i class="{pipe.name.lower()}"></i>{spell_unit(pipe.name)}' for pipe in _PIPE_ORDER if pipe in used
+    )
+    return f'<p class="legend">{"".join(keys)}</p>'
+
+
+def ub_chart(launch: LaunchTimeline) -> str:
     """A box for each buffer: its addresses upwards, and its lifetime across."""
     buffers = sorted((b for b in launch.buffers if b.memory is Memory.UB), key=lambda b: -b.size)
     del buffers[MAX_BUFFERS_DRAWN:]
-    top = max(buffer.address + buffer.size for buffer in buffers)
-    top = capacity if 2 * top > capacity else max(top, 1)
-    colours = {name: index for index, name in enumerate(dict.fromkeys(buffer.name for buffer in buffers))}
+    top = max(1, *(buffer.address + buffer.size for buffer in buffers))
+    colours: dict[str, int] = {}
     chart = _Chart(*_period(launch))
     chart.label(f"{top:,} B", 11)
     chart.label("0", _MAP)
     for buffer in buffers:
-        title = f"{buffer.name}: {buffer.size:,} bytes at {buffer.address:,}, from {buffer.place}"
+        caption = f"{buffer.name}: {buffer.size:,} bytes"
+        title = f"{caption} at {buffer.address:,}, from {buffer.place}"
         y, height = _MAP * (1 - (buffer.address + buffer.size) / top), _MAP * buffer.size / top
-        style = f"buffer b{colours[buffer.name] % _BUFFER_COLOURS}"
-        chart.box(_Bar(buffer.start_us, buffer.end_us, title), style, y, max(height, 1), buffer.name)
+        colour = colours.setdefault(buffer.name.partition("[")[0], len(colours))  # copies share one
+        style = f"buffer b{colour % _BUFFER_COLOURS}"
+        chart.box(_Bar(buffer.start_us, buffer.end_us, title), style, y, max(height, 1), caption)
     chart.height = _MAP
     return chart.svg("The Unified Buffer over time")
 
@@ -104,7 +114,7 @@ class _Chart:
             f'width="{width:.1f}" height="{height:.1f}"><title>{text(bar.title, 160)}{more}</title></rect>'
         )
         if caption and height >= 11 and width >= 40:
-            words = text(caption, int(width / 8))
+            words = text(caption, int(width / 7))
             self.parts.append(f'<text x="{x + 4:.1f}" y="{y + height / 2 + 4:.1f}">{words}</text>')
 
     def svg(self, description: str) -> str:
@@ -118,7 +128,9 @@ class _Chart:
             if at <= self.start_us + self.length_us
         ]
         box = f"0 0 {_LEFT + _PLOT + _RIGHT} {self.height + _AXIS}"
-        return f'<svg viewBox="{box}" role="img" aria-label="{description}">{"".join(ticks + self.parts)}</svg>'
+        return (
+            f'<svg viewBox="{box}" role="img" aria-label="{description}">{"".join(ticks + self.parts)}</svg>'
+        )
 
 
 def _period(launch: LaunchTimeline) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from types import ModuleType
 
 from ..dialects.locations import printable
 from ..hardware.errors import AscendError, suggest
-from . import DeviceFault
+from ..interpreter.device.faults import DeviceFault, OverBudget
 
 COMMANDS = ("run", "estimate", "check", "cat", "scan", "socs")
 
@@ -27,7 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         finally:
             sys.stdout.flush()
     except AscendError as error:
-        return _fail(str(error), _FAULT if isinstance(error, DeviceFault) else _BAD_INPUT)
+        is_fault = isinstance(error, DeviceFault) and not isinstance(error, OverBudget)
+        return _fail(str(error), _FAULT if is_fault else _BAD_INPUT)
     except MemoryError:
         return _fail("error: the host ran out of memory; `xdsl-ascend estimate` needs no data", _BAD_INPUT)
     except KeyboardInterrupt:

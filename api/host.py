@@ -1,13 +1,15 @@
 """Refuses work that the host's memory cannot hold, since Linux would end the process without a word."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from math import prod
 from pathlib import Path
 
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
 
+from ..dialects.interfaces import StridedInterface
 from ..dialects.sizes import substitute
 from ..dialects.tensor import TensorType, static
 from ..hardware.errors import InputError
@@ -27,13 +29,23 @@ def require_host_memory(size: int, what: str) -> None:
 
 def require_run_memory(function: FuncOp, sizes: Mapping[str, int], workspace_bytes: int) -> None:
     """A run holds its tensors about twice over: as the device's bytes, and as arrays."""
-    tensors = [*function.function_type.inputs, *function.function_type.outputs]
-    size = sum(
+    size = _host_bytes([*function.function_type.inputs, *function.function_type.outputs], sizes)
+    require_host_memory(2 * (size + workspace_bytes), "this run")
+
+
+def require_reference_memory(function: FuncOp) -> None:
+    """The reference interpreter holds each result whole, unless it is a view of another."""
+    computed = (op for op in function.body.ops if not isinstance(op, StridedInterface))
+    size = max(_host_bytes(op.result_types, {}) for op in computed)
+    require_host_memory(size, "the reference interpreter")
+
+
+def _host_bytes(types: Iterable[Attribute], sizes: Mapping[str, int]) -> int:
+    return sum(
         tensor.element.size * prod(static(substitute(extent, sizes) for extent in tensor.shape))
-        for tensor in tensors
+        for tensor in types
         if isinstance(tensor, TensorType)
     )
-    require_host_memory(2 * (size + workspace_bytes), "this run")
 
 
 def _limits() -> list[int]:

@@ -7,7 +7,7 @@ from string import Template
 from ..hardware.soc import Soc
 from ..hardware.units import Memory
 from ..interpreter.device.report import LaunchTimeline, Report
-from .charts import MAX_CORES_DRAWN, launches_chart, pipes_chart, text, ub_chart
+from .charts import MAX_CORES_DRAWN, launches_chart, pipes_chart, pipes_legend, text, ub_chart
 from .summary import caveat, counted, summary_rows
 
 MAX_LAUNCHES_DRAWN = 6
@@ -22,7 +22,7 @@ def html_report(
     remarks: Sequence[str],
     least_traffic: tuple[int, int] | None,
 ) -> str:
-    """`least_traffic` is the bytes read and written, or None if there is no graph to tell them."""
+    """`least_traffic` is the bytes read and written, or None if they are unknown."""
     figures = (
         f"<div><dt>{text(label)}</dt><dd>{text(figure).replace(' us', ' µs')}</dd></div>"
         for label, figure in summary_rows(report)
@@ -55,7 +55,7 @@ def _traffic(report: Report, least: tuple[int, int] | None) -> str:
         rows += bar(label, moved[index], "moved")
         rows += bar("least possible", least[index], "least") if least else ""
     if least is None:
-        verdict = "The least possible traffic is unknown, because the program was given as tiling IR."
+        verdict = "The least possible traffic is known only for a graph, and one of moderate size."
     elif sum(least):
         verdict = f"This is <b>{sum(moved) / sum(least):.2f} times</b> the least possible: "
         verdict += "the results, and the elements of the arguments that they depend on."
@@ -84,17 +84,23 @@ def _launch(number: int, launch: LaunchTimeline, soc: Soc) -> str:
     if launch.plan:
         parts.append(f"<h3>Tiling plan</h3>{_lines(launch.plan)}")
     if launch.spans:
-        notes = ["hover over a bar for its source line"]
-        if launch.cores > MAX_CORES_DRAWN:
-            notes.insert(0, "a sample of the cores")
-        if launch.shortened:
-            notes.insert(0, "long loops show only some of their iterations")
-        parts.append(f"<h3>Pipes <small>{'; '.join(notes)}</small></h3>{pipes_chart(launch)}")
+        parts.append(
+            f"<h3>Pipes <small>{_pipe_notes(launch)}</small></h3>{pipes_chart(launch)}{pipes_legend(launch)}"
+        )
     if any(buffer.memory is Memory.UB for buffer in launch.buffers):
-        capacity = soc.capacity[Memory.UB]
-        note = f"on the busiest core, which has {capacity:,} bytes"
-        parts.append(f"<h3>Unified Buffer <small>{note}</small></h3>{ub_chart(launch, capacity)}")
+        note = f"each buffer's addresses and lifetime on the busiest core, which has {soc.capacity[Memory.UB]:,} bytes"
+        parts.append(f"<h3>Unified Buffer <small>{note}</small></h3>{ub_chart(launch)}")
     return f'<section class="launch">{"".join(parts)}</section>'
+
+
+def _pipe_notes(launch: LaunchTimeline) -> str:
+    wait_us = min(span.start_us for span in launch.spans) - launch.start_us
+    notes = [f"after {wait_us:,.2f} µs of launch cost"]
+    if launch.cores > MAX_CORES_DRAWN:
+        notes.append(f"{MAX_CORES_DRAWN} of the cores")
+    if launch.shortened:
+        notes.append("long loops show only some of their iterations")
+    return "; ".join([*notes, "hover over a bar for its source line"])
 
 
 def _lines(lines: Sequence[str]) -> str:

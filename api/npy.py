@@ -7,7 +7,7 @@ header is read here, and nothing in this module can unpickle.
 import re
 from ast import literal_eval
 from math import prod
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def _read_header(stream: IO[bytes]) -> tuple[str, bool, tuple[int, ...]]:
         raise ValueError(f"its header is over {MAX_HEADER_BYTES:,} bytes long")
     try:
         header = literal_eval(stream.read(length).decode())
-        shape = cast(tuple[Any, ...], tuple(header["shape"]))
+        shape: tuple[Any, ...] = tuple(header["shape"])
         if all(type(extent) is int and extent >= 0 for extent in shape):
             return str(header["descr"]), bool(header["fortran_order"]), shape
     except (ValueError, TypeError, KeyError, SyntaxError, RecursionError, MemoryError):

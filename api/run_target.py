@@ -62,7 +62,10 @@ class RunTarget(Target):
         arrays: list[Array] = []
         first = 0
         for index in range(len(program.signature.types)):
-            tensor, rng = program.signature.bound_type(index, sizes), np.random.default_rng([self.seed, index])
+            tensor, rng = (
+                program.signature.bound_type(index, sizes),
+                np.random.default_rng([self.seed, index]),
+            )
             arrays.append(iota_array(tensor, first) if self.inputs == "iota" else random_array(rng, tensor))
             first += arrays[-1].size
         result = program.run(*arrays, check=self.check)

@@ -12,13 +12,13 @@ _UNITS = {
     "MTE2": "loads",
     "MTE3": "stores",
     "FIX": "copies from L0C",
+    "launch": "the cost of starting kernels",
 }
 
 
 def summary_rows(report: Report) -> list[tuple[str, str]]:
     """Labels and their figures."""
     tasks = f", and {counted(report.aicpu_tasks, 'AI CPU task')}" if report.aicpu_tasks else ""
-    unit = f" ({_UNITS[report.bottleneck]})" if report.bottleneck in _UNITS else ""
     with_l2 = ", with the help of L2" if report.bandwidth_share > 1 else ""
     return [
         ("launches", f"{report.launches:,}{tasks}"),
@@ -26,9 +26,14 @@ def summary_rows(report: Report) -> list[tuple[str, str]]:
         ("UB peak", f"{report.ub_peak_bytes:,} bytes"),
         ("workspace", f"{report.workspace_bytes:,} bytes"),
         ("modelled time", f"{report.time_us:,.2f} us"),
-        ("bottleneck", f"{report.bottleneck or 'none'}{unit}"),
+        ("bottleneck", spell_unit(report.bottleneck) or "none"),
         ("bandwidth", f"{report.bandwidth_share:.0%} of the memory's peak{with_l2}"),
     ]
+
+
+def spell_unit(name: str) -> str:
+    """Such as `MTE2 (loads)`."""
+    return f"{name} ({_UNITS[name]})" if name in _UNITS else name
 
 
 def caveat(report: Report) -> str | None:

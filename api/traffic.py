@@ -1,6 +1,7 @@
 """The least `gm` traffic with which any compiler could compute a graph."""
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -13,13 +14,19 @@ from ..dialects.interfaces import ElementwiseInterface, PiecewiseInterface, Stri
 from ..dialects.layout import Layout
 from ..dialects.tensor import static, tensor_type
 
+MAX_ELEMENTS = 1 << 31
+"""Of any one tensor, since each element gets a mark."""
 
-def least_traffic(function: FuncOp) -> tuple[int, int]:
+
+def least_traffic(function: FuncOp) -> tuple[int, int] | None:
     """The bytes of the arguments' elements that the results depend on, and the bytes of the results.
 
     All sizes must be bound. An op whose interfaces do not say what it reads counts as reading everything.
+    None if a tensor is too large to tell.
     """
     *body, terminator = function.body.block.ops
+    if any(prod(tensor_type(value).static_shape) > MAX_ELEMENTS for op in body for value in op.results):
+        return None
     needed: dict[SSAValue, Array] = {}
 
     def mask(value: SSAValue) -> Array:

@@ -8,13 +8,14 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.signature import entry_function
 from ...dialects.target import SOC
-from ...hardware.catalog import load_soc, soc_names
-from ...hardware.errors import CompileError
+from ...hardware.catalog import canonical_name, load_soc, soc_names
+from ...hardware.errors import AscendError
 from ...interpreter.device import is_lowered
 from ...interpreter.device.report import Report
 from ...transforms.bind_sizes import parse_bindings
 from ..arguments import Signature
 from ..source import load_module
+from ..summary import cause
 from .options import add_program_options, compile_as_asked
 from .terminal import print_table, progress_bar
 
@@ -39,17 +40,17 @@ def main(args: Namespace) -> int:
     sizes = signature.checked_sizes(parse_bindings(args.size))
     signature.require_bound(sizes)
     chips = _chips(args.soc, module)
-    outcomes: list[tuple[str, Report | CompileError]] = []
+    outcomes: list[tuple[str, Report | AscendError]] = []
     with progress_bar("estimating") as progress:
         for chip in chips:
             try:
                 report = compile_as_asked(args, module, chip, sizes).estimate()
                 outcomes.append((report.soc, report))
-            except CompileError as error:
+            except AscendError as error:
                 outcomes.append((chip or "", error))
             if progress:
                 progress(len(outcomes) / len(chips))
-    errors = [outcome for _, outcome in outcomes if isinstance(outcome, CompileError)]
+    errors = [outcome for _, outcome in outcomes if isinstance(outcome, AscendError)]
     if len(errors) == len(outcomes):
         raise errors[0]
     if args.json:
@@ -72,13 +73,13 @@ def _chips(asked: list[str], module: ModuleOp) -> list[str | None]:
             names += soc_names()
         else:
             load_soc(name)  # a mistyped chip is an error of the command, and not a row of its table
-            names.append(name)
+            names.append(canonical_name(name))
     return names
 
 
-def _row(name: str, outcome: Report | CompileError) -> list[str]:
-    if isinstance(outcome, CompileError):
-        return [name, str(outcome).partition("\n")[0].partition("error: ")[2].partition(";")[0]]
+def _row(name: str, outcome: Report | AscendError) -> list[str]:
+    if isinstance(outcome, AscendError):
+        return [name, cause(outcome).partition(";")[0]]
     counts = (
         outcome.launches,
         outcome.aicpu_tasks,

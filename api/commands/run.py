@@ -4,6 +4,7 @@ Arguments that are not given are seeded random values. The exit status is 1 afte
 """
 
 import json
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -18,14 +19,16 @@ from ...dialects.elements import Array, Element
 from ...dialects.locations import printable
 from ...dialects.signature import entry_function
 from ...dialects.sizes import spell
+from ...dialects.tensor import tensor_type
 from ...hardware.catalog import DEFAULT_SOC
-from ...interpreter.device.report import Report
+from ...hardware.errors import InputError
+from ...interpreter.device.report import LaunchTimeline, Report
 from ..arguments import Signature
 from ..comparison import first_difference, needs_tolerance
-from ..host import require_run_memory
+from ..host import require_reference_memory, require_run_memory
 from ..html_report import html_report
 from ..output_files import check_destination, whole_file
-from ..program import Program
+from ..program import Program, Result
 from ..reference import evaluate
 from ..samples import random_array
 from ..source import load_module
@@ -61,38 +64,32 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    module = load_module(args.file, args.function)
-    function = entry_function(module)
-    signature = Signature.of(function)
-    _check_destinations(args, function)
-    given, sizes = given_inputs(args, signature)
-    program = compile_as_asked(args, module, args.soc, sizes)
-    require_run_memory(function, sizes, 0)
-    if sizes:
-        bind_sizes(function, sizes)
-    arrays = [
-        given[index]
-        if index in given
-        else random_array(np.random.default_rng([args.seed, index]), signature.bound_type(index, sizes))
-        for index in range(len(signature.types))
-    ]
+    with progress_bar("compiling"):
+        module = load_module(args.file, args.function)
+        function = entry_function(module)
+        _check_destinations(args, function)
+        given, sizes = given_inputs(args, Signature.of(function))
+        program = compile_as_asked(args, module, args.soc, sizes)
+        if sizes:
+            bind_sizes(function, sizes)
+        require_run_memory(function, {}, 0)
+        require_reference_memory(function)
+        launches = program.timeline() if args.trace or args.report or args.explain else ()
     with progress_bar("running") as progress:
+        arrays = _arguments(function, given, args.seed)
         result = program.run(*arrays, check=not args.no_check, progress=progress)
-    verdict, difference = ("skipped", None) if program.is_lowered else _compare(module, arrays, result.outputs)
-    if args.output:
-        write_tensors(args.output, {f"result{index}": array for index, array in enumerate(result.outputs)})
-    _write_pictures(args, program, function, result.report)
-    explanation = _explanation(program) if args.explain else {}
+    with progress_bar("comparing"):
+        verdict, difference = ("skipped", None) if program.is_lowered else _compare(module, arrays, result)
+        _write_files(args, program, function, result, launches)
+    explanation = {"remarks": list(program.remarks), "plans": _plans(launches)} if args.explain else {}
     if args.json:
         outputs = [{"shape": array.shape, "type": str(Element.of(array))} for array in result.outputs]
         facts = {"sizes": sizes, "results": outputs, "comparison": verdict, "difference": difference}
         print(json.dumps(asdict(result.report) | facts | explanation, indent=2))
     else:
         print(printable(f"{function.sym_name.data} on {result.report.soc}"))
-        drawn = len(arrays) - len(given)
-        origins = [f"{len(given):,} given"] * bool(given) + [f"{drawn:,} random (seed {args.seed})"] * bool(drawn)
         rows = [
-            ("arguments", ", ".join(origins) or "none"),
+            ("arguments", _spell_origins(len(given), len(arrays) - len(given), args.seed)),
             ("results", _spell_results(result.outputs)),
             ("comparison", _VERDICTS[verdict] + (f": {difference}" if difference else "")),
         ]
@@ -103,37 +100,58 @@ def main(args: Namespace) -> int:
 def _check_destinations(args: Namespace, function: FuncOp) -> None:
     if args.output:
         check_output(args.output, len(function.function_type.outputs))
-    for path in filter(None, (args.trace, args.report)):
-        check_destination(path)
+    taken = {os.path.realpath(args.file): "the program"}
+    for option in ("output", "trace", "report"):
+        if path := getattr(args, option):
+            check_destination(path)
+            if (other := taken.setdefault(os.path.realpath(path), f"--{option}")) != f"--{option}":
+                raise InputError(f"{path}: error: --{option} names the same file as {other}")
 
 
-def _compare(module: ModuleOp, arrays: Sequence[Array], outputs: Sequence[Array]) -> tuple[str, str | None]:
+def _arguments(function: FuncOp, given: Mapping[int, Array], seed: int) -> list[Array]:
+    """Each has a stream of its own, so that giving one argument does not change the others."""
+    return [
+        given[index] if index in given else random_array(np.random.default_rng([seed, index]), tensor)
+        for index, tensor in enumerate(map(tensor_type, function.args))
+    ]
+
+
+def _compare(module: ModuleOp, arrays: Sequence[Array], result: Result) -> tuple[str, str | None]:
     """A key of `_VERDICTS`, and the first difference if there is one."""
     expected = evaluate(module, *arrays)
-    if first_difference(outputs, expected) is None:
+    if first_difference(result.outputs, expected) is None:
         return "equal", None
-    difference = first_difference(outputs, expected, tolerant=needs_tolerance(module))
+    difference = first_difference(result.outputs, expected, tolerant=needs_tolerance(module))
     return ("close", None) if difference is None else ("different", str(difference))
 
 
-def _write_pictures(args: Namespace, program: Program, function: FuncOp, report: Report) -> None:
-    launches = program.timeline() if args.trace or args.report else ()
+def _write_files(
+    args: Namespace, program: Program, function: FuncOp, result: Result, launches: Sequence[LaunchTimeline]
+) -> None:
+    if args.output:
+        write_tensors(args.output, {f"result{index}": array for index, array in enumerate(result.outputs)})
     if args.trace:
         with whole_file(args.trace) as stream:
-            stream.write(chrome_trace(report.soc, launches).encode())
+            stream.write(chrome_trace(program.soc.name, launches).encode())
     if args.report:
-        least = None if program.is_lowered else least_traffic(function)
-        page = html_report(function.sym_name.data, program.soc, report, launches, program.remarks, least)
+        name, least = function.sym_name.data, None if program.is_lowered else least_traffic(function)
         with whole_file(args.report) as stream:
-            stream.write(page.encode())
+            stream.write(
+                html_report(name, program.soc, result.report, launches, program.remarks, least).encode()
+            )
 
 
-def _explanation(program: Program) -> dict[str, list[str]]:
+def _plans(launches: Sequence[LaunchTimeline]) -> list[str]:
     plans: list[str] = []
-    for launch in program.timeline():
-        plans.append(f"{launch.name} on {counted(launch.cores, 'core') if launch.cores else 'the AI CPU'}")
+    for launch in launches:
+        plans.append(f"{launch.name} on {counted(launch.cores, 'core')}" if launch.cores else launch.name)
         plans += (f"  {line}" for line in launch.plan)
-    return {"remarks": list(program.remarks), "plans": plans}
+    return plans
+
+
+def _spell_origins(given: int, drawn: int, seed: int) -> str:
+    parts = ((given, "given"), (drawn, f"random (seed {seed})"))
+    return ", ".join(f"{count:,} {origin}" for count, origin in parts if count) or "none"
 
 
 def _spell_results(outputs: Sequence[Array]) -> str:

@@ -13,7 +13,9 @@ _HEADINGS = ("chip", "arch", "vector cores", "cube cores", "MHz", "UB KiB", "L1 
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("chips", nargs="*", metavar="CHIP", help="names, or .toml descriptions (default: all)")
+    parser.add_argument(
+        "chips", nargs="*", metavar="CHIP", help="names, or .toml descriptions (default: all)"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON, with every memory and element type")
 
 
@@ -27,11 +29,24 @@ def main(args: Namespace) -> int:
 
 
 def _row(soc: Soc) -> list[str]:
-    sizes = (soc.capacity[Memory.UB] / 2**10, soc.capacity[Memory.L1] / 2**10, soc.capacity[Memory.GM] / 2**30)
+    sizes = (
+        soc.capacity[Memory.UB] / 2**10,
+        soc.capacity[Memory.L1] / 2**10,
+        soc.capacity[Memory.GM] / 2**30,
+    )
     figures = (soc.vector_cores, soc.cube_cores, soc.clock_mhz, *sizes)
-    return [soc.name, soc.architecture, *(f"{figure:g}" for figure in figures), soc.timing.basis]
+    return [soc.name, soc.architecture, *(f"{round(figure, 1):g}" for figure in figures), soc.timing.basis]
 
 
 def _facts(soc: Soc) -> dict[str, Any]:
-    keys = ("name", "architecture", "vector_cores", "cube_cores", "clock_mhz", "l2_bytes", "capacity", "types")
+    keys = (
+        "name",
+        "architecture",
+        "vector_cores",
+        "cube_cores",
+        "clock_mhz",
+        "l2_bytes",
+        "capacity",
+        "types",
+    )
     return {key: getattr(soc, key) for key in keys} | {"time_basis": soc.timing.basis}

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
-from time import monotonic
+from threading import Timer
 
 from ...dialects.locations import printable
 
@@ -22,22 +22,22 @@ def print_table(rows: Sequence[Sequence[str]], alignment: str, indent: str = "")
 
 @contextmanager
 def progress_bar(label: str) -> Generator[Callable[[float], None] | None]:
-    """A function to call with the share done, or None without a terminal. Short work shows no bar."""
+    """A function to call with the share done, or None without a terminal.
+
+    Short work shows no bar, and until a share is given the bar only pulses.
+    """
     if not sys.stderr.isatty():
         yield None
         return
     from rich.console import Console
     from rich.progress import Progress
 
-    bar = Progress(console=Console(stderr=True), transient=True)
-    task, started = bar.add_task(label, total=1), monotonic()
-
-    def advance(share: float) -> None:
-        bar.update(task, completed=share)
-        if not bar.live.is_started and monotonic() - started >= _PATIENCE_SECONDS:
-            bar.start()
-
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task, delay = bar.add_task(label, total=None), Timer(_PATIENCE_SECONDS, bar.start)
+    delay.start()
     try:
-        yield advance
+        yield lambda share: bar.update(task, completed=share, total=1)
     finally:
+        delay.cancel()
+        delay.join()
         bar.live.stop()

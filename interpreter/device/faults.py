@@ -36,6 +36,10 @@ class DeviceFault(AscendError):
         return self.args[1]
 
 
+class OverBudget(DeviceFault):
+    """The simulator gave up on a run that a chip might well finish."""
+
+
 class Refusal(Exception):
     """A fault whose finder does not know which core and iteration it is in."""
 

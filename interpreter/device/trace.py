@@ -10,7 +10,7 @@ from xdsl.dialects import scf
 from ...dialects import tiling
 from ...dialects.elements import Kind as ElementKind
 from ...hardware.units import Pipe
-from .faults import DeviceFault, FaultKind, ScalarRefusal, actor, fault
+from .faults import DeviceFault, FaultKind, OverBudget, ScalarRefusal, actor, fault
 from .kernel import Kernel, Shape
 from .ordering import Ordering
 from .steps import Access, Event, describe, gm_refusal
@@ -26,12 +26,13 @@ class Budget:
     def spend(self, count: int, loop: scf.ForOp) -> None:
         self.spent += count
         if self.spent > self.total:
-            raise fault(
+            found = fault(
                 FaultKind.LIMIT,
                 loop,
                 f"this loop takes the run past its budget of {self.total:,} instructions",
                 "note: if it does end, raise max_instructions (--max-instructions on the command line)",
             )
+            raise OverBudget(*found.args)
 
 
 class Trace:

@@ -54,7 +54,9 @@ def test_an_installed_copy_runs_an_example(work, way):
     run(tools / "pip", "install", "--no-compile", package, cwd=work)
     where = run(tools / "python", "-c", "from xdsl_ascend import api; print(api.__file__)", cwd=work)
     assert where.startswith(str(work / "venv"))
-    assert run(tools / "xdsl-ascend", "--version", cwd=work) == f"xdsl-ascend {PROJECT['project']['version']}\n"
+    assert (
+        run(tools / "xdsl-ascend", "--version", cwd=work) == f"xdsl-ascend {PROJECT['project']['version']}\n"
+    )
     assert "scan" in run(tools / "xdsl-ascend", "--help", cwd=work)
     assert "bit for bit" in run(tools / "xdsl-ascend", "run", "rope.mlir", "--report", "rope.html", cwd=work)
     assert "launches: 1" in run(tools / "xdsl-opt", "rope.mlir", "-t", "ascend-run", cwd=work)

@@ -1,7 +1,6 @@
 import re
 
 import pytest
-
 from xdsl_ascend.api import CompileError
 from xdsl_ascend.hardware.catalog import MAX_DESCRIPTION_BYTES, load_soc, soc_names
 from xdsl_ascend.hardware.units import Memory
@@ -9,7 +8,9 @@ from xdsl_ascend.hardware.units import Memory
 SMALL = 'extends = "910B2"  # 昇腾, café\nvector_cores = 4\n\n[capacity]\nub = 65536\n'
 
 
-@pytest.mark.parametrize("name", ["Ascend910B2", "ascend910b2", "910B2", "ASCEND 910b2", "Ascend-910B2", "910B"])
+@pytest.mark.parametrize(
+    "name", ["Ascend910B2", "ascend910b2", "910B2", "ASCEND 910b2", "Ascend-910B2", "910B"]
+)
 def test_spellings_of_a_name(name):
     assert load_soc(name).name == "Ascend910B2"
 
@@ -91,7 +92,10 @@ def test_mistakes_name_the_file_and_the_key(tmp_path, line):
     [
         (b"", "'architecture' is missing; give it, or name a chip with `extends`"),
         (b'extends = "2201"', "'cube_cores' is missing"),
-        (b'extends = "Ascend910B22"', "must name a built-in chip or architecture.*did you mean 'Ascend910B2'"),
+        (
+            b'extends = "Ascend910B22"',
+            "must name a built-in chip or architecture.*did you mean 'Ascend910B2'",
+        ),
         (b'extends = "../chips/Ascend910B2"', "must name a built-in chip or architecture"),
         (SMALL.encode("utf-16"), "is not UTF-8 text; save it as UTF-8"),
         (None, "cannot read the chip description: No such file"),

@@ -43,12 +43,20 @@ def test_folders_import_in_order(folder):
 
 
 def test_the_device_cannot_see_the_reference_or_the_graph():
-    hidden = ("xdsl_ascend.interpreter.reference", "xdsl_ascend.dialects.ascend", "xdsl_ascend.dialects.aclnn")
-    assert not [(path, name) for path, name, _ in imports_within("interpreter/device") if name.startswith(hidden)]
+    hidden = (
+        "xdsl_ascend.interpreter.reference",
+        "xdsl_ascend.dialects.ascend",
+        "xdsl_ascend.dialects.aclnn",
+    )
+    assert not [
+        (path, name) for path, name, _ in imports_within("interpreter/device") if name.startswith(hidden)
+    ]
 
 
 def test_hardware_knows_no_ir():
-    assert not [name for _, name, _ in imports_within("hardware") if name.startswith(("xdsl.ir", "xdsl.dialects"))]
+    assert not [
+        name for _, name, _ in imports_within("hardware") if name.startswith(("xdsl.ir", "xdsl.dialects"))
+    ]
 
 
 def test_entry_points_import_lazily():

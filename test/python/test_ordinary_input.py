@@ -4,7 +4,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 from programs import JOIN, negation
-
 from xdsl_ascend import api
 
 X = np.arange(12, dtype=np.float32).reshape(4, 3)
@@ -82,7 +81,10 @@ def test_a_chip_of_ones_own(tmp_path):
     ("arrays", "message"),
     [
         ((X,), r"takes 2 arrays \(x, y\), not 1"),
-        ((X.astype(np.float64), Y), r"'x' must have .* type f32, but has .* f64; convert it with .astype\(float32\)"),
+        (
+            (X.astype(np.float64), Y),
+            r"'x' must have .* type f32, but has .* f64; convert it with .astype\(float32\)",
+        ),
         ((X, Y[:3]), r"'y' must have shape \[n, 2\] = \[4, 2\] and type f32, but has shape \[3, 2\]"),
         ((X.ravel(), Y), r"'x' must have shape \[n, 3\] and type f32, but has shape \[12\]"),
         ((X, [[1], [2, 3]]), "'y' must be a NumPy array, not list"),
@@ -101,7 +103,12 @@ def test_integers_are_not_guessed_to_be_bit_patterns():
 
 @pytest.mark.parametrize(
     ("sizes", "message"),
-    [({"N": 4}, "did you mean 'n'"), ({"n": -1}, "0 or more"), ({"n": 1.5}, "whole"), ([4], "must map names")],
+    [
+        ({"N": 4}, "did you mean 'n'"),
+        ({"n": -1}, "0 or more"),
+        ({"n": 1.5}, "whole"),
+        ([4], "must map names"),
+    ],
 )
 def test_wrong_sizes(sizes, message):
     with pytest.raises(api.CompileError, match=message):

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-
 from xdsl_ascend.api import InputError
 from xdsl_ascend.api.output_files import whole_file
 from xdsl_ascend.api.samples import random_array
@@ -24,12 +23,18 @@ def sample(tensor):
 
 
 def assert_same(actual, expected):
-    assert (actual.shape, actual.dtype, actual.tobytes()) == (expected.shape, expected.dtype, expected.tobytes())
+    assert (actual.shape, actual.dtype, actual.tobytes()) == (
+        expected.shape,
+        expected.dtype,
+        expected.tobytes(),
+    )
 
 
 def npy_header(description, shape):
     stream = io.BytesIO()
-    np.lib.format.write_array_header_1_0(stream, {"descr": description, "fortran_order": False, "shape": shape})
+    np.lib.format.write_array_header_1_0(
+        stream, {"descr": description, "fortran_order": False, "shape": shape}
+    )
     return stream.getvalue()
 
 

@@ -2,9 +2,13 @@
 
 import os
 import resource
-import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
+from multiprocessing import Pipe, get_context
 from pathlib import Path
+
+from xdsl_ascend.api.cli import main
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
@@ -52,12 +56,28 @@ def negation(extents="4", element="f32", name="f"):
     )
 
 
-def run_capped(*command, cwd=None, memory=2 << 30, cpu_seconds=30):
-    """Runs a command that the kernel ends if it takes more address space or processor time than this."""
+def command(*words):
+    """Calls `xdsl-ascend` in this process, and gives its exit status, its output and its errors."""
+    with redirect_stdout(StringIO()) as out, redirect_stderr(StringIO()) as err:
+        try:
+            status = main(list(map(str, words)))
+        except SystemExit as stop:
+            status = stop.code
+    return status, out.getvalue(), err.getvalue()
 
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
-        resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))
 
-    words = list(map(str, command))
-    return subprocess.run(words, cwd=cwd, env=ENVIRONMENT, preexec_fn=cap, capture_output=True, text=True)
+def capped_command(*words, memory=1 << 30, cpu_seconds=20):
+    """As `command`, in a fork that the kernel ends if it takes more address space or processor time than this."""
+
+    def cap_and_run():
+        in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (in_use + memory,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds,) * 2)
+        sender.send(command(*words))
+
+    receiver, sender = Pipe(duplex=False)
+    child = get_context("fork").Process(target=cap_and_run)
+    child.start()
+    child.join()
+    assert child.exitcode == 0, "the command crashed, or passed a cap"
+    return receiver.recv()

@@ -1,0 +1,140 @@
+"""Each limit of docs/limits.md, under a cap on memory and processor time."""
+
+import numpy as np
+import pytest
+from programs import JOIN, KERNEL, capped_command, negation
+from xdsl_ascend import api
+from xdsl_ascend.api import source
+
+T4 = "!ascend.tensor<[4], f32>"
+FOR_EVER = KERNEL.replace("constant 2 ", f"constant {2**62} ")
+
+
+def tensor(extents):
+    return f"!ascend.tensor<[{extents}], f32>"
+
+
+def annotated(value):
+    return negation().replace("neg %x", f"neg %x {{note = {value}}}")
+
+
+def sums(count, prefix=""):
+    return "*".join(f"({prefix}a{i} + {prefix}b{i})" for i in range(count))
+
+
+def function(argument, result, *lines):
+    body = "\n".join(lines)
+    return f"func.func @f(%x: {argument}) -> {result} {{\n{body}\nfunc.return %y : {result}\n}}"
+
+
+def spinning(loops, trips):
+    nest = "".join(f"scf.for %i{i} = %zero to %tiles step %one {{\n" for i in range(loops)) + "}" * loops
+    text = KERNEL.replace("constant 2 ", f"constant {trips} ")
+    return text[: text.index("scf.for")] + nest + text[text.index("  }\n  func.return") :]
+
+
+ONE, VAST, WIDE = tensor(1), tensor(10**15), tensor(", ".join(sums(8, f"d{axis}") for axis in range(3)))
+ONE_OF_MANY = function(
+    ONE,
+    ONE,
+    f"%b = ascend.broadcast %x : {ONE} -> {VAST}",
+    f"%n = ascend.neg %b : {VAST}",
+    f"%y = ascend.view %n from [5] : {VAST} -> {ONE}",
+)
+DOUBLING = "#a0 = 1\n" + "".join(f"#a{i + 1} = [#a{i}, #a{i}]\n" for i in range(60))
+
+PROGRAMS = {
+    "empty": ("// nothing\n", "error: the program is empty"),
+    "cut short": (JOIN[:200], "p.mlir:3:34: error: "),
+    "binary": (bytes(range(256)), "is not UTF-8 text"),
+    "zeros": (bytes(100_000), r"p.mlir:1:1: error: Unexpected character: \x00"),
+    "an open string": (annotated('"' + "a" * 100), "p.mlir:2:30: error: this string is not closed"),
+    "a mistyped op": (negation().replace(".neg", ".negg"), "no op 'ascend.negg'; did you mean 'ascend.neg'?"),
+    "an unknown value": (negation().replace("neg %x", "neg %q"), "p.mlir:2:19: error: %q is never defined"),
+    "an op that uses itself": (negation().replace("neg %x", "neg %y"), "uses %y before its definition"),
+    "ops that use each other": (
+        function(T4, T4, f"%z = ascend.neg %y : {T4}", f"%y = ascend.neg %z : {T4}"),
+        "p.mlir:2:1: error: ascend.neg uses %y before its definition at p.mlir:3:1",
+    ),
+    "a negative extent": (negation("-1"), "p.mlir:1:32: error: extent -1 is negative"),
+    "an extent past 64 bits": (negation(2**63), "does not fit in 64 bits"),
+    "a number without end": (negation("9" * 100_000), "p.mlir:1: error: a number has thousands of digits"),
+    "bytes past 64 bits": (negation(f"{2**40}, {2**40}"), "span more than 2^63 bytes"),
+    "rank": (negation(", ".join("1" * 9)), "rank 9 is over the limit of 8"),
+    "python as a size": (negation("__import__('os').mkdir('evaluated')"), "p.mlir:1:44: error: "),
+    "nested sizes": (negation("(" * 33 + "-1" + ")" * 33), "nested more than 32 deep"),
+    "a high power": (negation("*".join("n" * 65)), "more than 64 names"),
+    "a product of sums": (negation(sums(60)), "more than 1,000 terms"),
+    "a product of extents": (
+        function(WIDE, ONE, f"%y = ascend.reshape %x : {WIDE} -> {ONE}"),
+        "p.mlir:2:1: error: a size has more than 50,000 terms",
+    ),
+    "nested regions": ("module {" * 17 + "}" * 17, "regions are nested more than 16 deep"),
+    "regions past the stack": ("module {" * 10_000, "nested too deeply"),
+    "attributes past the stack": (annotated("[" * 10_000), "p.mlir:2: error: the text is nested too deeply"),
+    "aliases that double": (DOUBLING + annotated("#a60"), "stand for more than 65,536 characters"),
+    "a splat": (annotated("dense<1.0> : tensor<99999x99999xf32>"), "more than 67,108,864 elements"),
+    "more than the chip holds": (negation(10**10), "needs 80,000,000,000 bytes of gm, and Ascend910B2 has"),
+    "more than the reference can hold": (
+        ONE_OF_MANY,
+        "the reference interpreter needs 4,000,000,000,000,000",
+    ),
+    "more than the cap allows": (negation(3 * 10**8), "the host"),
+    "an endless kernel": (FOR_EVER, "p.mlir:8:5: error: limit: this loop takes the run past its budget"),
+    "an endless empty loop": (spinning(1, 2**62), "budget of 5,000,000 instructions"),
+    "endless nested loops": (spinning(6, 100_000), "--max-instructions"),
+}
+
+
+@pytest.fixture
+def program(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "p.mlir"
+
+
+@pytest.mark.parametrize("case", PROGRAMS)
+def test_refused_with_the_place_and_the_cause(program, case):
+    text, message = PROGRAMS[case]
+    program.write_bytes(text if isinstance(text, bytes) else text.encode())
+    status, out, err = capped_command("run", program.name, "--output", "out.npz")
+    assert (status, out) == (2, "")
+    assert message in err
+    assert len(err) < 1000
+    assert list(program.parent.iterdir()) == [program]
+
+
+def test_a_file_too_long_to_be_a_program(program):
+    with program.open("wb") as stream:
+        stream.truncate(source.MAX_SOURCE_BYTES + 1)
+    assert "over the limit of 268,435,456 bytes" in capped_command("run", program)[2]
+
+
+def test_what_the_host_cannot_hold_can_still_be_estimated(program):
+    program.write_text(negation(10**14))
+    (program.parent / "vast.toml").write_text(f'extends = "910B2"\ncapacity.gm = {2**60}')
+    status, _, err = capped_command("run", program, "--soc", "vast.toml")
+    assert status == 2
+    assert "this run needs 1,600,000,000,000,000 bytes of the host's memory" in err
+    program.write_text(negation(8 * 10**9))
+    assert "64,000,000,000" in capped_command("estimate", program, "--soc", "910B2")[1]
+
+
+def test_the_reference_refuses_what_the_host_cannot_hold():
+    with pytest.raises(api.InputError, match="of the host's memory"):
+        api.evaluate(ONE_OF_MANY, np.ones(1, np.float32))
+
+
+def test_an_endless_empty_loop_can_be_estimated(program):
+    program.write_text(spinning(1, 2**62))
+    assert capped_command("estimate", program)[0] == 0
+
+
+def test_users_can_move_the_budget(program):
+    program.write_text(KERNEL)
+    assert [capped_command("run", program, "--max-instructions", n)[0] for n in (20, 200)] == [2, 0]
+
+
+def test_the_cap_ends_a_command_that_passes_it(program):
+    program.write_text(spinning(2, 10**6))
+    with pytest.raises(AssertionError, match="passed a cap"):
+        capped_command("run", program, "--max-instructions", 10**15, cpu_seconds=1)

@@ -1,0 +1,24 @@
+"""A short run of the fuzzer. docs/contributing.md has the long one."""
+
+from collections import Counter
+
+import fuzzer
+from programs import JOIN
+from xdsl_ascend.dialects import tensor
+
+
+def test_mutants_are_run_or_clearly_refused():
+    tally = Counter()
+    for seed in range(250):
+        if isinstance(ending := fuzzer.outcome(seed), BaseException):
+            raise AssertionError("\n".join([f"seed {seed}:", *fuzzer.case(seed)])) from ending
+        tally[ending] += 1
+    assert tally["accepted"] >= 10
+    assert tally["refused by the parser or a verifier"] >= 100
+
+
+def test_a_slip_is_found_behind_the_parsers_message(monkeypatch):
+    monkeypatch.setattr(fuzzer, "case", lambda seed: (JOIN, "910B2"))
+    assert fuzzer.outcome(0) == "accepted"
+    monkeypatch.setattr(tensor, "_MEMORIES", {})
+    assert isinstance(fuzzer.outcome(0), KeyError)
