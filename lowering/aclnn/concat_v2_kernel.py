@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 from xdsl.dialects import arith
@@ -23,6 +23,8 @@ from ..host import Host
 from ..kernel_builder import KernelBuilder
 from .concat_v2_tiling import ConcatV2Tiling, tiling_on
 from .conversion import CONCAT_V2
+
+_Place: TypeAlias = tuple[SSAValue, Index]
 
 
 def emit_concat_v2(task: ConcatV2Task, host: Host, cores: int | None) -> None:
@@ -54,70 +56,79 @@ def _plan(data: ConcatV2Tiling) -> Iterator[str]:
     yield f"elements_per_loop {data.elements_per_loop}, row_elements {data.row_elements}"
 
 
-class _Inputs(NamedTuple):
-    """The inputs that one core reads."""
-
-    first: Index
-    last: Index
-    search_steps: Index
-    """How many halvings find any of them."""
-
-
 class _Kernel:
     """Every number that depends on the inputs comes from a table. Positions count elements of the output."""
 
     def __init__(self, task: ConcatV2Task, data: ConcatV2Tiling, builder: KernelBuilder, host: Host) -> None:
         self._task, self._data, self._builder, self._host = task, data, builder, host
-        self._size = task.op.result.type.element.size
+        self._size, core = task.op.result.type.element.size, builder.core
         counts = (tensor_type(value).device_bytes // self._size for value in task.op.operands)
         self._input_starts = list(accumulate(counts, initial=0))
         self._packed = builder.alloc(Memory.UB, data.elements_per_loop * self._size, "packed")
+        per_core = self._read("elements_per_core", [data.elements_per_core], 0, "per_core")
+        self._begin = self._computed(arith.MuliOp, "begin", core, per_core)
+        self._last = self._read("end_tensor", data.end_tensor, core, "last")
+        offset = self._read("end_offset", data.end_offset, core, "offset")
+        self._stop = self._start_of(self._last, "last_start") + offset
 
     def emit(self) -> None:
-        builder, data, core = self._builder, self._data, self._builder.core
-        per_core = self._read("elements_per_core", [data.elements_per_core], 0, "per_core")
-        begin = self._computed(arith.MuliOp, "begin", core, per_core)
-        inputs = self._own_inputs()
-        offset = self._read("end_offset", data.end_offset, core, "offset")
-        stop = self._start_of(inputs.last, "last_start") + offset
-        rounds = builder.quotient(stop - begin + data.elements_per_loop - 1, data.elements_per_loop, "rounds")
-        with builder.loop(0, rounds, "round") as number:
-            low = begin + number * data.elements_per_loop
-            self._round(inputs, low, builder.minimum(low + data.elements_per_loop, stop, "high"))
+        """A core starts in the input in which the core before it stops."""
+        builder, core = self._builder, self._builder.core
+        before = self._read("end_tensor", self._data.end_tensor, builder.maximum(core - 1, 0), "before")
+        with builder.loop(self._if_less(0, core, before, 0, "first"), self._last + 1, "tensor") as tensor:
+            self._rounds_from(tensor)
 
-    def _own_inputs(self) -> _Inputs:
-        """From the input in which the core before stops, to the one in which this core does."""
-        builder, core, ends = self._builder, self._builder.core, self._data.end_tensor
-        before = self._read("end_tensor", ends, builder.maximum(core - 1, 0), "before")
-        widest = max(last - first for first, last in pairwise((0, *ends)))
-        return _Inputs(
-            self._if_less(0, core, before, 0, "first"),
-            self._read("end_tensor", ends, core, "last"),
-            self._read("search_steps", [widest.bit_length()], 0, "steps"),
-        )
+    def _rounds_from(self, tensor: Index) -> None:
+        """The rounds that begin in one input. Only the last of them can reach into others."""
+        builder, per_loop = self._builder, self._data.elements_per_loop
+        start, end = self._start_of(tensor, "start"), self._start_of(tensor + 1, "end")
+        first = self._rounds_before(builder.maximum(start, self._begin), "rounds_before")
+        after = self._rounds_before(builder.minimum(end, self._stop), "rounds_after")
+        with builder.when_less(first, after):
+            with builder.loop(first, after - 1, "round") as number:
+                low = self._begin + number * per_loop
+                self._load(tensor, low - start, 0, per_loop)
+                self._store(low, per_loop)
+            low = self._begin + (after - 1) * per_loop
+            self._packed_round(tensor, low, builder.minimum(low + per_loop, self._stop, "high"))
 
-    def _round(self, inputs: _Inputs, low: Index, high: Index) -> None:
+    def _packed_round(self, first: Index, low: Index, high: Index) -> None:
         """Packs the output from `low` to `high` into the buffer, a piece from each input, and stores it."""
-        builder, size = self._builder, self._size
-        first, last = self._holder(inputs, low, "low_input"), self._holder(inputs, high - 1, "high_input")
-        with builder.loop(first, last + 1, "tensor") as tensor:
-            source = builder.insert(tiling.PickOp.of(self._host.listed(self._task.operands), tensor), "input")
-            start, end = self._start_of(tensor, "start"), self._start_of(tensor + 1, "end")
+        builder = self._builder
+        with builder.loop(first, self._holder(high - 1, first) + 1, "piece") as tensor:
+            start, end = self._start_of(tensor, "piece_start"), self._start_of(tensor + 1, "piece_end")
             at, to = builder.maximum(start, low, "at"), builder.minimum(end, high, "to")
-            piece = [(source.result, (at - start) * size), (self._packed, (at - low) * size)]
-            builder.insert(tiling.CopyOp.of(piece, {"length": (to - at) * size}, disjoint=UnitAttr()))
-        packed = [(self._packed, 0), (self._host.buffer(self._task.result), low * size)]
-        builder.insert(tiling.CopyOp.of(packed, {"length": (high - low) * size}, disjoint=UnitAttr()))
+            self._load(tensor, at - start, at - low, to - at)
+        self._store(low, high - low)
 
-    def _holder(self, inputs: _Inputs, position: Index, name: str) -> Index:
-        """The input that holds a position, by bisection: a scan in each round would cost rounds times inputs."""
+    def _holder(self, position: Index, first: Index) -> Index:
+        """The input that holds a position, by bisection: a loop cannot stop early."""
+        widest = max(b - a for a, b in pairwise((0, *self._data.end_tensor)))
+        steps = self._read("search_steps", [widest.bit_length()], 0, "steps")
 
         def narrow(step: Index, found: Index) -> Index:
-            stride = self._computed(arith.ShLIOp, "stride", 1, inputs.search_steps - step - 1)
-            probe = self._builder.minimum(found + stride, inputs.last, "probe")
+            stride = self._computed(arith.ShLIOp, "stride", 1, steps - step - 1)
+            probe = self._builder.minimum(found + stride, self._last, "probe")
             return self._if_less(position, self._start_of(probe, "probe_start"), found, probe, "better")
 
-        return self._builder.accumulate(inputs.search_steps, inputs.first, narrow, name)
+        return self._builder.accumulate(steps, first, narrow, "holder")
+
+    def _load(self, tensor: Index, offset: Index, into: Index, count: Index) -> None:
+        source = self._builder.insert(
+            tiling.PickOp.of(self._host.listed(self._task.operands), tensor), "input"
+        )
+        self._copy((source.result, offset), (self._packed, into), count)
+
+    def _store(self, position: Index, count: Index) -> None:
+        self._copy((self._packed, 0), (self._host.buffer(self._task.result), position), count)
+
+    def _copy(self, source: _Place, destination: _Place, count: Index) -> None:
+        places = [(buffer, offset * self._size) for buffer, offset in (source, destination)]
+        self._builder.insert(tiling.CopyOp.of(places, {"length": count * self._size}, disjoint=UnitAttr()))
+
+    def _rounds_before(self, position: Index, name: str) -> Index:
+        per_loop = self._data.elements_per_loop
+        return self._builder.quotient(position - self._begin + per_loop - 1, per_loop, name)
 
     def _start_of(self, tensor: Index, name: str) -> Index:
         return self._read("input_starts", self._input_starts, tensor, name)

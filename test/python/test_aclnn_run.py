@@ -6,6 +6,8 @@ import re
 import ml_dtypes
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from xdsl_ascend import api
 from xdsl_ascend.api import aclnn
 
@@ -42,7 +44,7 @@ def test_strided_route_reads_in_place():
 
 
 def test_workspace_is_what_the_device_uses():
-    plan, report = planned_run([numbers(40, 8)[:, :3]] * 34, 1, np.empty((40, 102), np.float32))
+    plan, report = planned_run([numbers(40, 32)[:, :16]] * 34, 1, np.empty((40, 544), np.float32))
     assert report.workspace_bytes == plan.workspace_bytes
 
 
@@ -52,6 +54,54 @@ def test_concat_v2(rows):
     out = np.empty((sum(rows), 64), np.float16)
     plan, report = planned_run(inputs, 0, out)
     assert (plan.steps, report.gm_write_bytes) == (("ConcatDV2",), out.nbytes)
+
+
+def marked_concat(rows, width=8, dim=0):
+    types = [f"!ascend.tensor<[{count}, {width}], f32>" for count in rows]
+    shape = [rows[0], width * len(rows)] if dim else [sum(rows), width]
+    names, result = [f"%x{index}" for index in range(len(rows))], f"!ascend.tensor<{shape}, f32>"
+    return f"""
+    func.func @f({", ".join(map(": ".join, zip(names, types, strict=True)))}) -> {result} {{
+      %y = ascend.concat {", ".join(names)} dim {dim} {{concat_v2}} : ({", ".join(types)}) -> {result}
+      func.return %y : {result}
+    }}"""
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(
+    st.lists(st.sampled_from([1, 0, 2, 3, 8, 21]), min_size=2, max_size=20).filter(
+        lambda r: sum(map(bool, r)) > 1
+    ),
+    st.integers(1, 5),
+    st.integers(1, 8),
+)
+def test_concat_v2_wherever_cores_and_rounds_cut_the_inputs(rows, cores, blocks):
+    inputs = [numbers(count, 8, dtype=np.float32) + index / 32 for index, count in enumerate(rows)]
+    program = api.compile(marked_concat(rows), cores=cores, ub_reserve=196_608 - 32 * blocks)
+    result = program.run(*inputs)
+    np.testing.assert_array_equal(result.outputs[0], np.concatenate(inputs))
+    assert "ConcatDV2" in program.ir
+    assert (result.report.launches, result.report.gm_write_bytes) == (1, 32 * sum(rows))
+    assert program.estimate().gm_read_bytes == result.report.gm_read_bytes
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (marked_concat([2, 2], dim=1), "dim 0, not 1"),
+        (marked_concat([8, 1], width=3), "input 1 has 12 bytes"),
+    ],
+    ids=["axis", "size"],
+)
+def test_a_concat_that_cannot_take_the_concat_v2_kernel(source, cause):
+    with pytest.raises(api.CompileError, match=cause):
+        api.compile(source)
+
+
+def test_concat_v2_is_estimated_without_playing_every_round():
+    plan = aclnn.plan_cat([aclnn.Tensor((2**23, 32), "f16")] * 40, 0, aclnn.Tensor((40 * 2**23, 32), "f16"))
+    assert plan.tiling.loops * plan.tiling.block_dim > 100_000
+    assert api.compile(plan.program.ir, max_instructions=50_000).estimate().gm_write_bytes == 40 << 29
 
 
 def test_concat_v2_kernel_is_the_same_for_any_inputs():
@@ -82,7 +132,10 @@ def test_unusual_arrays():
 
 def test_four_bit_values():
     x = (numbers(3, 8) % 4).astype(ml_dtypes.float4_e2m1fn)
-    planned_run([x[:, 1:5], x[:, :2]], 1, np.empty((3, 6), np.float32), REGBASE)
+    inputs = [x[:, 1:5], x[:, :2]]
+    for dtype in (x.dtype, np.float32):
+        out = aclnn.cat(inputs, 1, out=np.empty((3, 6), dtype), soc=REGBASE)
+        np.testing.assert_array_equal(out, np.hstack(inputs).astype(dtype))
 
 
 def test_results_that_cat_makes():
