@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block
+from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
 
 from ..dialects import tiling
@@ -39,20 +39,29 @@ class InsertSyncPass(ModulePass):
 
 def _synchronise(block: Block, accesses: Accesses) -> tuple[list[Access], Counter[Edge]]:
     """Works from the innermost blocks out. Returns the block's accesses, and the event ids that it uses."""
-    ops, found, used = list(block.ops), list[list[Access]](), Counter[Edge]()
+    ops, used = list(block.ops), Counter[Edge]()
+    found: list[list[Access]] = []
+    starts: list[Operation] = []
     for op in ops:
-        if isinstance(op, tiling.Instruction):
-            if problem := op.unsupported(accesses.soc):
-                raise error_at(op, problem)
-            found.append(list(accesses.of(op)))
-            continue
-        within: dict[Access, None] = {}
-        for inner in (inner for region in op.regions for inner in region.blocks):
-            theirs, ids = _synchronise(inner, accesses)
-            within |= dict.fromkeys(accesses.seen_from_outside(theirs, op))
-            used |= ids
-        found.append(list(within))
+        previous = op.prev_op
+        found.append(_accesses_of(op, accesses, used))
+        starts.append((block.first_op if previous is None else previous.next_op) or op)
     loop = parent if isinstance(parent := block.parent_op(), scf.ForOp) else None
     barriers = {at: op.pipe and op.pipe.data for at, op in enumerate(ops) if isinstance(op, tiling.BarrierOp)}
-    Emitter(loop, used, accesses).emit(Schedule(needs(found, loop, accesses), barriers, accesses.soc), ops)
+    schedule = Schedule(needs(found, loop, accesses), barriers, accesses.soc)
+    Emitter(loop, used, accesses).emit(schedule, ops, starts)
     return [access for each in found for access in each], used
+
+
+def _accesses_of(op: Operation, accesses: Accesses, used: Counter[Edge]) -> list[Access]:
+    """Synchronises the op's own blocks on the way, and adds their event ids to `used`."""
+    if isinstance(op, tiling.Instruction):
+        if problem := op.unsupported(accesses.soc):
+            raise error_at(op, problem)
+        return list(accesses.of(op))
+    within: dict[Access, None] = {}
+    for block in (block for region in op.regions for block in region.blocks):
+        theirs, ids = _synchronise(block, accesses)
+        within |= dict.fromkeys(accesses.seen_from_outside(theirs, op))
+        used |= ids
+    return list(within)

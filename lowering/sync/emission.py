@@ -33,7 +33,8 @@ class Emitter:
         self._limit = min(accesses.soc.event_ids, _FIRST_SYSTEM_ID)
         self._turns: dict[int, Index] = {1: 0}
 
-    def emit(self, schedule: Schedule, ops: Sequence[Operation]) -> None:
+    def emit(self, schedule: Schedule, ops: Sequence[Operation], starts: Sequence[Operation]) -> None:
+        """`starts` has, for each op, the first of the ops that prime its flags, or else the op itself."""
         depth = max((flag.distance for flag in schedule.carried), default=1)
         # Taking turns keeps a pipe that runs ahead from setting a bit that is yet to be cleared.
         turns = depth if 2 * depth <= self._limit else 1
@@ -52,7 +53,7 @@ class Emitter:
                     sets[each.set_after].append(tiling.SetFlagOp.of(each.source, each.destination, event_id))
                 else:
                     waits += self._join((each.source, each.destination), 1)
-            _insert(waits, InsertPoint.before(op), op)
+            _insert(waits, InsertPoint.before(starts[position]), op)
             _insert(sets.get(position, ()), InsertPoint.after(op), op)
 
     def _join(self, edge: Edge, turns: int) -> Iterator[Operation]:

@@ -89,6 +89,25 @@ def test_nested_loops_that_use_up_the_event_ids():
     assert result.tolist() == [3] * 8
 
 
+def test_an_outer_flag_is_clear_before_an_inner_loop_primes_the_same_id():
+    body = """
+        %queue = tiling.alloc ub 32 copies 2
+        %b = tiling.alloc ub 32
+        scf.for %i = %c0 to %c4 step %c1 {
+          %a = tiling.slot %queue[%i]
+          tiling.copy %x to %a length 32
+          tiling.copy %a to %w length 32
+          tiling.copy %b to %w[32] length 32
+          scf.for %j = %c0 to %c2 step %c1 {
+            tiling.copy %x to %b length 32
+            tiling.copy %b to %y length 32
+          }
+        }
+    """
+    module = completed(program(body, "[8], f32", host="%w = tiling.workspace 64"))
+    assert device(module).run([ZEROS[:8] + 3])[0][0].tolist() == [3] * 8
+
+
 def test_the_device_misses_each_flag_and_barrier_of_a_pipeline():
     text = pipeline(1, "%c0 to %c3 step %c1").replace(
         "tiling.copy %b", "tiling.vector neg f32 %b to %b count 8\ntiling.copy %b"
