@@ -9,7 +9,7 @@ from typing import TypeAlias
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.printer import Printer
 from xdsl.universe import Universe
 from xdsl.utils.exceptions import ParseError
@@ -104,7 +104,7 @@ def _verify_op(op: Operation, defined: set[SSAValue], depth: int) -> None:
     for operand in op.operands:
         if operand not in defined:
             name = f"%{operand.name_hint}" if operand.name_hint else "a value"
-            origin = f" at {place(operand.owner)}" if isinstance(operand.owner, Operation) else ""
+            origin = f" at {place(operand.op)}" if isinstance(operand, OpResult) else ""
             raise error_at(op, f"{op.name} uses {name} before its definition{origin}, or outside its region")
     if op.regions and depth >= MAX_REGION_DEPTH:
         raise error_at(op, f"regions are nested more than {MAX_REGION_DEPTH} deep")

@@ -14,6 +14,7 @@ MAX_CORES = 1024
 MAX_ON_CHIP_BYTES = 1 << 28
 MAX_EVENT_IDS = 256
 MAX_NUMBER = 2**63 - 1
+MAX_TIME_CONSTANT = 10**6
 _ROUNDINGS = ("default", "rint", "away", "floor", "ceil", "trunc", "odd")
 
 
@@ -77,6 +78,8 @@ class _Reader:
             self.fail(key, f"must be {'a whole number' if kind is int else 'a number'}, not {value!r}")
         if not 0 <= value <= MAX_NUMBER:
             self.fail(key, f"must be from 0 to 2^63 - 1, not {value}")
+        if key.startswith("timing."):  # kernels share out their work by its cost, in 64-bit integers
+            self.within(key, value, 0, MAX_TIME_CONSTANT)
         return kind(value)
 
     def expect(self, value: Any, kind: Any, wanted: str, key: str) -> Any:
@@ -113,6 +116,7 @@ class _Reader:
             self.fail("capacity.ub", f"must be a multiple of {BLOCK}, not {soc.capacity[Memory.UB]:,}")
         self.within("ub_reserve", soc.ub_reserve, 0, soc.capacity[Memory.UB] - 1)
         self.choose(soc.alignment[Memory.UB], [BLOCK], "alignment.ub")
+        self.choose(soc.alignment[Memory.GM], [1], "alignment.gm")
         for path in ((Memory.GM, Memory.UB), (Memory.UB, Memory.GM), (Memory.UB, Memory.UB)):
             if path not in soc.paths:
                 self.fail(f"paths.{' -> '.join(path)}", "is missing, and no kernel runs without it")

@@ -56,6 +56,12 @@ PROGRAMS = {
         function(T4, T4, f"%z = ascend.neg %y : {T4}", f"%y = ascend.neg %z : {T4}"),
         "p.mlir:2:1: error: ascend.neg uses %y before its definition at p.mlir:3:1",
     ),
+    "a value from a later region": (
+        KERNEL.replace("%zero = ", "%first = ").replace(
+            "tiling.barrier all", "%zero = arith.constant 0 : index"
+        ),
+        "p.mlir:8:5: error: scf.for uses a value before its definition",
+    ),
     "a negative extent": (negation("-1"), "p.mlir:1:32: error: extent -1 is negative"),
     "an extent past 64 bits": (negation(2**63), "does not fit in 64 bits"),
     "a number without end": (negation("9" * 100_000), "p.mlir:1: error: a number has thousands of digits"),

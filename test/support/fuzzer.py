@@ -29,6 +29,7 @@ from xdsl_ascend.api.samples import random_array
 from xdsl_ascend.api.source import load_module, parse
 from xdsl_ascend.dialects.binding import size_names
 from xdsl_ascend.dialects.signature import entry_function
+from xdsl_ascend.interpreter.device.faults import OverBudget
 
 CPU_SECONDS_A_CASE = 10
 MAX_BYTES_RUN = 1 << 22
@@ -121,6 +122,8 @@ def _run(program, module, sizes):
     try:
         outputs = program.run(*arrays).outputs
     except api.DeviceFault as fault:
+        if fault.kind == "limit" and (program.soc.name == "chip" or isinstance(fault, OverBudget)):
+            raise  # a mutant chip may allow less than any real one
         raise Crash(f"a generated kernel faults: {fault}") from fault
     expected = api.evaluate(module, *arrays, sizes=sizes)
     if difference := first_difference(outputs, expected, tolerant=needs_tolerance(module)):
