@@ -14,10 +14,10 @@ from ..dialects.ascend import BroadcastOp, CastOp, ConcatOp, ConstantOp, Reshape
 from ..dialects.casts import Rounding
 from ..dialects.elements import Array, Element
 from ..dialects.signature import name_arguments
-from ..dialects.sizes import Size, product
+from ..dialects.sizes import Proof, Size, at_most, exceeds, product
 from ..dialects.tensor import MAX_RANK, TensorType, tensor_type
 from .shapes import broadcast_shape, infer_extent, slice_span
-from .unsupported import UnsupportedOps
+from .unsupported import Unsupported, UnsupportedOps
 
 _Op = TypeVar("_Op", bound=Operation)
 
@@ -124,6 +124,20 @@ class GraphBuilder:
 
     def flip(self, value: SSAValue, axes: Iterable[int]) -> SSAValue:
         return self.slice(value, [(axis, None, None, -1) for axis in axes])
+
+    def pad(self, value: SSAValue, axis: int, before: Size, after: Size, fill: SSAValue) -> SSAValue:
+        """Adds margins of `fill`, which has rank 0. A negative margin cuts elements off."""
+        shape = tensor_type(value).shape
+        if exceeds(0, extent := before + shape[axis] + after):
+            raise Unsupported(f"margins of {before} and {after} remove more than {shape[axis]} elements")
+        head, tail = (
+            []
+            if at_most(margin, 0) is Proof.YES
+            else [self.broadcast(fill, (*shape[:axis], margin, *shape[axis + 1 :]))]
+            for margin in (before, after)
+        )
+        start = 0 if head else -before
+        return self.slice(self.concat([*head, value, *tail], axis), [(axis, start, start + extent, 1)])
 
     def tile(self, value: SSAValue, repeats: Sequence[Size]) -> SSAValue:
         """As `numpy.tile` with at least as many `repeats` as axes."""

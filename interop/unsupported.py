@@ -1,11 +1,14 @@
-"""The one error that lists everything an importer could not translate."""
+"""Says what an importer could not translate."""
 
 from collections import defaultdict
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.exceptions import VerifyException
 
 from ..dialects.locations import printable
+from ..dialects.tensor import tensor_type
 from ..hardware.errors import CompileError
+from ..hardware.soc import Soc
 
 NO_SUCH_OP = "no such op here"
 
@@ -14,6 +17,12 @@ _MAX_NODES_SHOWN = 5
 
 class Unsupported(VerifyException):
     """A node has no exact translation. The message is the reason, and is empty if the op itself is unknown."""
+
+
+def lacking_type(module: ModuleOp, soc: Soc) -> str | None:
+    """If the module reads a type that the chip lacks, that as a reason to leave it out."""
+    used = (tensor_type(value).element for op in module.walk() for value in op.operands)
+    return next((f"{soc.name} has no {each}" for each in used if each.spelling not in soc.types), None)
 
 
 class UnsupportedOps:

@@ -8,8 +8,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects.ascend import SplitOp
 from ...dialects.elements import Element
-from ...dialects.sizes import Proof, at_most, differ, exceeds, product, spell
-from ...dialects.tensor import tensor_type
+from ...dialects.sizes import differ, exceeds, product, spell
 from ..shapes import broadcast_shape, exact_quotient, floor_quotient, normal_axis
 from ..unsupported import Unsupported
 from .node import Node
@@ -129,16 +128,7 @@ def _pad(node: Node, scope: Scope) -> SSAValue:
     fill = scope.operand(node, 2) if node.has(2) else builder.constant(np.zeros((), source.element.dtype))
     fill, result = builder.reshape(fill, ()), scope.operand(node)
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
-        shape = tensor_type(result).shape
-        cuts = [-pad if at_most(pad, 0) is Proof.YES else 0 for pad in (before, after)]
-        head, tail = (
-            [builder.broadcast(fill, (*shape[:axis], pad, *shape[axis + 1 :]))] if pad + cut != 0 else []
-            for pad, cut in zip((before, after), cuts, strict=True)
-        )
-        if exceeds(0, extent := before + shape[axis] + after):
-            raise Unsupported(f"pads {spell(pads)} remove more than shape {spell(source.shape)} has")
-        padded = builder.concat([*head, result, *tail], axis)
-        result = builder.slice(padded, [(axis, cuts[0], cuts[0] + extent, 1)])
+        result = builder.pad(result, axis, before, after, fill)
     return result
 
 

@@ -1,21 +1,20 @@
 """One node of an ONNX graph, read against what is known of its inputs."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import onnx
 from onnx import NodeProto, helper
-from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
+from xdsl.dialects.builtin import FileLineColLoc
 
 from ...dialects.elements import Array
 from ...dialects.sizes import Size, spell
+from ..stack_traces import innermost_line
 from ..unsupported import Unsupported
 from .model import STANDARD_DOMAINS, first_line, names_read, subgraphs
 from .values import Value
 
-_FRAME = re.compile(r'File "([^"\n]+)", line (\d{1,9})')
 _STACK_TRACE = "pkg.torch.onnx.stack_trace"
 
 
@@ -35,12 +34,7 @@ class Node:
     def place(self) -> FileLineColLoc | None:
         """The line of the user's Python that the node came from, if torch's exporter recorded it."""
         trace = next((str(each.value) for each in self.proto.metadata_props if each.key == _STACK_TRACE), "")
-        frames = [frame for frame in _FRAME.findall(trace) if "/torch/" not in frame[0].replace("\\", "/")]
-        return (
-            FileLineColLoc(StringAttr(frames[-1][0]), IntAttr(int(frames[-1][1])), IntAttr(1))
-            if frames
-            else None
-        )
+        return innermost_line(trace)
 
     @cached_property
     def data_inputs(self) -> list[str]:

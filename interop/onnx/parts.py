@@ -10,10 +10,9 @@ from xdsl.utils.disjoint_set import IntDisjointSet
 from xdsl.utils.exceptions import VerifyException
 
 from ...dialects.ascend import ReshapeOp
-from ...dialects.tensor import tensor_type
 from ...hardware.soc import Soc
 from ..graph_builder import GraphBuilder
-from ..unsupported import NO_SUCH_OP
+from ..unsupported import NO_SUCH_OP, lacking_type
 from .node import Node
 from .scope import Scope
 from .survey import Survey
@@ -70,10 +69,7 @@ def _obstacle(node: Node, survey: Survey, soc: Soc) -> str | None:
         module = _build([node], node.outputs, survey).module
     except VerifyException as error:
         return str(error)
-    used = (tensor_type(value).element for op in module.walk() for value in op.operands)
-    return next(
-        (f"{soc.name} has no {element}" for element in used if element.spelling not in soc.types), None
-    )
+    return lacking_type(module, soc)
 
 
 def _build(nodes: Sequence[Node], outputs: Sequence[str], survey: Survey) -> Part:

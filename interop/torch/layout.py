@@ -168,19 +168,9 @@ def roll(call: Call, x: SSAValue, shifts: Sequence[Size], dims: Sequence[int] = 
 
 @translates("constant_pad_nd")
 def pad(call: Call, x: SSAValue, pad: Sequence[Size], value: Operand = 0) -> SSAValue:
-    number = number_as(value, call.element)
-    for axis, low, high in zip(reversed(range(len(call.shape))), pad[::2], pad[1::2], strict=False):
-        if exceeds(0, low) or exceeds(0, high):
-            x = call.graph.slice(
-                x, [(axis, -low if exceeds(0, low) else 0, high if exceeds(0, high) else None, 1)]
-            )
-        before, after = (
-            [call.graph.constant(number, _resized(tensor_type(x).shape, axis, margin))]
-            if at_most(margin, 0) is not Proof.YES
-            else []
-            for margin in (low, high)
-        )
-        x = call.graph.concat([*before, x, *after], axis)
+    fill = call.graph.constant(number_as(value, call.element))
+    for axis, before, after in zip(reversed(range(len(call.shape))), pad[::2], pad[1::2], strict=False):
+        x = call.graph.pad(x, axis, before, after, fill)
     return x
 
 

@@ -1,29 +1,25 @@
 """Translates the nodes of an FX graph of ATen ops, one at a time."""
 
 import operator
-import os
-import re
 from collections.abc import Callable
 from typing import Any, cast
 
 import torch
 from torch.fx import Node
 from torch.fx.node import map_arg
-from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
+from xdsl.dialects.builtin import FileLineColLoc
 from xdsl.ir import SSAValue
 
 from ...dialects.sizes import Size
 from ...dialects.tensor import TensorType
 from ..graph_builder import GraphBuilder
+from ..stack_traces import innermost_line
 from ..unsupported import Unsupported
 from . import arithmetic, layout
 from .calls import Call
 from .tensors import element_of
 
 TRANSLATIONS = layout.translates.table | arithmetic.translates.table
-
-_TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
-_FRAME = re.compile(r'File "(.*)", line (\d+)')
 
 
 class Translator:
@@ -83,10 +79,4 @@ def op_name(node: Node) -> str:
 
 
 def source_line(node: Node) -> FileLineColLoc | None:
-    """The innermost line that led to the node, leaving out torch's own code."""
-    frames = [
-        frame for frame in _FRAME.findall(node.stack_trace or "") if not frame[0].startswith(_TORCH_FOLDER)
-    ]
-    return (
-        FileLineColLoc(StringAttr(frames[-1][0]), IntAttr(int(frames[-1][1])), IntAttr(1)) if frames else None
-    )
+    return innermost_line(node.stack_trace or "")

@@ -9,9 +9,8 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 from xdsl.utils.exceptions import VerifyException
 
-from ...dialects.tensor import tensor_type
 from ...hardware.soc import Soc
-from ..unsupported import NO_SUCH_OP, Unsupported
+from ..unsupported import NO_SUCH_OP, Unsupported, lacking_type
 from .arithmetic import INEXACT
 from .nodes import TRANSLATIONS, Translator, op_name
 from .part import Part
@@ -133,8 +132,7 @@ def _obstacle(node: Node, soc: Soc, exact: bool) -> str | None:
     except VerifyException as error:
         return str(error)
     module = translator.graph.finish(cast(list[Any], made) if isinstance(made, list) else [made])
-    used = (tensor_type(value).element for op in module.walk() for value in op.operands)
-    return next((f"{soc.name} has no {each}" for each in used if each.spelling not in soc.types), None)
+    return lacking_type(module, soc)
 
 
 def _traced_size(size: Any) -> int:

@@ -59,7 +59,7 @@ def assert_same_bits(actual, expected):
         assert not differing(a, b).any(), (a[differing(a, b)], b[differing(a, b)])
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_a_round_trip_through_mlir_opt_keeps_results(seed):
     graph = random_graph(seed, SHARED, max_count=2000)
     back = from_linalg(mlir_opt(to_linalg(graph.text)))

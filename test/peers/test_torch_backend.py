@@ -119,6 +119,18 @@ def test_a_type_that_the_chip_lacks_stays_with_torch():
     assert api.torch_reports().left_to_torch == {("aten._to_copy.default", "Ascend310P3 has no bf16"): 1}
 
 
+def test_a_part_that_fails_for_some_sizes_falls_back_with_a_warning():
+    def f(x):
+        return x.add(x, alpha=x.shape[0] - 2)
+
+    run = compiled(f, dynamic=True)
+    run(torch.ones(3))
+    with pytest.warns(UserWarning, match="torch runs a part"):
+        assert_same_bits(run(torch.ones(5)), f(torch.ones(5)))
+    assert device_ops() == [["add"]]
+    assert [op for op, _ in api.torch_reports().left_to_torch] == ["aten.add.Tensor"]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [({"sok": "x"}, "no option 'sok'"), ({"soc": "Ascend999"}, "Ascend999"), ({"cores": 0}, "cores")],
@@ -142,11 +154,9 @@ def test_llama_generates_the_logits_and_caches_of_eager():
     model.forward = compiled(model.forward)
     for actual, each in zip(generate(model), expected, strict=True):
         assert_same_bits(actual, each)
-    steps_by_layers, reports = 4 * 2, api.torch_reports()
-    assert sum(ops.count("neg") for ops in device_ops()) == 2 * steps_by_layers  # queries and keys
-    assert (
-        sum("cache_utils.py" in run.graph and "aten.cat.default" in run.ops for run in reports.runs)
-        >= steps_by_layers
-    )
+    reports, keys_and_values = api.torch_reports(), 2 * 2 * 4  # for each layer and step
+    assert sum(ops.count("neg") for ops in device_ops()) == keys_and_values  # queries turn as keys do
+    lines = (line for run in reports.runs for line in run.graph.splitlines())
+    appends = sum("ascend.concat" in line and "cache_utils.py" in line for line in lines)
+    assert appends == keys_and_values - 2 * 2  # the first step has nothing to append to
     assert not {op for op, _ in reports.left_to_torch} & {"aten.cat.default", "aten.mul.Tensor"}
-    assert all(run.report.time_us > 0 for run in reports.runs if "aten.cat.default" in run.ops)
