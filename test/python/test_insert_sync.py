@@ -96,7 +96,7 @@ def test_an_outer_flag_is_clear_before_an_inner_loop_primes_the_same_id():
         scf.for %i = %c0 to %c4 step %c1 {
           %a = tiling.slot %queue[%i]
           tiling.copy %x to %a length 32
-          tiling.copy %a to %w length 32
+          tiling.vector neg f32 %a to %a count 8
           tiling.copy %b to %w[32] length 32
           scf.for %j = %c0 to %c2 step %c1 {
             tiling.copy %x to %b length 32
