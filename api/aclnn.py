@@ -6,8 +6,6 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
-import numpy as np
-
 from ..dialects.ascend.strides import overlaps_itself
 from ..dialects.elements import Array
 from ..dialects.sizes import spell
@@ -136,7 +134,7 @@ def _plan(inputs: tuple[Tensor | None, ...] | None, dim: int, out: Tensor | None
 def _listed(inputs: Any) -> list[Any] | None:
     if inputs is None:
         return None
-    if isinstance(inputs, np.ndarray) or operands.is_torch(inputs) or not hasattr(inputs, "__iter__"):
+    if operands.is_numpy(inputs) or operands.is_torch(inputs) or not hasattr(inputs, "__iter__"):
         raise invalid(f"the inputs must be a list of tensors, not {type(inputs).__name__}")
     return list(inputs)
 

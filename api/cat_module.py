@@ -85,6 +85,7 @@ def _module(call: Call | None, join: Callable[[Builder, Call, list[SSAValue]], S
 
     inputs = [operand(value, *entry) for value, entry in zip(block.args, call.inputs.items(), strict=False)]
     result = join(builder, call, inputs)
+    result.name_hint = result.name_hint or "joined"
     if not out.is_contiguous:
         block.args[-1].name_hint = "out"
         scatter = AsStridedScatterOp(result, block.args[-1], out.strides, Storage(out).offset)

@@ -10,6 +10,10 @@ from ..lowering.aclnn.status import AclnnError, Status, invalid
 from ..lowering.aclnn.tensor import Tensor
 
 
+def is_numpy(value: object) -> bool:
+    return isinstance(value, np.ndarray | np.generic)
+
+
 def is_torch(value: object) -> bool:
     # A caller who has a tensor has imported torch, so nobody else pays for the import.
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
@@ -66,6 +70,6 @@ def require_like(name: str, value: Any, planned: Tensor) -> Tensor:
 
 
 def _numpy(name: str, value: Any) -> Array:
-    if not isinstance(value, np.ndarray | np.generic):
+    if not is_numpy(value):
         raise invalid(f"{name} must be a NumPy array or a torch tensor, not {type(value).__name__}")
     return np.asarray(value)

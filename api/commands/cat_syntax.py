@@ -33,7 +33,7 @@ class TensorText:
         if text.lower() in _NULL:
             return None
         tensor = TensorText(text)
-        for position, part in enumerate(filter(None, map(str.strip, text.split(":")))):
+        for position, part in enumerate(each.strip() for each in text.split(":") if each.strip()):
             if position == 0 and _SHAPE.fullmatch(part):
                 tensor.parts["shape"] = tensor._numbers(part)
             else:
