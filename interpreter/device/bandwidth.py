@@ -40,6 +40,10 @@ class Traffic:
             self._first_reads.update(first.items())
             self._readers.update(first.keys())
 
+    @property
+    def reads_again(self) -> bool:
+        return any(size > buffer.size for buffer, size in self.read.items())
+
     def ns_per_byte(self, soc: Soc, typical: Trace, resident: Collection[Buffer]) -> tuple[float, float]:
         """For reads and for writes. `resident` is what earlier launches left in L2."""
         timing = soc.timing

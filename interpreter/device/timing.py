@@ -18,6 +18,8 @@ from .trace import Budget, Trace, require_cores
 _FREE = Cost(0.0)
 _WHOLE_LOOPS = 16
 """The most iterations that the estimate plays one by one."""
+_WHOLE_CORE = 5000
+"""The most ops that are listed in full to find what a core reads twice."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def time_launch(
 ) -> LaunchTime:
     """Cores whose events cost the same are played once."""
     soc, traffic = kernel.soc, Traffic(traces)
-    typical = _sample(kernel, 0, budget, 4, _WHOLE_LOOPS) if _is_shortened(traces[0]) else traces[0]
+    typical = _typical(kernel, budget) if traffic.reads_again and not kernel.data_reads else traces[0]
     read, write = traffic.ns_per_byte(soc, typical, resident)
     costs = list(map(_costs, traces))
     demands = [
@@ -80,6 +82,13 @@ def time_launch(
             played[key] = _extrapolate(trace, rates, budget) if _is_shortened(trace) else _play(trace, rates)
         cores.append(played[key])
     return LaunchTime(kernel, traffic, cores)
+
+
+def _typical(kernel: Kernel, budget: Budget) -> Trace:
+    """The events that show what a core reads twice. A run and an estimate must judge by the same ones."""
+    whole = Trace(kernel, 0, Budget(_WHOLE_CORE), check_flags=False)
+    whole.run()
+    return _sample(kernel, 0, budget, 4, _WHOLE_LOOPS) if whole.fault else whole
 
 
 def _is_shortened(trace: Trace) -> bool:

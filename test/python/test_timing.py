@@ -1,0 +1,86 @@
+"""What the timing model charges for, one effect at a time."""
+
+import numpy as np
+import pytest
+from hand_kernels import completed, device, program
+from xdsl_ascend import api
+from xdsl_ascend.hardware.catalog import all_socs, load_soc
+
+TIMING = load_soc("Ascend910B2").timing
+
+
+def load_us(cores, body, size=1 << 26):
+    """The time of a kernel that loads into `%a`, without its launch."""
+    text = program(f"%a = tiling.alloc ub 131072\n{body}", f"[{size}], i8", cores=cores)
+    time = device(completed(text, sync=False)).estimate().time_us
+    return time - TIMING.launch_us - cores * TIMING.core_launch_us
+
+
+@pytest.mark.parametrize(("cores", "gbps"), [(1, 82.7), (8, 82.7), (48, 1400 / 48)])
+def test_cores_keep_their_own_rate_until_memory_is_saturated(cores, gbps):
+    time = load_us(cores, "tiling.copy %x[%core * 131072] to %a length 131072")
+    assert time == pytest.approx(131072 / gbps / 1000 + 0.13, rel=0.01)
+
+
+def test_a_row_under_one_block_costs_as_much_as_one_of_512_bytes():
+    short, long = (
+        load_us(1, f"tiling.copy_pad %x to %a bursts 200 length {length} gaps [{1024 - length}, 0]")
+        for length in (4, 512)
+    )
+    assert short == pytest.approx(long, rel=0.03)
+
+
+@pytest.mark.parametrize(("elements", "is_kept"), [(1 << 22, True), (1 << 26, False)])
+def test_a_launch_finds_in_l2_what_the_last_one_wrote_if_it_fits(elements, is_kept):
+    tensor = f"!ascend.tensor<[{elements}], f32>"
+    text = f"""func.func @twice(%x: {tensor}) -> {tensor} {{
+        %y = ascend.neg %x : {tensor}
+        %z = ascend.abs %y : {tensor}
+        func.return %z : {tensor}
+    }}"""
+    first, second = (each.end_us - each.start_us for each in api.compile(text, optimize=False).timeline())
+    assert second < 0.7 * first if is_kept else second == pytest.approx(first, rel=0.01)
+
+
+def test_the_estimate_tells_the_buffers_of_a_list_apart():
+    count, tensor = 40, "!ascend.tensor<[65536], i8>"
+    arguments = ", ".join(f"%x{at}: {tensor}" for at in range(count))
+    text = f"""func.func @many({arguments}) {{
+        %all = tiling.list {", ".join(f"%x{at}" for at in range(count))}
+        tiling.launch "many" cores 20 as %core {{
+            %zero = arith.constant 0 : index
+            %one = arith.constant 1 : index
+            %count = arith.constant {count} : index
+            %a = tiling.alloc ub 3072 copies 2
+            scf.for %i = %zero to %count step %one {{
+                %x = tiling.pick %all[%i]
+                %slot = tiling.slot %a[%i]
+                tiling.copy %x[%core * 3072] to %slot length 3072
+            }}
+        }}
+        func.return
+    }}"""
+    loaded = device(completed(text, sync=False))
+    _, report = loaded.run([np.zeros(65536, np.int8)] * count, check=False)
+    assert loaded.estimate().time_us == pytest.approx(report.time_us, rel=0.01)
+
+
+def test_the_estimate_and_a_run_agree_on_what_is_read_again():
+    body = """
+        %a = tiling.alloc ub 8192
+        %count = arith.constant 100 : index
+        %rows = arith.constant 25 : index
+        scf.for %i = %c0 to %count step %c1 {
+            %row = arith.remui %i, %rows : index
+            tiling.copy %x[%core * 204800 + %row * 8192] to %a length 8192
+        }"""
+    loaded = device(completed(program(body, f"[{48 * 204800}], i8", cores=48), sync=False))
+    _, report = loaded.run([np.zeros(48 * 204800, np.int8)], check=False)
+    assert loaded.estimate().time_us == pytest.approx(report.time_us, rel=0.01)
+    assert report.time_us < 0.6 * report.gm_read_bytes / 1400 / 1000
+
+
+def test_only_chips_with_timings_behind_them_say_fitted():
+    fitted = [soc.name.removeprefix("Ascend") for soc in all_socs() if soc.timing.basis == "fitted"]
+    assert fitted == ["910A", "910B1", "910B2", "910B3", "910B4", "950PR_9589"]
+    assert device(completed(program(""), "310P3")).estimate().time_basis == "assumed"
