@@ -155,7 +155,7 @@ def compile(
 def _whole(name: str, value: object, least: int) -> int | None:
     if value is None:
         return None
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise CompileError(f"error: {name} must be a whole number of {least} or more, not {value!r}")
     return int(value)
 

@@ -6,7 +6,6 @@ Every tensor there is row-major with rows padded to whole blocks. The chip's fra
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
 from math import prod
 from typing import NamedTuple
 
@@ -19,11 +18,12 @@ from ..dialects.interfaces import StridedInterface
 from ..dialects.layout import Layout
 from ..dialects.locations import error_at, located
 from ..dialects.tensor import TensorType, static, tensor_type
-from ..dialects.tiling import Index
+from ..dialects.tiling.attributes import memory_of
+from ..dialects.tiling.instruction import Place
 from ..hardware.units import BLOCK, Memory, round_up
 from .graph.affine import Access
+from .graph.cube import padded_bytes, padded_rows
 from .graph.tasks import CubeTask, Rows
-from .graph.values import padded_rows
 from .host import Host
 from .kernel_builder import KernelBuilder
 from .tiles.steps import Axis, coalesced, repeated
@@ -111,8 +111,9 @@ class _Emitter:
         return window
 
     def _new(self, tensor: TensorType, memory: Memory, name: str | None) -> _Placed:
-        rows = padded_rows(tensor.static_shape or (1,), tensor.element.size, "")
-        return _Placed(self._builder.alloc(memory, rows.storage.size, name or str(memory)), rows.access)
+        shape, size = tensor.static_shape, tensor.element.size
+        buffer = self._builder.alloc(memory, padded_bytes(shape, size), name or str(memory))
+        return _Placed(buffer, padded_rows(shape, size))
 
     def _copy(self, op: Operation, tensor: TensorType, source: _Placed, destination: _Placed) -> _Placed:
         *outer, columns = tensor.static_shape or (1,)
@@ -126,23 +127,17 @@ class _Emitter:
             round_up(columns * tensor.element.size),
             list(map(Axis, outer, source.access.strides, destination.access.strides)),
         )
-        alignment = self._alignment(source.buffer)
-        self._require_aligned(op, source, alignment)
+        self._require_aligned(op, source)
         eligible = [axis for axis in axes if run <= axis.source <= self._soc.limits.gap_blocks * BLOCK]
         for first, bursts, loops in repeated(axes, eligible, self._soc.limits.bursts):
-            offsets: list[Index] = [
-                source.access.offset + first * bursts.source,
-                destination.access.offset + first * bursts.destination,
+            places: list[Place] = [
+                (side.buffer, side.access.offset + first * stride)
+                for side, stride in zip((source, destination), bursts.strides, strict=True)
             ]
-            gaps = [bursts.source - run, bursts.destination - run] if eligible else [0, 0]
-            with ExitStack() as nest:
-                for loop in loops:
-                    index = nest.enter_context(self._builder.loop(0, loop.count, "row"))
-                    offsets = [offsets[0] + index * loop.source, offsets[1] + index * loop.destination]
-                places = [(source.buffer, offsets[0]), (destination.buffer, offsets[1])]
-                self._builder.insert(
-                    tiling.CopyOp.of(places, {"bursts": bursts.count, "length": run, "gaps": gaps})
-                )
+            gaps = [stride - run for stride in bursts.strides] if eligible else [0, 0]
+            with self._builder.strided(places, [(loop.count, *loop.strides) for loop in loops]) as places:
+                clauses = {"bursts": bursts.count, "length": run, "gaps": gaps}
+                self._builder.insert(tiling.CopyOp.of(places, clauses))
         return destination
 
     def _matmul(self, op: MatmulOp) -> None:
@@ -169,11 +164,8 @@ class _Emitter:
             )
         operands = [self._placed[op.lhs], self._placed[op.rhs]]
         for tensor, operand in zip((lhs, rhs), operands, strict=True):
-            self._require_aligned(op, operand, self._soc.alignment[tensor.memory])
-            if (
-                operand.access.strides
-                != padded_rows(tensor.static_shape, tensor.element.size, "").access.strides
-            ):
+            self._require_aligned(op, operand)
+            if operand.access.strides != padded_rows(tensor.static_shape, tensor.element.size).strides:
                 raise error_at(
                     op, f"the operand in {tensor.memory} must be whole rows of a tensor that was moved there"
                 )
@@ -185,12 +177,8 @@ class _Emitter:
             )
         )
 
-    def _alignment(self, buffer: SSAValue) -> int:
-        return self._soc.alignment[
-            buffer.type.data if isinstance(buffer.type, tiling.BufferType) else Memory.GM
-        ]
-
-    def _require_aligned(self, op: Operation, placed: _Placed, alignment: int) -> None:
+    def _require_aligned(self, op: Operation, placed: _Placed) -> None:
+        alignment = self._soc.alignment[memory_of(placed.buffer)]
         if placed.access.offset % alignment:
             raise error_at(
                 op,

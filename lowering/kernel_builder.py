@@ -1,8 +1,7 @@
 """Writes the body of a kernel: its index maths, loops and buffers."""
 
-from collections.abc import Callable, Generator
-from contextlib import contextmanager
-from operator import floordiv, mod
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from xdsl.dialects import arith, scf
@@ -11,6 +10,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ..dialects import tiling
 from ..dialects.tiling import Index, Linear
+from ..dialects.tiling.instruction import Place
 from ..hardware.units import Memory
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -58,11 +58,11 @@ class KernelBuilder:
 
     def quotient(self, a: Index, b: int, name: str | None = None) -> Index:
         """Rounded down."""
-        return a if b == 1 else self._fold(arith.FloorDivSIOp, floordiv, a, b, name)
+        return a if b == 1 else self._fold(arith.FloorDivSIOp, int.__floordiv__, a, b, name)
 
     def remainder(self, a: Index, b: int, name: str | None = None) -> Index:
         """Of an `a` that is not negative."""
-        return 0 if b == 1 else self._fold(arith.RemSIOp, mod, a, b, name)
+        return 0 if b == 1 else self._fold(arith.RemSIOp, int.__mod__, a, b, name)
 
     @contextmanager
     def loop(self, start: Index, stop: Index, name: str) -> Generator[Index, None, None]:
@@ -83,6 +83,19 @@ class KernelBuilder:
         with self._inside(body) as yielded:
             yielded.append(self.value(advance(Linear.of(body.args[0]), Linear.of(body.args[1]))))
         return Linear.of(loop.results[0])
+
+    @contextmanager
+    def strided(
+        self, places: Sequence[Place], loops: Iterable[tuple[Index, int, int]]
+    ) -> Generator[list[Place], None, None]:
+        """The places within a nest of loops. Each loop has a count, and a stride for the first and the last place."""
+        moved = list(places)
+        with ExitStack() as nest:
+            for count, *strides in loops:
+                index = nest.enter_context(self.loop(0, count, "i"))
+                for at, stride in zip((0, -1), strides, strict=True):
+                    moved[at] = moved[at][0], moved[at][1] + index * stride
+            yield moved
 
     @contextmanager
     def when_less(self, a: Index, b: Index) -> Generator[None, None, None]:

@@ -45,6 +45,11 @@ class Access(NamedTuple):
     def advanced(self, axis: int, steps: int) -> Access:
         return Access(self.offset + steps * self.strides[axis], self.strides)
 
+    def mirrored(self, axis: int, extent: int) -> Access:
+        return Access(
+            self.advanced(axis, extent - 1).offset, replaced(self.strides, axis, -self.strides[axis])
+        )
+
     def factored(self, axis: int, inner: int) -> Access:
         strides = self.strides
         return Access(self.offset, (*strides[:axis], strides[axis] * inner, *strides[axis:]))
@@ -63,9 +68,20 @@ class Nest(NamedTuple):
 
     def squeezed(self, first: int) -> Nest:
         """Without the axes of extent 1, from axis `first` on."""
-        kept = [axis for axis, extent in enumerate(self.extents) if extent != 1 or axis < first]
-        source, place = (Access(a.offset, tuple(a.strides[axis] for axis in kept)) for a in self[1:])
-        return Nest(tuple(self.extents[axis] for axis in kept), source, place)
+        return self.along([axis for axis, extent in enumerate(self.extents) if extent != 1 or axis < first])
+
+    def in_memory_order(self) -> Nest:
+        """With its axes turned and sorted so that `place` walks forwards, from the coarsest stride to the finest."""
+        extents, source, place = self
+        for axis in [axis for axis, stride in enumerate(place.strides) if stride < 0]:
+            source, place = (access.mirrored(axis, extents[axis]) for access in (source, place))
+        order = sorted(range(len(extents)), key=lambda axis: -place.strides[axis])
+        return Nest(extents, source, place).along(order).coalesced()
+
+    def along(self, axes: Sequence[int]) -> Nest:
+        """With just these axes, in this order."""
+        source, place = (Access(a.offset, tuple(a.strides[axis] for axis in axes)) for a in self[1:])
+        return Nest(tuple(self.extents[axis] for axis in axes), source, place)
 
     def coalesced(self) -> Nest:
         """With neighbouring axes merged wherever both accesses allow."""

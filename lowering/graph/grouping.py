@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import prod
+from math import gcd, prod
 
 from ...hardware.units import BLOCK, LANES, ceil_div
 from ..policy import Policy
@@ -33,7 +33,7 @@ class Family:
 def families(groups: Iterable[Group], policy: Policy) -> list[Family]:
     shared = groups if policy.caution else _sharing_reads(groups)
     by_shape: dict[Hashable, list[tuple[Group, dict[Storage, int]]]] = {}
-    for group in (each for group in shared for each in _in_lanes(group, policy)):
+    for group in (each for whole in shared for each in _in_lanes(whole, policy)):
         shape, bases = _shape(group)
         by_shape.setdefault(shape, []).append((group, bases))
     return [_family(members) for members in by_shape.values()]
@@ -101,6 +101,7 @@ def _in_lanes(group: Group, policy: Policy) -> list[Group]:
     rows = group.extents[axis]
     most = max(1, min(lane_bytes // (row * max(merge.size for merge, _ in merges)), ceil_div(rows, LANES)))
     lane = next((lane for lane in range(most, most * 2 // 3, -1) if rows % lane == 0), most)
+    lane = dense if (dense := LANES // gcd(LANES, row)) <= most * 3 // 2 and lane % dense else lane
     whole = rows - rows % lane
     parts = [(group.restricted(axis, 0, whole), lane), (group.restricted(axis, whole, rows), 1)]
     return [replace(part.factored(axis, lane), lane_axis=axis + 1) for part, lane in parts if part.count]

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from math import prod
 
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Block, BlockArgument, Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from ...dialects.ascend import AsStridedScatterOp, ConcatOp, ConstantOp, StoreOp, Ub2UbOp
 from ...dialects.casts import cast
@@ -20,13 +20,14 @@ from ..policy import Policy
 from ..vector.legalize import legalize
 from .affine import Access, Nest
 from .aicpu import AiCpuBuilder, Operand
+from .cube import CubeReader, is_cube_side
 from .elementwise import carried_as, computed
 from .joins import Piece, assembled
 from .nodes import Node, Operator, Source, Splat, mapped
 from .schedule import Schedule
 from .storage import Storage
-from .tasks import AiCpuTask, ConcatV2Task, CubeTask, Task
-from .values import ANY_KERNEL, Value, Values, padded_rows
+from .tasks import AiCpuTask, ConcatV2Task, Task
+from .values import ANY_KERNEL, Value, Values
 
 _MAX_DEPTH = 100
 """A longer chain of nodes goes through workspace, which bounds both a kernel's text and Python's stack."""
@@ -42,7 +43,7 @@ class Reader:
         self._values = Values(self.schedule)
         self._in_workspace: set[SSAValue] = set()
         """Computed values that lie in `gm` already, so that a store of one has nothing left to do."""
-        self._cube_tasks: dict[Operation | Block, CubeTask] = {}
+        self._cube = CubeReader(self._values, self.schedule)
         for argument in function.args:
             self._values.define_buffer(argument, Storage(tensor_type(argument).device_bytes, "", argument))
         for op in function.body.block.ops:
@@ -52,16 +53,16 @@ class Reader:
         if isinstance(op, ReturnOp):
             self.results = [self._result(value) for value in op.operands]
             return
-        types = [value.type for value in (*op.operands, *op.results)]
-        tensors = [kind for kind in types if isinstance(kind, TensorType)]
-        if not op.results or len(tensors) < len(types):
+        if not op.results or not all(
+            isinstance(value.type, TensorType) for value in (*op.operands, *op.results)
+        ):
             raise error_at(op, f"{op.name} cannot be lowered: it is not an op on !ascend.tensor values")
         if not any(tensor_type(result).count for result in op.results):
             for result in op.results:
                 size = carried_as(tensor_type(result).element).size
                 self._values.define(result, Splat(0, size, bytes(size)))
-        elif any(tensor.memory not in (Memory.GM, Memory.UB) for tensor in tensors):
-            self._cube(op)
+        elif is_cube_side(op):
+            self._cube.read(op, self._kernel(op))
         else:
             self._vector(op)
 
@@ -116,7 +117,9 @@ class Reader:
             if not self._fuse or base.depth > _MAX_DEPTH:
                 base, kernel = self._values.stored(operand, self._kernel(op)).node, ANY_KERNEL
         for result, layout in zip(op.results, layouts, strict=True):
-            self._values[result] = Value(base, layout, kernel)
+            view = self._values[result] = Value(base, layout, kernel)
+            if operand in self._in_workspace and not is_load(op) and view.node is source.node:
+                self._in_workspace.add(result)
 
     def _store(self, op: StoreOp) -> None:
         self._values[op.result] = self._values.within(op.input, self._kernel(op))
@@ -139,25 +142,26 @@ class Reader:
         )
 
     def _elementwise(self, op: ElementwiseInterface) -> None:
+        if (term := legalize(op, self.schedule.policy.soc)) is None:
+            return self._on_aicpu(op)
+        result = tensor_type(op.results[0])
+        elements = (tensor_type(value).element for value in op.operands)
+        operands = list(zip(self._operands(op), elements, strict=True))
+        self._define(op, computed(term, operands, result.element, prod(result.static_shape), op.location))
+
+    def _on_aicpu(self, op: ElementwiseInterface) -> None:
         result, kernel = op.results[0], self._kernel(op)
-        elements, count = (
-            [tensor_type(value).element for value in op.operands],
-            prod(tensor_type(result).static_shape),
-        )
-        if term := legalize(op, self.schedule.policy.soc):
-            operands = list(zip(self._operands(op), elements, strict=True))
-            self._define(op, computed(term, operands, tensor_type(result).element, count, op.location))
-            return
-        builder = AiCpuBuilder(
-            count, lambda splat: self.schedule.copy(splat, "constant", kernel, op.location).storage
-        )
-        buffers = (self._values.buffer(value, kernel) for value in op.operands)
-        self._values.define_buffer(result, op.emit_vector(builder, *map(Operand, buffers, elements)).storage)
+
+        def fill(splat: Splat) -> Storage:
+            return self.schedule.copy(splat, "constant", kernel, op.location).storage
+
+        builder = AiCpuBuilder(prod(tensor_type(result).static_shape), fill)
+        operands = (Operand(self._values.buffer(x, kernel), tensor_type(x).element) for x in op.operands)
+        self._values.define_buffer(result, op.emit_vector(builder, *operands).storage)
         self._in_workspace.add(result)
         reads = [buffer for call in builder.calls for buffer in call.buffers[:-1]]
-        self.schedule.add(
-            AiCpuTask(op, builder.calls), op, reads, [call.buffers[-1] for call in builder.calls]
-        )
+        writes = [call.buffers[-1] for call in builder.calls]
+        self.schedule.add(AiCpuTask(op, builder.calls), op, reads, writes)
 
     def _scatter(self, op: AsStridedScatterOp) -> None:
         """The base is copied whole, then the view is written over it by a later launch."""
@@ -168,8 +172,8 @@ class Reader:
             storage.donor = op.base
         elif view.node.count < base.count:
             storage = self._values.copy(op.base, kernel).storage
-        place = Value(base, op.layout).access
-        self.schedule.write(view.node, _in_memory_order(view.shape, place), storage, kernel, op.location)
+        nest = Nest(view.shape, Access.dense(view.shape), Value(base, op.layout).access).in_memory_order()
+        self.schedule.write(view.node, nest, storage, kernel, op.location)
         self._values.define(op.result, Source(base.count, base.size, storage))
 
     def _is_in_place(self, op: AsStridedScatterOp) -> bool:
@@ -180,27 +184,6 @@ class Reader:
             and op.result.type == op.base.type
             and op.result.type.element.bits >= 8
         )
-
-    def _cube(self, op: Operation) -> None:
-        first, result = op.operands[0], op.results[0]
-        source = rows = None
-        if isinstance(op, StridedInterface) and tensor_type(first).memory in (Memory.GM, Memory.UB):
-            outside = self._values.within(first, self._kernel(op))
-            (window,) = op.restride(outside.layout, [tensor_type(result).shape]) or ()
-            source = self._values.rows(Value(outside.base, window), op, self._kernel(op))
-        if (tensor := tensor_type(result)).memory in (Memory.GM, Memory.UB):
-            size = tensor.element.size
-            rows = padded_rows(tensor.static_shape or (1,), size, result.name_hint or "product")
-            strides = tuple(stride // size for stride in rows.access.strides[: tensor.rank])
-            base = Source(rows.storage.size // size, size, rows.storage)
-            self._values[result] = Value(base, Layout(tensor.shape, strides))
-        producers = (
-            [] if source else [self._cube_tasks[v.owner] for v in op.operands if v.owner in self._cube_tasks]
-        )
-        reads = frozenset([source.storage] if source else ()).union(*(each.reads for each in producers))
-        task = self._cube_tasks[op] = CubeTask(op, len(self._cube_tasks), producers, reads, source, rows)
-        if rows or not any(value.uses for value in op.results):
-            self.schedule.add(task, ("cube", subgraph(op)), reads, [rows.storage] if rows else [])
 
     def _result(self, value: SSAValue) -> Storage:
         """Workspace that holds just this value becomes the result. Anything else is copied."""
@@ -219,14 +202,3 @@ def _constant(op: ConstantOp) -> Node:
     if op.is_splat:
         return Splat(count, element.size, values.tobytes())
     return Source(count, element.size, Storage.of(values.reshape(-1), op.result.name_hint or "constant"))
-
-
-def _in_memory_order(shape: tuple[int, ...], place: Access) -> Nest:
-    """The nest of a dense tensor that is written at `place`, turned so that it walks forwards through memory."""
-    source = Access.dense(shape)
-    signs = [-1 if stride < 0 else 1 for stride in place.strides]
-    for axis in (axis for axis, sign in enumerate(signs) if sign < 0):
-        source, place = source.advanced(axis, shape[axis] - 1), place.advanced(axis, shape[axis] - 1)
-    order = sorted(range(len(shape)), key=lambda axis: -abs(place.strides[axis]))
-    source, place = (Access(a.offset, tuple(a.strides[x] * signs[x] for x in order)) for a in (source, place))
-    return Nest(tuple(shape[axis] for axis in order), source, place).coalesced()

@@ -11,13 +11,12 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects.layout import Layout
 from ...dialects.tensor import static, tensor_type
-from ...hardware.units import BLOCK, round_up
-from .affine import Access, Extents, Nest
+from .affine import Access, Extents
 from .elementwise import CARRIER, carried_as, packing, unpacking
 from .nodes import Node, Source, Splat, joined, strided
 from .schedule import Schedule
 from .storage import Storage
-from .tasks import Rows, Task
+from .tasks import Task
 
 ANY_KERNEL = object()
 """The kernel of a value that is only a view of `gm`, which any kernel can read."""
@@ -112,20 +111,6 @@ class Values:
             packing(carried, element, location), _name(value), kernel, location
         ).storage
 
-    def rows(self, known: Value, op: Operation, kernel: Hashable) -> Rows:
-        """Where the cube side can read `known`, in place if it lies so already."""
-        size, shape, (offset, strides) = known.base.size, known.shape or (1,), known.access
-        pitches = [stride * size for stride, extent in zip(strides[:-1], shape, strict=False) if extent > 1]
-        row = shape[-1] * size
-        in_blocks = row % BLOCK == 0 and all(pitch % BLOCK == 0 and pitch >= 0 for pitch in pitches)
-        if isinstance(known.base, Source) and in_blocks and strides[-1] == 1:
-            return Rows(known.base.storage, Access(offset * size, tuple(stride * size for stride in strides)))
-        rows = padded_rows(shape, size, "rows")
-        place = Access(0, tuple(stride // size for stride in rows.access.strides))
-        nest = Nest(shape, Access.dense(shape), place).coalesced()
-        self._schedule.write(known.node, nest, rows.storage, kernel, op.location)
-        return rows
-
     def _owner(self, value: SSAValue, reader: Hashable) -> Hashable:
         return reader if self[value].kernel is ANY_KERNEL else self[value].kernel
 
@@ -136,13 +121,6 @@ class Values:
             pairs = unpacking(Source(storage.size, 1, storage), tensor.element, location)
             storage = self._schedule.copy(pairs, "carried", None, location).storage
         return Value(Source(storage.size // size, size, storage), Layout.dense(tensor.shape))
-
-
-def padded_rows(shape: Extents, size: int, name: str) -> Rows:
-    """New workspace for a tensor of rank 1 or more, with each row padded to whole blocks."""
-    padded = (*shape[:-1], round_up(shape[-1] * size) // size)
-    strides = tuple(stride * size for stride in Access.dense(padded).strides)
-    return Rows(Storage(padded[0] * strides[0], name), Access(0, strides))
 
 
 def _name(value: SSAValue) -> str:

@@ -121,11 +121,8 @@ class _Emitter:
             name: list(map(self._index, given)) if isinstance(given, Sequence) else self._index(given)
             for name, given in step.clauses.items()
         }
-        with ExitStack() as loops:
-            for loop in (loop for loop in step.loops if loop.count > 1):
-                index = loops.enter_context(builder.loop(0, self._index(loop.trips), "i"))
-                for at, stride in ((0, loop.source), (-1, loop.destination)):
-                    places[at] = places[at][0], places[at][1] + index * stride
+        loops = [(self._index(loop.trips), *loop.strides) for loop in step.loops if loop.count > 1]
+        with builder.strided(places, loops) as places:
             disjoint = UnitAttr() if step.disjoint else None
             builder.insert(step.op_type.of(places, clauses, disjoint=disjoint, **step.properties))
 

@@ -105,11 +105,11 @@ def _of_width(word: int) -> dict[str, Attribute]:
 
 def _offsets(move: Move, word: int, side: int) -> Array:
     """Of each element, in the source (0) or in the destination (1)."""
-    offsets = np.arange(0, move.run, word, np.int32) + (
+    offsets: Array = np.arange(0, move.run, word, dtype=np.int32) + (
         move.destination_offset if side else move.source_offset
     )
     for axis in reversed(move.axes):
-        offsets = np.add.outer(np.arange(axis.count, dtype=np.int32) * axis[1 + side], offsets)
+        offsets = np.add.outer(np.arange(axis.count, dtype=np.int32) * axis.strides[side], offsets)
     return offsets.reshape(-1)
 
 

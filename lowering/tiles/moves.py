@@ -48,7 +48,7 @@ class Move(NamedTuple):
     @property
     def grain(self) -> int:
         """The bytes, up to a block, that every run starts at a multiple of on both sides."""
-        strides = (stride for axis in self.axes if axis.count > 1 for stride in axis[1:3])
+        strides = (stride for axis in self.axes if axis.count > 1 for stride in axis.strides)
         return gcd(BLOCK, self.source_offset, self.destination_offset, *strides)
 
 

@@ -182,8 +182,9 @@ class TilePlanner:
             strides = view.strides[: merge.axis] + tuple(stride * merge.size for stride in place.strides)
             target = View(view.buffer, view.offset + place.offset * merge.size, strides)
             pieces.append(((value, nest[: merge.axis] + extents), shape[: merge.axis] + extents, target))
+        what = f"{len(pieces)} parts of {prod(nest[merge.axis :]) * merge.size}-byte rows joined"
         if is_aligned(merge, nest):
-            self.notes[f"{len(pieces)} parts joined by {Method.BLOCKS}"] = None
+            self.notes[f"{what} by {Method.BLOCKS}"] = None
             for use, part, target in pieces:
                 self._put(use, part, target, merge.location)
         else:
@@ -191,9 +192,7 @@ class TilePlanner:
             moves = [
                 Move.between(a, b, part, merge.size) for a, (_, part, b) in zip(sources, pieces, strict=True)
             ]
-            self._arranged(
-                f"{len(pieces)} parts joined", self._arranger.join(moves, merge.axis), merge.location
-            )
+            self._arranged(what, self._arranger.join(moves, merge.axis), merge.location)
 
     def _join_sources(self, merge: Merge, parts: list[tuple[Use, Extents]]) -> list[View]:
         """Parts that one gather can join lie back to back in one buffer."""

@@ -1,9 +1,10 @@
 """Chooses the shape of a tile of a given size, by what its copies cost."""
 
 from collections import Counter
+from collections.abc import Iterator
 from math import gcd, prod
 
-from ...hardware.costs import load_cost
+from ...hardware.costs import load_cost, store_cost
 from ...hardware.units import BLOCK, LANES, ceil_div, round_up
 from ..graph.affine import Extents, replaced
 from ..graph.expressions import Group
@@ -11,7 +12,8 @@ from ..policy import Policy
 from .hulls import hulls
 
 _TILE_BYTES = 1024
-"""What a tile is charged for being one, as bandwidth."""
+_BURST_BYTES = 16
+"""What a tile and a burst are charged just for being one, so that ties go to the simpler plan."""
 
 
 class Shapes:
@@ -21,17 +23,17 @@ class Shapes:
         self._soc, self._extents = policy.soc, group.extents[: group.outer]
         self._row = prod(group.extents[group.outer :])
         self._narrowest = min(value.size for value, _ in group.uses)
-        self._accesses = Counter[tuple[int, tuple[int, ...]]]()
-        """The bytes at one point of the outer axes, and the strides along them."""
+        self._accesses = Counter[tuple[int, tuple[int, ...], bool]]()
+        """The bytes at one point of the outer axes, the strides along them, and whether it is a store."""
         for hull in hulls(group):
             strides = [abs(stride) * hull.size for stride in hull.access.strides]
             inner = zip(hull.reads[0][1][group.outer :], strides[group.outer :], strict=False)
             width = hull.width * prod(extent for extent, stride in inner if stride)
-            self._accesses[width * hull.size, tuple(strides[: group.outer])] += 1
+            self._accesses[width * hull.size, tuple(strides[: group.outer]), False] += 1
         for _, access, value, _ in group.writes:
-            self._accesses[
-                self._row * value.size, tuple(s * value.size for s in access.strides[: group.outer])
-            ] += 1
+            strides = [stride * value.size for stride in access.strides[: group.outer]]
+            self._accesses[self._row * value.size, tuple(strides), True] += 1
+        self._costs: dict[Extents, float] = {}
         self._growth = [self._smallest(group, not policy.caution)]
 
     def elements(self, shape: Extents) -> int:
@@ -51,7 +53,10 @@ class Shapes:
             index += 1
         bases = self._growth[max(index - 1, 0) : index + 2]
         options = (
-            self._stretched(base, axis, tiles, most, at_least) for base in bases for axis in range(len(base))
+            shape
+            for base in bases
+            for axis in range(len(base))
+            for shape in self._stretched(base, axis, tiles, most, at_least)
         )
         fitting = [shape for shape in dict.fromkeys(options) if self.elements(shape) <= most]
 
@@ -61,12 +66,17 @@ class Shapes:
 
         return min([self._growth[index], *fitting], key=time) if fitting else self._growth[index]
 
-    def _stretched(self, shape: Extents, axis: int, tiles: int, most: int, at_least: bool) -> Extents:
+    def _stretched(
+        self, shape: Extents, axis: int, tiles: int, most: int, at_least: bool
+    ) -> Iterator[Extents]:
+        """The extent that gives that many tiles, and the round ones near it, which may be better aligned."""
         others = prod(map(ceil_div, replaced(self._extents, axis), replaced(shape, axis)))
         longest, total = max(most // self.elements(replaced(shape, axis)), 1), self._extents[axis]
         pieces = max(ceil_div(tiles, others) if at_least else tiles // others, ceil_div(total, longest))
         extent = self._aligned(ceil_div(total, pieces), axis, longest)
-        return replaced(shape, axis, min(max(extent, self.smallest[axis]), total))
+        unit = 1 << max(extent.bit_length() - 2, 0)
+        for each in (extent, extent // unit * unit, round_up(extent, unit))[: 2 if at_least else 3]:
+            yield replaced(shape, axis, min(max(each, self.smallest[axis]), total))
 
     def _aligned(self, extent: int, axis: int, most: int) -> int:
         """Tiles start on a line of memory where that changes their size little, or else on a block."""
@@ -116,14 +126,24 @@ class Shapes:
         return self._growth[index + 1]
 
     def _cost(self, shape: Extents) -> float:
-        """The bandwidth that an element takes, in bytes."""
-        total = 0.0
-        for (run, strides), copies in self._accesses.items():
-            bursts, alignment = 1, self._soc.timing.line_bytes
-            for stride, extent in sorted(zip(strides, shape, strict=True)):
-                if bursts == 1 and stride < run + BLOCK:
-                    run += (extent - 1) * stride
-                elif extent > 1:
-                    bursts, alignment = bursts * extent, gcd(alignment, stride)
-            total += copies * (load_cost(self._soc, bursts, run, alignment).read_bytes + bursts * BLOCK)
-        return total / prod(shape)
+        """What an element takes of the bandwidth, or of a core's share of it, in bytes."""
+        if shape not in self._costs:
+            total = sum(copies * self._copy_cost(shape, *access) for access, copies in self._accesses.items())
+            self._costs[shape] = total / prod(shape)
+        return self._costs[shape]
+
+    def _copy_cost(self, shape: Extents, run: int, strides: tuple[int, ...], is_store: bool) -> float:
+        soc, bursts, alignment = self._soc, 1, self._soc.timing.line_bytes
+        for stride, extent, whole in sorted(zip(strides, shape, self._extents, strict=True)):
+            if bursts == 1 and stride < run + BLOCK:
+                run += (extent - 1) * stride
+                alignment = gcd(alignment, stride * extent * (extent < whole))
+            else:
+                bursts, alignment = bursts * extent, gcd(alignment, stride)
+        if is_store:
+            cost = store_cost(soc, bursts, run, alignment, soc.vector_cores)
+        else:
+            cost = load_cost(soc, bursts, run, alignment)
+        rate = soc.timing.memory_read_gbps
+        shared = cost.read_bytes + cost.write_bytes * rate / soc.timing.l2_gbps
+        return max(shared, cost.busy_ns * rate / soc.vector_cores) + bursts * _BURST_BYTES

@@ -49,8 +49,12 @@ Variable: TypeAlias = Start | Live | Padded | Clamped
 Amount: TypeAlias = int | Linear[Variable]
 
 
+def variable(name: Variable) -> Amount:
+    return Linear(((name, 1),))
+
+
 def padded(amount: Amount) -> Amount:
-    return round_up(amount) if isinstance(amount, int) else Linear[Variable].of(Padded(amount))
+    return round_up(amount) if isinstance(amount, int) else variable(Padded(amount))
 
 
 @dataclass(eq=False)
@@ -78,6 +82,14 @@ class Axis(NamedTuple):
     destination: int
     live: Amount | None = None
     """The count in a given tile, if it is not always `count`."""
+
+    @property
+    def strides(self) -> tuple[int, int]:
+        return self.source, self.destination
+
+    @property
+    def swapped(self) -> Axis:
+        return self._replace(source=self.destination, destination=self.source)
 
     @property
     def trips(self) -> Amount:
@@ -117,7 +129,7 @@ class Step:
 
 def span(run: int, axes: Sequence[Axis], side: int) -> int:
     """The bytes from the first to past the last that a box covers: in the source (0) or the destination (1)."""
-    return run + sum((axis.count - 1) * max(axis[1 + side], 0) for axis in axes)
+    return run + sum((axis.count - 1) * max(axis.strides[side], 0) for axis in axes)
 
 
 def coalesced(run: int, axes: Sequence[Axis]) -> tuple[int, list[Axis]]:
@@ -130,7 +142,7 @@ def coalesced(run: int, axes: Sequence[Axis]) -> tuple[int, list[Axis]]:
         elif (
             last
             and last.live is None
-            and axis[1:3] == (last.source * last.count, last.destination * last.count)
+            and axis.strides == (last.source * last.count, last.destination * last.count)
         ):
             live = None if axis.live is None else axis.live * last.count
             inner_first[-1] = last._replace(count=axis.count * last.count, live=live)
@@ -154,5 +166,5 @@ def repeated(
     for first in range(0, axis.count, most):
         count, live = min(most, axis.count - first), axis.live
         if live is not None and axis.count > most:
-            live = Linear[Variable].of(Clamped(live - first, count))
+            live = variable(Clamped(live - first, count))
         yield first, axis._replace(count=count, live=live), loops

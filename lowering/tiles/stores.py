@@ -46,7 +46,7 @@ def _with_tails(arranger: Arranger, mover: Mover, transfer: Transfer) -> list[St
 
 def _scalar_store(arranger: Arranger, transfer: Transfer, word: int) -> Step:
     """A scalar store writes back a whole line, so the launch that has one must run on a single core."""
-    loops = [axis._replace(source=axis.destination, destination=axis.source) for axis in transfer.axes]
+    loops = [axis.swapped for axis in transfer.axes]
     places = [
         Place(transfer.buffer, transfer.ub_offset, transfer.ub_offset + span(transfer.run, transfer.axes, 1)),
         Place(transfer.storage, transfer.gm_offset),

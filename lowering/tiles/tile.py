@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-from ...dialects.tiling import Linear
 from ...hardware.units import ceil_div, round_up
 from ..graph.affine import Access, Extents
 from ..graph.expressions import Group
-from .steps import Amount, Axis, Live, Start, Variable
+from .steps import Amount, Axis, Live, Start, variable
 
 
 @dataclass
@@ -39,14 +38,14 @@ class Tile:
         return axis < len(self.shape) and self.group.extents[axis] % self.shape[axis] != 0
 
     def live(self, axis: int) -> Amount | None:
-        return Linear[Variable].of(Live(axis)) if self.is_ragged(axis) else None
+        return variable(Live(axis)) if self.is_ragged(axis) else None
 
     def offset(self, access: Access, size: int) -> Amount:
         """In bytes, of the tile's first element."""
         offset: Amount = access.offset * size
         for axis, count in enumerate(self.counts):
             if count > 1:
-                offset = offset + Linear[Variable].of(Start(axis)) * (access.strides[axis] * size)
+                offset = offset + variable(Start(axis)) * (access.strides[axis] * size)
         return offset
 
     def axes(self, extents: Extents, access: Access, size: int, ub_strides: Sequence[int]) -> list[Axis]:

@@ -117,7 +117,7 @@ class Mover:
                 Place(transfer.buffer, transfer.ub_offset + first * bursts.destination, reach),
             ]
             if not is_load:
-                loops = [axis._replace(source=axis.destination, destination=axis.source) for axis in loops]
+                loops = [axis.swapped for axis in loops]
             order = slice(None, None, 1 if is_load else -1)
             yield Step(
                 CopyOp if is_plain else CopyPadOp,

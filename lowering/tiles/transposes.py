@@ -30,7 +30,7 @@ def matrix_transposes(soc: Soc, move: Move) -> list[Step] | None:
     has_room_for_rows = round_up(axes[-1].count, _lanes(word)) * word <= axes[-2].destination
     rows = axes.pop()
     axes.remove(columns)
-    strides = (rows.source, columns.destination, *(stride for axis in axes for stride in axis[1:3]))
+    strides = (rows.source, columns.destination, *(stride for axis in axes for stride in axis.strides))
     aligned = gcd(move.source_offset, move.destination_offset, *strides) % BLOCK == 0
     if not (aligned and has_room_for_columns and has_room_for_rows):
         return None
@@ -110,7 +110,7 @@ def _with_lane_axis(moves: Sequence[Move], shared: int, word: int) -> list[Move]
     last, count = kept[0], moves[0].axes[kept[0]].count
     for index in kept[1:]:
         pairs = ((move.axes[last], move.axes[index]) for move in moves)
-        if any(a[1:3] != (b.source * b.count, b.destination * b.count) for a, b in pairs):
+        if any(a.strides != (b.source * b.count, b.destination * b.count) for a, b in pairs):
             break
         last, count = index, count * moves[0].axes[index].count
     return [
@@ -132,7 +132,7 @@ def _turn(soc: Soc, move: Move, rows: Axis, columns: Axis) -> Iterator[Step]:
     )
     most = soc.limits.block_stride * BLOCK
     eligible = [
-        axis for axis in grid if all(0 <= stride <= most and stride % BLOCK == 0 for stride in axis[1:3])
+        axis for axis in grid if all(0 <= stride <= most and stride % BLOCK == 0 for stride in axis.strides)
     ]
     element = {"element_type": Element.integer(8 * word).ir_type}
     for first, repeats, loops in repeated(grid, eligible, soc.limits.repeats):
@@ -143,6 +143,6 @@ def _turn(soc: Soc, move: Move, rows: Axis, columns: Axis) -> Iterator[Step]:
         clauses = {
             "repeats": repeats.count,
             "pitches": [rows.source, columns.destination],
-            "steps": repeats[1:3],
+            "steps": repeats.strides,
         }
         yield Step(TransposeOp, places, clauses, Pipe.V, transpose_cost(soc, repeats.count), element, loops)

@@ -1,0 +1,37 @@
+// RUN: xdsl-opt %s --split-input-file --verify-diagnostics -p ascend-compile | filecheck %s
+
+func.func @unbound(%x: !ascend.tensor<[n], f16>) -> !ascend.tensor<[n], f16> {
+  func.return %x : !ascend.tensor<[n], f16>
+}
+
+// CHECK: error: {{.*}}n{{.*}}sizes
+
+// -----
+
+func.func @type(%x: !ascend.tensor<[4], f32>) -> !ascend.tensor<[4], f8E5M2> {
+  %y = ascend.cast %x : !ascend.tensor<[4], f32> -> !ascend.tensor<[4], f8E5M2>
+  func.return %y : !ascend.tensor<[4], f8E5M2>
+}
+
+// CHECK: invalid.mlir:{{.*}}: error: Ascend910B2 has no f8E5M2; the chips that have it are Ascend950
+
+// -----
+
+func.func @foreign(%x: !ascend.tensor<[4], f32>) -> !ascend.tensor<[4], f32> {
+  %y = "test.op"(%x) : (!ascend.tensor<[4], f32>) -> !ascend.tensor<[4], f32>
+  func.return %y : !ascend.tensor<[4], f32>
+}
+
+// CHECK: error: test.op cannot be lowered: it has no decomposition and no vector instructions
+
+// -----
+
+!l1 = !ascend.tensor<[16, 16], f16, l1>
+func.func @cube(%x: !ascend.tensor<[16, 16], f16>) {
+  %a = ascend.copy_in %x from [0, 0] : !ascend.tensor<[16, 16], f16> -> !l1
+  %t = ascend.transpose %a perm [1, 0] : !l1 -> !l1
+  %b = ascend.move %t from [0, 0] {dont_touch} : !l1 -> !ascend.tensor<[16, 16], f16, l0b>
+  func.return
+}
+
+// CHECK: error: ascend.move copies whole rows, and these are not contiguous; rearrange them in gm
