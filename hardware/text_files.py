@@ -1,5 +1,6 @@
 """Reads the text files that users name."""
 
+from io import StringIO
 from pathlib import Path
 
 from .errors import CompileError
@@ -14,7 +15,7 @@ def read_text(path: Path, what: str, limit: int) -> str:
                 data += chunk
         if len(data) > limit:
             raise CompileError(f"{path}: error: {what} is over the limit of {limit:,} bytes")
-        return data.decode("utf-8-sig")
+        return StringIO(data.decode("utf-8-sig"), newline=None).read()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise CompileError(f"{path}:{line}: error: {what} is not UTF-8 text; save it as UTF-8") from None

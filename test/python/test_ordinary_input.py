@@ -44,6 +44,11 @@ def test_ways_to_save_a_program(tmp_path, variant):
         assert np.array_equal(api.evaluate(source, X, Y)[0], JOINED)
 
 
+def test_lines_that_end_in_a_carriage_return(tmp_path):
+    (tmp_path / "old.mlir").write_bytes(SAVED["comments"].replace("\n", "\r").encode())
+    assert np.array_equal(api.evaluate(tmp_path / "old.mlir", X, Y)[0], JOINED)
+
+
 @pytest.mark.parametrize("variant", ["crlf", "bom", "tabs"])
 def test_errors_keep_their_line(tmp_path, variant):
     (tmp_path / "bad.mlir").write_bytes(SAVED[variant].replace("dim", "axis").encode())
