@@ -70,15 +70,11 @@ class Mover:
     def load(self, transfer: Transfer) -> list[Step]:
         """The last block of each run is overwritten to its end."""
         steps = list(self._bursts(transfer, is_load=True))
-        is_forwards = all(
-            axis.source >= 0 and axis.count <= self._soc.limits.bursts for axis in transfer.axes
+        limits = self._soc.limits
+        fits = len(transfer.axes) <= MAX_STRIDED_AXES and all(
+            0 <= axis.source <= limits.padded_gm_gap and axis.count <= limits.bursts for axis in transfer.axes
         )
-        if (
-            self._soc.has_strided_load
-            and steps[0].loops
-            and is_forwards
-            and len(transfer.axes) <= MAX_STRIDED_AXES
-        ):
+        if self._soc.has_strided_load and steps[0].loops and fits:
             return [self._strided_load(transfer)]
         return steps
 

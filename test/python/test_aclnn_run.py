@@ -43,6 +43,14 @@ def test_strided_route_reads_in_place():
     assert report.gm_read_bytes == report.gm_write_bytes == out.nbytes
 
 
+@pytest.mark.parametrize("soc", ["Ascend910A", "Ascend910B2", REGBASE])
+def test_rows_further_apart_than_a_copy_can_stride(soc):
+    x = aclnn.Tensor((2, 16), "f16", strides=(2**32 - 2, 1))
+    plan = aclnn.plan_cat([x, x], 1, aclnn.Tensor((2, 32), "f16"), soc=soc)
+    assert plan.program.estimate().launches == len(plan.steps)
+    assert plan.fused_program.estimate().gm_write_bytes == 128
+
+
 def test_workspace_is_what_the_device_uses():
     plan, report = planned_run([numbers(40, 32)[:, :16]] * 34, 1, np.empty((40, 544), np.float32))
     assert report.workspace_bytes == plan.workspace_bytes
