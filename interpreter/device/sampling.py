@@ -59,8 +59,12 @@ class Sample(Trace):
             order = np.lexsort(keys.T)
             breaks = np.flatnonzero((keys[order[1:]] != keys[order[:-1]]).any(axis=1)) + 1
             classes = [(members[: self.pairs].tolist(), len(members)) for members in np.split(order, breaks)]
-        weights = {pair: 1 for members, _ in classes for pair in members}
-        weights |= {members[-1]: count - len(members) + 1 for members, count in classes}
+        # Evenly, as the members' addresses may differ in alignment.
+        weights = {
+            pair: (count + rank) // len(members)
+            for members, count in classes
+            for rank, pair in enumerate(members)
+        }
         kept = [
             (pair * _PAIR + half, weight) for pair, weight in sorted(weights.items()) for half in range(_PAIR)
         ]

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import repeat
+
+from xdsl.dialects import scf
+from xdsl.ir import Operation
 
 from ...hardware.costs import Cost, launch_ns, nanoseconds
 from ...hardware.units import Pipe
@@ -15,9 +20,11 @@ from .pipeline import Pipeline, Rates
 from .sampling import Sample
 from .trace import Budget, Trace, require_cores
 
+WHOLE_LAUNCH = 30_000
+"""The most events of a launch that the estimate plays in full."""
 _FREE = Cost(0.0)
 _WHOLE_LOOPS = 16
-"""The most iterations that the estimate plays one by one."""
+"""In a longer launch, the most iterations of a loop that it plays one by one."""
 _WHOLE_CORE = 5000
 """The most ops that are listed in full to find what a core reads twice."""
 
@@ -53,9 +60,13 @@ class LaunchTime:
 
 
 def sample_launch(kernel: Kernel, budget: Budget) -> list[Trace]:
-    """Each core's events, in as few iterations as give exact totals."""
+    """Each core's events: all of them if they are few, or else in as few iterations as give exact totals."""
     require_cores(kernel)
-    return [_sample(kernel, core, budget, 1, 3) for core in range(kernel.cores)]
+    samples = [_sample(kernel, core, budget, 1, 3) for core in range(kernel.cores)]
+    if sum(sum(sample.weights) for sample in samples) > WHOLE_LAUNCH:
+        return [*samples]
+    most_ops = min(budget.total, WHOLE_LAUNCH)
+    return [(sample.is_shortened and _whole(kernel, sample.core, most_ops)) or sample for sample in samples]
 
 
 def time_launch(
@@ -86,9 +97,13 @@ def time_launch(
 
 def _typical(kernel: Kernel, budget: Budget) -> Trace:
     """The events that show what a core reads twice. A run and an estimate must judge by the same ones."""
-    whole = Trace(kernel, 0, Budget(_WHOLE_CORE), check_flags=False)
-    whole.run()
-    return _sample(kernel, 0, budget, 4, _WHOLE_LOOPS) if whole.fault else whole
+    return _whole(kernel, 0, _WHOLE_CORE) or _sample(kernel, 0, budget, 4, _WHOLE_LOOPS)
+
+
+def _whole(kernel: Kernel, core: int, most_ops: int) -> Trace | None:
+    trace = Trace(kernel, core, Budget(most_ops), check_flags=False)
+    trace.run()
+    return None if trace.fault else trace
 
 
 def _is_shortened(trace: Trace) -> bool:
@@ -124,16 +139,28 @@ def _extrapolate(trace: Trace, rates: Rates, budget: Budget) -> CoreTime:
     if not longer.is_shortened:
         return far
     shorter = _sample(trace.kernel, trace.core, budget, 2, _WHOLE_LOOPS)
-    near, far_work = _play(shorter, rates), _work(longer, rates)
-    added = sum(far_work) - sum(_work(shorter, rates))
-    slope = (far.end_ns - near.end_ns) / added if added > 0 else far.end_ns / (sum(far_work) or 1)
-    missing = sum(work * (weight - 1) for work, weight in zip(far_work, longer.weights, strict=True))
-    return CoreTime(far.end_ns + slope * missing, longer, far.played)
+    near, played = _play(shorter, rates), _least_ns(longer, rates, repeat(1))
+    added = played - _least_ns(shorter, rates, repeat(1))
+    slope = (far.end_ns - near.end_ns) / added if added > 0 else far.end_ns / (played or 1)
+    missing = _least_ns(longer, rates, longer.weights) - played
+    return CoreTime(far.end_ns + max(slope, 1.0) * missing, longer, far.played)
 
 
-def _work(trace: Trace, rates: Rates) -> list[float]:
-    return [
-        rates.issue
-        + max(cost.busy_ns, cost.read_bytes * rates.read_byte + cost.write_bytes * rates.write_byte)
-        for cost in _costs(trace)
-    ]
+def _least_ns(trace: Trace, rates: Rates, weights: Iterable[int]) -> float:
+    """The time if each outermost loop took only as long as its busiest pipe, or as its transfers together."""
+    loops: defaultdict[Operation | None, defaultdict[Pipe | None, float]] = defaultdict(
+        lambda: defaultdict(float)
+    )
+    outermost = cache(_outermost_loop)
+    for (step, *_), cost, weight in zip(trace.events, _costs(trace), weights, strict=False):
+        busy = loops[outermost(step.op)]
+        port = cost.read_bytes * rates.read_byte + cost.write_bytes * rates.write_byte
+        busy[Pipe.S] += weight * rates.issue
+        busy[step.pipe] += weight * max(cost.busy_ns, port)
+        busy[None] += weight * port
+    return sum(max(busy.values()) for busy in loops.values())
+
+
+def _outermost_loop(op: Operation) -> Operation | None:
+    parent = op.parent_op()
+    return (parent and _outermost_loop(parent)) or (op if isinstance(op, scf.ForOp) else None)

@@ -5,8 +5,14 @@ import pytest
 from hand_kernels import completed, device, program
 from xdsl_ascend import api
 from xdsl_ascend.hardware.catalog import all_socs, load_soc
+from xdsl_ascend.interpreter.device import timing
 
 TIMING = load_soc("Ascend910B2").timing
+
+
+@pytest.fixture
+def extrapolating(monkeypatch):
+    monkeypatch.setattr(timing, "WHOLE_LAUNCH", 0)
 
 
 def load_us(cores, body, size=1 << 26):
@@ -42,6 +48,7 @@ def test_a_launch_finds_in_l2_what_the_last_one_wrote_if_it_fits(elements, is_ke
     assert second < 0.7 * first if is_kept else second == pytest.approx(first, rel=0.01)
 
 
+@pytest.mark.usefixtures("extrapolating")
 def test_the_estimate_tells_the_buffers_of_a_list_apart():
     count, tensor = 40, "!ascend.tensor<[65536], i8>"
     arguments = ", ".join(f"%x{at}: {tensor}" for at in range(count))
@@ -65,6 +72,7 @@ def test_the_estimate_tells_the_buffers_of_a_list_apart():
     assert loaded.estimate().time_us == pytest.approx(report.time_us, rel=0.01)
 
 
+@pytest.mark.usefixtures("extrapolating")
 def test_the_estimate_and_a_run_agree_on_what_is_read_again():
     body = """
         %a = tiling.alloc ub 8192
@@ -78,6 +86,29 @@ def test_the_estimate_and_a_run_agree_on_what_is_read_again():
     _, report = loaded.run([np.zeros(48 * 204800, np.int8)], check=False)
     assert loaded.estimate().time_us == pytest.approx(report.time_us, rel=0.01)
     assert report.time_us < 0.6 * report.gm_read_bytes / 1400 / 1000
+
+
+@pytest.mark.usefixtures("extrapolating")
+def test_each_loop_is_extrapolated_by_its_own_bottleneck():
+    body = """
+        %a = tiling.alloc ub 16384 copies 2
+        %b = tiling.alloc ub 16384 copies 2
+        %few = arith.constant 20 : index
+        %many = arith.constant 200 : index
+        scf.for %i = %c0 to %few step %c1 {
+            %rows = tiling.slot %a[%i]
+            tiling.copy %x to %rows length 16384
+            tiling.copy_pad %rows to %y[%i * 16384] bursts 32 length 408
+        }
+        scf.for %j = %c0 to %many step %c1 {
+            %tile = tiling.slot %b[%j]
+            tiling.copy %x[%j * 16392] to %tile length 16384
+            tiling.copy %tile to %y[%j * 16392 + 327680] length 16384
+        }"""
+    loaded = device(completed(program(body, f"[{1 << 22}], i8")))
+    _, report = loaded.run([np.zeros(1 << 22, np.int8)], check=False)
+    assert loaded.timeline()[0].shortened
+    assert loaded.estimate().time_us == pytest.approx(report.time_us, rel=0.02)
 
 
 def test_only_chips_with_timings_behind_them_say_fitted():
