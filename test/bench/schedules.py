@@ -1,10 +1,6 @@
 """The modelled times of the vendor's sample schedules, beside the times that the vendor measured."""
 
 import statistics
-import sys
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
 from vendor_schedules import SCHEDULES, modelled_us
 

@@ -66,7 +66,7 @@ def test_each_way_to_rearrange(name, soc):
 
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_a_model_is_one_launch_that_reads_little_twice(name):
-    program = api.compile(WORKLOADS[name]())
+    program = api.compile(WORKLOADS[name].text)
     report = program.estimate()
     assert (report.launches, report.aicpu_tasks) == (1, 0)
     assert (

@@ -12,7 +12,21 @@ from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.dialects.tensor import TensorType
 
 
-class Tensor:
+class Operators:
+    def __neg__(self):
+        return self.apply("neg")
+
+    def __add__(self, other):
+        return self.apply("add", other)
+
+    def __sub__(self, other):
+        return self.apply("sub", other)
+
+    def __mul__(self, other):
+        return self.apply("mul", other)
+
+
+class Tensor(Operators):
     def __init__(self, value, block):
         self.value, self.block = value, block
         self.shape, self.element = value.type.static_shape, value.type.element
@@ -52,21 +66,12 @@ class Tensor:
         operands = [each.expand(*shape).value for each in (self, *others)]
         return self._new(getattr(ascend, f"{name.capitalize()}Op")(*operands))
 
-    def __neg__(self):
-        return self.apply("neg")
-
-    def __add__(self, other):
-        return self.apply("add", other)
-
-    def __sub__(self, other):
-        return self.apply("sub", other)
-
-    def __mul__(self, other):
-        return self.apply("mul", other)
+    def joined(self, tensors, dim):
+        return self._new(ascend.ConcatOp([each.value for each in tensors], dim))
 
 
 def cat(tensors, dim):
-    return tensors[0]._new(ascend.ConcatOp([each.value for each in tensors], dim % len(tensors[0].shape)))
+    return tensors[0].joined(tensors, dim % len(tensors[0].shape))
 
 
 def stack(tensors):

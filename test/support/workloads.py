@@ -1,15 +1,26 @@
-"""Graphs with the shapes of real models. `WORKLOADS` maps each name to a function that gives its text."""
+"""Graphs with the shapes of real models, by name in `WORKLOADS`."""
 
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from sketch import cat, sketch, stack
 
 WORKLOADS = {}
 
 
+@dataclass(frozen=True)
+class Workload:
+    function: Callable
+    arguments: tuple
+
+    @property
+    def text(self):
+        return sketch(self.function, *self.arguments)
+
+
 def workload(*arguments):
     def register(function):
-        WORKLOADS[function.__name__] = partial(sketch, function, *arguments)
+        WORKLOADS[function.__name__] = Workload(function, arguments)
 
     return register
 

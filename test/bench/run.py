@@ -1,0 +1,24 @@
+"""Runs the benchmarks named on the command line, or all. Each has a process of its own, so that none warms another."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+BENCHMARKS = ("kernels", "schedules", "passes", "simulator", "cat")
+
+
+def main():
+    if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+        sys.exit(
+            f"error: there is no benchmark {', '.join(sorted(unknown))}; choose from {', '.join(BENCHMARKS)}"
+        )
+    environment = os.environ | {"PYTHONPATH": str(FOLDER.parent / "support")}
+    for name in sys.argv[1:] or BENCHMARKS:
+        print(f"\n== {name}", flush=True)
+        subprocess.run([sys.executable, FOLDER / f"{name}.py"], env=environment, check=True)
+
+
+if __name__ == "__main__":
+    main()
