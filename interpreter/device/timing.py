@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import repeat
+from typing import TypeAlias
 
 from xdsl.dialects import scf
 from xdsl.ir import Operation
@@ -19,6 +20,9 @@ from .kernel import Kernel
 from .pipeline import Pipeline, Rates
 from .sampling import Sample
 from .trace import Budget, Trace, require_cores
+
+Loop: TypeAlias = scf.ForOp | None
+"""An outermost loop. None stands for all that is outside loops."""
 
 WHOLE_LAUNCH = 30_000
 """The most events of a launch that the estimate plays in full."""
@@ -133,24 +137,24 @@ def _play(trace: Trace, rates: Rates) -> CoreTime:
 
 
 def _extrapolate(trace: Trace, rates: Rates, budget: Budget) -> CoreTime:
-    """Plays the long loops at two lengths, and continues the line through both to the real amount of work."""
+    """Plays the long loops at two lengths, and continues each one's line to its real amount of work."""
     longer = _sample(trace.kernel, trace.core, budget, 4, _WHOLE_LOOPS)
     far = _play(longer, rates)
     if not longer.is_shortened:
         return far
-    shorter = _sample(trace.kernel, trace.core, budget, 2, _WHOLE_LOOPS)
-    near, played = _play(shorter, rates), _least_ns(longer, rates, repeat(1))
-    added = played - _least_ns(shorter, rates, repeat(1))
-    slope = (far.end_ns - near.end_ns) / added if added > 0 else far.end_ns / (played or 1)
-    missing = _least_ns(longer, rates, longer.weights) - played
-    return CoreTime(far.end_ns + max(slope, 1.0) * missing, longer, far.played)
+    near = _play(_sample(trace.kernel, trace.core, budget, 2, _WHOLE_LOOPS), rates)
+    near_work, far_work = (_least_ns(core.trace, rates, repeat(1)) for core in (near, far))
+    near_time, far_time, end = _loop_ns(near), _loop_ns(far), far.end_ns
+    for loop, work in _least_ns(longer, rates, longer.weights).items():
+        added = far_work[loop] - near_work.get(loop, 0.0)
+        slope = (far_time[loop] - near_time[loop]) / added if added > 0 else 1.0
+        end += max(slope, 1.0) * (work - far_work[loop])
+    return CoreTime(end, longer, far.played)
 
 
-def _least_ns(trace: Trace, rates: Rates, weights: Iterable[int]) -> float:
-    """The time if each outermost loop took only as long as its busiest pipe, or as its transfers together."""
-    loops: defaultdict[Operation | None, defaultdict[Pipe | None, float]] = defaultdict(
-        lambda: defaultdict(float)
-    )
+def _least_ns(trace: Trace, rates: Rates, weights: Iterable[int]) -> dict[Loop, float]:
+    """For each loop, the time of its busiest pipe, or that of its transfers together if it is longer."""
+    loops: defaultdict[Loop, defaultdict[Pipe | None, float]] = defaultdict(lambda: defaultdict(float))
     outermost = cache(_outermost_loop)
     for (step, *_), cost, weight in zip(trace.events, _costs(trace), weights, strict=False):
         busy = loops[outermost(step.op)]
@@ -158,9 +162,18 @@ def _least_ns(trace: Trace, rates: Rates, weights: Iterable[int]) -> float:
         busy[Pipe.S] += weight * rates.issue
         busy[step.pipe] += weight * max(cost.busy_ns, port)
         busy[None] += weight * port
-    return sum(max(busy.values()) for busy in loops.values())
+    return {loop: max(busy.values()) for loop, busy in loops.items()}
 
 
-def _outermost_loop(op: Operation) -> Operation | None:
+def _loop_ns(core: CoreTime) -> defaultdict[Loop, float]:
+    """How long each loop goes on after all that precedes it is done."""
+    times, done, outermost = defaultdict[Loop, float](float), 0.0, cache(_outermost_loop)
+    for position, _, end in sorted(core.played.spans):
+        times[outermost(core.trace.events[position][0].op)] += max(end - done, 0.0)
+        done = max(done, end)
+    return times
+
+
+def _outermost_loop(op: Operation) -> Loop:
     parent = op.parent_op()
     return (parent and _outermost_loop(parent)) or (op if isinstance(op, scf.ForOp) else None)
