@@ -15,7 +15,7 @@ from .affine import Access, Cut, Extents, Factor, Nest, Tangled, cut_at, divide
 from .expressions import Apply, Expression, Fill, Group, Interner, Merge, Part, Read, Write
 from .nodes import Join, Map, Node, Source, Splat, Strided
 from .storage import Storage
-from .windows import windows
+from .windows import is_better_apart, windows
 
 _BASE_GROUPS = 96
 _GROUPS_PER_MEMBER = 4
@@ -124,11 +124,12 @@ class Pullback:
             return
         (extents, _, place), policy = self._group_nest, self._policy
         step, extent, points = prod(extents[cut.axis + 1 :]), extents[cut.axis], cut.points
-        is_one_row = prod(extents[: cut.axis]) == 1
-        if place.dense_from(extents) <= cut.axis and not (is_one_row and policy.soc.has_padded_copy):
+        rows = prod(extents[: cut.axis])
+        stores_apart = policy.soc.has_padded_copy and is_better_apart(rows, len(points) + 1)
+        if place.dense_from(extents) <= cut.axis and not stores_apart:
             aligned = all(point * step * node.size % BLOCK == 0 for point in (*points, extent))
             width = step * max(node.size // 2, self._root.size)
-            short, widest = (limit // width for limit in policy.row_bytes(aligned, is_one_row))
+            short, widest = (limit // width for limit in policy.row_bytes(aligned, rows == 1))
             points = windows(points, extent, step * self._root.size, short, widest)
         if points:
             self._groups_left -= len(points)

@@ -9,6 +9,11 @@ MAX_MEMBERS = 64
 """The most parts that one tile joins. Each costs instructions in the kernel's text."""
 
 
+def is_better_apart(rows: int, members: int) -> bool:
+    """Whether a join has so few rows that a store for each member beats a few instructions for each in UB."""
+    return rows == 1 or (rows <= 4 and 8 < members <= 128 // rows)
+
+
 def windows(seams: Sequence[int], extent: int, step_bytes: int, short: int, widest: int) -> list[int]:
     """Where to cut an axis whose indices are `step_bytes` apart in the result. The last two count indices.
 

@@ -23,6 +23,8 @@ _MAX_ROUNDS = 4
 """The most tiles that a core's share is cut into just to overlap them."""
 _ROUND_UP_FROM = 0.3
 """A family gets one tile more when its share of the cores comes this close to it."""
+_SHORT_LAUNCH = 1.3
+"""A launch on one core that takes under this many times the cost of starting it is not tuned."""
 _CORE_STEP = 1.25
 _LEAST_GAIN = 0.01
 """The share of a launch's time that more cores or more tiles have to save."""
@@ -63,6 +65,8 @@ def plan_launch(groups: Sequence[Group], policy: Policy, cores: int | None) -> L
 
     count = most if cores else min(range(1, most + 1), key=rough)
     best, rounds = planned(count, 1), 1
+    if count == 1 and best.time_ns < _SHORT_LAUNCH * launch_ns(soc, 1):
+        return best
     for more in range(2, _MAX_ROUNDS + 1):
         if more <= rounds + 2 and _is_better(candidate := planned(count, more), best):
             best, rounds = candidate, more

@@ -27,6 +27,8 @@ from .transfers import Mover, Transfer
 _LONG_RUN = 512
 """Unaligned runs longer than this are padded in UB. Shorter ones are packed, as their stores would be slow."""
 
+_FEW_BURSTS = 4
+"""So few that even short ones take less time than any rearrangement."""
 _STAGING_GAIN = 0.85
 """A load that costs a block copy in UB must take under this share of the bandwidth of one that does not."""
 
@@ -153,7 +155,7 @@ class TilePlanner:
     def _is_better_staged(self, hull: Hull, direct: Transfer, steps: list[Step]) -> bool:
         """Whether loading a longer span, and then rearranging it, beats these steps."""
         span, _ = staged(self._soc, self._tile, hull)
-        if span.run <= direct.run:
+        if span.run <= direct.run or prod(axis.count for axis in direct.axes) <= _FEW_BURSTS:
             return False
         if direct.run < BLOCK or (not self._soc.has_padded_copy and direct.axes[-1].source % BLOCK):
             return True
