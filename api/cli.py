@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 from inspect import getdoc
+from io import TextIOWrapper
 from types import ModuleType
+from typing import TextIO
 
 from ..dialects.locations import printable
 from ..hardware.errors import AscendError, suggest
@@ -21,6 +23,7 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIG
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command line and returns its exit status."""
+    _escape_what_the_terminal_lacks(sys.stdout)
     try:
         try:
             return _dispatch(sys.argv[1:] if argv is None else argv)
@@ -31,12 +34,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(str(error), _FAULT if is_fault else _BAD_INPUT)
     except MemoryError:
         return _fail("error: the host ran out of memory; `xdsl-ascend estimate` needs no data", _BAD_INPUT)
+    except RecursionError:
+        return _fail("error: the program is nested too deeply", _BAD_INPUT)
     except KeyboardInterrupt:
         return _fail("interrupted", _INTERRUPTED)
-    except BrokenPipeError:
+    except OSError as error:
         # Python flushes again as it exits, which would print a second error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
+        return _PIPE_CLOSED if isinstance(error, BrokenPipeError) else _fail(f"error: {error}", _BAD_INPUT)
 
 
 def _dispatch(argv: Sequence[str]) -> int:
@@ -79,6 +84,11 @@ def _parse(parser: ArgumentParser, argv: Sequence[str]) -> Namespace:
     if extra:
         parser.error(printable(f"unexpected argument '{extra[0]}'"))
     return args
+
+
+def _escape_what_the_terminal_lacks(stream: TextIO) -> None:
+    if isinstance(stream, TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")
 
 
 def _fail(message: str, status: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import contextmanager
+from os.path import realpath
 from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO
@@ -28,7 +29,7 @@ def whole_file(path: Path) -> Generator[BinaryIO]:
             with path.open("wb") as stream:
                 yield stream
             return
-        final = path.resolve()
+        final = Path(realpath(path))
         draft = final.with_name(f".xdsl-ascend-{token_hex(8)}.tmp")
         try:
             with draft.open("xb") as stream:

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
+from os.path import expanduser
 from pathlib import Path
 
 from ...dialects.elements import Array
@@ -44,7 +45,7 @@ def given_inputs(args: Namespace, signature: Signature) -> tuple[dict[int, Array
         if not file:
             raise InputError(f"error: --input takes NAME=FILE, not '{entry}'")
         index = _position(name, signature, paths)
-        paths[index] = Path(file).expanduser()
+        paths[index] = Path(expanduser(file))
         if not is_raw(paths[index]):
             arrays[index] = read_tensor(paths[index], signature.names[index], signature.types[index])
     index = 0

@@ -41,6 +41,7 @@ ONE_OF_MANY = function(
     f"%n = ascend.neg %b : {VAST}",
     f"%y = ascend.view %n from [5] : {VAST} -> {ONE}",
 )
+CHAINED = "#a0 = 1\n" + "".join(f"#a{i + 1} = [#a{i}]\n" for i in range(2000))
 DOUBLING = "#a0 = 1\n" + "".join(f"#a{i + 1} = [#a{i}, #a{i}]\n" for i in range(60))
 
 PROGRAMS = {
@@ -79,6 +80,7 @@ PROGRAMS = {
     "regions past the stack": ("module {" * 10_000, "nested too deeply"),
     "attributes past the stack": (annotated("[" * 10_000), "p.mlir:2: error: the text is nested too deeply"),
     "aliases that double": (DOUBLING + annotated("#a60"), "stand for more than 65,536 characters"),
+    "aliases past the stack": (CHAINED + annotated("#a2000"), "nested too deeply"),
     "a splat": (annotated("dense<1.0> : tensor<99999x99999xf32>"), "more than 67,108,864 elements"),
     "more than the chip holds": (negation(10**10), "needs 80,000,000,000 bytes of gm, and Ascend910B2 has"),
     "more than the reference can hold": (

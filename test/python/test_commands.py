@@ -5,7 +5,6 @@ import os
 import pty
 import select
 import signal
-import subprocess
 import sys
 from importlib.metadata import version
 
@@ -13,9 +12,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
-from programs import BIN, ENVIRONMENT, JOIN, KERNEL, ROOT, command, negation
+from programs import JOIN, KERNEL, ROOT, command, negation
 from xdsl_ascend import api
 from xdsl_ascend.api import tensor_files
+from xdsl_ascend.api.cli import main
 from xdsl_ascend.api.commands import run, terminal
 from xdsl_ascend.hardware.catalog import soc_names
 
@@ -124,6 +124,7 @@ MISTAKES = {
     "run join.mlir --input x.npy": "--input takes NAME=FILE",
     "run join.mlir --input xx=x.npy": "no argument 'xx'; did you mean 'x'?",
     "run join.mlir --input x=x.npy --inputs both.safetensors": "'x' is given twice",
+    "run join.mlir --input x=~nobody-at-all/x.npy": "cannot read the tensor file: No such file",
     "run join.mlir --inputs x.npy": "give it as --input NAME=FILE",
     "run join.mlir --input x=x64.npy": "type f64; convert it with .astype(float32)",
     "run join.mlir --input y=x.npy": "x.npy: error: argument 'y' must have shape [n, 2] = [4, 2] and type f32",
@@ -207,14 +208,28 @@ def test_ctrl_c_in_the_middle_of_a_write(folder, monkeypatch):
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
-def test_a_closed_pipe_is_no_error():
+def test_a_closed_pipe_is_no_error(monkeypatch, capsys):
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run(
-        [BIN / "xdsl-ascend", "socs"], stdout=writer, stderr=subprocess.PIPE, env=ENVIRONMENT
-    )
-    os.close(writer)
-    assert (done.returncode, done.stderr) == (141, b"")
+    with open(writer, "w") as stream:
+        monkeypatch.setattr(sys, "stdout", stream)
+        assert main(["socs"]) == 141
+    assert capsys.readouterr().err == ""
+
+
+def test_a_terminal_that_lacks_a_letter(folder, monkeypatch):
+    (folder / "accent.mlir").write_text(negation(name='"café"'), encoding="utf-8")
+    with open("out.txt", "w", encoding="ascii") as stream:
+        monkeypatch.setattr(sys, "stdout", stream)
+        assert main(["run", "accent.mlir"]) == 0
+    assert (folder / "out.txt").read_text().startswith(r"caf\xe9 on ")
+
+
+def test_a_full_disk(monkeypatch, capsys):
+    with open("/dev/full", "w") as stream:
+        monkeypatch.setattr(sys, "stdout", stream)
+        assert main(["socs"]) == 2
+    assert "No space left on device" in capsys.readouterr().err
 
 
 def test_long_work_shows_a_bar_on_a_terminal(monkeypatch):
