@@ -114,8 +114,11 @@ class Host:
 
     def _workspace_in_use(self) -> Iterator[int]:
         """During each task. As in CANN, a buffer takes one block more than its size, rounded up to 512 bytes."""
-        live: set[Buffer] = set()
+        sizes = {buffer: round_up(buffer.size + BLOCK, WORKSPACE_ALIGNMENT) for buffer in self.workspaces}
+        seen, live = set[Buffer](), 0
         for task in self.tasks:
-            live |= task.used & self.workspaces
-            yield sum(round_up(buffer.size + BLOCK, WORKSPACE_ALIGNMENT) for buffer in live)
-            live = {buffer for buffer in live if self.last_use[buffer] is not task}
+            used = task.used & self.workspaces
+            live += sum(sizes[buffer] for buffer in used - seen)
+            seen |= used
+            yield live
+            live -= sum(sizes[buffer] for buffer in used if self.last_use[buffer] is task)
