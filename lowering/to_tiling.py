@@ -21,7 +21,7 @@ from .chip_checks import check_chip, check_cores
 from .cube import emit_cube
 from .graph.reader import Reader
 from .graph.schedule import Batch
-from .graph.tasks import AiCpuTask, ConcatV2Task, CubeTask, Task
+from .graph.tasks import AiCpuTask, ConcatV2Task, CubeTask
 from .host import Host
 from .policy import Policy, policies
 from .tiles.emit import emit_launch
@@ -84,7 +84,7 @@ class AscendToTilingPass(ModulePass):
         return host
 
 
-def _emit_tasks(batch: Batch[Task], host: Host, cores: int | None) -> None:
+def _emit_tasks(batch: Batch, host: Host, cores: int | None) -> None:
     match task := batch.tasks[0]:
         case CubeTask():
             emit_cube([each for each in batch.tasks if isinstance(each, CubeTask)], host)

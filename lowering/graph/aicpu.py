@@ -31,14 +31,14 @@ class AiCpuBuilder:
         self._count, self._fill = count, fill
 
     def apply(self, function: Function, *operands: Operand) -> Operand:
-        return self._call(
-            tiling.VectorOp, operands, operands[0].element, function=tiling.FunctionAttr(function)
-        )
+        element = operands[0].element
+        return self._call(tiling.VectorOp, operands, element, function=tiling.FunctionAttr(function))
 
     def cast(
         self, value: Operand, to: Element, rounding: Rounding | None = None, saturate: bool = False
     ) -> Operand:
-        mode, clamps = StringAttr(str(rounding)) if rounding else None, UnitAttr() if saturate else None
+        mode = StringAttr(str(rounding)) if rounding else None
+        clamps = UnitAttr() if saturate else None
         return self._call(tiling.CastOp, [value], to, result_type=to.ir_type, round=mode, saturate=clamps)
 
     def constant(self, number: float, element: Element) -> Operand:

@@ -12,7 +12,7 @@ from .affine import Access, Extents, Nest
 from .nodes import Source
 from .schedule import Schedule
 from .storage import Storage
-from .tasks import CubeTask, Rows, Task
+from .tasks import CubeTask, Rows
 from .values import Value, Values
 
 _VECTOR_SIDE = (Memory.GM, Memory.UB)
@@ -34,7 +34,7 @@ def padded_bytes(shape: Extents, size: int) -> int:
 
 
 class CubeReader:
-    def __init__(self, values: Values, schedule: Schedule[Task]) -> None:
+    def __init__(self, values: Values, schedule: Schedule) -> None:
         self._values, self._schedule = values, schedule
         self._tasks: dict[Operation | Block, CubeTask] = {}
 
@@ -59,9 +59,8 @@ class CubeReader:
         pitches = [stride * size for stride, extent in zip(strides[:-1], shape, strict=False) if extent > 1]
         in_blocks = all(amount % BLOCK == 0 and amount >= 0 for amount in (shape[-1] * size, *pitches))
         if isinstance(window.base, Source) and in_blocks and strides[-1] == 1:
-            return Rows(
-                window.base.storage, Access(offset * size, tuple(stride * size for stride in strides))
-            )
+            in_bytes = Access(offset * size, tuple(stride * size for stride in strides))
+            return Rows(window.base.storage, in_bytes)
         rows = _new_rows(shape, size, "rows")
         nest = Nest(shape, Access.dense(shape), _in_elements(rows, size)).coalesced()
         self._schedule.write(window.node, nest, rows.storage, kernel, op.location)

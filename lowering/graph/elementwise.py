@@ -1,8 +1,4 @@
-"""Turns elementwise ops into nodes.
-
-No instruction moves half a byte, so 4-bit values travel as `bf16`, which holds each exactly. They are unpacked
-where they leave `gm` and packed where they return, in a launch of its own.
-"""
+"""Turns the instructions of an elementwise op into nodes."""
 
 from collections.abc import Sequence
 
@@ -10,13 +6,8 @@ from xdsl.dialects.builtin import LocationAttr
 
 from ...dialects.elements import Element
 from ..vector.terms import Call, Convert, Input, Literal, Term
-from .nodes import Map, Node, Operator, Source, Splat, mapped
-
-CARRIER = Element.BF16
-
-
-def carried_as(element: Element) -> Element:
-    return CARRIER if element.bits < 8 else element
+from .carrier import carried_as
+from .nodes import Node, Operator, Splat, mapped
 
 
 def computed(
@@ -41,15 +32,3 @@ def computed(
         return known[term]
 
     return convert(node_of(term), result, carried_as(result))
-
-
-def unpacking(packed: Source, element: Element, location: LocationAttr) -> Node:
-    """From bytes to pairs of carried values."""
-    size = 2 * CARRIER.size
-    return Map(packed.count, size, Operator(Convert(element, CARRIER), size, pairs=True), [packed], location)
-
-
-def packing(carried: Source, element: Element, location: LocationAttr) -> Node:
-    """From an even number of carried values to bytes."""
-    pairs = Source(carried.count // 2, 2 * CARRIER.size, carried.storage)
-    return Map(pairs.count, 1, Operator(Convert(CARRIER, element), 1, pairs=True), [pairs], location)

@@ -102,9 +102,8 @@ class Group:
     @cached_property
     def outer(self) -> int:
         """How many leading axes all expressions share. Only those can be tiled."""
-        return min(
-            (value.axis for value, _ in self.uses if isinstance(value, Merge)), default=len(self.extents)
-        )
+        merged_from = (value.axis for value, _ in self.uses if isinstance(value, Merge))
+        return min(merged_from, default=len(self.extents))
 
     @property
     def count(self) -> int:
@@ -124,6 +123,7 @@ class Group:
 
     def _renested(self, extents: Extents, change: Callable[[Access], Access]) -> Group:
         new: dict[Expression, Expression] = {}
+        added_axes = len(extents) - len(self.extents)
         for value in dict.fromkeys(value for value, _ in self.uses):
             match value:
                 case Read():
@@ -134,9 +134,7 @@ class Group:
                     new[value] = replace(value, operands=tuple(new[each] for each in value.operands))
                 case Merge():
                     parts = tuple(part._replace(value=new[part.value]) for part in value.parts)
-                    new[value] = replace(
-                        value, axis=value.axis + len(extents) - len(self.extents), parts=parts
-                    )
+                    new[value] = replace(value, axis=value.axis + added_axes, parts=parts)
         writes = tuple(w._replace(access=change(w.access), value=new[w.value]) for w in self.writes)
         return Group(extents, writes, self.lane_axis)
 

@@ -11,9 +11,10 @@ from xdsl.dialects.builtin import LocationAttr
 
 from ...hardware.units import BLOCK
 from ..policy import Policy
-from .affine import Access, Cut, Extents, Factor, Nest, Tangled, cut_at, divide
+from .affine import Access, Extents, Nest
 from .expressions import Apply, Expression, Fill, Group, Interner, Merge, Part, Read, Write
 from .nodes import Join, Map, Node, Source, Splat, Strided
+from .refinements import Cut, Factor, Tangled, cut_at, divide
 from .storage import Storage
 from .windows import is_better_apart, windows
 
@@ -148,9 +149,8 @@ class Pullback:
             for box in cut.apply(Nest(extents, access, Access.dense(extents)))
             for nest, value in self._refined(box, axis, pull)
         )
-        gathers, location = (
-            (node.gathers, node.location) if isinstance(node, Join) else (False, self._location)
-        )
+        gathers = isinstance(node, Join) and node.gathers
+        location = node.location if isinstance(node, Join) else self._location
         return self._interner.merge(Merge(node.size, axis, parts, gathers, location))
 
     def _give_up(self, candidates: list[Node]) -> None:

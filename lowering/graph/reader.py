@@ -20,13 +20,14 @@ from ..policy import Policy
 from ..vector.legalize import legalize
 from .affine import Access, Nest
 from .aicpu import AiCpuBuilder, Operand
+from .carrier import carried_as
 from .cube import CubeReader, is_cube_side
-from .elementwise import carried_as, computed
+from .elementwise import computed
 from .joins import Piece, assembled
 from .nodes import Node, Operator, Source, Splat, mapped
 from .schedule import Schedule
 from .storage import Storage
-from .tasks import AiCpuTask, ConcatV2Task, Task
+from .tasks import AiCpuTask, ConcatV2Task
 from .values import ANY_KERNEL, Value, Values
 
 _MAX_DEPTH = 100
@@ -37,7 +38,7 @@ class Reader:
     """Without `fuse`, each op that moves data is a kernel of its own."""
 
     def __init__(self, function: FuncOp, policy: Policy, fuse: bool) -> None:
-        self.schedule = Schedule[Task](policy)
+        self.schedule = Schedule(policy)
         self.results: list[Storage] = []
         self._function, self._fuse = function, fuse
         self._values = Values(self.schedule)
@@ -53,9 +54,8 @@ class Reader:
         if isinstance(op, ReturnOp):
             self.results = [self._result(value) for value in op.operands]
             return
-        if not op.results or not all(
-            isinstance(value.type, TensorType) for value in (*op.operands, *op.results)
-        ):
+        on_tensors = all(isinstance(value.type, TensorType) for value in (*op.operands, *op.results))
+        if not (op.results and on_tensors):
             raise error_at(op, f"{op.name} cannot be lowered: it is not an op on !ascend.tensor values")
         if not any(tensor_type(result).count for result in op.results):
             for result in op.results:
@@ -137,9 +137,9 @@ class Reader:
     def _gathers(self, op: ConcatOp) -> bool:
         """Inputs can lie back to back if all are in queue slots, or if the concat owns the buffer of each."""
         loads = (is_load(value.owner) or self._values[value].kernel is ANY_KERNEL for value in op.operands)
-        return (
-            not unequal_widths(op) and not row_too_long(op) and (op.no_reuse_inputs is not None or all(loads))
-        )
+        if unequal_widths(op) or row_too_long(op):
+            return False
+        return op.no_reuse_inputs is not None or all(loads)
 
     def _elementwise(self, op: ElementwiseInterface) -> None:
         if (term := legalize(op, self.schedule.policy.soc)) is None:

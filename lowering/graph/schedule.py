@@ -1,10 +1,9 @@
-"""Collects the work that fills buffers in `gm`, and orders it into launches."""
+"""Orders the work that fills buffers in `gm` into launches."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 from xdsl.dialects.builtin import LocationAttr
 
@@ -14,12 +13,11 @@ from .expressions import Group, Interner
 from .nodes import Node, Source
 from .pullback import Pullback, Unfusable
 from .storage import Storage
-
-Task = TypeVar("Task")
+from .tasks import Task
 
 
 @dataclass
-class Batch(Generic[Task]):
+class Batch:
     """Work that waits for the same earlier batches, and runs as one: groups, or else other tasks."""
 
     level: int
@@ -27,16 +25,16 @@ class Batch(Generic[Task]):
     tasks: list[Task] = field(default_factory=list[Task])
 
 
-class Schedule(Generic[Task]):
+class Schedule:
     """Work shares a batch if it has the same `kernel` and does not depend on the rest."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self._interner = Interner()
-        self._batches: dict[Hashable, Batch[Task]] = {}
+        self._batches: dict[Hashable, Batch] = {}
         self._interleaved = False
 
-    def batches(self) -> list[Batch[Task]]:
+    def batches(self) -> list[Batch]:
         """In program order, which frees workspace soonest, unless a batch took more work after a later one began."""
         batches = list(self._batches.values())
         return sorted(batches, key=lambda batch: batch.level) if self._interleaved else batches
@@ -65,7 +63,7 @@ class Schedule(Generic[Task]):
     def add(self, task: Task, kernel: Hashable, reads: Iterable[Storage], writes: Sequence[Storage]) -> None:
         self._batch(("tasks", kernel), reads, writes).tasks.append(task)
 
-    def _batch(self, kernel: Hashable, reads: Iterable[Storage], writes: Sequence[Storage]) -> Batch[Task]:
+    def _batch(self, kernel: Hashable, reads: Iterable[Storage], writes: Sequence[Storage]) -> Batch:
         level = 1 + max((storage.level for storage in (*reads, *writes)), default=0)
         for storage in writes:
             storage.level = level

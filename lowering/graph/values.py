@@ -12,11 +12,10 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects.layout import Layout
 from ...dialects.tensor import static, tensor_type
 from .affine import Access, Extents
-from .elementwise import CARRIER, carried_as, packing, unpacking
+from .carrier import CARRIER, carried_as, packing, unpacking
 from .nodes import Node, Source, Splat, joined, strided
 from .schedule import Schedule
 from .storage import Storage
-from .tasks import Task
 
 ANY_KERNEL = object()
 """The kernel of a value that is only a view of `gm`, which any kernel can read."""
@@ -45,7 +44,7 @@ class Value:
 
 
 class Values:
-    def __init__(self, schedule: Schedule[Task]) -> None:
+    def __init__(self, schedule: Schedule) -> None:
         self._schedule = schedule
         self._known: dict[SSAValue, Value] = {}
         self._stored: dict[SSAValue, Value] = {}
@@ -83,9 +82,8 @@ class Values:
         return self._stored[value]
 
     def copy(self, value: SSAValue, kernel: Hashable) -> Source:
-        return self._schedule.copy(
-            self[value].node, _name(value), self._owner(value, kernel), _location(value)
-        )
+        owner = self._owner(value, kernel)
+        return self._schedule.copy(self[value].node, _name(value), owner, _location(value))
 
     def buffer(self, value: SSAValue, kernel: Hashable) -> Storage:
         """A buffer that holds just the value, as the device lays it out."""
@@ -107,9 +105,8 @@ class Values:
         if node.count % 2:
             node = joined([node, Splat(1, CARRIER.size, bytes(CARRIER.size))], 1, False, location)
         carried = node if isinstance(node, Source) else self._schedule.copy(node, "carried", kernel, location)
-        return self._schedule.copy(
-            packing(carried, element, location), _name(value), kernel, location
-        ).storage
+        packed = packing(carried, element, location)
+        return self._schedule.copy(packed, _name(value), kernel, location).storage
 
     def _owner(self, value: SSAValue, reader: Hashable) -> Hashable:
         return reader if self[value].kernel is ANY_KERNEL else self[value].kernel

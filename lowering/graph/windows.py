@@ -23,9 +23,8 @@ def windows(seams: Sequence[int], extent: int, step_bytes: int, short: int, wide
     """
     members = list(pairwise([0, *seams, extent]))
     in_long = sum(stop - start for start, stop in members if stop - start > short)
-    if len(members) <= MAX_MEMBERS and extent <= (
-        widest if 2 * in_long <= extent else min(2 * short, widest)
-    ):
+    longest_uncut = widest if 2 * in_long <= extent else min(2 * short, widest)
+    if len(members) <= MAX_MEMBERS and extent <= longest_uncut:
         return []
     cuts, gathered = [0], 0
     for start, stop in members:

@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import LocationAttr
 from ...hardware.units import BLOCK, LANES, round_up
 from ..graph.affine import Access, Extents
 from ..graph.expressions import Apply, Expression, Fill, Merge, Read, Use, operands
-from ..graph.grouping import is_aligned
+from ..graph.lanes import is_aligned
 from ..policy import Policy
 from .arrange import Arrangement, Arranger, Method
 from .blocks import block_copies
