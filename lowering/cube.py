@@ -26,7 +26,7 @@ from .graph.cube import padded_bytes, padded_rows
 from .graph.tasks import CubeTask, Rows
 from .host import Host
 from .kernel_builder import KernelBuilder
-from .tiles.steps import Axis, coalesced, repeated
+from .tiles.axes import Axis, coalesced, repeated
 
 
 class _Placed(NamedTuple):

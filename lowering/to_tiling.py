@@ -25,7 +25,8 @@ from .graph.tasks import AiCpuTask, ConcatV2Task, CubeTask
 from .host import Host
 from .policy import Policy, policies
 from .tiles.emit import emit_launch
-from .tiles.launch import DoesNotFit, plan_launch
+from .tiles.launch import plan_launch
+from .tiles.tiler import DoesNotFit
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,12 @@ from xdsl.utils.str_enum import StrEnum
 from ...hardware.units import BLOCK, ceil_div
 from ..graph.affine import Access
 from ..policy import Policy
-from .blocks import block_copies, doublings, scalar_moves
+from .axes import Axis
+from .blocks import block_copies, doublings
 from .indexed import Tables, gather, gather_ns, scatter, widened_gather, widened_gather_ns
 from .moves import Move
-from .steps import Axis, Buffer, Step
+from .scalars import scalar_moves
+from .steps import Buffer, Step
 from .timing import busy_ns
 from .transposes import Turned, lane_transposes, matrix_transposes, sliced_transposes
 
@@ -79,9 +81,8 @@ class Arranger:
             if len({move.source for move in moves}) == 1 and gather_ns(soc, moves) is not None:
                 return Arrangement(Method.GATHER, gather(soc, moves, self._tables))
             if soc.has_scatter:
-                return Arrangement(
-                    Method.SCATTER, [s for move in moves for s in scatter(soc, move, self._tables)]
-                )
+                steps = [step for move in moves for step in scatter(soc, move, self._tables)]
+                return Arrangement(Method.SCATTER, steps)
         elif steps := self._if_small(lane_transposes(soc, moves, shared, {})):
             return Arrangement(Method.TRANSPOSE, steps)
         return Arrangement(Method.SCALAR, [step for move in moves for step in scalar_moves(soc, move)])

@@ -1,14 +1,14 @@
-"""Rearranges whole blocks with UB-to-UB copies, and single elements with the scalar unit."""
+"""Rearranges whole blocks with UB-to-UB copies."""
 
 from collections.abc import Iterator
 
-from ...dialects.elements import Element
-from ...dialects.tiling import CopyOp, MoveScalarOp
-from ...hardware.costs import block_copy_cost, scalar_cost
+from ...dialects.tiling import CopyOp
+from ...hardware.costs import block_copy_cost
 from ...hardware.soc import Soc
 from ...hardware.units import Pipe, round_up
-from .moves import Move, word_size
-from .steps import Axis, Place, Step, repeated
+from .axes import Axis, repeated
+from .moves import Move
+from .steps import Place, Step
 
 
 def block_copies(soc: Soc, move: Move) -> list[Step]:
@@ -32,22 +32,10 @@ def doublings(soc: Soc, seed: Move, axis: Axis, done: int) -> Iterator[Step]:
     buffer, start = seed.destination, seed.destination_offset
     while done < axis.count:
         along = Axis(min(done, axis.count - done), axis.destination, axis.destination)
-        move = Move(
-            buffer, start, buffer, start + done * axis.destination, seed.run, [*seed.axes, along]
-        ).coalesced()
+        end = start + done * axis.destination
+        move = Move(buffer, start, buffer, end, seed.run, [*seed.axes, along]).coalesced()
         yield from _copies(soc, move._replace(run=round_up(move.run)))
         done += along.count
-
-
-def scalar_moves(soc: Soc, move: Move) -> list[Step]:
-    move, word = move.coalesced(), word_size([move], 8)
-    places = [
-        Place(move.source, move.source_offset, move.source_end),
-        Place(move.destination, move.destination_offset, move.destination_end),
-    ]
-    loops = [*move.axes, Axis(move.run // word, word, word)]
-    element = {"element_type": Element.integer(8 * word).ir_type}
-    return [Step(MoveScalarOp, places, {}, Pipe.S, scalar_cost(soc, 2), element, loops, disjoint=False)]
 
 
 def _copies(soc: Soc, move: Move) -> Iterator[Step]:

@@ -6,7 +6,6 @@ from xdsl.dialects.builtin import StringAttr
 
 from ...dialects.arithmetic import Function
 from ...dialects.casts import default_rounding
-from ...dialects.elements import Element
 from ...dialects.literals import BitsAttr
 from ...dialects.tiling import CastOp, FillOp, FunctionAttr, VectorOp
 from ...dialects.tiling.vector import TAKE_SCALAR
@@ -15,7 +14,7 @@ from ...hardware.soc import Soc
 from ...hardware.units import Pipe, ceil_div
 from ..graph.expressions import Apply, Expression, Fill
 from ..vector.terms import Compute
-from .steps import Place, Step, View
+from .steps import Place, Step, View, of_width
 
 _COMMUTATIVE = frozenset({Function.ADD, Function.MUL, Function.MIN, Function.MAX})
 
@@ -64,7 +63,6 @@ def fill_step(soc: Soc, value: Fill, result: View, count: int) -> Step:
     bits = (value.bits * 2)[: min(max(value.size, 2), 4)]
     count = ceil_div(count * value.size, len(bits))
     place = Place(result.buffer, result.offset, result.offset + count * len(bits))
-    properties = {"element_type": Element.integer(8 * len(bits)).ir_type, "scalar": BitsAttr(bits)}
-    return Step(
-        FillOp, [place], {"count": count}, Pipe.V, vector_cost(soc, "fill", 8 * len(bits), count), properties
-    )
+    properties = {**of_width(len(bits)), "scalar": BitsAttr(bits)}
+    cost = vector_cost(soc, "fill", 8 * len(bits), count)
+    return Step(FillOp, [place], {"count": count}, Pipe.V, cost, properties)

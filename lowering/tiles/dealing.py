@@ -39,12 +39,10 @@ class Launch:
             common = gcd(self.programs[0].tiles, self.cores)
             return [Share(self.programs[0].tiles // common, 0, self.cores // common)]
         each_core = ceil_div(sum(each.tiles for each in self.programs), self.cores)
-        weights = [
-            ceil_div(int(self._time(each, each_core, self.cores)), each_core) for each in self.programs
-        ]
-        step = ceil_div(
-            sum(w * each.tiles for w, each in zip(weights, self.programs, strict=True)), self.cores
-        )
+        times = (int(self._time(each, each_core, self.cores)) for each in self.programs)
+        weights = [ceil_div(time, each_core) for time in times]
+        total = sum(weight * each.tiles for weight, each in zip(weights, self.programs, strict=True))
+        step = ceil_div(total, self.cores)
         shares, before = list[Share](), 0
         for program, weight in zip(self.programs, weights, strict=True):
             shares.append(Share(step, weight // 2 - before, weight))

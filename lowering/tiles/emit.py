@@ -20,9 +20,11 @@ from ..graph.grouping import Binding
 from ..graph.storage import Storage
 from ..host import Host
 from ..kernel_builder import KernelBuilder
+from .allocations import Allocation
+from .amounts import Amount, Clamped, Live, Padded, Start, Variable
 from .dealing import Launch, Share
-from .program import Allocation, TileProgram
-from .steps import Amount, Buffer, Clamped, Live, Padded, Start, Step, Variable
+from .program import TileProgram
+from .steps import Buffer, Step
 
 _MAX_DESCRIBED = 16
 
@@ -33,11 +35,7 @@ def emit_launch(launch: Launch, host: Host) -> None:
     op = tiling.LaunchOp(host.next_kernel_name(), launch.cores, list(_plan(programs)))
     op.location = writes[0].location
     builder = KernelBuilder(op)
-    private = sum(a.size * a.copies for each in programs for a in set(each.allocations.values()) if a.private)
-    # Families run one after another, so a private buffer is still that within its own loop if they have to share.
-    exclusive = len(programs) == 1 or private + max(each.ub_bytes for each in programs) <= host.soc.usable(
-        Memory.UB
-    )
+    exclusive = _has_room_for_private_buffers(launch)
     for program, share in zip(programs, launch.shares, strict=True):
         builder.location = program.tile.group.writes[0].location
         first, last = _bounds(builder, launch, share, program.tiles)
@@ -45,19 +43,25 @@ def emit_launch(launch: Launch, host: Host) -> None:
     host.add(op)
 
 
+def _has_room_for_private_buffers(launch: Launch) -> bool:
+    """If not, families share them. Each is still private within its own loop, as they run one after another."""
+    programs = launch.programs
+    private = sum(a.size * a.copies for each in programs for a in set(each.allocations.values()) if a.private)
+    largest = max(each.ub_bytes for each in programs)
+    return len(programs) == 1 or private + largest <= launch.soc.usable(Memory.UB)
+
+
 def _plan(programs: Sequence[TileProgram]) -> Iterator[str]:
     for program in programs[:_MAX_DESCRIBED]:
         group, instances = program.tile.group, program.family.instances
-        tiles = (
-            f"{program.tiles} tile{'s' * (program.tiles > 1)} of {spell(program.tile.extents(group.extents))}"
-        )
+        shape = spell(program.tile.extents(group.extents))
+        tiles = f"{program.tiles} tile{'s' * (program.tiles > 1)} of {shape}"
         buffering = ["double-buffered"] if program.copies > 1 else []
         boxes = f"{instances} x {spell(group.extents)}" if instances > 1 else spell(group.extents)
         yield ", ".join([f"{boxes} in {tiles}", *buffering, *program.notes])
     if rest := programs[_MAX_DESCRIBED:]:
-        yield ", ".join(
-            [f"and {len(rest)} more", *dict.fromkeys(note for each in rest for note in each.notes)]
-        )
+        notes = dict.fromkeys(note for each in rest for note in each.notes)
+        yield ", ".join([f"and {len(rest)} more", *notes])
 
 
 def _bounds(builder: KernelBuilder, launch: Launch, share: Share, tiles: int) -> tuple[Index, Index]:
@@ -103,10 +107,8 @@ class _Emitter:
         outermost = next(axis for axis, count in enumerate(counts) if count > 1)
         digits: list[Index] = [0] * len(counts)
         for axis in reversed(range(outermost + 1, len(counts))):
-            digits[axis], number = (
-                builder.remainder(number, counts[axis]),
-                builder.quotient(number, counts[axis]),
-            )
+            digits[axis] = builder.remainder(number, counts[axis])
+            number = builder.quotient(number, counts[axis])
         digits[outermost] = number
         self._instance = digits[0]
         self._starts = [
@@ -163,9 +165,8 @@ class _Emitter:
             case Start(axis):
                 return self._starts[axis]
             case Live(axis):
-                return builder.minimum(
-                    tile.group.extents[axis] - self._starts[axis], tile.shape[axis], "extent"
-                )
+                left = tile.group.extents[axis] - self._starts[axis]
+                return builder.minimum(left, tile.shape[axis], "extent")
             case Padded(amount):
                 return builder.quotient(self._index(amount) + BLOCK - 1, BLOCK, "blocks") * BLOCK
             case Clamped(amount, most):

@@ -10,7 +10,9 @@ from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, round_up
 from ..graph.affine import Access, Extents
 from ..graph.expressions import Group, Read
-from .steps import Amount, Axis, Buffer, View
+from .amounts import Amount
+from .axes import Axis
+from .steps import Buffer, View
 from .tile import Ragged, Tile
 from .transfers import Transfer
 
@@ -47,12 +49,10 @@ def hulls(group: Group) -> Iterator[Hull]:
     for spans in alike.values():
         for low, high, reads in _touching(spans):
             first = reads[0][0]
-            is_alone = len(reads) == 1
-            yield (
-                Hull(reads, first.access, 1)
-                if is_alone
-                else Hull(reads, Access(low, first.access.strides[:outer]), high - low)
-            )
+            if len(reads) == 1:
+                yield Hull(reads, first.access, 1)
+            else:
+                yield Hull(reads, Access(low, first.access.strides[:outer]), high - low)
 
 
 def _touching(spans: Sequence[tuple[int, int, ReadUse]]) -> list[tuple[int, int, list[ReadUse]]]:
@@ -78,9 +78,8 @@ def staged(soc: Soc, tile: Tile, hull: Hull) -> tuple[Transfer, dict[ReadUse, Vi
     length: Amount = run
     for axis in sorted(moving, key=lambda axis: abs(strides[axis])):
         pitch = abs(strides[axis])
-        is_transposed = any(later > axis and not ub_strides[later] for later in moving) or any(
-            ub_strides[:axis]
-        )
+        skips_an_inner_axis = any(later > axis and not ub_strides[later] for later in moving)
+        is_transposed = skips_an_inner_axis or any(ub_strides[:axis])
         if not bursts and _absorbs(soc, run, pitch, is_transposed):
             run, ub_strides[axis] = run + (extents[axis] - 1) * pitch, pitch
             length = length + ((tile.live(axis) or extents[axis]) - 1) * pitch
@@ -109,16 +108,10 @@ def staged(soc: Soc, tile: Tile, hull: Hull) -> tuple[Transfer, dict[ReadUse, Vi
 
 def _absorbs(soc: Soc, run: int, pitch: int, is_transposed: bool) -> bool:
     """Whether runs this far apart are better loaded as one."""
-    splits_lines = run % BLOCK == 0 and run % soc.timing.line_bytes and run & (run - 1)
-    if (
-        is_transposed
-        and run >= 4 * BLOCK
-        and not splits_lines
-        and (soc.has_padded_copy or pitch % BLOCK == 0)
-    ):
+    splits_lines = run % BLOCK == 0 and run % soc.timing.line_bytes != 0 and run.bit_count() > 1
+    can_burst = soc.has_padded_copy or pitch % BLOCK == 0
+    if is_transposed and run >= 4 * BLOCK and not splits_lines and can_burst:
         return False  # a burst for each puts the rows on blocks, and in the order of the nest
     if run < BLOCK:
         return pitch <= _SPARSEST_PITCH
-    return pitch < run + max(BLOCK, run // 6) or (
-        not soc.has_padded_copy and pitch % BLOCK != 0 and pitch <= 2 * run
-    )
+    return pitch < run + max(BLOCK, run // 6) or (not can_burst and pitch <= 2 * run)

@@ -5,7 +5,6 @@ from math import lcm
 from typing import TypeAlias
 
 import numpy as np
-from xdsl.ir import Attribute
 
 from ...dialects.arithmetic import Function
 from ...dialects.elements import Array, Element
@@ -16,8 +15,9 @@ from ...hardware.costs import arithmetic_cost, cast_cost, load_cost, vector_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Pipe, round_up
 from ..graph.storage import Storage
+from .axes import Axis
 from .moves import Move, word_size
-from .steps import Axis, Buffer, Place, Step
+from .steps import Buffer, Place, Step, of_width
 
 _PER_BLOCK = BLOCK // OFFSET_BYTES
 _SEED_ENTRIES = 128
@@ -31,9 +31,9 @@ def gather_ns(soc: Soc, moves: Sequence[Move]) -> float | None:
     """What `gather` would take for each tile, or None if the chip has no gather for these elements."""
     word = word_size(moves, 4)
     length = max(move.destination_end for move in moves) - min(move.destination_offset for move in moves)
-    return (
-        vector_cost(soc, "gather", 8 * word, length // word).busy_ns if 8 * word in soc.gather_bits else None
-    )
+    if 8 * word not in soc.gather_bits:
+        return None
+    return vector_cost(soc, "gather", 8 * word, length // word).busy_ns
 
 
 def gather(soc: Soc, moves: Sequence[Move], tables: Tables) -> list[Step]:
@@ -42,14 +42,15 @@ def gather(soc: Soc, moves: Sequence[Move], tables: Tables) -> list[Step]:
     count = (max(move.destination_end for move in moves) - start) // word
     offsets, written = np.zeros(count, np.int32), np.zeros(count, np.int32)
     for move in map(Move.coalesced, moves):
-        places = (_offsets(move, word, 1) - start) // word
-        offsets[places], written[places] = _offsets(move, word, 0), places
+        sources, destinations = _offsets(move, word)
+        places = (destinations - start) // word
+        offsets[places], written[places] = sources, places
     periods = {axis.destination // word for axis in moves[0].axes}
     table, steps = _table(soc, offsets[np.maximum.accumulate(written)], periods, tables)
     source = Place(moves[0].source, 0, max(move.source_end for move in moves))
     places = [source, table, Place(moves[0].destination, start, start + count * word)]
     cost = vector_cost(soc, "gather", 8 * word, count)
-    return [*steps, Step(GatherOp, places, {"count": count}, Pipe.V, cost, _of_width(word))]
+    return [*steps, Step(GatherOp, places, {"count": count}, Pipe.V, cost, of_width(word))]
 
 
 def widened_gather_ns(soc: Soc, move: Move) -> float | None:
@@ -69,48 +70,41 @@ def widened_gather(soc: Soc, move: Move, tables: Tables) -> list[Step]:
     """Bytes, on a chip that gathers nothing narrower than 16 bits. They travel as `f16`, which holds each exactly."""
     before, after, count = Buffer("wide"), Buffer("wide"), move.destination_end - move.destination_offset
     axes = [Axis(axis.count, 2 * axis.source, 2 * axis.destination) for axis in move.axes]
+    source = Place(move.source, 0, move.source_end)
+    result = Place(move.destination, move.destination_offset, move.destination_end)
     return [
-        _cast(soc, (move.source, 0, Element.UI8), (before, 0, Element.F16), move.source_end),
+        _cast(soc, source, Element.UI8, Place(before, 0, 2 * move.source_end), Element.F16, move.source_end),
         *gather(soc, [Move(before, 2 * move.source_offset, after, 0, 2 * move.run, axes)], tables),
-        _cast(soc, (after, 0, Element.F16), (move.destination, move.destination_offset, Element.UI8), count),
+        _cast(soc, Place(after, 0, 2 * count), Element.F16, result, Element.UI8, count),
     ]
 
 
 def scatter(soc: Soc, move: Move, tables: Tables) -> list[Step]:
     """A move whose source is dense."""
     word, move = word_size([move], 4), move.coalesced()
-    offsets = _offsets(move, word, 1)
+    _, offsets = _offsets(move, word)
     table, steps = _table(soc, offsets, {axis.source // word for axis in move.axes}, tables)
     source = Place(move.source, move.source_offset, move.source_end)
     places = [source, table, Place(move.destination, 0, move.destination_end)]
     cost = vector_cost(soc, "scatter", 8 * word, offsets.size)
-    return [*steps, Step(ScatterOp, places, {"count": offsets.size}, Pipe.V, cost, _of_width(word))]
+    return [*steps, Step(ScatterOp, places, {"count": offsets.size}, Pipe.V, cost, of_width(word))]
 
 
-def _cast(
-    soc: Soc, source: tuple[Buffer, int, Element], result: tuple[Buffer, int, Element], count: int
-) -> Step:
-    places = [
-        Place(buffer, offset, offset + count * element.size) for buffer, offset, element in (source, result)
-    ]
-    types = {"element_type": source[2].ir_type, "result_type": result[2].ir_type}
-    return Step(
-        CastOp, places, {"count": count}, Pipe.V, cast_cost(soc, source[2].bits, result[2].bits, count), types
-    )
+def _cast(soc: Soc, source: Place, element: Element, result: Place, to: Element, count: int) -> Step:
+    types = {"element_type": element.ir_type, "result_type": to.ir_type}
+    cost = cast_cost(soc, element.bits, to.bits, count)
+    return Step(CastOp, [source, result], {"count": count}, Pipe.V, cost, types)
 
 
-def _of_width(word: int) -> dict[str, Attribute]:
-    return {"element_type": Element.integer(8 * word).ir_type}
-
-
-def _offsets(move: Move, word: int, side: int) -> Array:
-    """Of each element, in the source (0) or in the destination (1)."""
-    offsets: Array = np.arange(0, move.run, word, dtype=np.int32) + (
-        move.destination_offset if side else move.source_offset
-    )
+def _offsets(move: Move, word: int) -> tuple[Array, Array]:
+    """Of each element, in the source and in the destination."""
+    source: Array = np.arange(move.source_offset, move.source_offset + move.run, word, dtype=np.int32)
+    destination: Array = source + (move.destination_offset - move.source_offset)
     for axis in reversed(move.axes):
-        offsets = np.add.outer(np.arange(axis.count, dtype=np.int32) * axis.strides[side], offsets)
-    return offsets.reshape(-1)
+        indices = np.arange(axis.count, dtype=np.int32)
+        source = np.add.outer(indices * axis.source, source)
+        destination = np.add.outer(indices * axis.destination, destination)
+    return source.reshape(-1), destination.reshape(-1)
 
 
 def _table(soc: Soc, offsets: Array, periods: set[int], tables: Tables) -> tuple[Place, list[Step]]:
@@ -136,12 +130,11 @@ def _extensions(soc: Soc, table: Buffer, period: int, total: int, shift: int) ->
     while done < total:
         count, scalar = min(done, total - done), np.int32(shift * (done // period)).tobytes()
         properties = {
-            **_of_width(OFFSET_BYTES),
+            **of_width(OFFSET_BYTES),
             "function": FunctionAttr(Function.ADD),
             "scalar": BitsAttr(scalar),
         }
         places = [Place(table, 0), Place(table, done * OFFSET_BYTES)]
-        yield Step(
-            VectorOp, places, {"count": count}, Pipe.V, arithmetic_cost(soc, "add", 1, 32, count), properties
-        )
+        cost = arithmetic_cost(soc, "add", 1, 32, count)
+        yield Step(VectorOp, places, {"count": count}, Pipe.V, cost, properties)
         done += count

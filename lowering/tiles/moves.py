@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import gcd, prod
+from math import gcd
 from typing import NamedTuple
 
 from ...hardware.units import BLOCK
-from .steps import Axis, Buffer, View, coalesced, span
+from .axes import Axis, coalesced, destination_span, source_span
+from .steps import Buffer, View
 
 
 class Move(NamedTuple):
@@ -30,20 +31,16 @@ class Move(NamedTuple):
         return self._replace(run=run, axes=axes)
 
     @property
-    def bytes(self) -> int:
-        return self.run * prod(axis.count for axis in self.axes)
-
-    @property
     def source_start(self) -> int:
         return self.source_offset + sum((axis.count - 1) * min(axis.source, 0) for axis in self.axes)
 
     @property
     def source_end(self) -> int:
-        return self.source_offset + span(self.run, self.axes, 0)
+        return self.source_offset + source_span(self.run, self.axes)
 
     @property
     def destination_end(self) -> int:
-        return self.destination_offset + span(self.run, self.axes, 1)
+        return self.destination_offset + destination_span(self.run, self.axes)
 
     @property
     def grain(self) -> int:

@@ -12,7 +12,9 @@ from ...hardware.units import BLOCK, LANES, round_up
 from ..graph.affine import Access, Extents
 from ..graph.expressions import Apply, Expression, Fill, Merge, Read, Use, operands
 from ..graph.lanes import is_aligned
+from ..graph.nodes import Operator
 from ..policy import Policy
+from ..vector.terms import Compute
 from .arrange import Arrangement, Arranger, Method
 from .blocks import block_copies
 from .computes import compute_step, fill_step, split_scalar
@@ -20,9 +22,10 @@ from .hulls import Hull, ReadUse, hulls, staged
 from .moves import Move
 from .steps import Buffer, Step, View
 from .stores import store_steps
-from .tile import Layout, Tile
+from .tile import Tile
 from .timing import Work
-from .transfers import Mover, Transfer
+from .transfers import Transfer, TransferPlanner
+from .ub_layout import UbLayout
 
 _LONG_RUN = 512
 """Unaligned runs longer than this are padded in UB. Shorter ones are packed, as their stores would be slow."""
@@ -41,7 +44,7 @@ class TilePlanner:
         self.notes: dict[str, None] = {}
         """How elements are rearranged, in words."""
         self._tile, self._soc = tile, policy.soc
-        self._mover, self._arranger = Mover(policy.soc), Arranger(policy)
+        self._transfers, self._arranger = TransferPlanner(policy.soc), Arranger(policy)
         group = tile.group
         self._hulls = {use: hull for hull in hulls(group) for use in hull.reads}
         self._staged: dict[ReadUse, View] = {}
@@ -58,12 +61,13 @@ class TilePlanner:
 
     def _store_all(self) -> None:
         tile, nest = self._tile, self._tile.group.extents
-        shape, layout = tile.extents(nest), Layout(self._row_axis(), self._unit)
-        for storage, access, value, self._location in tile.group.writes:
+        shape, layout = tile.extents(nest), UbLayout(self._row_axis(), self._unit)
+        for storage, access, value, location in tile.group.writes:
+            self._location = location
             view = self._value((value, nest), shape, layout)
             axes = tile.axes(shape, access, value.size, view.strides)
             transfer = Transfer.of((storage, tile.offset(access, value.size)), view[:2], value.size, axes)
-            self._add(store_steps(self._arranger, self._mover, transfer, value.size))
+            self._add(store_steps(self._arranger, self._transfers, transfer, value.size))
 
     def _row_axis(self) -> int:
         """The layout is padded wherever a store, or a long load, starts a new burst."""
@@ -81,9 +85,8 @@ class TilePlanner:
         if isinstance(value, Read):
             return frozenset(axis for axis, stride in enumerate(value.access.strides) if stride)
         axes = frozenset[int]().union(*(self._varies[operand] for operand in operands(*use)))
-        return (
-            axes | frozenset(range(self._tile.group.outer, len(nest))) if isinstance(value, Merge) else axes
-        )
+        joined = range(self._tile.group.outer, len(nest)) if isinstance(value, Merge) else ()
+        return axes.union(joined)
 
     def _distinct(self, use: Use, shape: Extents) -> Extents:
         """`shape` without the axes along which the value is only repeated."""
@@ -91,7 +94,7 @@ class TilePlanner:
             return shape
         return tuple(extent if axis in self._varies[use] else 1 for axis, extent in enumerate(shape))
 
-    def _value(self, use: Use, shape: Extents, layout: Layout) -> View:
+    def _value(self, use: Use, shape: Extents, layout: UbLayout) -> View:
         """The value, laid out so, in bytes that nothing overwrites within the tile."""
         value, strides = use[0], layout.strides(shape, use[0].size)
         key = use, (*shape, *(stride for stride, extent in zip(strides, shape, strict=True) if extent > 1))
@@ -100,16 +103,15 @@ class TilePlanner:
             if not self._make_in(use, shape, layout, view):
                 source = self._somewhere(use, shape, layout)
                 move = Move.between(source, view, shape, value.size)
-                if source.offset % BLOCK == 0 and all(
-                    a.source == a.destination for a in move.axes if a.count > 1
-                ):
+                same_strides = all(axis.source == axis.destination for axis in move.axes if axis.count > 1)
+                if same_strides and source.offset % BLOCK == 0:
                     view = source._replace(strides=strides)
                 else:
                     self._arranged("rearranged", self._arranger.rearrange(move))
             self._values[key] = view
         return self._values[key]
 
-    def _make_in(self, use: Use, shape: Extents, layout: Layout, view: View) -> bool:
+    def _make_in(self, use: Use, shape: Extents, layout: UbLayout, view: View) -> bool:
         """Loads or computes the value straight into `view`, which has that layout, if it can be."""
         value = use[0]
         if self._distinct(use, shape) != shape:
@@ -125,14 +127,14 @@ class TilePlanner:
                 self._merge(value, use[1], shape, view)
         return True
 
-    def _somewhere(self, use: Use, shape: Extents, layout: Layout) -> View:
+    def _somewhere(self, use: Use, shape: Extents, layout: UbLayout) -> View:
         """The value with any strides. One that is repeated along some axes is computed once, and not spread."""
         value, nest = use
         distinct = self._distinct(use, shape)
         if isinstance(value, Read) and (distinct == shape or len(self._hulls[value, nest].reads) > 1):
             return self._stage(value, nest)
         keeps_rows = distinct[layout.row_axis :] == shape[layout.row_axis :]
-        view = self._value(use, distinct, layout if keeps_rows else Layout())
+        view = self._value(use, distinct, layout if keeps_rows else UbLayout())
         return view._replace(
             strides=tuple(s * (extent > 1) for s, extent in zip(view.strides, distinct, strict=True))
         )
@@ -144,9 +146,9 @@ class TilePlanner:
         axes = tile.axes(shape, read.access, read.size, view.strides)
         transfer = Transfer.of((read.storage, tile.offset(read.access, read.size)), view[:2], read.size, axes)
         is_forwards = all(axis.source > 0 for axis in transfer.axes)
-        if not (is_forwards and self._mover.can_move(transfer)):
+        if not (is_forwards and self._transfers.can_move(transfer)):
             return False
-        steps = self._mover.load(transfer)
+        steps = self._transfers.load(transfer)
         if transfer.axes and transfer.run < _LONG_RUN and self._is_better_staged(hull, transfer, steps):
             return False
         self._add(steps)
@@ -160,17 +162,17 @@ class TilePlanner:
         if direct.run < BLOCK or (not self._soc.has_padded_copy and direct.axes[-1].source % BLOCK):
             return True
         needs_no_shuffle = direct.is_whole_blocks and all(axis.source % BLOCK == 0 for axis in direct.axes)
-        staged_ns, direct_ns = (Work.of(self._soc, each).read for each in (self._mover.load(span), steps))
+        staged_ns, direct_ns = (Work.of(self._soc, each).read for each in (self._transfers.load(span), steps))
         return needs_no_shuffle and staged_ns < _STAGING_GAIN * direct_ns
 
     def _stage(self, read: Read, nest: Extents) -> View:
         if (read, nest) not in self._staged:
             transfer, views = staged(self._soc, self._tile, self._hulls[read, nest])
-            self._add(self._mover.load(transfer))
+            self._add(self._transfers.load(transfer))
             self._staged |= views
         return self._staged[read, nest]
 
-    def _apply(self, value: Apply, nest: Extents, shape: Extents, layout: Layout, view: View) -> None:
+    def _apply(self, value: Apply, nest: Extents, shape: Extents, layout: UbLayout, view: View) -> None:
         sources = [self._value((operand, nest), shape, layout) for operand in split_scalar(value)[0]]
         if value.operator.native:
             self._add([compute_step(self._soc, value, sources, view, layout.count(shape))], value.location)
@@ -199,18 +201,18 @@ class TilePlanner:
     def _join_sources(self, merge: Merge, parts: list[tuple[Use, Extents]]) -> list[View]:
         """Parts that one gather can join lie back to back in one buffer."""
         if not (merge.gathers and self._soc.concat_algorithm == "gather"):
-            layout = Layout(self._tile.group.lane_axis, self._unit)
+            layout = UbLayout(self._tile.group.lane_axis, self._unit)
             return [self._value(use, shape, layout) for use, shape in parts]
         arena, offset, views = Buffer("inputs", private=True), 0, list[View]()
         for use, shape in parts:
-            views.append(View(arena, offset, Layout().strides(shape, merge.size)))
+            views.append(View(arena, offset, UbLayout().strides(shape, merge.size)))
             self._put(use, shape, views[-1], merge.location)
             offset += round_up(prod(shape) * merge.size)
         return views
 
     def _put(self, use: Use, shape: Extents, view: View, location: LocationAttr) -> None:
         """Fills a part of a shared buffer, whose runs are whole blocks or end where the part does."""
-        value, dense = use[0], Layout()
+        value, dense = use[0], UbLayout()
         is_dense = Access(0, tuple(s // value.size for s in view.strides)).dense_from(shape) == 0
         is_direct = isinstance(value, Read) or (is_dense and not isinstance(value, Merge))
         if self._readers[use] == 1 and is_direct and self._make_in(use, shape, dense, view):
@@ -220,10 +222,8 @@ class TilePlanner:
             move = Move.between(self._somewhere(use, shape, dense), view, shape, value.size).coalesced()
             if move.grain == BLOCK and (move.run % BLOCK == 0 or not move.axes):
                 return self._add(block_copies(self._soc, move), location)
-        self._add(
-            block_copies(self._soc, Move.between(self._value(use, shape, dense), view, shape, value.size)),
-            location,
-        )
+        move = Move.between(self._value(use, shape, dense), view, shape, value.size)
+        self._add(block_copies(self._soc, move), location)
 
     def _arranged(self, what: str, arrangement: Arrangement, location: LocationAttr | None = None) -> None:
         self.notes[f"{what} by {arrangement.method}"] = None
@@ -243,8 +243,11 @@ def _name(value: Expression) -> str:
     match value:
         case Read():
             return value.storage.name or "in"
+        case Apply(operator=Operator(native=Compute(function))):
+            return str(function)
         case Apply():
-            native = value.operator.native
-            return "copy" if native is None else str(getattr(native, "function", "cast"))
-        case _:
-            return "joined" if isinstance(value, Merge) else "filled"
+            return "cast" if value.operator.native else "copy"
+        case Merge():
+            return "joined"
+        case Fill():
+            return "filled"

@@ -1,33 +1,25 @@
-"""Splits a tile's steps into what runs once and what runs for every tile, and gives them their buffers."""
+"""Splits a tile's steps into what runs once and what runs for every tile."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
 from ...hardware.soc import Soc
-from ...hardware.units import Pipe, round_up
+from ...hardware.units import Pipe
 from ..graph.grouping import Family
 from ..graph.storage import Storage
 from ..policy import Policy
+from .allocations import Allocation, allocate
 from .planner import TilePlanner
 from .steps import Buffer, Step
 from .tile import Tile
 from .timing import Work
 
-_TRANSFERS = {Pipe.MTE2: 0, Pipe.MTE3: 2}
+_ORDER = {Pipe.MTE2: 0, Pipe.MTE3: 2}
 """Where transfers stand in a tile: loads before all else, and stores after."""
-
-
-@dataclass(eq=False)
-class Allocation:
-    name: str
-    size: int
-    copies: int
-    private: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +39,7 @@ class TileProgram:
     @staticmethod
     def of(family: Family, tile: Tile, policy: Policy) -> TileProgram:
         planner = TilePlanner(tile, policy)
-        steps = sorted(planner.steps, key=lambda step: _TRANSFERS.get(step.pipe, 1))
+        steps = sorted(planner.steps, key=lambda step: _ORDER.get(step.pipe, 1))
         is_loop = family.instances * prod(tile.counts) > 1
         changing = _changing(steps, family.bindings) if is_loop else set(steps)
         setup, body = [s for s in steps if s not in changing], [s for s in steps if s in changing]
@@ -80,35 +72,7 @@ class TileProgram:
 
     @cached_property
     def allocations(self) -> dict[Buffer, Allocation]:
-        """Buffers that transfers touch are doubled. The rest hand their bytes on once their last reader is done."""
-        steps, sizes = [*self.setup, *self.body], Counter[Buffer]()
-        last = {buffer: index for index, step in enumerate(steps) for buffer in step.buffers()}
-        for buffer, _, reach in (place for step in steps for place in step.places):
-            if isinstance(buffer, Buffer):
-                sizes[buffer] = max(sizes[buffer], round_up(reach))
-        made_once = {buffer for step in self.setup for buffer in step.buffers()}
-        moved = {buffer for step in steps if step.pipe in _TRANSFERS for buffer in step.buffers()}
-        kept = moved | {b for b in last if b.private or (b in made_once and last[b] >= len(self.setup))}
-        allocations, free = dict[Buffer, Allocation](), list[Allocation]()
-        for index, step in enumerate(steps):
-            for buffer in (buffer for buffer in step.buffers() if buffer not in allocations):
-                if buffer in kept or not free:
-                    copies = self.copies if buffer in moved and buffer not in made_once else 1
-                    allocations[buffer] = Allocation(buffer.name, sizes[buffer], copies, buffer.private)
-                else:
-                    allocations[buffer] = _take(free, sizes[buffer])
-            free += (
-                allocations[b] for b in dict.fromkeys(step.buffers()) if last[b] == index and b not in kept
-            )
-        return allocations
-
-
-def _take(free: list[Allocation], size: int) -> Allocation:
-    """The smallest that is large enough, or else the largest, which grows."""
-    best = min(free, key=lambda each: (each.size < size, abs(each.size - size)))
-    free.remove(best)
-    best.name, best.size = "scratch", max(best.size, size)
-    return best
+        return allocate(self.setup, self.body, self.copies)
 
 
 def _changing(steps: Sequence[Step], rebound: Collection[Storage]) -> set[Step]:

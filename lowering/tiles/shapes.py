@@ -80,12 +80,10 @@ class Shapes:
 
     def _aligned(self, extent: int, axis: int, most: int) -> int:
         """Tiles start on a line of memory where that changes their size little, or else on a block."""
-        if (
-            self._extents[axis] % extent == 0
-            and extent * prod(self._extents[axis + 1 :]) * self._row % BLOCK == 0
-        ):
+        inner = prod(self._extents[axis + 1 :]) * self._row
+        if self._extents[axis] % extent == 0 and extent * inner % BLOCK == 0:
             return extent
-        step = prod(self._extents[axis + 1 :]) * self._row * self._narrowest
+        step = inner * self._narrowest
         for alignment, slack in ((self._soc.timing.line_bytes, 8), (BLOCK, 1)):
             unit = alignment // gcd(alignment, step)
             if extent >= slack * unit:
@@ -99,11 +97,8 @@ class Shapes:
         for axis in reversed(range(len(shape))):
             needed = ceil_div(2 * BLOCK, self.elements(tuple(shape)) * narrowest)
             is_in_lane = 0 < group.lane_axis <= axis
-            shape[axis] = (
-                self._extents[axis]
-                if is_in_lane
-                else min(self._extents[axis], 1 << (needed - 1).bit_length())
-            )
+            power_of_two = 1 << (needed - 1).bit_length()
+            shape[axis] = self._extents[axis] if is_in_lane else min(self._extents[axis], power_of_two)
         if group.lane_axis and in_full_lanes:
             shape[group.lane_axis - 1] = min(self._extents[group.lane_axis - 1], LANES)
         return tuple(shape)

@@ -5,56 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Attribute
 
-from ...dialects.tiling import Instruction, Linear
+from ...dialects.elements import Element
+from ...dialects.tiling import Instruction
 from ...hardware.costs import Cost
-from ...hardware.units import Pipe, round_up
+from ...hardware.units import Pipe
 from ..graph.storage import Storage
-
-
-@dataclass(frozen=True)
-class Start:
-    """The index at which the tile starts on an axis."""
-
-    axis: int
-
-
-@dataclass(frozen=True)
-class Live:
-    """The tile's extent on an axis whose last tile is short. Only copies to and from `gm` depend on it."""
-
-    axis: int
-
-
-@dataclass(frozen=True)
-class Padded:
-    """An amount of bytes, rounded up to whole blocks."""
-
-    amount: Amount
-
-
-@dataclass(frozen=True)
-class Clamped:
-    """An amount, kept from 0 to `most`."""
-
-    amount: Amount
-    most: int
-
-
-Variable: TypeAlias = Start | Live | Padded | Clamped
-Amount: TypeAlias = int | Linear[Variable]
-
-
-def variable(name: Variable) -> Amount:
-    return Linear(((name, 1),))
-
-
-def padded(amount: Amount) -> Amount:
-    return round_up(amount) if isinstance(amount, int) else variable(Padded(amount))
+from .amounts import Amount
+from .axes import Axis
 
 
 @dataclass(eq=False)
@@ -72,28 +34,6 @@ class View(NamedTuple):
     buffer: Buffer
     offset: int
     strides: tuple[int, ...]
-
-
-class Axis(NamedTuple):
-    """`count` steps, each of so many bytes in the source and in the destination."""
-
-    count: int  # pyright: ignore[reportIncompatibleMethodOverride]
-    source: int
-    destination: int
-    live: Amount | None = None
-    """The count in a given tile, if it is not always `count`."""
-
-    @property
-    def strides(self) -> tuple[int, int]:
-        return self.source, self.destination
-
-    @property
-    def swapped(self) -> Axis:
-        return self._replace(source=self.destination, destination=self.source)
-
-    @property
-    def trips(self) -> Amount:
-        return self.count if self.live is None else self.live
 
 
 class Place(NamedTuple):
@@ -127,44 +67,6 @@ class Step:
         return (place.buffer for place in self.places if isinstance(place.buffer, Buffer))
 
 
-def span(run: int, axes: Sequence[Axis], side: int) -> int:
-    """The bytes from the first to past the last that a box covers: in the source (0) or the destination (1)."""
-    return run + sum((axis.count - 1) * max(axis.strides[side], 0) for axis in axes)
-
-
-def coalesced(run: int, axes: Sequence[Axis]) -> tuple[int, list[Axis]]:
-    """The same box in the fewest axes and the longest run that does not depend on the tile."""
-    inner_first: list[Axis] = []
-    for axis in sorted((axis for axis in axes if axis.count > 1), key=lambda axis: abs(axis.destination)):
-        last = inner_first[-1] if inner_first else None
-        if last is None and axis.live is None and axis.source == axis.destination == run:
-            run *= axis.count
-        elif (
-            last
-            and last.live is None
-            and axis.strides == (last.source * last.count, last.destination * last.count)
-        ):
-            live = None if axis.live is None else axis.live * last.count
-            inner_first[-1] = last._replace(count=axis.count * last.count, live=live)
-        else:
-            inner_first.append(axis)
-    return run, inner_first[::-1]
-
-
-def repeated(
-    axes: Sequence[Axis], eligible: Sequence[Axis], most: int
-) -> Iterator[tuple[int, Axis, list[Axis]]]:
-    """Gives the longest eligible axis to the instruction, `most` steps at a time, and the others to loops.
-
-    Each item is the first step along that axis, the instruction's share of it, and the loops.
-    """
-    loops = list(axes)
-    if not eligible:
-        yield 0, Axis(1, 0, 0), loops
-        return
-    loops.remove(axis := max(eligible, key=lambda axis: axis.count))
-    for first in range(0, axis.count, most):
-        count, live = min(most, axis.count - first), axis.live
-        if live is not None and axis.count > most:
-            live = variable(Clamped(live - first, count))
-        yield first, axis._replace(count=count, live=live), loops
+def of_width(word: int) -> dict[str, Attribute]:
+    """The properties of an instruction that moves elements of so many bytes, whatever their type."""
+    return {"element_type": Element.integer(8 * word).ir_type}

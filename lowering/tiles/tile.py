@@ -1,15 +1,15 @@
-"""One tile of a group: where it lies in `gm`, and how its values lie in UB."""
+"""One tile of a group, as it lies in `gm`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
 
-from ...hardware.units import ceil_div, round_up
+from ...hardware.units import ceil_div
 from ..graph.affine import Access, Extents
 from ..graph.expressions import Group
-from .steps import Amount, Axis, Live, Start, variable
+from .amounts import Amount, Live, Start, variable
+from .axes import Axis
 
 
 @dataclass
@@ -52,24 +52,3 @@ class Tile:
         """For a copy between `access` in `gm` and these strides in UB."""
         steps = enumerate(zip(extents, access.strides, ub_strides, strict=True))
         return [Axis(count, gm * size, ub, self.live(axis)) for axis, (count, gm, ub) in steps]
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Row-major, except that the axes from `row_axis` on are padded to a multiple of `unit` elements.
-
-    It counts elements and not bytes, so values of different widths line up for a cast.
-    """
-
-    row_axis: int = 0
-    unit: int = 1
-
-    def strides(self, extents: Extents, size: int) -> tuple[int, ...]:
-        row = extents[self.row_axis :]
-        pitch = round_up(prod(row), self.unit)
-        outer = (pitch * stride for stride in Access.dense(extents[: self.row_axis]).strides)
-        return tuple(stride * size for stride in (*outer, *Access.dense(row).strides))
-
-    def count(self, extents: Extents) -> int:
-        """The elements from the first to the last, padding included."""
-        return 1 + Access(0, self.strides(extents, 1)).bounds(extents)[1]

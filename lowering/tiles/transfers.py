@@ -14,14 +14,9 @@ from ...hardware.costs import Cost, load_cost, store_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Pipe, round_up
 from ..graph.storage import Storage
-from .steps import Amount, Axis, Buffer, Place, Step, coalesced, padded, repeated, span
-
-
-def common_factor(amount: Amount) -> int:
-    """A number that divides the amount in every tile."""
-    return (
-        amount if isinstance(amount, int) else gcd(amount.constant, *(factor for _, factor in amount.terms))
-    )
+from .amounts import Amount, common_factor, padded
+from .axes import Axis, coalesced, destination_span, repeated
+from .steps import Buffer, Place, Step
 
 
 @dataclass(frozen=True)
@@ -51,6 +46,10 @@ class Transfer:
         return replace(self, axes=coalesced(0, self.axes)[1])
 
     @property
+    def ub_end(self) -> int:
+        return self.ub_offset + destination_span(self.run, self.axes)
+
+    @property
     def starts_blocks(self) -> bool:
         """Whether every run starts a block in UB."""
         return gcd(self.ub_offset, *(axis.destination for axis in self.axes)) % BLOCK == 0
@@ -60,7 +59,7 @@ class Transfer:
         return common_factor(self.length) % BLOCK == 0
 
 
-class Mover:
+class TransferPlanner:
     def __init__(self, soc: Soc) -> None:
         self._soc = soc
 
@@ -89,25 +88,22 @@ class Mover:
         *others, last = transfer.axes
         aligned = gcd(transfer.ub_offset, *(axis.destination for axis in others)) % BLOCK == 0
         fits = 0 <= last.source - transfer.run <= self._soc.limits.padded_gm_gap
-        return (
-            last
-            if aligned and fits and last.destination == transfer.run and last.count <= self._soc.limits.bursts
-            else None
-        )
+        is_one_copy = last.destination == transfer.run and last.count <= self._soc.limits.bursts
+        return last if aligned and fits and is_one_copy else None
 
     def _bursts(self, transfer: Transfer, is_load: bool) -> Iterator[Step]:
-        soc, packed = self._soc, None if transfer.starts_blocks else self._packed_axis(transfer)
+        soc = self._soc
+        packed = None if transfer.starts_blocks else self._packed_axis(transfer)
         eligible = [packed] if packed else [axis for axis in transfer.axes if self._can_burst(transfer, axis)]
-        reach = round_up(transfer.ub_offset + span(transfer.run, transfer.axes, 1))
+        reach = round_up(transfer.ub_end)
         blocks = transfer.length if transfer.is_whole_blocks else padded(transfer.length)
         for first, bursts, loops in repeated(transfer.axes, eligible, soc.limits.bursts):
             is_plain = not soc.has_padded_copy or (
                 transfer.is_whole_blocks and self._gap_is_plain(transfer, bursts)
             )
             length = blocks if is_plain else transfer.length
-            gaps = (
-                [bursts.source - length, 0 if packed else bursts.destination - blocks] if eligible else [0, 0]
-            )
+            ub_gap = 0 if packed else bursts.destination - blocks
+            gaps = [bursts.source - length, ub_gap] if eligible else [0, 0]
             places = [
                 Place(transfer.storage, transfer.gm_offset + first * bursts.source),
                 Place(transfer.buffer, transfer.ub_offset + first * bursts.destination, reach),
@@ -141,7 +137,7 @@ class Mover:
             "from": [axis.source for axis in axes],
             "into": [axis.destination for axis in axes],
         }
-        reach = round_up(transfer.ub_offset + span(transfer.run, axes, 1))
+        reach = round_up(transfer.ub_end)
         places = [
             Place(transfer.storage, transfer.gm_offset),
             Place(transfer.buffer, transfer.ub_offset, reach),

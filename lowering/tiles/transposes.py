@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from math import gcd, lcm
 from typing import TypeAlias
 
-from ...dialects.elements import Element
 from ...dialects.tiling import TransposeOp
 from ...hardware.costs import transpose_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, LANES, Pipe, ceil_div, round_up
+from .axes import Axis, destination_span, repeated, source_span
 from .blocks import block_copies
 from .moves import Move, word_size
-from .steps import Axis, Buffer, Place, Step, repeated, span
+from .steps import Buffer, Place, Step, of_width
 
 _MAX_SLICES = 8
 
@@ -78,18 +78,15 @@ def sliced_transposes(soc: Soc, move: Move, turned: Turned) -> list[Step] | None
         return None
     steps: list[Step] = []
     for index in range(outer.count):
-        source, destination = (
-            move.source_offset + index * outer.source,
-            move.destination_offset + index * outer.destination,
-        )
+        source = move.source_offset + index * outer.source
+        destination = move.destination_offset + index * outer.destination
         part = move._replace(source_offset=source, destination_offset=destination, axes=inner)
         if (more := lane_transposes(soc, [part], 0, turned)) is None:
             return None
         steps += more
     for step in steps:
-        step.disjoint &= (
-            step.places[-1].buffer is not move.destination
-        )  # unused lanes run on into the next slice
+        # Unused lanes run on into the next slice.
+        step.disjoint &= step.places[-1].buffer is not move.destination
     return steps
 
 
@@ -109,8 +106,7 @@ def _with_lane_axis(moves: Sequence[Move], shared: int, word: int) -> list[Move]
         return [move._replace(axes=[Axis(1, 0, row), *move.axes]) for move in moves]
     last, count = kept[0], moves[0].axes[kept[0]].count
     for index in kept[1:]:
-        pairs = ((move.axes[last], move.axes[index]) for move in moves)
-        if any(a.strides != (b.source * b.count, b.destination * b.count) for a, b in pairs):
+        if not all(move.axes[last].continues(move.axes[index]) for move in moves):
             break
         last, count = index, count * moves[0].axes[index].count
     return [
@@ -126,15 +122,14 @@ def _turn(soc: Soc, move: Move, rows: Axis, columns: Axis) -> Iterator[Step]:
         grid.append(Axis(ceil_div(axis.count, whole), axis.source * whole, axis.destination * whole))
         grid.append(Axis(whole // cell, axis.source * cell, axis.destination * cell))
     grid = [axis for axis in grid if axis.count > 1]
-    source_end = move.source_offset + span((LANES - 1) * rows.source + width * word, grid, 0)
-    destination_end = move.destination_offset + span(
-        (width - 1) * columns.destination + LANES * word, grid, 1
-    )
+    read, written = (LANES - 1) * rows.source + width * word, (width - 1) * columns.destination + LANES * word
+    source_end = move.source_offset + source_span(read, grid)
+    destination_end = move.destination_offset + destination_span(written, grid)
     most = soc.limits.block_stride * BLOCK
     eligible = [
         axis for axis in grid if all(0 <= stride <= most and stride % BLOCK == 0 for stride in axis.strides)
     ]
-    element = {"element_type": Element.integer(8 * word).ir_type}
+    element = of_width(word)
     for first, repeats, loops in repeated(grid, eligible, soc.limits.repeats):
         places = [
             Place(move.source, move.source_offset + first * repeats.source, source_end),

@@ -1,0 +1,77 @@
+"""The axes of a strided copy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from .amounts import Amount, Clamped, variable
+
+
+class Axis(NamedTuple):
+    """`count` steps, each of so many bytes in the source and in the destination."""
+
+    count: int  # pyright: ignore[reportIncompatibleMethodOverride]
+    source: int
+    destination: int
+    live: Amount | None = None
+    """The count in a given tile, if it is not always `count`."""
+
+    @property
+    def strides(self) -> tuple[int, int]:
+        return self.source, self.destination
+
+    @property
+    def swapped(self) -> Axis:
+        return self._replace(source=self.destination, destination=self.source)
+
+    @property
+    def trips(self) -> Amount:
+        return self.count if self.live is None else self.live
+
+    def continues(self, inner: Axis) -> bool:
+        """Whether one step of it is all the steps of `inner`, so that the two can be one axis."""
+        return self.strides == (inner.source * inner.count, inner.destination * inner.count)
+
+
+def source_span(run: int, axes: Sequence[Axis]) -> int:
+    """The bytes from the start of the first run to the end of the furthest."""
+    return run + sum((axis.count - 1) * max(axis.source, 0) for axis in axes)
+
+
+def destination_span(run: int, axes: Sequence[Axis]) -> int:
+    return run + sum((axis.count - 1) * max(axis.destination, 0) for axis in axes)
+
+
+def coalesced(run: int, axes: Sequence[Axis]) -> tuple[int, list[Axis]]:
+    """The same box in the fewest axes and the longest run that does not depend on the tile."""
+    inner_first: list[Axis] = []
+    for axis in sorted((axis for axis in axes if axis.count > 1), key=lambda axis: abs(axis.destination)):
+        last = inner_first[-1] if inner_first else None
+        if last is None and axis.live is None and axis.source == axis.destination == run:
+            run *= axis.count
+        elif last and last.live is None and axis.continues(last):
+            live = None if axis.live is None else axis.live * last.count
+            inner_first[-1] = last._replace(count=axis.count * last.count, live=live)
+        else:
+            inner_first.append(axis)
+    return run, inner_first[::-1]
+
+
+def repeated(
+    axes: Sequence[Axis], eligible: Sequence[Axis], most: int
+) -> Iterator[tuple[int, Axis, list[Axis]]]:
+    """Gives the longest eligible axis to the instruction, `most` steps at a time, and the others to loops.
+
+    Each item is the first step along that axis, the instruction's share of it, and the loops.
+    """
+    loops = list(axes)
+    if not eligible:
+        yield 0, Axis(1, 0, 0), loops
+        return
+    loops.remove(axis := max(eligible, key=lambda axis: axis.count))
+    for first in range(0, axis.count, most):
+        count, live = min(most, axis.count - first), axis.live
+        if live is not None and axis.count > most:
+            live = variable(Clamped(live - first, count))
+        yield first, axis._replace(count=count, live=live), loops
