@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from .units import Memory, Pipe
+from .units import BLOCK, Memory, Pipe
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,15 @@ class Limits:
     repeat_stride: int
     block_stride: int
     matmul_extent: int
+
+    @property
+    def longest_copy(self) -> int:
+        """The bytes that a burst of either kind of copy can have."""
+        return min(self.copy_blocks * BLOCK, self.padded_bytes)
+
+    def can_step(self, *strides: int) -> bool:
+        """Whether bursts this many bytes apart leave gaps that a plain copy can hold."""
+        return max(strides) <= self.gap_blocks * BLOCK
 
 
 @dataclass(frozen=True)
@@ -104,6 +113,9 @@ class Soc:
 
     def usable(self, memory: Memory) -> int:
         return self.capacity.get(memory, 0) - (self.ub_reserve if memory is Memory.UB else 0)
+
+    def has_pipe(self, pipe: Pipe) -> bool:
+        return pipe in (Pipe.S, Pipe.V, Pipe.M) or pipe in self.paths.values()
 
     def orders(self, pipe: Pipe) -> bool:
         """Whether program order alone orders the instructions of `pipe`."""

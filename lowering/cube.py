@@ -20,7 +20,7 @@ from ..dialects.locations import error_at, located
 from ..dialects.tensor import TensorType, static, tensor_type
 from ..dialects.tiling.attributes import memory_of
 from ..dialects.tiling.instruction import Place
-from ..hardware.units import BLOCK, Memory, round_up
+from ..hardware.units import Memory, round_up
 from .graph.affine import Access
 from .graph.cube import padded_bytes, padded_rows
 from .graph.tasks import CubeTask, Rows
@@ -128,7 +128,7 @@ class _Emitter:
             list(map(Axis, outer, source.access.strides, destination.access.strides)),
         )
         self._require_aligned(op, source)
-        eligible = [axis for axis in axes if run <= axis.source <= self._soc.limits.gap_blocks * BLOCK]
+        eligible = [axis for axis in axes if run <= axis.source and self._soc.limits.can_step(*axis.strides)]
         for first, bursts, loops in repeated(axes, eligible, self._soc.limits.bursts):
             places: list[Place] = [
                 (side.buffer, side.access.offset + first * stride)

@@ -19,9 +19,14 @@ class Policy:
         return 1024 >> 2 * self.caution
 
     @property
+    def ub_bytes(self) -> int:
+        """The most UB that a tile may take, so that no copy within it is too long for the chip."""
+        return min(self.soc.usable(Memory.UB), self.soc.limits.longest_copy)
+
+    @property
     def scratch_bytes(self) -> int:
         """The most UB that one rearrangement may take."""
-        return self.soc.usable(Memory.UB) >> 2 * self.caution
+        return self.ub_bytes >> 2 * self.caution
 
     def row_bytes(self, aligned: bool, is_one_row: bool) -> tuple[int, int]:
         """The longest member that counts as short, and the widest row that is joined in UB.

@@ -64,10 +64,12 @@ class AscendToTilingPass(ModulePass):
             except DoesNotFit as problem:
                 needed = problem.needed
         reserve = f" less a reserve of {soc.ub_reserve:,}" if soc.ub_reserve else ""
+        longest = soc.limits.longest_copy
+        limit = f", of which one copy can move {longest:,}" if longest < soc.usable(Memory.UB) else ""
         raise error_at(
             function,
             f"the smallest tile of this function needs {needed:,} bytes of UB, "
-            f"and {soc.name} has {soc.capacity[Memory.UB]:,}{reserve}",
+            f"and {soc.name} has {soc.capacity[Memory.UB]:,}{reserve}{limit}",
         )
 
     def _lowered(self, function: FuncOp, policy: Policy) -> Host:

@@ -40,7 +40,7 @@ def doublings(soc: Soc, seed: Move, axis: Axis, done: int) -> Iterator[Step]:
 
 def _copies(soc: Soc, move: Move) -> Iterator[Step]:
     move = move.coalesced()
-    eligible = [axis for axis in move.axes if axis.source >= move.run]
+    eligible = [axis for axis in move.axes if axis.source >= move.run and soc.limits.can_step(*axis.strides)]
     for first, bursts, loops in repeated(move.axes, eligible, soc.limits.bursts):
         places = [
             Place(move.source, move.source_offset + first * bursts.source, move.source_end),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
-from ...hardware.units import BLOCK, Memory, ceil_div
+from ...hardware.units import BLOCK, ceil_div
 from ..graph.affine import Extents, replaced
 from ..graph.expressions import Group
 from ..graph.grouping import Family
@@ -33,7 +33,7 @@ class Tiler:
     """Plans one tile of a middling size first, to learn what the family's elements cost in time and in UB."""
 
     def __init__(self, family: Family, policy: Policy) -> None:
-        self.family, self._policy, self._capacity = family, policy, policy.soc.usable(Memory.UB)
+        self.family, self._policy, self._capacity = family, policy, policy.ub_bytes
         self._shapes = shapes = Shapes(family.group, policy)
         self._planned: dict[Extents, list[TileProgram]] = {}
         self.most_tiles = family.instances * (family.group.count // shapes.elements(shapes.smallest))

@@ -122,12 +122,14 @@ class TransferPlanner:
             )
 
     def _can_burst(self, transfer: Transfer, axis: Axis) -> bool:
+        if not self._soc.limits.can_step(axis.destination):
+            return False
         if not self._soc.has_padded_copy:
             return axis.source >= round_up(transfer.run) and self._gap_is_plain(transfer, axis)
         return transfer.run <= axis.source <= self._soc.limits.padded_gm_gap
 
     def _gap_is_plain(self, transfer: Transfer, axis: Axis) -> bool:
-        return axis.source % BLOCK == 0 and axis.source <= self._soc.limits.gap_blocks * BLOCK
+        return axis.source % BLOCK == 0 and self._soc.limits.can_step(axis.source)
 
     def _strided_load(self, transfer: Transfer) -> Step:
         axes = transfer.axes

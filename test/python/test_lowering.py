@@ -129,6 +129,14 @@ def test_tiles_shrink_to_the_ub_that_is_left():
         api.compile(text, ub_reserve=196_576)
 
 
+@pytest.mark.parametrize("soc", ["310P3", "910B"])
+@pytest.mark.parametrize("limits", ["gap_blocks = 1", "copy_blocks = 128", "padded_bytes = 4095"])
+def test_copies_keep_to_the_limits_of_a_users_chip(tmp_path, soc, limits):
+    (chip := tmp_path / "chip.toml").write_text(f'extends = "{soc}"\n[limits]\n{limits}')
+    text = sketch(lambda a, b: cat([-a, b[:, 16:]], 1), ("f32", 60, 32), ("f32", 60, 40))
+    agreeing(text, soc=str(chip), cores=1)
+
+
 def test_four_bit_values_move_by_halves_of_a_byte():
     text = sketch(lambda a, b: cat([a[:, 1:], b], 1), ("f4E2M1FN", 7, 4), ("f4E2M1FN", 7, 2))
     assert agreeing(text, soc="Ascend950PR_9589").estimate().aicpu_tasks == 0
