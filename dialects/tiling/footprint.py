@@ -94,6 +94,15 @@ def _interleave(a: Footprint, a_start: int, b: Footprint, b_start: int) -> bool:
     return period > 0 and a.run <= (b_start - a_start) % period <= period - b.run
 
 
+def overlaps_itself(footprint: Footprint) -> bool:
+    """Whether it lists some byte twice."""
+    if footprint.size == footprint.run:
+        return False
+    marks = np.zeros(footprint.end, _BYTE)
+    footprint.write(marks, 0, 1)
+    return int(marks.sum()) < footprint.size
+
+
 def coincide(a: Footprint, b: Footprint) -> bool:
     """Whether two footprints list the same bytes in the same order."""
     if a.size == a.run == a.end and b.size == b.run == b.end:

@@ -171,10 +171,12 @@ class _Translator:
             case tiling.Instruction():
                 return self.instruction(op, depth)
             case tiling.FlagOp():
+                self.require_pipes(op, op.source.data, op.destination.data)
                 step = self.constant(cache(partial(flag_step, op, self.soc)))
                 return f"emit(({step}({self.expression(op, op.fields.data[0][0])}), None, 0, at{depth}))"
             case tiling.BarrierOp():
                 step = Step(op, Kind.BARRIER, op.pipe.data) if op.pipe else Step(op, Kind.BARRIER_ALL, Pipe.S)
+                self.require_pipes(op, step.pipe)
                 return f"emit(({self.constant(step)}, None, 0, at{depth}))"
             case tiling.AllocOp():
                 fresh = Step(op, Kind.FRESH, Pipe.S, fresh=self.allocate(op))
@@ -189,6 +191,11 @@ class _Translator:
                 return None
             case _:
                 return self.index_maths(op, depth)
+
+    def require_pipes(self, op: Operation, *pipes: Pipe) -> None:
+        for pipe in pipes:
+            if not self.soc.has_pipe(pipe):
+                raise error_at(op, f"{self.soc.name} has no pipe {pipe.name}")
 
     def choice(self, op: tiling.SlotOp | tiling.PickOp, depth: int) -> str:
         choices, index = self.name(op.operands[0]), self.expression(op, op.fields.data[0][0])

@@ -16,7 +16,7 @@ from xdsl.ir import Operation
 
 from ...dialects import tiling
 from ...dialects.elements import Array
-from ...dialects.tiling.footprint import Box, Footprint, coincide, shared_bytes
+from ...dialects.tiling.footprint import Box, Footprint, coincide, overlaps_itself, shared_bytes
 from ...dialects.tiling.instruction import Values
 from ...hardware.costs import Cost
 from ...hardware.soc import Soc
@@ -193,9 +193,12 @@ def partial_overlap(source: Access, destination: Access) -> Refusal | None:
         return None
     if not shared_bytes(source.footprint, here, destination.footprint, there):
         return None
-    if here == there and coincide(source.footprint, destination.footprint):
-        return None
-    return Refusal(FaultKind.OVERLAP, f"{source} and {destination}; they must coincide or be disjoint")
+    if here != there or not coincide(source.footprint, destination.footprint):
+        return Refusal(FaultKind.OVERLAP, f"{source} and {destination}; they must coincide or be disjoint")
+    if overlaps_itself(destination.footprint):
+        cause = "its strides make it read bytes that it has itself written; use an instruction for each step"
+        return Refusal(FaultKind.OVERLAP, f"{source} and {destination}, and {cause}")
+    return None
 
 
 def flag_step(op: tiling.FlagOp, soc: Soc, event_id: int) -> Step:

@@ -166,6 +166,9 @@ FAULTY = {
     },
     "overlap": {
         "a shifted destination": case("tiling.vector add i32 %a, 1 to %a[32] count 16", "coincide or be disjoint"),
+        "repeats that add up in one place": case(
+            "tiling.vector add i32 %b, %a to %b repeats 2 repeat_strides [0, 8, 0]", "that it has itself written"
+        ),
         "a cast that widens in place": case("tiling.cast f16 -> f32 %a to %a count 16"),
         "a gather from its destination": case(f"{TABLE}; tiling.gather i32 %a, %t[32] to %a count 1;"
                                               "all; tiling.gather i32 %a, %t[32] to %a[32] count 1;"
@@ -294,6 +297,8 @@ def test_offsets_from_input_data_are_checked_in_every_run(check):
         ("%l = tiling.alloc l1 32; tiling.copy %a to %l length 32", A910B, "its route is ub -> gm -> l1"),
         ("tiling.copy_pad %x to %a length 4", A310, "Ascend310P3 has no padded copy"),
         ("tiling.gather i32 %a, %t to %b count 1", A910, "has no gather of 32-bit elements"),
+        ("fix -> v", A910, "Ascend910A has no pipe FIX"),
+        ("tiling.barrier fix", A310, "Ascend310P3 has no pipe FIX"),
         ("tiling.scatter i32 %a, %t to %b count 1", A910B, "has no scatter"),
         ("tiling.vector add bf16 %a, %a to %b count 1", A910B, "has no vector add on bf16"),
         ("tiling.cast f16 -> bf16 %a to %b count 1", A910B, "has no cast from f16 to bf16"),
