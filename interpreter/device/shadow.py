@@ -25,7 +25,8 @@ from .steps import Access, Spot, Step
 
 # A shadow byte. What is computed from several bytes gets the greatest of theirs.
 # Each mark between the last two stands for one origin of undefined bytes.
-CONSTANT, INPUT, _PAST_THE_END, _ANY_ORIGIN = 0, 1, 2, 255
+# The two halves are for a pair of 4-bit values of which only that one is undefined.
+CONSTANT, INPUT, _LOW_HALF, _HIGH_HALF, _PAST_THE_END, _ANY_ORIGIN = 0, 1, 2, 3, 4, 255
 
 _Follower: TypeAlias = Callable[[Array, int], Sequence[Access] | None]
 """An `Effect` on the shadow. If data decides the instruction's accesses, it returns the real ones."""
@@ -62,7 +63,7 @@ class Shadow:
     def origin(self, mark: int) -> str:
         if mark == _PAST_THE_END:
             return "loaded from past the end of a buffer"
-        if mark == _ANY_ORIGIN:
+        if mark in (_LOW_HALF, _HIGH_HALF, _ANY_ORIGIN):
             return "never written, or the padding of a load"
         op = next(op for op, each in self._origins.items() if each == mark)
         if isinstance(op, tiling.Instruction):
@@ -163,7 +164,7 @@ def _elementwise(op: tiling.Instruction, count: int, places: Sequence[tuple[Foot
         if marks > INPUT:
             each = np.maximum.reduce([_per_element(source.reshape(-1), before) for source in sources])[:count]
             if after < 8:
-                each = _per_element(np.append(each, each[-1:] if count % 2 else each[:0]), 16)
+                each = _packed(np.append(each, each[-1:] if count % 2 else each[:0]))
             marks = np.repeat(each, max(after // 8, 1)).reshape(writes.shape)
         writes.write(*destination, marks)
 
@@ -172,8 +173,19 @@ def _elementwise(op: tiling.Instruction, count: int, places: Sequence[tuple[Foot
 
 def _per_element(marks: Array, bits: int) -> Array:
     if bits < 8:
-        return np.repeat(marks, 2)
-    return np.maximum.reduce([marks[byte :: bits // 8] for byte in range(bits // 8)])
+        halves = [np.where(marks == other, INPUT, marks) for other in (_HIGH_HALF, _LOW_HALF)]
+        each = np.stack(halves, axis=-1).reshape(-1)
+    else:
+        each = np.maximum.reduce([marks[byte :: bits // 8] for byte in range(bits // 8)])
+    each[(each == _LOW_HALF) | (each == _HIGH_HALF)] = _ANY_ORIGIN
+    return each
+
+
+def _packed(marks: Array) -> Array:
+    """From the marks of an even number of 4-bit values to those of their bytes."""
+    low, high = marks[::2], marks[1::2]
+    half = np.where(low > INPUT, _LOW_HALF, _HIGH_HALF).astype(np.uint8)
+    return np.where((low > INPUT) == (high > INPUT), np.maximum(low, high), half)
 
 
 def _matmul(op: tiling.MatmulOp, places: Sequence[tuple[Footprint, Spot]]) -> Effect:

@@ -87,6 +87,13 @@ FAULTY = {
             "bytes [12, 32)",
             result=8,
         ),
+        "the other half of a byte": case(
+            "tiling.copy_pad %x to %a length 2; all; tiling.cast bf16 -> f4E2M1FN %a to %b count 2; all;"
+            "tiling.cast f4E2M1FN -> bf16 %b to %a count 2; all; tiling.copy_pad %a to %y length 4",
+            "bytes [2, 4) undefined",
+            soc=A950,
+            result=1,
+        ),
         "past the end": case(
             "tiling.copy %x[252] to %a length 32; all; tiling.copy %a to %y length 32",
             "[4, 32) undefined in a result: loaded from past the end",
