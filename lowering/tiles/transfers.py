@@ -83,7 +83,8 @@ class TransferPlanner:
 
     def _packed_axis(self, transfer: Transfer) -> Axis | None:
         """The axis along which a compact copy can lay runs back to back, if that is all that is unaligned."""
-        if not (self._soc.has_compact_copy and transfer.axes and isinstance(transfer.length, int)):
+        has_compact_copy = self._soc.has_padded_copy and self._soc.has_compact_copy
+        if not (has_compact_copy and transfer.axes and isinstance(transfer.length, int)):
             return None
         *others, last = transfer.axes
         aligned = gcd(transfer.ub_offset, *(axis.destination for axis in others)) % BLOCK == 0

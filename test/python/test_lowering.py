@@ -137,9 +137,18 @@ def test_copies_keep_to_the_limits_of_a_users_chip(tmp_path, soc, limits):
     agreeing(text, soc=str(chip), cores=1)
 
 
+def test_the_compact_copy_goes_with_the_padded_one(tmp_path):
+    (chip := tmp_path / "chip.toml").write_text('extends = "950PR_9589"\nhas_padded_copy = false')
+    agreeing(sketch(lambda x: x[:, :3], ("f16", 40, 100)), soc=str(chip))
+
+
 def test_four_bit_values_move_by_halves_of_a_byte():
     text = sketch(lambda a, b: cat([a[:, 1:], b], 1), ("f4E2M1FN", 7, 4), ("f4E2M1FN", 7, 2))
     assert agreeing(text, soc="Ascend950PR_9589").estimate().aicpu_tasks == 0
+
+
+def test_a_four_bit_value_may_share_its_byte_with_padding():
+    agreeing(sketch(lambda x: -x, ("f4E2M1FN", 297)), soc="Ascend950PR_9589", cores=2)
 
 
 def test_only_what_the_vector_unit_lacks_goes_to_the_ai_cpu():
