@@ -61,6 +61,7 @@ class Function(StrEnum):
                 return self in (Function.NEG, Function.ADD, Function.SUB, Function.MUL, Function.DIV)
 
 
+COMMUTATIVE = frozenset(map(Function, ("add", "mul", "min", "max")))
 BITWISE = frozenset(map(Function, ("and", "or", "xor", "shl", "shr")))
 _TRANSCENDENTAL = frozenset(map(Function, ("exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid")))
 _UNARY = _TRANSCENDENTAL | {Function.NEG, Function.ABS, Function.RELU}

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
+from typing import TypeVar
 
 from .sizes import Size, product, total
+
+_Size = TypeVar("_Size", bound=Size)
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,8 @@ class Layout:
             elif extent != 1:
                 runs.append((extent, stride))
         strides: list[Size] = []
-        run, taken = 0, product(())
-        runs = runs or [(1, 1)]
+        taken: Size = 1
+        run, runs = 0, runs or [(1, 1)]
         for extent in reversed(shape):
             if extent != 1 and taken == runs[run][0] and run + 1 < len(runs):
                 run, taken = run + 1, 1
@@ -48,3 +52,12 @@ class Layout:
         if run + 1 < len(runs):
             return None
         return Layout(tuple(shape), tuple(reversed(strides)), self.offset)
+
+
+def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def replaced(sizes: Sequence[_Size], axis: int, *new: _Size) -> tuple[_Size, ...]:
+    """With any number of sizes in place of the one on `axis`. With none, the axis is dropped."""
+    return (*sizes[:axis], *new, *sizes[axis + 1 :])

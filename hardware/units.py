@@ -43,4 +43,9 @@ def ceil_div(amount: int, unit: int) -> int:
 
 
 def round_up(amount: int, unit: int = BLOCK) -> int:
-    return -(-amount // unit) * unit
+    return ceil_div(amount, unit) * unit
+
+
+def workspace_footprint(size: int) -> int:
+    """As in CANN, a buffer takes one block more than its size, rounded up to 512 bytes."""
+    return round_up(size + BLOCK, 512)

@@ -13,6 +13,7 @@ from xdsl.utils.exceptions import VerifyException
 from ..dialects.ascend import BroadcastOp, CastOp, ConcatOp, ConstantOp, ReshapeOp, TransposeOp, ViewOp
 from ..dialects.casts import Rounding
 from ..dialects.elements import Array, Element
+from ..dialects.layout import replaced
 from ..dialects.signature import name_arguments
 from ..dialects.sizes import Proof, Size, at_most, exceeds, product
 from ..dialects.tensor import MAX_RANK, TensorType, tensor_type
@@ -131,9 +132,7 @@ class GraphBuilder:
         if exceeds(0, extent := before + shape[axis] + after):
             raise Unsupported(f"margins of {before} and {after} remove more than {shape[axis]} elements")
         head, tail = (
-            []
-            if at_most(margin, 0) is Proof.YES
-            else [self.broadcast(fill, (*shape[:axis], margin, *shape[axis + 1 :]))]
+            [] if at_most(margin, 0) is Proof.YES else [self.broadcast(fill, replaced(shape, axis, margin))]
             for margin in (before, after)
         )
         start = 0 if head else -before

@@ -41,6 +41,9 @@ class Host:
             self._buffers[key] = self._named(_declaration(storage), storage.name)
         return self._buffers[key]
 
+    def table(self, entries: Sequence[int], name: str) -> SSAValue:
+        return self.buffer(Storage.of(np.array(entries, np.int64), name))
+
     def listed(self, storages: Sequence[Storage]) -> SSAValue:
         if (key := tuple(storages)) not in self._buffers:
             self._buffers[key] = self._named(

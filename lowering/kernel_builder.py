@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import IndexType, IntegerAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ..dialects import tiling
+from ..dialects.elements import Element
 from ..dialects.tiling import Index, Linear
 from ..dialects.tiling.instruction import Place
 from ..hardware.units import Memory
@@ -49,6 +50,11 @@ class KernelBuilder:
         for term in others:
             total = self._apply(arith.AddiOp, total, term)
         return total
+
+    def entry(self, table: SSAValue, number: Index, name: str) -> Index:
+        """Of a table of 64-bit integers."""
+        read = tiling.ReadOp.of([(table, number * Element.I64.size)], {}, element_type=Element.I64.ir_type)
+        return Linear.of(self.insert(read, name).results[0])
 
     def minimum(self, a: Index, b: Index, name: str | None = None) -> Index:
         return self._fold(arith.MinSIOp, min, a, b, name)

@@ -22,7 +22,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ..elements import Array
 from ..interfaces import PiecewiseInterface, StridedInterface
-from ..layout import Layout
+from ..layout import Layout, replaced
 from ..sizes import Size, differ, exceeds, spell, total
 from ..tensor import SizesAttr, TensorType, static, tensor_type
 from .base import AscendOp, require_one_element, require_one_memory, require_rank
@@ -56,7 +56,7 @@ class ConcatOp(AscendOp, PiecewiseInterface):
 
     def __init__(self, inputs: Sequence[SSAValue], dim: int) -> None:
         first = tensor_type(inputs[0])
-        shape = _with_extent(first.shape, dim, total(tensor_type(value).shape[dim] for value in inputs))
+        shape = replaced(first.shape, dim, total(tensor_type(value).shape[dim] for value in inputs))
         super().__init__(
             operands=[inputs],
             properties={"dim": IntegerAttr(dim, i64)},
@@ -100,7 +100,7 @@ class SplitOp(AscendOp, StridedInterface):
 
     def __init__(self, input: SSAValue, dim: int, extents: Iterable[Size]) -> None:
         whole = tensor_type(input)
-        parts = [whole.with_(shape=_with_extent(whole.shape, dim, extent)) for extent in extents]
+        parts = [whole.with_(shape=replaced(whole.shape, dim, extent)) for extent in extents]
         super().__init__(operands=[input], properties={"dim": IntegerAttr(dim, i64)}, result_types=[parts])
 
     @property
@@ -193,14 +193,10 @@ class AssembleOp(AscendOp, PiecewiseInterface):
             raise VerifyException(f"the pieces cover {covered} of the result's {whole.count} elements")
 
 
-def _with_extent(shape: Sequence[Size], axis: int, extent: Size) -> tuple[Size, ...]:
-    return (*shape[:axis], extent, *shape[axis + 1 :])
-
-
 def _corners(shapes: Sequence[Sequence[Size]], axis: int) -> list[tuple[Size, ...]]:
     zeros = (0,) * len(shapes[0])
     starts = accumulate((shape[axis] for shape in shapes[:-1]), initial=0)
-    return [_with_extent(zeros, axis, start) for start in starts]
+    return [replaced(zeros, axis, start) for start in starts]
 
 
 def _verify_parts(op: AscendOp, role: str, parts: Sequence[TensorType], whole: TensorType, axis: int) -> None:

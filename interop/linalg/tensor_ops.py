@@ -10,6 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from ...dialects.ascend import AssembleOp
+from ...dialects.layout import replaced
 from ...dialects.sizes import Size, product, total
 from ...dialects.tensor import tensor_type
 from ..unsupported import Unsupported
@@ -80,7 +81,7 @@ def _concat(reader: Reader, parts: Sequence[SSAValue], axis: int) -> SSAValue:
         raise Unsupported(f"{axis} is not an axis of a tensor of rank {first.rank}")
     fitted: list[SSAValue] = []
     for part in parts:
-        shape = (*first.shape[:axis], *tensor_type(part).shape[axis : axis + 1], *first.shape[axis + 1 :])
+        shape = replaced(first.shape, axis, *tensor_type(part).shape[axis : axis + 1])
         fitted.append(reader.graph.cast(reader.conform(part, shape), first.element))
     return reader.graph.concat(fitted, axis)
 
@@ -138,9 +139,8 @@ def _framed(reader: Reader, piece: SSAValue, base: SSAValue, corner: Sequence[Si
         for position, start, extent in ((1, end, whole[axis] - end), (0, 0, corner[axis])):
             if extent != 0:
                 at = [*corner[:axis], start, *[0] * len(whole[axis + 1 :])]
-                parts.insert(
-                    position, window(reader.graph, base, at, [*shape[:axis], extent, *whole[axis + 1 :]])
-                )
+                margin = window(reader.graph, base, at, [*shape[:axis], extent, *whole[axis + 1 :]])
+                parts.insert(position, margin)
         piece = _concat(reader, parts, axis)
     return piece
 
@@ -154,10 +154,9 @@ def _pad(reader: Reader, op: tensor.PadOp) -> SSAValue:
     value = reader.values[op.source]
     margins = zip(reader.mixed(op.static_low, op.low), reader.mixed(op.static_high, op.high), strict=True)
     for axis, (low, high) in enumerate(margins):
-        shape = tensor_type(value).shape
+        shape, fill = tensor_type(value).shape, terminator.operands[0]
         before, after = (
-            [spread(reader, terminator.operands[0], [*shape[:axis], extent, *shape[axis + 1 :]])]
-            * (extent != 0)
+            [] if extent == 0 else [spread(reader, fill, replaced(shape, axis, extent))]
             for extent in (low, high)
         )
         value = _concat(reader, [*before, value, *after], axis)

@@ -8,6 +8,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects.ascend import SplitOp
 from ...dialects.elements import Element
+from ...dialects.layout import replaced
 from ...dialects.sizes import differ, exceeds, product, spell
 from ..shapes import broadcast_shape, exact_quotient, floor_quotient, normal_axis
 from ..unsupported import Unsupported
@@ -64,7 +65,7 @@ def _gather(node: Node, scope: Scope) -> SSAValue:
         raise Unsupported("the indices are not evenly spaced")
     stop = places[-1] + (1 if step > 0 else -1)
     picked = scope.builder.slice(scope.operand(node), [(axis, places[0], None if stop == -1 else stop, step)])
-    return scope.builder.reshape(picked, (*shape[:axis], *node.value(1).shape, *shape[axis + 1 :]))
+    return scope.builder.reshape(picked, replaced(shape, axis, *node.value(1).shape))
 
 
 def _reshape(node: Node, scope: Scope) -> SSAValue:

@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects.ascend import AsStridedOp, AsStridedScatterOp, SplitOp, ViewOp
-from ...dialects.layout import Layout
+from ...dialects.layout import Layout, replaced
 from ...dialects.sizes import Proof, Size, at_most, exceeds
 from ...dialects.tensor import tensor_type
 from ..shapes import normal_axis
@@ -105,7 +105,7 @@ def unfold(call: Call, x: SSAValue, dimension: int, size: Size, step: Size) -> S
     axis, strides = _axis(x, dimension), Layout.dense(tensor_type(x).shape).strides
     if not strides:
         return call.graph.broadcast(x, call.shape)
-    return _strided(call, x, (*_resized(strides, axis, strides[axis] * step), strides[axis]), 0)
+    return _strided(call, x, (*replaced(strides, axis, strides[axis] * step), strides[axis]), 0)
 
 
 @translates("diagonal")
@@ -138,7 +138,7 @@ def cat(call: Call, tensors: Sequence[SSAValue], dim: int = 0) -> SSAValue:
 @translates("stack")
 def stack(call: Call, tensors: Sequence[SSAValue], dim: int = 0) -> SSAValue:
     axis = normal_axis(dim, len(call.shape))
-    row = _resized(call.shape, axis, 1)
+    row = replaced(call.shape, axis, 1)
     return call.graph.concat([call.graph.reshape(call.cast(x, call.element), row) for x in tensors], axis)
 
 
@@ -191,14 +191,14 @@ def slice_scatter(
     first, src = _index(x, axis, start or 0), call.cast(src, call.element)
     if step != 1 and count != 1:
         view = Layout.dense(call.shape).window(
-            _resized([0] * len(call.shape), axis, first),
+            replaced([0] * len(call.shape), axis, first),
             tensor_type(src).shape,
-            _resized([1] * len(call.shape), axis, step),
+            replaced([1] * len(call.shape), axis, step),
         )
         op = AsStridedScatterOp(src, call.graph.reshape(x, [-1]), view.strides, view.offset)
         return call.graph.reshape(call.graph.add(op).result, call.shape)
     before, after = (
-        [_window(call, x, axis, at, _resized(call.shape, axis, extent))] if extent != 0 else []
+        [_window(call, x, axis, at, replaced(call.shape, axis, extent))] if extent != 0 else []
         for at, extent in ((0, first), (first + count, call.shape[axis] - first - count))
     )
     return call.graph.concat([*before, src, *after], axis)
@@ -206,7 +206,7 @@ def slice_scatter(
 
 @translates("select_scatter")
 def select_scatter(call: Call, x: SSAValue, src: SSAValue, dim: int, index: Size) -> SSAValue:
-    return slice_scatter(call, x, call.graph.reshape(src, _resized(call.shape, _axis(x, dim), 1)), dim, index)
+    return slice_scatter(call, x, call.graph.reshape(src, replaced(call.shape, _axis(x, dim), 1)), dim, index)
 
 
 def _axis(x: SSAValue, dim: int) -> int:
@@ -220,10 +220,6 @@ def _index(x: SSAValue, axis: int, index: Size) -> Size:
     return 0 if exceeds(0, index) else index
 
 
-def _resized(shape: Sequence[Size], axis: int, extent: Size) -> tuple[Size, ...]:
-    return (*shape[:axis], extent, *shape[axis + 1 :])
-
-
 def _strided(call: Call, x: SSAValue, strides: Sequence[Size], offset: Size) -> SSAValue:
     return call.graph.add(AsStridedOp(call.graph.reshape(x, [-1]), call.shape, strides, offset)).result
 
@@ -231,6 +227,6 @@ def _strided(call: Call, x: SSAValue, strides: Sequence[Size], offset: Size) -> 
 def _window(
     call: Call, x: SSAValue, axis: int, first: Size, shape: Sequence[Size], step: Size = 1
 ) -> SSAValue:
-    corner = _resized([0] * len(shape), axis, first)
-    steps = _resized([1] * len(shape), axis, 1 if shape[axis] in (0, 1) else step)
+    corner = replaced([0] * len(shape), axis, first)
+    steps = replaced([1] * len(shape), axis, 1 if shape[axis] in (0, 1) else step)
     return call.graph.add(ViewOp(x, corner, shape, steps)).result

@@ -14,10 +14,8 @@ from ...dialects.target import missing_type
 from ...dialects.tensor import tensor_type
 from ...dialects.tiling.buffers import origins
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, Memory, round_up
+from ...hardware.units import Memory, workspace_footprint
 from .buffers import Buffer
-
-WORKSPACE_ALIGNMENT = 512
 
 
 def is_lowered(module: ModuleOp) -> bool:
@@ -113,8 +111,8 @@ class Host:
         return Task(op, frozenset(written), frozenset(used))
 
     def _workspace_in_use(self) -> Iterator[int]:
-        """During each task. As in CANN, a buffer takes one block more than its size, rounded up to 512 bytes."""
-        sizes = {buffer: round_up(buffer.size + BLOCK, WORKSPACE_ALIGNMENT) for buffer in self.workspaces}
+        """During each task."""
+        sizes = {buffer: workspace_footprint(buffer.size) for buffer in self.workspaces}
         seen, live = set[Buffer](), 0
         for task in self.tasks:
             used = task.used & self.workspaces

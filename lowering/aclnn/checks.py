@@ -6,6 +6,7 @@ from math import prod
 from typing import TypeAlias
 
 from ...dialects.elements import Element, Kind
+from ...dialects.layout import replaced
 from ...dialects.locations import printable
 from ...dialects.promotion import can_cast, promote, promotes_only_with_itself
 from ...dialects.sizes import spell
@@ -173,7 +174,7 @@ def _joined_shape(inputs: Inputs, dim: int) -> tuple[int, ...]:
                     f"on axis {axis}, input {index} has extent {extent} but input {lead} has {expected}; "
                     f"only axis {dim} may differ"
                 )
-    return (*first.shape[:dim], sum(tensor.shape[dim] for tensor in inputs.values()), *first.shape[dim + 1 :])
+    return replaced(first.shape, dim, sum(tensor.shape[dim] for tensor in inputs.values()))
 
 
 def _check_output_shape(shape: tuple[int, ...], out: Tensor) -> None:

@@ -3,28 +3,23 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import TypeAlias
 
-import numpy as np
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import UnitAttr, i64
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import tiling
 from ...dialects.ascend import ConcatOp
-from ...dialects.elements import Element
 from ...dialects.locations import error_at, located
 from ...dialects.tensor import tensor_type
 from ...dialects.tiling import Index, Linear
+from ...dialects.tiling.instruction import Place
 from ...hardware.units import BLOCK, Memory
-from ..graph.storage import Storage
 from ..graph.tasks import ConcatV2Task
 from ..host import Host
 from ..kernel_builder import KernelBuilder
 from .concat_v2_tiling import ConcatV2Tiling, tiling_on
 from .conversion import CONCAT_V2
-
-_Place: TypeAlias = tuple[SSAValue, Index]
 
 
 def emit_concat_v2(task: ConcatV2Task, host: Host, cores: int | None) -> None:
@@ -114,15 +109,14 @@ class _Kernel:
         return self._builder.accumulate(steps, first, narrow, "holder")
 
     def _load(self, tensor: Index, offset: Index, into: Index, count: Index) -> None:
-        source = self._builder.insert(
-            tiling.PickOp.of(self._host.listed(self._task.operands), tensor), "input"
-        )
+        inputs = self._host.listed(self._task.operands)
+        source = self._builder.insert(tiling.PickOp.of(inputs, tensor), "input")
         self._copy((source.result, offset), (self._packed, into), count)
 
     def _store(self, position: Index, count: Index) -> None:
         self._copy((self._packed, 0), (self._host.buffer(self._task.result), position), count)
 
-    def _copy(self, source: _Place, destination: _Place, count: Index) -> None:
+    def _copy(self, source: Place, destination: Place, count: Index) -> None:
         places = [(buffer, offset * self._size) for buffer, offset in (source, destination)]
         self._builder.insert(tiling.CopyOp.of(places, {"length": count * self._size}, disjoint=UnitAttr()))
 
@@ -134,9 +128,7 @@ class _Kernel:
         return self._read("input_starts", self._input_starts, tensor, name)
 
     def _read(self, table: str, entries: Sequence[int], entry: Index, name: str) -> Index:
-        buffer = self._host.buffer(Storage.of(np.array(entries, np.int64), table))
-        read = tiling.ReadOp.of([(buffer, entry * Element.I64.size)], {}, element_type=i64)
-        return Linear.of(self._builder.insert(read, name).results[0])
+        return self._builder.entry(self._host.table(entries, table), entry, name)
 
     def _if_less(self, a: Index, b: Index, then: Index, otherwise: Index, name: str) -> Index:
         is_less = self._builder.insert(arith.CmpiOp(self._builder.value(a), self._builder.value(b), "slt"))

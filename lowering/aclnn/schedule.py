@@ -9,12 +9,11 @@ from math import prod
 from typing import NamedTuple
 
 from ...dialects.elements import Element
+from ...dialects.layout import replaced
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, round_up
+from ...hardware.units import workspace_footprint
 from .checks import Call, check_cast
 from .routes import batch_size, why_not_concat_v2, why_not_single, why_not_strided
-
-_WORKSPACE_ALIGNMENT = 512
 
 
 class Route(StrEnum):
@@ -64,7 +63,7 @@ class Schedule:
         live: dict[int, int] = {}
         used = peak = 0
         for step in self.steps[:-1]:
-            live[step.result.number] = round_up(step.result.device_bytes + BLOCK, _WORKSPACE_ALIGNMENT)
+            live[step.result.number] = workspace_footprint(step.result.device_bytes)
             used += live[step.result.number]
             peak = max(peak, used)
             used -= sum(live.pop(operand.number, 0) for operand in step.operands)
@@ -117,7 +116,7 @@ class _Queue:
 
     def concat(self, values: Sequence[Value]) -> Value:
         dim, (_, shape, element) = self._call.dim, values[0]
-        joined = (*shape[:dim], sum(value.shape[dim] for value in values), *shape[dim + 1 :])
+        joined = replaced(shape, dim, sum(value.shape[dim] for value in values))
         kernel = Kernel.CONCAT if self.why_not_concat_v2(values, element) else Kernel.CONCAT_V2
         return self._add(kernel, values, joined, element)
 

@@ -1,6 +1,6 @@
 """A tensor as an aclnn call sees it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -9,6 +9,7 @@ from typing import Any
 
 from ...dialects.aclnn import DEFAULT_FORMAT
 from ...dialects.elements import Element
+from ...dialects.layout import dense_strides
 from ...dialects.sizes import spell
 from .status import invalid
 from .type_names import element_named, unknown_type
@@ -78,10 +79,6 @@ class Tensor:
         """Whether the elements lie in row-major order, whatever the strides on axes of extent 1."""
         axes = zip(self.shape, self.strides, dense_strides(self.shape), strict=True)
         return all(stride == dense or extent == 1 for extent, stride, dense in axes)
-
-
-def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def checked_shape(extents: Iterable[int]) -> tuple[int, ...]:

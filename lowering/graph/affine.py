@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import prod
 from typing import NamedTuple, TypeAlias
+
+from ...dialects.layout import dense_strides, replaced
 
 Extents: TypeAlias = tuple[int, ...]
 
@@ -17,7 +18,7 @@ class Access(NamedTuple):
 
     @staticmethod
     def dense(extents: Sequence[int]) -> Access:
-        return Access(0, tuple(prod(extents[axis + 1 :]) for axis in range(len(extents))))
+        return Access(0, dense_strides(extents))
 
     def plus(self, other: Access, scale: int) -> Access:
         strides = tuple(a + b * scale for a, b in zip(self.strides, other.strides, strict=True))
@@ -45,11 +46,6 @@ class Access(NamedTuple):
     def factored(self, axis: int, inner: int) -> Access:
         strides = self.strides
         return Access(self.offset, (*strides[:axis], strides[axis] * inner, *strides[axis:]))
-
-
-def replaced(extents: Extents, axis: int, *new: int) -> Extents:
-    """With any number of extents in place of one axis. With none, the axis is dropped."""
-    return (*extents[:axis], *new, *extents[axis + 1 :])
 
 
 class Nest(NamedTuple):

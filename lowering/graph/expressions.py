@@ -10,7 +10,8 @@ from typing import NamedTuple, TypeAlias
 
 from xdsl.dialects.builtin import LocationAttr
 
-from .affine import Access, Extents, replaced
+from ...dialects.layout import replaced
+from .affine import Access, Extents
 from .nodes import Operator
 from .storage import Storage
 

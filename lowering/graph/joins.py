@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import LocationAttr
 
-from .affine import Access, Extents, replaced
+from ...dialects.layout import replaced
+from .affine import Access, Extents
 from .nodes import Node, joined, strided
 
 

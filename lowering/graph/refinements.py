@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from math import gcd
 
+from ...dialects.layout import replaced
 from ...hardware.units import ceil_div
-from .affine import Access, Extents, Nest, replaced
+from .affine import Access, Extents, Nest
 
 _MAX_WRAPS = 32
 """The most cuts that one division may ask for, which keeps a kernel's text independent of its data."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from xdsl.dialects.builtin import StringAttr
 
-from ...dialects.arithmetic import Function
+from ...dialects.arithmetic import COMMUTATIVE
 from ...dialects.casts import default_rounding
 from ...dialects.literals import BitsAttr
 from ...dialects.tiling import CastOp, FillOp, FunctionAttr, VectorOp
@@ -16,8 +16,6 @@ from ..graph.expressions import Apply, Expression, Fill
 from ..vector.terms import Compute
 from .steps import Place, Step, View, of_width
 
-_COMMUTATIVE = frozenset({Function.ADD, Function.MUL, Function.MIN, Function.MAX})
-
 
 def split_scalar(value: Apply) -> tuple[Sequence[Expression], bytes | None]:
     """The operands that need a buffer, and the one that the instruction can hold itself."""
@@ -26,7 +24,7 @@ def split_scalar(value: Apply) -> tuple[Sequence[Expression], bytes | None]:
         first, second = value.operands
         if isinstance(second, Fill):
             return [first], second.bits
-        if isinstance(first, Fill) and native.function in _COMMUTATIVE:
+        if isinstance(first, Fill) and native.function in COMMUTATIVE:
             return [second], first.bits
     return value.operands, None
 

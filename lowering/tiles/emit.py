@@ -6,12 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import pairwise
 
-import numpy as np
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import SSAValue
 
 from ...dialects import tiling
-from ...dialects.elements import Element
 from ...dialects.sizes import spell
 from ...dialects.tiling import Index
 from ...dialects.tiling.linear import substitute
@@ -150,11 +148,7 @@ class _Emitter:
         spacings = {b - a for a, b in pairwise(shifts)} or {0}
         if len(spacings) == 1:
             return buffer, self._instance * spacings.pop()
-        table = host.buffer(Storage.of(np.array(shifts, np.int64), "shifts"))
-        read = tiling.ReadOp.of(
-            [(table, self._instance * Element.I64.size)], {}, element_type=Element.I64.ir_type
-        )
-        return buffer, tiling.Linear.of(builder.insert(read, "shift").results[0])
+        return buffer, builder.entry(host.table(shifts, "shifts"), self._instance, "shift")
 
     def _index(self, amount: Amount) -> Index:
         return substitute(amount, self._variable)

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from math import gcd, prod
 
+from ...dialects.layout import replaced
 from ...hardware.costs import load_cost, store_cost
 from ...hardware.units import BLOCK, LANES, ceil_div, round_up
-from ..graph.affine import Extents, replaced
+from ..graph.affine import Extents
 from ..graph.expressions import Group
 from ..policy import Policy
 from .hulls import hulls

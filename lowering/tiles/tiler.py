@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
+from ...dialects.layout import replaced
 from ...hardware.units import BLOCK, ceil_div
-from ..graph.affine import Extents, replaced
+from ..graph.affine import Extents
 from ..graph.expressions import Group
 from ..graph.grouping import Family
 from ..policy import Policy

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...dialects.arithmetic import Function, compute
+from ...dialects.arithmetic import COMMUTATIVE, Function, compute
 from ...dialects.casts import Rounding, cast, default_rounding
 from ...dialects.elements import Array, Element
 from ...dialects.tiling.vector import TAKE_SCALAR, has_function, native_roundings
@@ -17,7 +17,6 @@ from ...hardware.soc import Soc
 from .terms import Call, Compute, Convert, Literal, Term
 
 _TYPICAL_TILE = 4096
-_COMMUTATIVE = (Function.ADD, Function.MUL, Function.MIN, Function.MAX)
 
 
 class NoSteps(Exception):
@@ -54,7 +53,7 @@ class Value:
         operands = [self, *map(self.like, others)]
         if known := _arrays(*operands):
             return Value.of(self.soc, compute(function, *known))
-        if function in _COMMUTATIVE and isinstance(self.term, Literal):
+        if function in COMMUTATIVE and isinstance(self.term, Literal):
             operands.reverse()
         return replace(self, term=Call(Compute(function, self.element), tuple(x.term for x in operands)))
 

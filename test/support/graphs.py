@@ -17,6 +17,7 @@ from xdsl_ascend.dialects.casts import Rounding, cast
 from xdsl_ascend.dialects.edge_values import edge_values
 from xdsl_ascend.dialects.elements import Array, Element
 from xdsl_ascend.dialects.interfaces import DONT_TOUCH, SUBGRAPH, subgraph
+from xdsl_ascend.dialects.layout import replaced
 from xdsl_ascend.dialects.tensor import SizesAttr, TensorType, tensor_type
 from xdsl_ascend.hardware.units import Memory
 
@@ -94,10 +95,6 @@ def _shape(value: SSAValue) -> Shape:
     return tensor_type(value).static_shape
 
 
-def _with(shape: Shape, axis: int, extent: int) -> Shape:
-    return (*shape[:axis], extent, *shape[axis + 1 :])
-
-
 class _Builder:
     def __init__(self, rng: Random, elements: list[Element], placed: bool, max_count: int) -> None:
         self.rng, self.max_count = rng, max_count
@@ -166,7 +163,7 @@ class _Builder:
     def broadcast(self, x: SSAValue) -> SSAValue:
         shape = (1, *_shape(x)) if x.type.rank < 4 and self.chance(0.6) else _shape(x)
         for axis in range(len(shape)):
-            if shape[axis] == 1 and prod(wider := _with(shape, axis, self.extent())) <= self.max_count:
+            if shape[axis] == 1 and prod(wider := replaced(shape, axis, self.extent())) <= self.max_count:
                 shape = wider
         return self.spell(ascend.BroadcastOp(x, shape))
 
@@ -207,9 +204,9 @@ class _Builder:
         for _ in range(self.rng.randrange(4)):
             axis = self.rng.randrange(len(shape))
             extent = self.extent()
-            if prod(grown := _with(shape, axis, shape[axis] + extent)) <= self.max_count:
-                piece = self.operand(_with(shape, axis, extent), x.type.element)
-                pieces.append((piece, _with((0,) * len(shape), axis, shape[axis])))
+            if prod(grown := replaced(shape, axis, shape[axis] + extent)) <= self.max_count:
+                piece = self.operand(replaced(shape, axis, extent), x.type.element)
+                pieces.append((piece, replaced((0,) * len(shape), axis, shape[axis])))
                 shape = grown
         self.rng.shuffle(pieces)
         return self.spell(ascend.AssembleOp(*zip(*pieces, strict=True), shape))
@@ -259,7 +256,7 @@ class _Builder:
         shape, inputs, equal = _shape(x), [x], self.chance(0.5)
         axis = len(shape) - 1 if self.chance(0.6) else self.rng.randrange(len(shape))
         for _ in range(self.rng.choice((0, 1, 1, 1, 2, 2, 3, 5))):
-            part = shape if equal else _with(shape, axis, 0 if self.chance(0.1) else self.extent())
+            part = shape if equal else replaced(shape, axis, 0 if self.chance(0.1) else self.extent())
             if prod(part) + sum(prod(_shape(value)) for value in inputs) <= self.max_count:
                 inputs.insert(self.rng.randint(0, len(inputs)), self.operand(part, x.type.element))
         return inputs, axis
