@@ -11,9 +11,9 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects.binding import bind_sizes
 from ..dialects.elements import Array
 from ..dialects.signature import entry_function
+from ..dialects.tiling import is_lowered
 from ..hardware.errors import AscendError
 from ..interpreter import reference
-from ..interpreter.device import is_lowered
 from .arguments import Signature
 from .comparison import first_difference, needs_tolerance
 from .host import require_run_memory

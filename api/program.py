@@ -16,9 +16,10 @@ from ..dialects.binding import bind_sizes
 from ..dialects.elements import Array
 from ..dialects.signature import entry_function
 from ..dialects.target import target
+from ..dialects.tiling import is_lowered
 from ..hardware.errors import CompileError
 from ..hardware.soc import Soc
-from ..interpreter.device import DEFAULT_MAX_INSTRUCTIONS, Device, Report, is_lowered
+from ..interpreter.device import DEFAULT_MAX_INSTRUCTIONS, Device, Report
 from ..interpreter.device.report import LaunchTimeline
 from ..lowering.chip_checks import check_chip, check_cores
 from ..lowering.pipeline import CompilePass

@@ -12,8 +12,8 @@ from ..dialects.elements import Array
 from ..dialects.interfaces import TensorOpInterface
 from ..dialects.signature import entry_function
 from ..dialects.target import target
+from ..dialects.tiling import is_lowered
 from ..hardware.errors import AscendError, CompileError, InputError
-from ..interpreter.device import is_lowered
 from .arguments import Signature
 from .baseline import Baseline, Mismatch, bound
 from .pipelines import apply_pass, bound_by, owed, parse_passes, unfolded

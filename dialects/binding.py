@@ -56,16 +56,13 @@ def _map_sizes(attribute: Attribute, change: Callable[[Size], Size]) -> Attribut
     if isinstance(attribute, TensorType):
         old = (attribute.extents, attribute.shape, attribute.origin)
         extents, shape, origin = new = tuple(tuple(map(change, sizes)) for sizes in old)
+        if new == old:
+            return attribute
         valid = None if attribute.valid is None else shape
-        return (
-            attribute
-            if new == old
-            else TensorType(extents, attribute.element, attribute.memory, valid, origin)
-        )
+        return TensorType(extents, attribute.element, attribute.memory, valid, origin)
     if isinstance(attribute, FunctionType):
-        inputs, outputs = (
-            [_map_sizes(t, change) for t in side] for side in (attribute.inputs, attribute.outputs)
-        )
+        inputs = [_map_sizes(kind, change) for kind in attribute.inputs]
+        outputs = [_map_sizes(kind, change) for kind in attribute.outputs]
         return FunctionType.from_lists(inputs, outputs)
     if isinstance(attribute, ArrayAttr):
         return ArrayAttr(_map_sizes(entry, change) for entry in cast(ArrayAttr[Attribute], attribute))

@@ -8,6 +8,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from xdsl.dialects.builtin import StringAttr
+from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
 from .elements import Array, Element, Kind
@@ -45,6 +47,13 @@ FORMATS = {
 }
 
 
+def rounding_of(attribute: StringAttr | None) -> Rounding | None:
+    """The mode that the `round` of a cast names."""
+    if attribute is not None and attribute.data not in list(Rounding):
+        raise VerifyException(f"round must be one of {', '.join(Rounding)}, not {attribute}")
+    return None if attribute is None else Rounding(attribute.data)
+
+
 def default_rounding(to: Element) -> Rounding:
     if to.is_integer:
         return Rounding.TRUNC
@@ -60,7 +69,7 @@ def integer_range(element: Element) -> tuple[int, int]:
     """The least and the greatest value of an integer type or of `i1`."""
     if element.kind is Kind.SIGNED:
         return -(1 << element.bits - 1), (1 << element.bits - 1) - 1
-    return 0, 1 if element is Element.I1 else (1 << element.bits) - 1
+    return 0, (1 << element.value_bits) - 1
 
 
 def cast(x: Array, to: Element, rounding: Rounding | None = None, saturate: bool = False) -> Array:
@@ -71,8 +80,7 @@ def cast(x: Array, to: Element, rounding: Rounding | None = None, saturate: bool
 
 def all_values(element: Element) -> Array:
     """Every bit pattern of a type of 16 bits or fewer."""
-    count = 2 if element is Element.I1 else 1 << element.bits
-    return np.arange(count, dtype=f"u{element.size}").view(element.dtype)
+    return np.arange(1 << element.value_bits, dtype=f"u{element.size}").view(element.dtype)
 
 
 def round_float(x: Array, to: Element, rounding: Rounding) -> Array:
@@ -101,9 +109,8 @@ def round_float(x: Array, to: Element, rounding: Rounding) -> Array:
 
 def _cast(x: Array, source: Element, to: Element, rounding: Rounding | None, saturate: bool) -> Array:
     if to is Element.C64 and source is to:
-        return _cast(np.ascontiguousarray(x).view(np.float32), Element.F32, Element.F32, None, saturate).view(
-            x.dtype
-        )
+        parts = np.ascontiguousarray(x).view(np.float32)
+        return _cast(parts, Element.F32, Element.F32, None, saturate).view(x.dtype)
     if to is Element.C64:
         return _cast(x, source, Element.F32, rounding, saturate).astype(to.dtype)
     if source is to and not (saturate and to.is_float):
@@ -164,12 +171,12 @@ def _to_whole(x: Array, rounding: Rounding) -> Array:
             return np.ceil(x)
         case Rounding.TRUNC:
             return np.trunc(x)
-        case Rounding.AWAY | Rounding.ODD:
+        case Rounding.AWAY:
             whole = np.trunc(x)
-            outwards = (
-                np.abs(x - whole) >= 0.5 if rounding is Rounding.AWAY else (x != whole) & (whole % 2 == 0)
-            )
-            return np.where(outwards, whole + np.sign(x), whole)
+            return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
+        case Rounding.ODD:
+            whole = np.trunc(x)
+            return np.where((x != whole) & (whole % 2 == 0), whole + np.sign(x), whole)
 
 
 def _to_integer(x: Array, to: Element, rounding: Rounding) -> Array:

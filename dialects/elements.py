@@ -72,6 +72,8 @@ class Element(Enum):
         self.ir_type = ir_type
         self.kind = kind
         self.bits = bits
+        self.value_bits = 1 if kind is Kind.BOOL else bits
+        """The bits that a value may set."""
         self.size = max(bits // 8, 1)
         """Bytes for one element on the host, and on the device too from 8 bits up."""
         self.is_float = kind is Kind.FLOAT

@@ -102,7 +102,7 @@ def flatten(literal: Nested, shape: Sequence[object]) -> list[Number]:
 def encode(number: Number, element: Element) -> bytes:
     """The bytes of the `element` nearest to `number`."""
     if isinstance(number, BitPattern):
-        if number.bits >> (1 if element is Element.I1 else element.bits):
+        if number.bits >> element.value_bits:
             raise VerifyException(f"0x{number.bits:X} has more bits than {element}")
         return number.bits.to_bytes(element.size, "little")
     with np.errstate(all="ignore"):
@@ -112,9 +112,10 @@ def encode(number: Number, element: Element) -> bytes:
             raise VerifyException(f"{number} is not a value of {element}")
         if element.is_float:
             wide = np.array([_as_float(number)])
-            return (
+            rounded = (
                 wide if element is Element.F64 else round_float(wide, element, default_rounding(element))
-            ).tobytes()
+            )
+            return rounded.tobytes()
     low, high = integer_range(element)
     if not low <= number <= high or number != int(number):
         raise VerifyException(

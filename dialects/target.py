@@ -44,6 +44,14 @@ def missing_type(soc: Soc, element: Element) -> str | None:
     return f"{soc.name} has no {element}; the chips that have it are {owners}"
 
 
+def missing_product(soc: Soc, element: Element) -> str | None:
+    """If the cube unit cannot multiply `element`, a message that says what it can."""
+    if element.spelling in soc.matmul_types:
+        return None
+    lacking = f"the cube unit of {soc.name} multiplies {', '.join(soc.matmul_types)}, not {element}"
+    return missing_type(soc, element) or lacking
+
+
 def _recorded_soc(module: ModuleOp) -> str | None:
     name = module.attributes.get(SOC)
     if name is not None and not isinstance(name, StringAttr):

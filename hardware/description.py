@@ -1,4 +1,4 @@
-"""Checks the tables of a chip description and builds a `Soc` from them."""
+"""Builds a `Soc` from the tables of a chip description, which may be wrong in any way."""
 
 import math
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ def build_soc(table: Mapping[str, Any], source: str) -> Soc:
     """The chip that `table` describes. Errors name `source` and the key at fault."""
     reader = _Reader(source)
     soc: Soc = reader.read(table, Soc, "")
-    reader.check(soc)
+    _check_values(soc, reader)
     return soc
 
 
@@ -97,39 +97,48 @@ class _Reader:
             bounds = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
             self.fail(key, f"must be {bounds}, not {value:,}")
 
-    def check(self, soc: Soc) -> None:
-        """Refuses values of the right type that no chip could have."""
-        if not (soc.name and soc.name.isprintable()):
-            self.fail("name", f"must be printable text, not {soc.name!r}")
-        self.within("vector_cores", soc.vector_cores, 1, MAX_CORES)
-        self.within("cube_cores", soc.cube_cores, 0, MAX_CORES)
-        self.within("clock_mhz", soc.clock_mhz, 1)
-        self.within("event_ids", soc.event_ids, 1, MAX_EVENT_IDS)
-        for memory in Memory:
-            if memory not in soc.capacity or memory not in soc.alignment:
-                self.fail(f"capacity.{memory}", f"and 'alignment.{memory}' are both needed")
-            self.within(f"alignment.{memory}", soc.alignment[memory], 1, MAX_ON_CHIP_BYTES)
-            if memory is not Memory.GM:
-                self.within(f"capacity.{memory}", soc.capacity[memory], 0, MAX_ON_CHIP_BYTES)
-        self.within("capacity.ub", soc.capacity[Memory.UB], 128 * BLOCK)
-        if soc.capacity[Memory.UB] % BLOCK:
-            self.fail("capacity.ub", f"must be a multiple of {BLOCK}, not {soc.capacity[Memory.UB]:,}")
-        self.within("ub_reserve", soc.ub_reserve, 0, soc.capacity[Memory.UB] - 1)
-        self.choose(soc.alignment[Memory.UB], [BLOCK], "alignment.ub")
-        self.choose(soc.alignment[Memory.GM], [1], "alignment.gm")
-        for path in ((Memory.GM, Memory.UB), (Memory.UB, Memory.GM), (Memory.UB, Memory.UB)):
-            if path not in soc.paths:
-                self.fail(f"paths.{' -> '.join(path)}", "is missing, and no kernel runs without it")
-        for bits in soc.gather_bits:
-            self.choose(bits, (8, 16, 32), "gather_bits")
-        for pair, modes in soc.casts.items():
-            for mode in modes:
-                self.choose(mode, _ROUNDINGS, f"casts.{' -> '.join(pair)}")
-        for field in fields(soc.limits):
-            self.within(f"limits.{field.name}", getattr(soc.limits, field.name), 1)
-        for field in fields(soc.timing):
-            if field.name.endswith(("_gbps", "_per_cycle", "line_bytes")):
-                self.within(f"timing.{field.name}", getattr(soc.timing, field.name), 0.001)
-        self.within("timing.shared_read_efficiency", min(soc.timing.shared_read_efficiency), 0.001)
-        if "default" not in soc.timing.vector:
-            self.fail("timing.vector.default", "is missing")
+
+def _check_values(soc: Soc, reader: _Reader) -> None:
+    """Refuses values of the right type that no chip could have."""
+    if not (soc.name and soc.name.isprintable()):
+        reader.fail("name", f"must be printable text, not {soc.name!r}")
+    reader.within("vector_cores", soc.vector_cores, 1, MAX_CORES)
+    reader.within("cube_cores", soc.cube_cores, 0, MAX_CORES)
+    reader.within("clock_mhz", soc.clock_mhz, 1)
+    reader.within("event_ids", soc.event_ids, 1, MAX_EVENT_IDS)
+    _check_memories(soc, reader)
+    for bits in soc.gather_bits:
+        reader.choose(bits, (8, 16, 32), "gather_bits")
+    for pair, modes in soc.casts.items():
+        for mode in modes:
+            reader.choose(mode, _ROUNDINGS, f"casts.{' -> '.join(pair)}")
+    for field in fields(soc.limits):
+        reader.within(f"limits.{field.name}", getattr(soc.limits, field.name), 1)
+    _check_timing(soc, reader)
+
+
+def _check_memories(soc: Soc, reader: _Reader) -> None:
+    for memory in Memory:
+        if memory not in soc.capacity or memory not in soc.alignment:
+            reader.fail(f"capacity.{memory}", f"and 'alignment.{memory}' are both needed")
+        reader.within(f"alignment.{memory}", soc.alignment[memory], 1, MAX_ON_CHIP_BYTES)
+        if memory is not Memory.GM:
+            reader.within(f"capacity.{memory}", soc.capacity[memory], 0, MAX_ON_CHIP_BYTES)
+    reader.within("capacity.ub", soc.capacity[Memory.UB], 128 * BLOCK)
+    if soc.capacity[Memory.UB] % BLOCK:
+        reader.fail("capacity.ub", f"must be a multiple of {BLOCK}, not {soc.capacity[Memory.UB]:,}")
+    reader.within("ub_reserve", soc.ub_reserve, 0, soc.capacity[Memory.UB] - 1)
+    reader.choose(soc.alignment[Memory.UB], [BLOCK], "alignment.ub")
+    reader.choose(soc.alignment[Memory.GM], [1], "alignment.gm")
+    for path in ((Memory.GM, Memory.UB), (Memory.UB, Memory.GM), (Memory.UB, Memory.UB)):
+        if path not in soc.paths:
+            reader.fail(f"paths.{' -> '.join(path)}", "is missing, and no kernel runs without it")
+
+
+def _check_timing(soc: Soc, reader: _Reader) -> None:
+    for field in fields(soc.timing):
+        if field.name.endswith(("_gbps", "_per_cycle", "line_bytes")):
+            reader.within(f"timing.{field.name}", getattr(soc.timing, field.name), 0.001)
+    reader.within("timing.shared_read_efficiency", min(soc.timing.shared_read_efficiency), 0.001)
+    if "default" not in soc.timing.vector:
+        reader.fail("timing.vector.default", "is missing")

@@ -6,7 +6,7 @@ from xdsl.ir import Operation
 from ..dialects.ascend import MatmulOp
 from ..dialects.interfaces import StridedInterface
 from ..dialects.locations import error_at
-from ..dialects.target import missing_type
+from ..dialects.target import missing_product, missing_type
 from ..dialects.tensor import TensorType, tensor_type
 from ..hardware.errors import CompileError
 from ..hardware.soc import Soc
@@ -30,8 +30,8 @@ def check_chip(function: FuncOp, soc: Soc) -> None:
 
 
 def _missing_unit(op: Operation, soc: Soc) -> str | None:
-    if isinstance(op, MatmulOp) and (element := tensor_type(op.lhs).element).spelling not in soc.matmul_types:
-        return f"the cube unit of {soc.name} multiplies {', '.join(soc.matmul_types)}, not {element}"
+    if isinstance(op, MatmulOp):
+        return missing_product(soc, tensor_type(op.lhs).element)
     if isinstance(op, StridedInterface):
         path: tuple[Memory, Memory] = tensor_type(op.operands[0]).memory, tensor_type(op.results[0]).memory
         if path[0] is not path[1] and path not in soc.paths:

@@ -48,7 +48,7 @@ class AscendToTilingPass(ModulePass):
         check_cores(self.cores, soc)
         decompose(op)
         for function in functions(op):
-            if not any(isinstance(each, tiling.HostOp) for each in function.body.walk()):
+            if not tiling.is_lowered(function):
                 check_signature(function)
                 check_chip(function, soc)
                 if names := size_names(function):

@@ -8,9 +8,9 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.signature import entry_function
 from ...dialects.target import SOC
+from ...dialects.tiling import is_lowered
 from ...hardware.catalog import canonical_name, load_soc, soc_names
 from ...hardware.errors import AscendError
-from ...interpreter.device import is_lowered
 from ...interpreter.device.report import Report
 from ...transforms.bind_sizes import parse_bindings
 from ..arguments import Signature

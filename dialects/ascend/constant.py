@@ -73,8 +73,7 @@ class ConstantOp(AscendOp):
                 f"the literal has {len(data)} bytes, but one element takes {result.element.size} "
                 f"and all take {result.count * result.element.size}"
             )
-        bits = 1 if result.element is Element.I1 else result.element.bits
-        if bits < 8 and max(data, default=0) >> bits:
+        if (bits := result.element.value_bits) < 8 and max(data, default=0) >> bits:
             raise VerifyException(f"byte 0x{max(data):02X} is not a value of {result.element}")
 
     @classmethod

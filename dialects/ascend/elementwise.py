@@ -21,7 +21,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Memory
 from ..arithmetic import Function, compute
-from ..casts import Rounding, cast
+from ..casts import Rounding, cast, rounding_of
 from ..elements import Array, Element
 from ..interfaces import ElementwiseInterface, V, VectorBuilder
 from ..tensor import TensorType, tensor_type
@@ -64,7 +64,7 @@ class CastOp(AscendOp, ElementwiseInterface):
 
     @property
     def rounding(self) -> Rounding | None:
-        return None if self.round is None else Rounding(self.round.data)
+        return rounding_of(self.round)
 
     @property
     def saturates(self) -> bool:
@@ -80,8 +80,7 @@ class CastOp(AscendOp, ElementwiseInterface):
         require_one_memory(self)
         require_memory(self, "operand", tensor_type(self.input), Memory.GM, Memory.UB)
         require_shape(self, "result", self.result.type, tensor_type(self.input).shape)
-        if self.round is not None and self.round.data not in list(Rounding):
-            raise VerifyException(f"round must be one of {', '.join(Rounding)}, not {self.round}")
+        rounding_of(self.round)
 
 
 class ArithmeticOp(AscendOp, ElementwiseInterface, ABC):

@@ -74,9 +74,8 @@ class ConcatOp(AscendOp, PiecewiseInterface):
         return _corners([tensor_type(value).shape for value in self.inputs], self.axis)
 
     def verify_types(self) -> None:
-        _verify_parts(
-            self, "input", [tensor_type(value) for value in self.inputs], self.result.type, self.axis
-        )
+        parts = [tensor_type(value) for value in self.inputs]
+        _verify_parts(self, "input", parts, self.result.type, self.axis)
 
 
 @irdl_op_definition
@@ -115,9 +114,8 @@ class SplitOp(AscendOp, StridedInterface):
         return list(map(operand.window, _corners(shapes, self.axis), shapes))
 
     def verify_types(self) -> None:
-        _verify_parts(
-            self, "result", [part.type for part in self.outputs], tensor_type(self.input), self.axis
-        )
+        parts = [part.type for part in self.outputs]
+        _verify_parts(self, "result", parts, tensor_type(self.input), self.axis)
 
 
 @irdl_op_definition

@@ -224,9 +224,8 @@ class AsStridedScatterOp(AscendOp):
         _verify_view(self, tensor_type(self.base), self.layout)
         require_shape(self, "result", self.result.type, tensor_type(self.base).shape)
         shape, strides = self.layout.shape, self.layout.strides
-        if all(isinstance(size, int) for size in shape + strides) and overlaps_itself(
-            static(shape), static(strides)
-        ):
+        is_static = all(isinstance(size, int) for size in shape + strides)
+        if is_static and overlaps_itself(static(shape), static(strides)):
             raise VerifyException(
                 f"strides {spell(strides)} make a view of shape {spell(shape)} overlap itself"
             )

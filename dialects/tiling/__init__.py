@@ -7,7 +7,7 @@ from .attributes import BufferType, FieldsAttr, FunctionAttr, ListType, PipeAttr
 from .buffers import AllocOp, PickOp, SlotOp
 from .copies import CopyOp, CopyPadOp, LoadStridedOp
 from .cube import MatmulOp
-from .host import AiCpuOp, HostOp, LaunchOp, ListOp, OutputOp, TableOp, WorkspaceOp, launches
+from .host import AiCpuOp, HostOp, LaunchOp, ListOp, OutputOp, TableOp, WorkspaceOp, is_lowered, launches
 from .instruction import Instruction
 from .linear import Index, Linear
 from .scalar import MoveScalarOp, ReadOp, WriteOp
@@ -52,6 +52,7 @@ __all__ = [
     "WaitFlagOp",
     "WorkspaceOp",
     "WriteOp",
+    "is_lowered",
     "launches",
 ]
 

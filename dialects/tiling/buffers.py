@@ -15,10 +15,11 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.soc import Soc
 from ...hardware.units import Memory, round_up
-from .attributes import BufferType, parse_amount, parse_value, parse_word
+from .attributes import BufferType
 from .host import GM_BUFFER, HostOp, LaunchOp, ListOp
 from .kernel_op import KernelOp, parse_expression, print_expression
 from .linear import Index
+from .syntax import parse_amount, parse_value, parse_word
 
 MAX_COPIES = 64
 
@@ -182,8 +183,6 @@ def verify_origin(buffer: SSAValue) -> None:
     owner = buffer.owner
     if isinstance(owner, AllocOp) and owner.copies.value.data > 1:
         raise VerifyException(f"%{buffer.name_hint} has several copies; choose one with tiling.slot")
-    is_argument = (
-        isinstance(owner, Block) and owner.parent_op() is not None and not isinstance(buffer.type, BufferType)
-    )
+    is_argument = isinstance(owner, Block) and not isinstance(buffer.type, BufferType)
     if not is_argument and not isinstance(owner, AllocOp | _ChoiceOp | HostOp):
         raise VerifyException("a buffer is an argument, or comes straight from an op of the tiling dialect")

@@ -13,7 +13,7 @@ from ...hardware.costs import Cost, matmul_cost
 from ...hardware.soc import Soc
 from ...hardware.units import LANES, Memory, Pipe, round_up
 from ..arithmetic import accumulator_for
-from ..target import missing_type
+from ..target import missing_product
 from .footprint import Box
 from .instruction import Clause, Instruction, Limit, Values
 
@@ -51,15 +51,11 @@ class MatmulOp(Instruction):
             yield Limit(name, extent, soc.limits.matmul_extent)
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
-        return matmul_cost(
-            soc, prod(round_up(extent, LANES) for extent in values["shape"]), self.element.bits
-        )
+        products = prod(round_up(extent, LANES) for extent in values["shape"])
+        return matmul_cost(soc, products, self.element.bits)
 
     def unsupported(self, soc: Soc) -> str | None:
-        if self.element.spelling in soc.matmul_types:
-            return None
-        lacking = f"the cube unit of {soc.name} multiplies {', '.join(soc.matmul_types)}, not {self.element}"
-        return missing_type(soc, self.element) or lacking
+        return missing_product(soc, self.element)
 
     def verify_instruction(self) -> None:
         self.require_buffers(Memory.L0A, Memory.L0B, Memory.L0C)

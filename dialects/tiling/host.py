@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from xdsl.dialects.builtin import I64, ArrayAttr, IndexType, IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Region, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -27,8 +27,10 @@ from xdsl.utils.exceptions import VerifyException
 from ...hardware.units import Memory
 from ..elements import Array, Element
 from ..literals import BitsAttr, encode, parse_hex, parse_number, spell_hex, spell_number
+from ..signature import functions
 from ..tensor import TensorType
-from .attributes import BufferType, ListType, memory_of, parse_amount, parse_element, parse_value
+from .attributes import BufferType, ListType, memory_of
+from .syntax import parse_amount, parse_element, parse_value
 
 GM_BUFFER = BufferType(Memory.GM)
 
@@ -127,9 +129,7 @@ class TableOp(HostOp):
         numbers = parser.parse_optional_comma_separated_list(
             parser.Delimiter.SQUARE, lambda: parse_number(parser)
         )
-        data = (
-            parse_hex(parser) if numbers is None else b"".join(encode(number, element) for number in numbers)
-        )
+        data = parse_hex(parser) if numbers is None else b"".join(encode(each, element) for each in numbers)
         properties = {"element_type": element.ir_type, "value": BitsAttr(data)}
         return cls.create(
             properties=properties, attributes=parser.parse_optional_attr_dict(), result_types=[GM_BUFFER]
@@ -140,9 +140,8 @@ class TableOp(HostOp):
         if element is Element.UI8:
             printer.print_string(f" {element} {spell_hex(data)}")
         else:
-            numbers = (
-                spell_number(each.tobytes(), element) for each in np.frombuffer(data, f"V{element.size}")
-            )
+            entries = np.frombuffer(data, f"V{element.size}")
+            numbers = (spell_number(entry.tobytes(), element) for entry in entries)
             printer.print_string(f" {element} [{', '.join(numbers)}]")
         printer.print_op_attributes(self.attributes)
 
@@ -271,7 +270,15 @@ class AiCpuOp(HostOp):
         super().__init__(regions=[Region(Block(instructions))])
 
 
+def is_lowered(root: ModuleOp | FuncOp) -> bool:
+    """Whether a function, or any of a module's, is in the `tiling` dialect."""
+    return any(isinstance(op, HostOp) for op in _host_level(root))
+
+
 def launches(module: ModuleOp) -> Iterator[LaunchOp]:
-    functions = (op for op in module.ops if isinstance(op, FuncOp))
-    ops = (op for function in functions for block in function.body.blocks for op in block.ops)
-    return (op for op in ops if isinstance(op, LaunchOp))
+    return (op for op in _host_level(module) if isinstance(op, LaunchOp))
+
+
+def _host_level(root: ModuleOp | FuncOp) -> Iterator[Operation]:
+    chosen = functions(root) if isinstance(root, ModuleOp) else [root]
+    return (op for function in chosen for block in function.body.blocks for op in block.ops)

@@ -22,12 +22,13 @@ from ...hardware.soc import Soc
 from ...hardware.units import Memory, Pipe
 from ..elements import Element
 from ..literals import BitsAttr, encode, parse_number, spell_number
-from .attributes import memory_of, parse_element, parse_optional_value, parse_value
+from .attributes import memory_of
 from .buffers import verify_origin
 from .footprint import Footprint
 from .host import AiCpuOp
 from .kernel_op import KernelOp, parse_expression, print_expression
 from .linear import Index
+from .syntax import parse_element, parse_optional_value, parse_value
 
 Place: TypeAlias = tuple[SSAValue, Index]
 """A buffer and an offset into it, in bytes."""

@@ -14,9 +14,10 @@ from xdsl.printer import Printer
 from xdsl.traits import HasAncestor
 from xdsl.utils.exceptions import VerifyException
 
-from .attributes import FieldsAttr, parse_index, parse_optional_value
+from .attributes import FieldsAttr
 from .host import AiCpuOp, LaunchOp
 from .linear import Index, Linear, spell_index, substitute, variables
+from .syntax import parse_index, parse_optional_value
 
 
 class KernelOp(IRDLOperation, ABC):

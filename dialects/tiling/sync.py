@@ -12,10 +12,11 @@ from xdsl.traits import HasAncestor
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Pipe
-from .attributes import PipeAttr, parse_word
+from .attributes import PipeAttr
 from .host import LaunchOp
 from .kernel_op import KernelOp, parse_expression, print_expression
 from .linear import Index
+from .syntax import parse_word
 
 
 class FlagOp(KernelOp, ABC):
@@ -26,9 +27,8 @@ class FlagOp(KernelOp, ABC):
 
     @classmethod
     def of(cls, source: Pipe, destination: Pipe, event_id: Index = 0) -> Self:
-        return cls.assemble(
-            [], [[event_id]], {"source": PipeAttr(source), "destination": PipeAttr(destination)}
-        )
+        pipes = {"source": PipeAttr(source), "destination": PipeAttr(destination)}
+        return cls.assemble([], [[event_id]], pipes)
 
     @property
     def event_id(self) -> Index:
@@ -44,9 +44,8 @@ class FlagOp(KernelOp, ABC):
         source = parse_word(parser, Pipe)
         parser.parse_punctuation("->")
         destination = parse_word(parser, Pipe)
-        op = cls.of(
-            source, destination, parse_expression(parser) if parser.parse_optional_keyword("id") else 0
-        )
+        event_id = parse_expression(parser) if parser.parse_optional_keyword("id") else 0
+        op = cls.of(source, destination, event_id)
         op.attributes |= parser.parse_optional_attr_dict()
         return op
 

@@ -17,13 +17,14 @@ from ...hardware.costs import Cost, arithmetic_cost, cast_cost, vector_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, REPEAT_BLOCKS, Memory, Pipe
 from ..arithmetic import BITWISE, Function
-from ..casts import Rounding, default_rounding
+from ..casts import Rounding, default_rounding, rounding_of
 from ..elements import Element
 from ..literals import BitsAttr
 from ..target import missing_type
-from .attributes import FunctionAttr, parse_word
+from .attributes import FunctionAttr
 from .footprint import Box, Footprint, Scattered
 from .instruction import Clause, Instruction, Limit, Values
+from .syntax import parse_word
 
 TAKE_SCALAR = frozenset(map(Function, ("add", "mul", "min", "max", "shl", "shr")))
 _ON_INTEGERS = BITWISE | frozenset(
@@ -149,9 +150,8 @@ class VectorOp(_RepeatingOp):
     def unsupported(self, soc: Soc) -> str | None:
         if self.on_aicpu or has_function(soc, self.function.data, self.element):
             return missing_type(soc, self.element)
-        return (
-            f"{soc.name} has no vector {self.function.data} on {self.element}; widen it or use tiling.aicpu"
-        )
+        lacking = f"{soc.name} has no vector {self.function.data} on {self.element}"
+        return f"{lacking}; widen it or use tiling.aicpu"
 
     def verify_instruction(self) -> None:
         function = self.function.data
@@ -215,7 +215,7 @@ class CastOp(VectorUnitOp):
 
     @property
     def rounding(self) -> Rounding | None:
-        return None if self.round is None else Rounding(self.round.data)
+        return rounding_of(self.round)
 
     def work(self, values: Values) -> int:
         return values["count"][0]
@@ -242,8 +242,7 @@ class CastOp(VectorUnitOp):
 
     def verify_instruction(self) -> None:
         self.require_buffers(Memory.UB, Memory.UB)
-        if self.round is not None and self.round.data not in list(Rounding):
-            raise VerifyException(f"round must be one of {', '.join(Rounding)}, not {self.round}")
+        rounding_of(self.round)
         if self.saturate and not self.on_aicpu:
             raise VerifyException("the vector unit does not saturate; clamp with min and max first")
         if len(set(self.elements)) == 1 and not self.on_aicpu:

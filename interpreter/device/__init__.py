@@ -2,7 +2,6 @@
 
 from .device import DEFAULT_MAX_INSTRUCTIONS, Device
 from .faults import DeviceFault, FaultKind
-from .host import is_lowered
 from .report import Report
 
-__all__ = ["DEFAULT_MAX_INSTRUCTIONS", "Device", "DeviceFault", "FaultKind", "Report", "is_lowered"]
+__all__ = ["DEFAULT_MAX_INSTRUCTIONS", "Device", "DeviceFault", "FaultKind", "Report"]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 
@@ -16,14 +15,6 @@ from ...dialects.tiling.buffers import origins
 from ...hardware.soc import Soc
 from ...hardware.units import Memory, workspace_footprint
 from .buffers import Buffer
-
-
-def is_lowered(module: ModuleOp) -> bool:
-    """Whether a module is in the `tiling` dialect."""
-    functions = (op for op in module.ops if isinstance(op, FuncOp))
-    return any(
-        isinstance(op, tiling.HostOp) for f in functions for block in f.body.blocks for op in block.ops
-    )
 
 
 @dataclass(frozen=True)
