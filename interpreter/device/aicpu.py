@@ -28,11 +28,10 @@ class AiCpuTask:
                 raise error_at(op, problem)
             offsets, *clauses = ([n for n in field if isinstance(n, int)] for field in op.fields.data)
             form = Decoder(op, host.soc).form(tuple(n for clause in clauses for n in clause))
+            places = zip(op.buffers, offsets, form.footprints, strict=False)
             found = [
                 Access(host.by_value[buffer], offset, footprint or Box(0), op.writes(at))
-                for at, (buffer, offset, footprint) in enumerate(
-                    zip(op.buffers, offsets, form.footprints, strict=False)
-                )
+                for at, (buffer, offset, footprint) in enumerate(places)
             ]
             self.work.append((form, found))
             self.elements += op.work(form.values)

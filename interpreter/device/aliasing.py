@@ -7,9 +7,8 @@ import numpy as np
 from ...dialects.elements import Array
 from ...dialects.tiling.footprint import shared_bytes
 from .buffers import Buffer
-from .faults import FaultKind, fault, note
-from .races import Finding
-from .steps import Access, describe, partial_overlap
+from .faults import FaultKind, Finding, fault, note
+from .steps import Access, describe, first_partial_overlap, refused
 from .trace import Trace
 
 _OWN, _LOST = 1, 2
@@ -27,12 +26,8 @@ def overlap_within(trace: Trace, exact: Mapping[int, Sequence[Access]]) -> Findi
     for position, _ in trace.ordering.retired if rivals or exact else ():
         event = trace.events[position]
         found = exact.get(position) or event[0].on_chip
-        if position in exact and (
-            refusal := next(filter(None, (partial_overlap(a, found[-1]) for a in found[:-1])), None)
-        ):
-            return Finding(
-                position, fault(refusal.kind, event[0].op, f"{describe(event, trace.core)} {refusal.cause}")
-            )
+        if position in exact and (refusal := first_partial_overlap(found)):
+            return Finding(position, refused(refusal, event, trace.core))
         for buffer in states.keys() & set(event[0].fresh):
             states[buffer][:] = 0
         for access in found:
@@ -86,16 +81,12 @@ def _finding(trace: Trace, position: int, read: Access, exact: Mapping[int, Sequ
         if access.writes and access.buffer is not read.buffer and access.buffer.memory is read.buffer.memory
         if shared_bytes(access.footprint, access.buffer.address + access.offset, read.footprint, start)
     )
-    event = trace.events[position]
-    return Finding(
-        position,
-        fault(
-            FaultKind.OVERLAP,
-            event[0].op,
-            f"{describe(event, trace.core)} {read}, which were overwritten through {write.buffer.name}",
-            note(culprit[0].op, f"{describe(culprit, trace.core)} {write}"),
-            note(
-                write.buffer.op, f"{write.buffer.name} lies over {read.buffer.name}; give it another address"
-            ),
-        ),
+    event, core, rival = trace.events[position], trace.core, write.buffer
+    found = fault(
+        FaultKind.OVERLAP,
+        event[0].op,
+        f"{describe(event, core)} {read}, which were overwritten through {rival.name}",
+        note(culprit[0].op, f"{describe(culprit, core)} {write}"),
+        note(rival.op, f"{rival.name} lies over {read.buffer.name}; give it another address"),
     )
+    return Finding(position, found)

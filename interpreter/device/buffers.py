@@ -23,7 +23,7 @@ class Buffer:
 
     def describe(self, start: int, end: int) -> str:
         """A range of its bytes, for a message."""
-        where = (
-            "" if self.memory is Memory.GM else f" (addresses [{self.address + start}, {self.address + end}))"
-        )
-        return f"{self.memory} {self.name} bytes [{start}, {end}){where}"
+        span = f"{self.memory} {self.name} bytes [{start}, {end})"
+        if self.memory is Memory.GM:
+            return span
+        return f"{span} (addresses [{self.address + start}, {self.address + end}))"

@@ -49,6 +49,12 @@ def shaping(body: Block) -> Iterator[SSAValue]:
             yield from _control(op)
 
 
+def written_from(op: tiling.WriteOp) -> list[Operation]:
+    """The scalar reads that the written value is computed from."""
+    origins = (value.owner for value in sources(variables(op.indices[1][0])))
+    return [origin for origin in origins if isinstance(origin, tiling.ReadOp)]
+
+
 def _control(op: Operation) -> Iterable[SSAValue]:
     if isinstance(op, scf.ForOp):
         return op.lb, op.ub, op.step

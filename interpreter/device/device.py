@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from queue import Empty, SimpleQueue
 
 import numpy as np
@@ -65,7 +66,7 @@ class Device:
     ) -> tuple[list[Array], Report]:
         """The results that the instructions leave in `gm`. `progress` is told the share that is done."""
         total = sum(max(unit.cores, 1) if isinstance(unit, Kernel) else 1 for unit in self._units)
-        done = iter(range(1, 2 * total + 1))
+        done = count(1)
 
         def advance() -> None:
             if progress:
@@ -98,10 +99,9 @@ class Device:
 
     @cached_property
     def _estimate(self) -> Summary:
-        for read in self._data_reads:
-            raise error_at(
-                read, "the kernel reads data with its scalar unit, so only a run can tell its time"
-            )
+        if self._data_reads:
+            cause = "the kernel reads data with its scalar unit, so only a run can tell its time"
+            raise error_at(self._data_reads[0], cause)
         budget = Budget(self._max_instructions)
         summary = Summary(self._host, budget)
         for unit in self._units:
@@ -158,18 +158,13 @@ class Device:
 
 def _undefined_result(buffer: Buffer, shadow: Shadow, traces: Sequence[Trace]) -> DeviceFault:
     marks = shadow[buffer][: buffer.size]
-    start = int(np.argmax(marks > INPUT))
+    start, byte = int(np.argmax(marks > INPUT)), Box(1)
     span = buffer.describe(start, start + int(np.argmax(np.append(marks[start:], 0) != marks[start])))
     problem = f"undefined in a result: {shadow.origin(int(marks[start]))}"
     for trace in reversed(traces):
         for event in reversed(trace.events):
             step, written, offset, _ = event
-            if (
-                written is buffer
-                and step.gm_writes
-                and shared_bytes(step.gm_footprint, offset, Box(1), start)
-            ):
-                return fault(
-                    FaultKind.UNINITIALISED, step.op, f"{describe(event, trace.core)} leaves {span} {problem}"
-                )
+            if written is buffer and step.gm_writes and shared_bytes(step.gm_footprint, offset, byte, start):
+                cause = f"{describe(event, trace.core)} leaves {span} {problem}"
+                return fault(FaultKind.UNINITIALISED, step.op, cause)
     return fault(FaultKind.UNINITIALISED, buffer.op, f"{span} are {problem}")

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from .aliasing import overlap_within
-from .faults import DeviceFault, FaultKind, Refusal, fault
+from .faults import DeviceFault, FaultKind, Finding, Refusal
 from .kernel import Kernel
 from .memory import Memories
-from .races import Claims, Finding, race_within
+from .races import Claims, race_within
 from .shadow import Shadow
-from .steps import Access, Event, Step, accesses, describe
-from .trace import Budget, Trace, require_cores
+from .steps import Access, Event, Step, accesses, refused
+from .trace import Budget, Trace
 
 
 class Core:
@@ -55,7 +55,7 @@ class Core:
                         self.exact[position] = exact
                     self.memories.apply((event,))
                 except Refusal as refusal:
-                    raise self._fault(refusal, event) from None
+                    raise refused(refusal, event, self.trace.core) from None
                 self.script.append(event)
             self._executed += 1
 
@@ -66,18 +66,15 @@ class Core:
             try:
                 self.shadow.require_defined(access, "an address or a branch")
             except Refusal as refusal:
-                raise self._fault(refusal, event) from None
+                raise refused(refusal, event, self.trace.core) from None
         return access.footprint.read(self.memories.arrays[access.buffer.index], access.offset).tobytes()
-
-    def _fault(self, refusal: Refusal, event: Event) -> DeviceFault:
-        return fault(refusal.kind, event[0].op, f"{describe(event, self.trace.core)} {refusal.cause}")
 
 
 def execute(
     kernel: Kernel, memories: Memories, shadow: Shadow | None, budget: Budget, on_core: Callable[[], None]
 ) -> list[Core]:
     """Raises the first fault by core and program order, except that a race outranks undefined bytes."""
-    require_cores(kernel)
+    kernel.require_cores()
     claims, clean = Claims(kernel.task.written), set[tuple[Step, ...]]()
     cores: list[Core] = []
     undefined: DeviceFault | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import auto
+from typing import NamedTuple
 
 from xdsl.dialects.scf import ForOp
 from xdsl.ir import Operation
@@ -54,6 +55,12 @@ class ScalarRefusal(Refusal):
     def __init__(self, kind: FaultKind, cause: str, op: Operation, iterations: Sequence[int]) -> None:
         super().__init__(kind, cause)
         self.op, self.iterations = op, iterations
+
+
+class Finding(NamedTuple):
+    position: int
+    """Of the event at fault, in its core's program order."""
+    fault: DeviceFault
 
 
 def fault(kind: FaultKind, op: Operation, cause: str, *notes: str) -> DeviceFault:

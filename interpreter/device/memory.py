@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from math import prod
 
 import numpy as np
 
 from ...dialects.elements import Array
+from ...dialects.packing import from_device_bytes, to_device_bytes
 from ...dialects.tensor import tensor_type
 from ...hardware.units import BLOCK, Memory
 from .buffers import Buffer
 from .host import Host, Task
 from .kernel import Kernel
-from .semantics import Effect, decode, effect, encode
+from .semantics import Effect, effect
 from .steps import Event, Spot, Step
 
 POISON = 0xCD
@@ -37,7 +39,7 @@ class Memories:
     def begin_run(self, arguments: Sequence[Array]) -> None:
         host = self.host
         for buffer, argument in zip(host.arguments, arguments, strict=True):
-            self._give(buffer, encode(argument))
+            self._give(buffer, to_device_bytes(argument))
         for buffer in host.by_value.values():
             if buffer.constant is not None:
                 self._give(buffer, np.frombuffer(buffer.constant, np.uint8))
@@ -53,9 +55,8 @@ class Memories:
         for buffer in kernel.buffers if kernel else ():
             if buffer.memory not in self._on_chip:
                 self._on_chip[buffer.memory] = np.empty(self.host.soc.capacity[buffer.memory], np.uint8)
-            self.arrays[buffer.index] = self._on_chip[buffer.memory][
-                buffer.address : buffer.address + buffer.size
-            ]
+            memory = self._on_chip[buffer.memory]
+            self.arrays[buffer.index] = memory[buffer.address : buffer.address + buffer.size]
 
     def begin_core(self, kernel: Kernel) -> None:
         for memory, extent in kernel.extent.items():
@@ -84,17 +85,12 @@ class Memories:
         found: list[Array] = []
         for value in self.host.results:
             tensor, buffer = tensor_type(value), self.host.by_value[value]
-            count = int(np.prod(tensor.static_shape, dtype=np.int64))
-            found.append(
-                decode(self.arrays[buffer.index][: buffer.size], tensor.element, count).reshape(
-                    tensor.static_shape
-                )
-            )
+            data, shape = self.arrays[buffer.index][: buffer.size], tensor.static_shape
+            found.append(from_device_bytes(data, tensor.element, prod(shape)).reshape(shape))
         self.arrays = [NOTHING] * len(self.arrays)
         return found
 
     def _give(self, buffer: Buffer, data: Array) -> None:
-        may_read_past_end = not self.host.soc.has_padded_copy
-        self.arrays[buffer.index] = (
-            np.append(data, np.full(BLOCK, POISON, np.uint8)) if may_read_past_end else data
-        )
+        if not self.host.soc.has_padded_copy:  # a load of whole blocks may read past the end
+            data = np.append(data, np.full(BLOCK, POISON, np.uint8))
+        self.arrays[buffer.index] = data

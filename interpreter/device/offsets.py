@@ -32,7 +32,6 @@ class Offsets:
             cause = f"has an offset of {highest} bytes, but its buffer ends {self._room} bytes on"
             raise Refusal(FaultKind.OUT_OF_BOUNDS, cause)
         if int(np.bitwise_or.reduce(found)) % size:
-            cause = (
-                f"has an offset of {found[found % size != 0][0]} bytes, which must be a multiple of {size}"
-            )
+            first = found[found % size != 0][0]
+            cause = f"has an offset of {first} bytes, which must be a multiple of {size}"
             raise Refusal(FaultKind.MISALIGNED, cause)

@@ -76,11 +76,8 @@ class Pipeline:
         has_set = False
         while queue:
             position, issued = queue[0]
-            step, cost, start = (
-                self._events[position][0],
-                self._costs[position],
-                max(self._free[pipe], issued),
-            )
+            step, cost = self._events[position][0], self._costs[position]
+            start = max(self._free[pipe], issued)
             if step.kind is Kind.WORK:
                 if cost.read_bytes or cost.write_bytes:
                     break

@@ -15,18 +15,12 @@ from ...dialects.elements import Array
 from ...dialects.tiling.footprint import Box, shared_bytes
 from ...hardware.units import SCALAR_LINE, Memory, Pipe, round_up
 from .buffers import Buffer
-from .faults import DeviceFault, FaultKind, fault, note
+from .faults import DeviceFault, FaultKind, Finding, fault, note
 from .ordering import PIPE_INDEX
 from .steps import Access, Event, accesses, describe
 from .trace import Trace
 
 _MARKS = 255
-
-
-class Finding(NamedTuple):
-    position: int
-    """Of the event at fault, in its core's program order."""
-    fault: DeviceFault
 
 
 class _Entry(NamedTuple):
@@ -55,16 +49,12 @@ def race_within(trace: Trace, exact: Mapping[int, Sequence[Access]], with_gm: bo
                     continue
                 if wrote or access.writes:
                     for earlier in _unordered(entries, done, access):
-                        pair = (
-                            (events[earlier.position], earlier.access, trace.core),
-                            (event, access, trace.core),
-                        )
-                        return Finding(position, _race(*pair))
+                        theirs = events[earlier.position], earlier.access, trace.core
+                        return Finding(position, _race(theirs, (event, access, trace.core)))
         for access in found:
             if not access.buffer.read_only:
-                _record(
-                    history[_space(access.buffer)].setdefault((pipe, access.writes), []), position, access
-                )
+                alike = history[_space(access.buffer)].setdefault((pipe, access.writes), [])
+                _record(alike, position, access)
     return None
 
 

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from xdsl.dialects import scf
 
-from .kernel import Kernel, Shape
+from .kernel import Kernel
 from .trace import Budget, Trace, trip_count
+from .translation import Shape
 
 _PAIR = 2
 """Iterations are kept and skipped in pairs, so that double buffers and their flags still alternate."""

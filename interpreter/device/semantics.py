@@ -14,6 +14,7 @@ from ...dialects import tiling
 from ...dialects.arithmetic import Function, accumulator_for, compute, multiply_matrices
 from ...dialects.casts import Rounding, cast
 from ...dialects.elements import Array, Element
+from ...dialects.packing import from_device_bytes, to_device_bytes
 from ...dialects.tiling.footprint import Box, Footprint
 from ...dialects.tiling.shuffles import IndexedOp
 from .offsets import Offsets
@@ -65,22 +66,6 @@ def effect(step: Step, spots: Sequence[Spot]) -> Effect:
             return lambda gm, offset: None  # a read hands its value to the kernel, and changes no bytes
 
 
-def decode(data: Array, element: Element, count: int) -> Array:
-    """The first `count` elements that these device bytes hold."""
-    if element.bits == 4:
-        data = np.stack([data & 15, data >> 4], axis=-1).reshape(-1)
-    return data.view(element.dtype)[:count]
-
-
-def encode(values: Array) -> Array:
-    """Dense elements as device bytes. Two 4-bit values share a byte, the first one low."""
-    data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
-    if Element.of(values).bits == 4:
-        data = np.append(data, np.zeros(data.size % 2, np.uint8))
-        return data[::2] & 15 | data[1::2] << 4
-    return data
-
-
 def permutation(op: IndexedOp, offsets: Offsets, spots: Sequence[Spot]) -> Effect:
     size, count = op.element.size, offsets.count
     reads, writes = (
@@ -129,8 +114,10 @@ def _vector(op: tiling.VectorOp, footprints: Sequence[Footprint], spots: Sequenc
     scalar = [np.broadcast_to(each, count) for each in scalar]
 
     def run(gm: Array, offset: int) -> None:
-        operands = [decode(each.read(*spot).reshape(-1), element, count) for each, spot in places[:-1]]
-        writes.write(*spots[-1], encode(compute(function, *operands, *scalar)).reshape(writes.shape))
+        operands = [
+            from_device_bytes(each.read(*spot).reshape(-1), element, count) for each, spot in places[:-1]
+        ]
+        writes.write(*spots[-1], to_device_bytes(compute(function, *operands, *scalar)).reshape(writes.shape))
 
     return run
 
@@ -143,7 +130,9 @@ def _cast(op: tiling.CastOp, count: int, footprints: Sequence[Box], spots: Seque
         return lambda gm, offset: np.copyto(results, values, casting="unsafe")
 
     def run(gm: Array, offset: int) -> None:
-        destination[:] = encode(cast(decode(source, element, count), to, rounding, saturate))
+        destination[:] = to_device_bytes(
+            cast(from_device_bytes(source, element, count), to, rounding, saturate)
+        )
 
     return run
 

@@ -16,8 +16,8 @@ from ...dialects.tiling.footprint import Footprint, Scattered
 from ...dialects.tiling.shuffles import IndexedOp
 from ...hardware.units import BLOCK, Memory
 from .buffers import Buffer
+from .dataflow import written_from
 from .faults import FaultKind, Refusal
-from .kernel import written_from
 from .memory import NOTHING, Memories
 from .offsets import Offsets
 from .semantics import Effect, effect, permutation

@@ -22,7 +22,7 @@ from ...hardware.costs import Cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Memory, Pipe
 from .buffers import Buffer
-from .faults import FaultKind, Refusal, actor
+from .faults import DeviceFault, FaultKind, Refusal, actor, fault
 
 Spot: TypeAlias = tuple[Array, int]
 """The bytes of a buffer, and an offset into them."""
@@ -110,6 +110,10 @@ def accesses(event: Event) -> Sequence[Access]:
     return (*step.on_chip, in_gm) if step.gm_position else (in_gm, *step.on_chip)
 
 
+def refused(refusal: Refusal, event: Event, core: int) -> DeviceFault:
+    return fault(refusal.kind, event[0].op, f"{describe(event, core)} {refusal.cause}")
+
+
 def describe(event: Event, core: int) -> str:
     return actor(event[0].op, event[0].pipe, core, event[3])
 
@@ -121,12 +125,10 @@ def gm_refusal(soc: Soc, access: Access, alignment: int, whole_blocks: bool) -> 
     if whole_blocks and not soc.has_padded_copy:
         end = max(end, BLOCK) if writes else end + BLOCK - 1
     if offset < 0 or offset + footprint.end > end:
-        return Refusal(FaultKind.OUT_OF_BOUNDS, f"{access}, but {buffer.name} has bytes [0, {buffer.size})")
+        return _outside_buffer(access)
     if writes and buffer.read_only:
         return Refusal(FaultKind.OUT_OF_BOUNDS, f"{access}, but only outputs and workspace can be written")
-    if offset % alignment:
-        return Refusal(FaultKind.MISALIGNED, f"{access}, which must start at a multiple of {alignment} bytes")
-    return None
+    return _misaligned(access, alignment) if offset % alignment else None
 
 
 class Decoder:
@@ -144,9 +146,8 @@ class Decoder:
     def _form(self, numbers: tuple[int, ...]) -> Form:
         flat = iter(numbers)
         clauses = zip(self.op.CLAUSES, self.op.fields.data[1:], strict=True)
-        return Form(
-            self.op, self.soc, {clause.keyword: tuple(islice(flat, len(each))) for clause, each in clauses}
-        )
+        values = {clause.keyword: tuple(islice(flat, len(each))) for clause, each in clauses}
+        return Form(self.op, self.soc, values)
 
     def _step(self, *arguments: Any) -> Step:
         form = self.form(arguments[2 * len(self.on_chip) :])
@@ -162,28 +163,21 @@ class Decoder:
         if (at := self.gm_position) is not None:
             step.gm_position, step.gm_footprint = at, form.footprints[at] or Box(0)
             step.gm_alignment, step.gm_writes = self.alignments[at], self.op.writes(at)
-        elif not step.refusal and found[-1].writes:
-            known = (each for each, footprint in zip(found[:-1], form.footprints, strict=False) if footprint)
-            clashes = (partial_overlap(source, found[-1]) for source in known)
-            step.refusal = next(filter(None, clashes), None) if form.footprints[len(found) - 1] else None
+        elif not step.refusal and found[-1].writes and form.footprints[-1]:
+            known = [each for each, footprint in zip(found, form.footprints, strict=True) if footprint]
+            step.refusal = first_partial_overlap(known)
         return step
 
     def _misplaced(self, access: Access, alignment: int) -> Refusal | None:
         buffer, offset, footprint, _ = access
         usable = self.soc.usable(buffer.memory)
         if offset < 0 or offset + footprint.end > buffer.size:
-            return Refusal(
-                FaultKind.OUT_OF_BOUNDS, f"{access}, but {buffer.name} has bytes [0, {buffer.size})"
-            )
+            return _outside_buffer(access)
         if buffer.address + offset + footprint.end > usable:
             reserve = " outside the reserve" if usable < self.soc.capacity[buffer.memory] else ""
             bounds = f"{self.soc.name} has addresses [0, {usable}) in {buffer.memory}{reserve}"
             return Refusal(FaultKind.OUT_OF_BOUNDS, f"{access}, but {bounds}")
-        if (buffer.address + offset) % alignment:
-            return Refusal(
-                FaultKind.MISALIGNED, f"{access}, which must start at a multiple of {alignment} bytes"
-            )
-        return None
+        return _misaligned(access, alignment) if (buffer.address + offset) % alignment else None
 
 
 def partial_overlap(source: Access, destination: Access) -> Refusal | None:
@@ -199,6 +193,11 @@ def partial_overlap(source: Access, destination: Access) -> Refusal | None:
         cause = "its strides make it read bytes that it has itself written; use an instruction for each step"
         return Refusal(FaultKind.OVERLAP, f"{source} and {destination}, and {cause}")
     return None
+
+
+def first_partial_overlap(found: Sequence[Access]) -> Refusal | None:
+    """Of any source with the destination, which comes last."""
+    return next(filter(None, (partial_overlap(source, found[-1]) for source in found[:-1])), None)
 
 
 def flag_step(op: tiling.FlagOp, soc: Soc, event_id: int) -> Step:
@@ -226,3 +225,12 @@ def _over_limit(op: tiling.Instruction, soc: Soc, values: Values) -> Refusal | N
 def _out_of_range(what: str, value: int, most: int | None, soc: Soc) -> Refusal:
     allowed = "0 or more" if most is None else f"0 to {most:,}"
     return Refusal(FaultKind.LIMIT, f"has {value:,} for {what}, and {soc.name} allows {allowed}")
+
+
+def _outside_buffer(access: Access) -> Refusal:
+    buffer = access.buffer
+    return Refusal(FaultKind.OUT_OF_BOUNDS, f"{access}, but {buffer.name} has bytes [0, {buffer.size})")
+
+
+def _misaligned(access: Access, alignment: int) -> Refusal:
+    return Refusal(FaultKind.MISALIGNED, f"{access}, which must start at a multiple of {alignment} bytes")

@@ -1,18 +1,18 @@
-"""Adds up the tasks of a program into its report and its timeline."""
+"""Adds up the tasks of a program, in the order that they run."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ...dialects.locations import place
 from ...hardware.costs import aicpu_ns
 from ...hardware.units import Memory
 from .aicpu import AiCpuTask
 from .buffers import Buffer
 from .host import Host
 from .kernel import Kernel
-from .report import BufferSpan, LaunchTimeline, Report, Span
+from .report import LaunchTimeline, Report
+from .timeline import launch_timeline
 from .timing import LaunchTime, time_launch
 from .trace import Budget, Trace
 
@@ -40,18 +40,15 @@ class Summary:
         soc = self._host.soc
         launches = [task for task in self._tasks if isinstance(task, LaunchTime)]
         others = [task for task in self._tasks if isinstance(task, AiCpuTask)]
-        read = sum(each.traffic.read.total() for each in launches) + sum(
-            each.traffic(False) for each in others
-        )
-        written = sum(each.traffic.written.total() for each in launches) + sum(
-            each.traffic(True) for each in others
-        )
+        read = sum(each.traffic.read.total() for each in launches)
+        read += sum(each.traffic(writes=False) for each in others)
+        written = sum(each.traffic.written.total() for each in launches)
+        written += sum(each.traffic(writes=True) for each in others)
         time_ns = sum(map(self._duration_ns, self._tasks))
         shares = Counter({"AI CPU": round(sum(map(self._duration_ns, others)))})
         for launch in launches:
-            shares.update(
-                {pipe.name: ns for pipe, ns in launch.busy_ns().items()}, launch=round(launch.overhead_ns)
-            )
+            shares.update({pipe.name: ns for pipe, ns in launch.busy_ns().items()})
+            shares["launch"] += round(launch.overhead_ns)
         return Report(
             soc=soc.name,
             launches=len(launches),
@@ -74,38 +71,10 @@ class Summary:
                 plan = tuple(f"{form.op.name} {form.op.spell_words()}" for form, _ in task.work)
                 yield LaunchTimeline("AI CPU", plan, 0, start, end, (), (), shortened=False)
             else:
-                yield _launch_timeline(task, start, end)
+                yield launch_timeline(task, start, end)
             start = end
 
     def _duration_ns(self, task: LaunchTime | AiCpuTask) -> float:
         if isinstance(task, AiCpuTask):
             return aicpu_ns(self._host.soc, task.elements)
         return task.overhead_ns + task.slowest.end_ns
-
-
-def _launch_timeline(launch: LaunchTime, start_us: float, end_us: float) -> LaunchTimeline:
-    begin, op = start_us + launch.overhead_ns / 1000, launch.kernel.op
-    spans: list[Span] = []
-    for number, core in enumerate(launch.cores):
-        for position, start, end in core.played.spans:
-            step = core.trace.events[position][0]
-            name = f"{step.op.name} {step.form.op.spell_words() if step.form else ''}".strip()
-            spans.append(
-                Span(number, step.pipe, begin + start / 1000, begin + end / 1000, name, place(step.op))
-            )
-    lives: dict[Buffer, tuple[float, float]] = {}
-    for position, start, end in launch.slowest.played.spans:
-        for access in launch.slowest.trace.events[position][0].on_chip:
-            first, last = lives.get(access.buffer, (start, end))
-            lives[access.buffer] = min(first, start), max(last, end)
-    buffers = tuple(
-        BufferSpan(
-            b.name, b.memory, b.address, b.size, begin + first / 1000, begin + last / 1000, place(b.op)
-        )
-        for b, (first, last) in lives.items()
-    )
-    shortened = any(core.end_ns != core.played.end for core in launch.cores)
-    plan = tuple(line.data for line in op.plan)
-    return LaunchTimeline(
-        op.kernel_name.data, plan, launch.kernel.cores, start_us, end_us, tuple(spans), buffers, shortened
-    )

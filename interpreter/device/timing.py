@@ -19,7 +19,7 @@ from .buffers import Buffer
 from .kernel import Kernel
 from .pipeline import Pipeline, Rates
 from .sampling import Sample
-from .trace import Budget, Trace, require_cores
+from .trace import Budget, Trace
 
 Loop: TypeAlias = scf.ForOp | None
 """An outermost loop. None stands for all that is outside loops."""
@@ -65,7 +65,7 @@ class LaunchTime:
 
 def sample_launch(kernel: Kernel, budget: Budget) -> list[Trace]:
     """Each core's events: all of them if they are few, or else in as few iterations as give exact totals."""
-    require_cores(kernel)
+    kernel.require_cores()
     samples = [_sample(kernel, core, budget, 1, 3) for core in range(kernel.cores)]
     if sum(sum(sample.weights) for sample in samples) > WHOLE_LAUNCH:
         return [*samples]

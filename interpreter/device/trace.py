@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from xdsl.dialects import scf
 
 from ...dialects import tiling
-from ...dialects.elements import Kind as ElementKind
+from ...dialects.elements import Kind
 from ...hardware.units import Pipe
 from .faults import DeviceFault, FaultKind, OverBudget, ScalarRefusal, actor, fault
-from .kernel import Kernel, Shape
+from .kernel import Kernel
 from .ordering import Ordering
-from .steps import Access, Event, describe, gm_refusal
+from .steps import Access, Event, gm_refusal, refused
+from .translation import Shape
 
 
 @dataclass
@@ -76,9 +77,8 @@ class Trace:
         else:
             assert self.catch_up is not None
             data = self.catch_up(event)
-        return int.from_bytes(
-            data, "little", signed=len(data) == 8 or step.op.element.kind is ElementKind.SIGNED
-        )
+        is_signed = len(data) == 8 or step.op.element.kind is Kind.SIGNED
+        return int.from_bytes(data, "little", signed=is_signed)
 
     def _issue(self) -> None:
         soc, issue = self.kernel.soc, self.ordering.issue
@@ -91,16 +91,10 @@ class Trace:
                     access = Access(buffer, offset, step.gm_footprint, step.gm_writes)
                     refusal = gm_refusal(soc, access, step.gm_alignment, step.pipe is not Pipe.S)
             if refusal:
-                raise fault(refusal.kind, step.op, f"{describe(event, self.core)} {refusal.cause}")
+                raise refused(refusal, event, self.core)
             issue(self._issued, self.check_flags)
             self._issued += 1
 
 
 def trip_count(start: int, stop: int, step: int) -> int:
     return max(-((start - stop) // step), 0)
-
-
-def require_cores(kernel: Kernel) -> None:
-    if not 1 <= kernel.cores <= kernel.most_cores:
-        allowed = f"{kernel.soc.name} allows 1 to {kernel.most_cores} for it"
-        raise fault(FaultKind.LIMIT, kernel.op, f"this launch asks for {kernel.cores} cores, and {allowed}")
