@@ -23,12 +23,20 @@ SUBGRAPH = "subgraph"
 DONT_TOUCH = "dont_touch"
 
 V = TypeVar("V")
+_Op = TypeVar("_Op", bound=Operation)
 
 
 def subgraph(op: Operation) -> int | None:
     """Ops with different ids never share a kernel. Having none is an id like any other."""
     attribute = op.attributes.get(SUBGRAPH)
     return attribute.value.data if attribute is not None and isa(attribute, IntegerAttr) else None
+
+
+def in_subgraph_of(op: _Op, member: Operation) -> _Op:
+    """`op`, given the id of `member` if that has one."""
+    if SUBGRAPH in member.attributes:
+        op.attributes[SUBGRAPH] = member.attributes[SUBGRAPH]
+    return op
 
 
 def dont_touch(op: Operation) -> bool:

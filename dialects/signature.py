@@ -68,3 +68,8 @@ def name_arguments(function: FuncOp, names: Sequence[str]) -> None:
         DictionaryAttr({NAME: StringAttr(name)} | attributes)
         for name, attributes in zip(names, argument_attributes(function), strict=True)
     )
+
+
+def attribute_list(entries: Sequence[dict[str, Attribute]]) -> ArrayAttr[DictionaryAttr] | None:
+    """The attributes of each argument, or of each result, as a function holds them."""
+    return ArrayAttr(map(DictionaryAttr, entries)) if any(entries) else None

@@ -46,9 +46,7 @@ class Host:
 
     def listed(self, storages: Sequence[Storage]) -> SSAValue:
         if (key := tuple(storages)) not in self._buffers:
-            self._buffers[key] = self._named(
-                tiling.ListOp([self.buffer(each) for each in storages]), "buffers"
-            )
+            self._buffers[key] = self._named(tiling.ListOp(list(map(self.buffer, storages))), "buffers")
         return self._buffers[key]
 
     def replace_graph(self) -> None:

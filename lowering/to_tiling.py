@@ -21,7 +21,7 @@ from .chip_checks import check_chip, check_cores
 from .cube import emit_cube
 from .graph.reader import Reader
 from .graph.schedule import Batch
-from .graph.tasks import AiCpuTask, ConcatV2Task, CubeTask
+from .graph.tasks import AiCpuCall, AiCpuTask, ConcatV2Task, CubeTask
 from .host import Host
 from .policy import Policy, policies
 from .tiles.emit import emit_launch
@@ -94,11 +94,10 @@ def _emit_tasks(batch: Batch, host: Host, cores: int | None) -> None:
         case ConcatV2Task():
             emit_concat_v2(task, host, cores)
         case AiCpuTask():
-            instructions = [
-                located(
-                    op_type.of([(host.buffer(each), 0) for each in buffers], {"count": count}, **properties),
-                    task.op,
-                )
-                for op_type, buffers, count, properties in task.calls
-            ]
+            instructions = [located(_aicpu_instruction(call, host), task.op) for call in task.calls]
             host.add(located(tiling.AiCpuOp(instructions), task.op))
+
+
+def _aicpu_instruction(call: AiCpuCall, host: Host) -> tiling.Instruction:
+    places = [(host.buffer(each), 0) for each in call.buffers]
+    return call.op_type.of(places, {"count": call.elements}, **call.properties)

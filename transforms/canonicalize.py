@@ -146,11 +146,8 @@ def _outer_use(concat: ConcatOp) -> Use | None:
     """The concat's latest use, if that is by a concat that could take in its inputs."""
     use = concat.result.first_use
     outer = use and use.operation
-    return (
-        use
-        if isinstance(outer, ConcatOp) and outer.axis == concat.axis and _may_join(concat, outer)
-        else None
-    )
+    takes_in = isinstance(outer, ConcatOp) and outer.axis == concat.axis and _may_join(concat, outer)
+    return use if takes_in else None
 
 
 def _leaves(concat: ConcatOp) -> tuple[list[SSAValue], list[ConcatOp]]:

@@ -144,9 +144,9 @@ def _remove_dead_ops(module: ModuleOp) -> list[Operation]:
 
 def _only_computes(op: Operation) -> bool:
     """Whether the op's results are all there is to it, as for any op on immutable tensors."""
-    return (
-        bool(op.results) and not op.regions and (isinstance(op, TensorOpInterface) or is_side_effect_free(op))
-    )
+    if not op.results or op.regions:
+        return False
+    return isinstance(op, TensorOpInterface) or is_side_effect_free(op)
 
 
 def _readers(op: Operation) -> Iterator[Operation]:

@@ -1,7 +1,7 @@
 """Replaces each op that compiles as other ops with those ops."""
 
 from xdsl.builder import Builder
-from xdsl.dialects.builtin import ModuleOp, UnknownLoc
+from xdsl.dialects.builtin import UnknownLoc
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.utils.exceptions import VerifyException
@@ -12,9 +12,9 @@ from ..dialects.locations import error_at
 _MAX_NESTING = 64
 
 
-def decompose(module: ModuleOp) -> None:
+def decompose(root: Operation) -> None:
     """The new ops inherit the old one's place in the source, its `subgraph` and its `dont_touch`."""
-    pending = [(op, 0) for op in module.walk(reverse=True) if isinstance(op, DecomposeInterface)]
+    pending = [(op, 0) for op in root.walk(reverse=True) if isinstance(op, DecomposeInterface)]
     while pending:
         op, nesting = pending.pop()
         if nesting > _MAX_NESTING:

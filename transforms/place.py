@@ -1,7 +1,6 @@
 """`ascend-place`: moves a graph's work into `ub`, with loads and stores at the edges of each kernel."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -12,10 +11,10 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ..dialects.ascend import AsStridedOp, LoadOp, StoreOp
 from ..dialects.interfaces import (
-    SUBGRAPH,
     ElementwiseInterface,
     PiecewiseInterface,
     StridedInterface,
+    in_subgraph_of,
     subgraph,
 )
 from ..dialects.locations import located
@@ -23,8 +22,6 @@ from ..dialects.signature import functions
 from ..dialects.tensor import TensorType, tensor_type
 from ..hardware.units import Memory
 from .decompose import decompose
-
-_Op = TypeVar("_Op", bound=Operation)
 
 
 @dataclass(frozen=True)
@@ -58,10 +55,8 @@ class _Placer:
             elif self._belongs_in_ub(op):
                 op.operands = [self._in_ub(value, op) for value in op.operands]
                 for result in op.results:
-                    moved = Rewriter.replace_value_with_new_type(
-                        result, tensor_type(result).with_(memory=Memory.UB)
-                    )
-                    self._moved[moved] = op
+                    in_ub = tensor_type(result).with_(memory=Memory.UB)
+                    self._moved[Rewriter.replace_value_with_new_type(result, in_ub)] = op
             elif any(value in self._moved for value in op.operands):
                 op.operands = [self._in_gm(value) for value in op.operands]
 
@@ -73,14 +68,14 @@ class _Placer:
         producer = self._moved.get(op.operands[0]) if isinstance(op, StridedInterface) else None
         if producer is None or isinstance(op, AsStridedOp) or subgraph(op) not in (None, subgraph(producer)):
             return False
-        _join_kernel(op, producer)
+        in_subgraph_of(op, producer)
         return True
 
     def _in_ub(self, value: SSAValue, reader: Operation) -> SSAValue:
         if value in self._moved and subgraph(self._moved[value]) == subgraph(reader):
             return value
         if (key := (value, subgraph(reader))) not in self._loads:
-            load = _join_kernel(LoadOp(self._in_gm(value)), reader)
+            load = in_subgraph_of(LoadOp(self._in_gm(value)), reader)
             self._loads[key] = _insert(load, reader, InsertPoint.before(reader), value, "ub")
         return self._loads[key]
 
@@ -90,9 +85,8 @@ class _Placer:
         return self._stores.get(value, value)
 
     def _store(self, value: SSAValue, producer: Operation) -> SSAValue:
-        return _insert(
-            _join_kernel(StoreOp(value), producer), producer, InsertPoint.after(producer), value, "gm"
-        )
+        store = in_subgraph_of(StoreOp(value), producer)
+        return _insert(store, producer, InsertPoint.after(producer), value, "gm")
 
     def _result(self, value: SSAValue, op: ReturnOp, returned: set[SSAValue]) -> SSAValue:
         """Each result needs a buffer of its own."""
@@ -111,12 +105,6 @@ class _Placer:
 
 def _is_plain_gm(value: SSAValue) -> bool:
     return isinstance(value.type, TensorType) and value.type.memory is Memory.GM and not value.type.has_origin
-
-
-def _join_kernel(op: _Op, member: Operation) -> _Op:
-    if SUBGRAPH in member.attributes:
-        op.attributes[SUBGRAPH] = member.attributes[SUBGRAPH]
-    return op
 
 
 def _insert(op: Operation, like: Operation, point: InsertPoint, source: SSAValue, suffix: str) -> SSAValue:

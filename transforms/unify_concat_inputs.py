@@ -13,7 +13,7 @@ from xdsl.pattern_rewriter import (
 )
 
 from ..dialects.ascend import ConcatOp, Ub2UbOp
-from ..dialects.interfaces import SUBGRAPH, dont_touch
+from ..dialects.interfaces import dont_touch, in_subgraph_of
 from ..dialects.locations import located
 from ..dialects.sizes import Proof
 from ..dialects.tensor import tensor_type
@@ -85,9 +85,7 @@ class UnifyInputs(RewritePattern):
             return
         inputs = list(concat.inputs)
         for position in decision.copies:
-            copy = rewriter.insert(located(Ub2UbOp(inputs[position]), concat))
-            if SUBGRAPH in concat.attributes:
-                copy.attributes[SUBGRAPH] = concat.attributes[SUBGRAPH]
+            copy = rewriter.insert(located(in_subgraph_of(Ub2UbOp(inputs[position]), concat), concat))
             if name := inputs[position].name_hint:
                 copy.result.name_hint = f"{name}_input_{position}_ub_cpy"
             inputs[position] = copy.result

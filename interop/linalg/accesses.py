@@ -48,9 +48,8 @@ def read(graph: GraphBuilder, source: SSAValue, indices: Sequence[Size], loops: 
     used = [loop for driver in drivers for loop in driver]
     if len(set(used)) < len(used) or any(len(driver) > 1 for driver in drivers):
         layout = _flat_layout(shape, indices, loops)
-        return graph.add(
-            AsStridedOp(graph.reshape(source, [-1]), loops, layout.strides, layout.offset)
-        ).result
+        flat = graph.reshape(source, [-1])
+        return graph.add(AsStridedOp(flat, loops, layout.strides, layout.offset)).result
     extents = [loops[driver[0]] if driver else 1 for driver in drivers]
     steps = [axis.strides[driver[0]] if driver else 1 for axis, driver in zip(axes, drivers, strict=True)]
     value = window(graph, source, [axis.offset for axis in axes], extents, steps)

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 from xdsl.context import Context
 from xdsl.dialects import builtin, scf, tensor
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IndexType, ModuleOp, StringAttr
+from xdsl.dialects.builtin import IndexType, ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -17,7 +18,7 @@ from xdsl.utils.hints import isa
 
 from ...dialects.elements import Element
 from ...dialects.locations import error_at, spell_location
-from ...dialects.signature import argument_attributes, argument_names, functions
+from ...dialects.signature import argument_attributes, argument_names, attribute_list, functions
 from ...dialects.size_syntax import parse_sizes
 from ...dialects.sizes import Size, differ, spell, symbol
 from ...dialects.tensor import TensorType, tensor_type
@@ -51,12 +52,10 @@ def _convert(function: FuncOp) -> FuncOp:
         # Now that the ops have shown which `?` extents are equal, those can share a name from the start.
         reader = _read(function, {name: reader.resolve(symbol(name)) for name in reader.equalities})
     reader.graph.unsupported.check()
-    notes = [dict(entry.data) for entry in function.res_attrs or ()]
+    notes = chain((entry.data for entry in function.res_attrs or ()), repeat(dict[str, Attribute]()))
     results = [
-        reader.graph.cast(
-            reader.values[value], _element(value.type, notes[index] if index < len(notes) else {})
-        )
-        for index, value in enumerate(terminator.operands)
+        reader.graph.cast(reader.values[value], _element(value.type, attributes))
+        for value, attributes in zip(terminator.operands, notes, strict=False)
     ]
     (converted,) = functions(reader.graph.finish(results))
     converted.detach()
@@ -66,7 +65,7 @@ def _convert(function: FuncOp) -> FuncOp:
         {key: value for key, value in attributes.items() if key not in (EXTENTS, UNSIGNED)}
         for attributes in argument_attributes(function)
     ]
-    converted.arg_attrs = ArrayAttr(map(DictionaryAttr, kept)) if any(kept) else None
+    converted.arg_attrs = attribute_list(kept)
     return converted
 
 

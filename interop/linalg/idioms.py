@@ -60,9 +60,8 @@ def recognise(
 def _matches(pattern: SSAValue, value: SSAValue, bound: dict[SSAValue, SSAValue]) -> bool:
     if isinstance(pattern.owner, arith.ConstantOp):
         # As text, because -0.0 and 0.0 are equal as numbers.
-        return isinstance(value.owner, arith.ConstantOp) and str(value.owner.value) == str(
-            pattern.owner.value
-        )
+        wanted = str(pattern.owner.value)
+        return isinstance(value.owner, arith.ConstantOp) and str(value.owner.value) == wanted
     if pattern in bound:
         return bound[pattern] is value
     if isinstance(pattern, OpResult) and type(value.owner) is not type(pattern.op):
@@ -118,22 +117,16 @@ def _spellings(
 
     # Where these ops are undefined, any result will do.
     if source is to and to.is_integer:
-        yield (
-            2,
-            single(arith.DivSIOp if to.kind is Kind.SIGNED else arith.DivUIOp),
-            partial(_emit_function, DivOp),
-        )
+        divide = arith.DivSIOp if to.kind is Kind.SIGNED else arith.DivUIOp
+        yield 2, single(divide), partial(_emit_function, DivOp)
     if source.is_float and to.is_integer:
         convert = arith.FPToSIOp if to.kind is Kind.SIGNED else arith.FPToUIOp
         yield 1, single(convert), partial(GraphBuilder.cast, to=to)
     if to.is_float and to.bits <= 16 and source is Element.F64:
         yield 1, single(arith.TruncFOp), partial(_round_once, to)
     if to.is_float and to.bits <= 16 and (source.is_integer or source is Element.I1):
-        yield (
-            1,
-            single(arith.SIToFPOp if source.kind is Kind.SIGNED else arith.UIToFPOp),
-            partial(_round_once, to),
-        )
+        convert = arith.SIToFPOp if source.kind is Kind.SIGNED else arith.UIToFPOp
+        yield 1, single(convert), partial(_round_once, to)
     if source.is_float and to.is_float and source.bits < to.bits:
         yield 1, single(arith.ExtFOp), partial(GraphBuilder.cast, to=to)
     if source.is_float and to.is_float and to.bits < source.bits <= 16:

@@ -94,15 +94,9 @@ class Reader:
             values = np.array(attribute.value.data % 2**64, np.uint64).astype(element.dtype)
         elif isa(attribute, FloatAttr):
             values = np.frombuffer(encode(attribute.value.data, element), element.dtype).reshape(())
-        elif isa(attribute, DenseIntOrFPElementsAttr) and attribute.shape_is_complete | (
-            0 in attribute.get_shape()
-        ):
-            data = attribute.data.data
-            values = (
-                np.frombuffer(data, np.uint8) != 0
-                if element is Element.I1
-                else np.frombuffer(data, element.dtype)
-            )
+        elif isa(attribute, DenseIntOrFPElementsAttr) and _is_complete(attribute):
+            data = np.frombuffer(attribute.data.data, np.uint8)
+            values = data != 0 if element is Element.I1 else data.view(element.dtype)
             _refuse_misread(values)
             values = values.reshape(attribute.get_shape())
         else:
@@ -151,6 +145,10 @@ class Reader:
             self.values[value] = self.graph.argument(name, shape, element_of(value.type))
         except VerifyException:
             self.values[value] = self.graph.argument(name, (), Element.F32)
+
+
+def _is_complete(literal: DenseIntOrFPElementsAttr) -> bool:
+    return literal.shape_is_complete or 0 in literal.get_shape()
 
 
 def _are_natural(*sizes: Size) -> bool:

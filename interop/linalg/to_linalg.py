@@ -4,31 +4,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects import tensor
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, UnitAttr
+from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
 from ...dialects import ascend
 from ...dialects.ascend.windows import WholeCopyOp
 from ...dialects.elements import Element, Kind
 from ...dialects.interfaces import (
-    DecomposeInterface,
     ElementwiseInterface,
     PiecewiseInterface,
     StridedInterface,
 )
 from ...dialects.layout import Layout
 from ...dialects.locations import error_at, place
-from ...dialects.signature import argument_attributes, check_signature, functions
+from ...dialects.signature import argument_attributes, attribute_list, check_signature, functions
 from ...dialects.sizes import sole_name, spell
 from ...dialects.tensor import TensorType, tensor_type
+from ...transforms.decompose import decompose
 from ..unsupported import Unsupported, UnsupportedOps
 from .scalars import ScalarBuilder
 from .types import EXTENTS, UNSIGNED, builtin_type
@@ -46,6 +45,7 @@ class AscendToLinalgPass(ModulePass):
             signature = (*function.function_type.inputs, *function.function_type.outputs)
             if any(isinstance(kind, TensorType) for kind in signature):
                 check_signature(function)
+                decompose(function)
                 Rewriter.replace_op(function, _convert(function))
 
 
@@ -78,16 +78,11 @@ def _convert(function: FuncOp) -> FuncOp:
                 break
             written.location = op.location
 
-    op = function.body.block.first_op
-    while op is not None and not isinstance(op, ReturnOp):
-        if isinstance(op, DecomposeInterface):
-            op = _decompose(op)
-        else:
-            write(op)
-            op = op.next_op
-    assert op is not None
+    *body, terminator = function.body.block.ops
+    for op in body:
+        write(op)
     unsupported.check()
-    returned = writer.add(ReturnOp(*(values[operand] for operand in op.operands)))
+    returned = writer.add(ReturnOp(*(values[operand] for operand in terminator.operands)))
     types = writer.block.arg_types, returned.operand_types
     converted = FuncOp(function.sym_name.data, types, Region(writer.block), function.sym_visibility)
     converted.attributes, converted.location = dict(function.attributes), function.location
@@ -95,17 +90,9 @@ def _convert(function: FuncOp) -> FuncOp:
         attributes | _extents(kind) | _sign(kind)
         for kind, attributes in zip(arguments, argument_attributes(function), strict=True)
     ]
-    converted.arg_attrs = _attribute_list(notes)
-    converted.res_attrs = _attribute_list([_sign(tensor_type(operand)) for operand in op.operands])
+    converted.arg_attrs = attribute_list(notes)
+    converted.res_attrs = attribute_list([_sign(tensor_type(operand)) for operand in terminator.operands])
     return converted
-
-
-def _decompose(op: DecomposeInterface) -> Operation | None:
-    """Replaces `op` with its parts, and returns the op that is now in its place."""
-    block, before = op.parent, op.prev_op
-    assert block is not None
-    Rewriter.replace_op(op, [], op.decompose(Builder(InsertPoint.before(op))))
-    return block.first_op if before is None else before.next_op
 
 
 def _write(writer: Writer, op: Operation, operands: Sequence[SSAValue]) -> Sequence[SSAValue]:
@@ -149,9 +136,8 @@ def _write_single(
             return writer.transpose(operands[0], sources[0].shape, op.axes)
         case ascend.BroadcastOp():
             body = ScalarBuilder([result.element])
-            return writer.generic(
-                operands, shape, body, body.arguments[0], [_broadcast_map(sources[0], result)]
-            )
+            reads = _broadcast_map(sources[0], result)
+            return writer.generic(operands, shape, body, body.arguments[0], [reads])
         case ascend.ConcatOp():
             return writer.add(tensor.ConcatOp(operands, op.axis, builtin_type(shape, result.element))).result
         case ascend.AsStridedScatterOp():
@@ -195,7 +181,3 @@ def _extents(kind: TensorType) -> dict[str, Attribute]:
 
 def _sign(kind: TensorType) -> dict[str, Attribute]:
     return {UNSIGNED: UnitAttr()} if kind.element.kind is Kind.UNSIGNED else {}
-
-
-def _attribute_list(entries: Sequence[dict[str, Attribute]]) -> ArrayAttr[DictionaryAttr] | None:
-    return ArrayAttr(map(DictionaryAttr, entries)) if any(entries) else None

@@ -1,4 +1,4 @@
-"""Finds the types of the outputs of a node that we cannot translate."""
+"""Finds the types of the outputs of a node that has no translation."""
 
 from collections.abc import Mapping
 

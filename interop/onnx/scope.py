@@ -35,7 +35,7 @@ class Scope:
         return self.tensors[name]
 
     def operand(self, node: Node, index: int = 0) -> SSAValue:
-        node.value(index)
+        node.value(index)  # refuses an input that is missing
         return self.tensor(node.inputs[index])
 
     def operands(self, node: Node) -> list[SSAValue]:

@@ -1,4 +1,4 @@
-"""Learns the shape of every value of a model that holds ops we do not have."""
+"""Learns the shape of every value of a model that holds ops with no translation."""
 
 import warnings
 from collections.abc import Mapping, Sequence

@@ -21,7 +21,7 @@ TRANSLATIONS: Mapping[str, Callable[[Node, Scope], SSAValue | Sequence[SSAValue]
 def translate(node: Node, scope: Scope) -> list[Value]:
     """Adds the node's ops to the scope's function, and gives the types of its outputs."""
     if node.kind not in TRANSLATIONS:
-        raise Unsupported("")
+        raise Unsupported()
     node.check()
     made = TRANSLATIONS[node.kind](node, scope)
     results = [made] if isinstance(made, SSAValue) else list(made)

@@ -1,1 +1,1 @@
-"""aclnnCat."""
+"""CANN's aclnnCat, from its checks to the kernels that it queues."""

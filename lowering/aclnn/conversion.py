@@ -67,15 +67,9 @@ class _Expansion:
         call, views = self._call, dict[SSAValue, Layout]()
         layouts = [_layout(value, views) for value in call.operands]
         layouts.append(self._scatter.layout if self._scatter else Layout.dense(call.result.type.shape))
+        values = (*call.operands, call.result)
         try:
-            *inputs, out = (
-                Tensor(
-                    static(layout.shape), str(tensor_type(value).element), static(layout.strides), 0, label
-                )
-                for value, layout, label in zip(
-                    (*call.operands, call.result), layouts, call.tensor_formats, strict=True
-                )
-            )
+            *inputs, out = map(_described, values, layouts, call.tensor_formats)
             return schedule_cat(check_call(inputs, call.dim.value.data, out, soc), soc)
         except AclnnError as error:
             raise AclnnError(error.status, error.cause, place(call)) from None
@@ -124,6 +118,10 @@ class _Expansion:
             op.attributes[DONT_TOUCH] = UnitAttr()
         Rewriter.insert_op(located(op, self._call), InsertPoint.before(self._call))
         return op.results[0]
+
+
+def _described(value: SSAValue, layout: Layout, format: str) -> Tensor:
+    return Tensor(static(layout.shape), str(tensor_type(value).element), static(layout.strides), 0, format)
 
 
 def _layout(value: SSAValue, known: dict[SSAValue, Layout]) -> Layout:

@@ -80,16 +80,14 @@ def schedule_cat(call: Call | None, soc: Soc) -> Schedule:
     ruled_out[Route.STRIDED.value] = reason
     if (reason := why_not_single(call)) is None:
         value = queue.contiguous(*call.inputs)
-        return queue.finish(
-            Route.SINGLE, queue.concat([value]) if value.element.bits == 4 else value, ruled_out
-        )
+        value = queue.concat([value]) if value.element.bits == 4 else value
+        return queue.finish(Route.SINGLE, value, ruled_out)
     ruled_out[Route.SINGLE.value] = reason
     if reason := queue.why_not_concat_v2(map(queue.input, call.inputs), call.promoted):
         ruled_out[Kernel.CONCAT_V2.value] = reason
     size = batch_size(reason is None, soc)
-    values = queue.batches(
-        (queue.cast(queue.contiguous(index), call.promoted) for index in call.inputs), size
-    )
+    prepared = (queue.cast(queue.contiguous(index), call.promoted) for index in call.inputs)
+    values = queue.batches(prepared, size)
     while len(values) > 1:
         values = queue.batches(values, size)
     return queue.finish(Route.BATCHED, values[0], ruled_out)

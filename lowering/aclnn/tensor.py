@@ -11,11 +11,14 @@ from ...dialects.aclnn import DEFAULT_FORMAT
 from ...dialects.elements import Element
 from ...dialects.layout import dense_strides
 from ...dialects.sizes import spell
+from ...dialects.tensor import MAX_RANK
 from .status import invalid
 from .type_names import element_named, unknown_type
 
 MAX_ELEMENTS = 1 << 59
 """Keeps a tensor under 2^63 bytes in whichever type it is cast to."""
+_MAX_DESCRIBED_RANK = 64
+"""Up to this, a rank that is too high is for the call to refuse, in the order of its checks."""
 
 
 @dataclass(frozen=True, init=False)
@@ -83,8 +86,8 @@ class Tensor:
 
 def checked_shape(extents: Iterable[int]) -> tuple[int, ...]:
     shape = whole_numbers("a shape", extents)
-    if len(shape) > 64:
-        raise invalid(f"a shape has {len(shape)} axes")
+    if len(shape) > _MAX_DESCRIBED_RANK:
+        raise invalid(f"a shape has {len(shape)} axes, and the limit is {MAX_RANK}")
     for axis, extent in enumerate(shape):
         if extent < 0:
             raise invalid(f"on axis {axis}, shape {spell(shape)} has the negative extent {extent}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 from xdsl.dialects import scf
@@ -45,12 +46,9 @@ def needs(ops: Sequence[Sequence[Access]], loop: scf.ForOp | None, accesses: Acc
         if len(sharers) == 1:
             store = _own_store(by_buffer[sharers[0]], loop, accesses)
         else:
-            placed = sorted(
-                (each for buffer in sharers for each in by_buffer[buffer]), key=lambda each: each[0]
-            )
-            store = _Store(
-                [(at, _by_address(access, accesses)) for at, access in placed], 1, 0 if loop else None
-            )
+            shared = sorted((each for buffer in sharers for each in by_buffer[buffer]), key=itemgetter(0))
+            by_address = [(at, _by_address(access, accesses)) for at, access in shared]
+            store = _Store(by_address, 1, 0 if loop else None)
         _scan(store, result)
     return result
 

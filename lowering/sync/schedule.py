@@ -25,7 +25,6 @@ class Carried:
     source: Pipe
     destination: Pipe
     distance: int
-    wait_before: int
     set_after: int
 
 
@@ -71,9 +70,9 @@ class Schedule:
 
     def _is_met(self, edge: Edge, source: int) -> bool:
         pipe, waiter = edge
-        return (pipe is waiter and self._soc.orders(pipe)) or source < self._clocks[waiter].get(
-            pipe, -UNBOUNDED
-        )
+        if pipe is waiter and self._soc.orders(pipe):
+            return True
+        return source < self._clocks[waiter].get(pipe, -UNBOUNDED)
 
     def _meet(self, edge: Edge, source: int, position: int) -> None:
         (pipe, waiter), length = edge, len(self._needs)
@@ -84,7 +83,7 @@ class Schedule:
         distance = ceil_div(-source, length)
         if (pipe, waiter, distance) not in self._carried:
             # A set that came before the wait in the body would find its flag still set.
-            self._carried[pipe, waiter, distance] = Carried(pipe, waiter, distance, position, position)
+            self._carried[pipe, waiter, distance] = Carried(pipe, waiter, distance, position)
             self.before[position].append(self._carried[pipe, waiter, distance])
         flag = self._carried[pipe, waiter, distance]
         flag.set_after = max(flag.set_after, source + distance * length)
