@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from xdsl.utils.str_enum import StrEnum
 
+from ...dialects.tiling.shuffles import OFFSET_BYTES
 from ...hardware.units import BLOCK, ceil_div
 from ..graph.affine import Access
 from ..policy import Policy
@@ -52,10 +53,11 @@ class Arranger:
             return broadcast
         best, turned = min(self._without_tables(move), key=lambda option: busy_ns(soc, option[0].steps))
         time, gathering = busy_ns(soc, best.steps), gather_ns(soc, [move])
-        if gathering is not None and gathering * _TABLE_FACTOR < time:
-            return Arrangement(Method.GATHER, gather(soc, [move], self._tables))
-        if gathering is None and (widened := widened_gather_ns(soc, move)) and widened * _TABLE_FACTOR < time:
-            return Arrangement(Method.GATHER, widened_gather(soc, move, self._tables))
+        if self._has_room(move.destination_end * OFFSET_BYTES):
+            if gathering is not None and gathering * _TABLE_FACTOR < time:
+                return Arrangement(Method.GATHER, gather(soc, [move], self._tables))
+            if gathering is None and (wide := widened_gather_ns(soc, move)) and wide * _TABLE_FACTOR < time:
+                return Arrangement(Method.GATHER, widened_gather(soc, move, self._tables))
         self._turned = turned
         return best
 
@@ -125,4 +127,7 @@ class Arranger:
     def _if_small(self, steps: list[Step] | None) -> list[Step] | None:
         """Unused lanes take room too, so that even the smallest tile may not fit."""
         reach = max((place.reach for step in steps or () for place in step.places), default=0)
-        return steps if not self._policy.caution or reach <= self._policy.scratch_bytes else None
+        return steps if self._has_room(reach) else None
+
+    def _has_room(self, size: int) -> bool:
+        return not self._policy.caution or size <= self._policy.scratch_bytes

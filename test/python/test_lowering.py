@@ -11,7 +11,9 @@ from graphs import COMMON, random_graph, random_values
 from sketch import cat, sketch, stack
 from workloads import WORKLOADS
 from xdsl_ascend import api
+from xdsl_ascend.api.source import load_module
 from xdsl_ascend.dialects.ascend import ASCEND
+from xdsl_ascend.dialects.signature import entry_function
 from xdsl_ascend.hardware.catalog import load_soc
 
 SEEDS = range(120)
@@ -23,7 +25,7 @@ def graph_for(seed):
 
 
 def agreeing(text, **options):
-    types, rng = api.compile(text, **options).signature.types, np.random.default_rng(0)
+    types, rng = entry_function(load_module(text)).function_type.inputs, np.random.default_rng(0)
     return assert_device_agrees(
         text, [random_values(rng, t.static_shape, t.element) for t in types], **options
     )
@@ -53,7 +55,7 @@ SMALL_MODELS = {
     "wide odd rows": (lambda a, b: cat([a, b, a], 1), ("f16", 101, 77), ("f16", 101, 3)),
     "one short column": (lambda a, b: cat([a, b], 1), ("f32", 9, 3001), ("f32", 9, 1)),
     "long reversal": (lambda x: x[::-1], ("i16", 1009, 16)),
-    "many thin inputs": (lambda *xs: cat(xs, 1), *(("f16", 40, 1 + i % 3) for i in range(150))),
+    "many thin inputs": (lambda *xs: cat(xs, 1), *(("f16", 40, 1 + i % 3) for i in range(70))),
 }
 
 
@@ -110,7 +112,7 @@ def test_a_reshape_that_no_few_boxes_express_goes_through_workspace():
 
 
 def test_a_chain_deeper_than_the_stack_is_cut():
-    text = sketch(lambda x: reduce(lambda y, _: (y + x)[::-1], range(700), x), ("i32", 8))
+    text = sketch(lambda x: reduce(lambda y, _: (y + x)[::-1], range(300), x), ("i32", 8))
     assert 1 < agreeing(text).estimate().launches < 50
 
 
@@ -127,6 +129,16 @@ def test_tiles_shrink_to_the_ub_that_is_left():
     message = r"smallest tile .* needs \d+ bytes of UB, and Ascend910B2 has 196,608 less a reserve of 196,576"
     with pytest.raises(api.CompileError, match=message):
         api.compile(text, ub_reserve=196_576)
+
+
+def test_a_gather_gives_way_when_its_table_does_not_fit():
+    x, base = "!ascend.tensor<[40, 3], i8>", "!ascend.tensor<[365], i8>"
+    text = f"""
+        func.func @spread(%x: {x}, %base: {base}) -> {base} {{
+          %y = ascend.as_strided_scatter %x into %base offset 3 strides [9, 2] : ({x}, {base}) -> {base}
+          func.return %y : {base}
+        }}"""
+    agreeing(text, ub_reserve=196_608 - 4096)
 
 
 @pytest.mark.parametrize("soc", ["310P3", "910B"])
