@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from os.path import abspath
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.utils.hints import isa
@@ -21,7 +22,7 @@ def target(module: ModuleOp, soc: str | None = None, ub_reserve: int | None = No
     name, reserve = _recorded_soc(module), _recorded_reserve(module)
     if soc is not None:
         soc = canonical_name(soc)
-        if name not in (None, soc):
+        if name is not None and abspath(name) != abspath(soc):
             raise CompileError(f"error: the module is for {name} (its `{SOC}`), but {soc} was asked for")
     if ub_reserve is not None and reserve not in (None, ub_reserve):
         raise CompileError(

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from xdsl_ascend import api
 from xdsl_ascend.api import CompileError
 from xdsl_ascend.hardware.catalog import MAX_DESCRIPTION_BYTES, load_soc, soc_names
 from xdsl_ascend.hardware.units import Memory
@@ -42,6 +43,13 @@ def test_an_edited_file_is_read_again(tmp_path):
     for cores in (4, 6):
         (tmp_path / "chip.toml").write_text(f'extends = "910B2"\nvector_cores = {cores}')
         assert load_soc(tmp_path / "chip.toml").vector_cores == cores
+
+
+def test_two_spellings_of_one_path_do_not_conflict(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "chip.toml").write_text(SMALL)
+    text = 'builtin.module attributes {ascend.soc = "chip.toml"} { func.func @f() { func.return } }'
+    assert api.compile(text, soc=str(tmp_path / "chip.toml")).estimate().soc == "chip"
 
 
 MISTAKES = {
