@@ -40,6 +40,7 @@ class TilePlanner:
     """A value is named by an expression and its nest in the group. `shape` is the part of that which it holds."""
 
     def __init__(self, tile: Tile, policy: Policy) -> None:
+        self._is_cautious = policy.caution > 0
         self.steps: list[Step] = []
         self.notes: dict[str, None] = {}
         """How elements are rearranged, in words."""
@@ -159,8 +160,11 @@ class TilePlanner:
         span, _ = staged(self._soc, self._tile, hull)
         if span.run <= direct.run or prod(axis.count for axis in direct.axes) <= _FEW_BURSTS:
             return False
-        if direct.run < BLOCK or (not self._soc.has_padded_copy and direct.axes[-1].source % BLOCK):
+        if direct.run < BLOCK:
             return True
+        if not self._soc.has_padded_copy and direct.axes[-1].source % BLOCK:
+            # With no room for transposes, a copy for each row beats the scalar unit.
+            return not self._is_cautious
         needs_no_shuffle = direct.is_whole_blocks and all(axis.source % BLOCK == 0 for axis in direct.axes)
         staged_ns, direct_ns = (Work.of(self._soc, each).read for each in (self._transfers.load(span), steps))
         return needs_no_shuffle and staged_ns < _STAGING_GAIN * direct_ns

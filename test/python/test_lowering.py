@@ -131,6 +131,14 @@ def test_tiles_shrink_to_the_ub_that_is_left():
         api.compile(text, ub_reserve=196_576)
 
 
+def test_rows_too_wide_to_transpose_are_not_moved_byte_by_byte():
+    def time_us(width):
+        text = sketch(lambda a, b: cat([a, b], 1), *[("i8", 8000, width)] * 2)
+        return api.compile(text, soc="Ascend910A").estimate().time_us
+
+    assert time_us(257) < 20 * time_us(256)
+
+
 def test_a_gather_gives_way_when_its_table_does_not_fit():
     x, base = "!ascend.tensor<[40, 3], i8>", "!ascend.tensor<[365], i8>"
     text = f"""
