@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from agreement import assert_same_bits
 from graphs import random_graph, random_values
 from programs import ROOT
 from upstream import execute, from_linalg, mlir_opt, to_linalg
 from xdsl_ascend import api
 from xdsl_ascend.dialects.casts import Rounding
-from xdsl_ascend.dialects.comparison import differing
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.interop.linalg.types import MISSING
 
@@ -51,12 +51,6 @@ BY_HAND = {
           linalg.yield %sum : f32
         }} -> {T}""",
 }
-
-
-def assert_same_bits(actual, expected):
-    for a, b in zip(actual, expected, strict=True):
-        assert (a.shape, a.dtype) == (b.shape, b.dtype)
-        assert not differing(a, b).any(), (a[differing(a, b)], b[differing(a, b)])
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from torch_models import assert_same_bits, tensor, tiny_llama
+from torch_models import assert_same_tensor, tensor, tiny_llama
 from xdsl_ascend import api
 
 
@@ -26,7 +26,7 @@ def test_parts_run_on_the_device_and_the_rest_in_torch():
         return (a.softmax(0) + a).half()
 
     x, y = tensor(5, 3).nan_to_num(0, 1, -1), tensor(4, 5).nan_to_num(0, 1, -1)
-    assert_same_bits(compiled(f, soc="Ascend310P3")(x, y), f(x, y))
+    assert_same_tensor(compiled(f, soc="Ascend310P3")(x, y), f(x, y))
     assert device_ops() == [["neg", "permute", "cat", "mul"], ["add", "_to_copy"]]
     reports = api.torch_reports(clear=True)
     assert reports.left_to_torch == {("aten._softmax.default", "no such op here"): 1}
@@ -59,7 +59,7 @@ def test_strided_inputs_give_the_strides_of_eager(view):
 
     x = view(tensor(3, 4, 5))
     for actual, expected in zip(compiled(f)(x), f(x), strict=True):
-        assert_same_bits(actual, expected)
+        assert_same_tensor(actual, expected)
         assert actual.stride() == expected.stride()
     assert len(api.torch_reports().runs) == 2
 
@@ -72,7 +72,7 @@ def test_one_graph_serves_every_size():
     for rows, n in ((6, 2), (9, 4), (12, 5)):
         x = torch.arange(rows * 3).view(rows, 3)
         with torch.compiler.set_stance("default" if rows == 6 else "fail_on_recompile"):
-            assert_same_bits(run(x, n), f(x, n))
+            assert_same_tensor(run(x, n), f(x, n))
     assert device_ops() == [["slice", "mul", "slice", "cat"]] * 3
 
 
@@ -87,7 +87,7 @@ def test_mutation_and_random_numbers_keep_their_order():
         torch.manual_seed(0)
         total = torch.ones(4)
         results.append(torch.stack([function(torch.ones(4), total), total]))
-    assert_same_bits(*results)
+    assert_same_tensor(*results)
     assert any("slice_scatter" in ops for ops in device_ops())
 
 
@@ -98,7 +98,7 @@ def test_the_backward_pass_runs_on_the_device_too():
     x = torch.linspace(-1, 2, 5, requires_grad=True)
     loss = compiled(f)(x)
     api.torch_reports(clear=True)
-    assert_same_bits(*(torch.autograd.grad(each, x)[0] for each in (loss, f(x))))
+    assert_same_tensor(*(torch.autograd.grad(each, x)[0] for each in (loss, f(x))))
     assert any("neg" in ops for ops in device_ops())
 
 
@@ -107,14 +107,14 @@ def test_inexact_functions_move_only_on_request():
         return x.sin() * x
 
     x = torch.linspace(-3, 3, 99)
-    assert_same_bits(compiled(f)(x), f(x))
+    assert_same_tensor(compiled(f)(x), f(x))
     torch.testing.assert_close(compiled(f, exact=False)(x), f(x))
     assert device_ops() == [["mul"], ["sin", "mul"]]
 
 
 def test_a_type_that_the_chip_lacks_stays_with_torch():
     x = tensor(9, dtype=torch.bfloat16)
-    assert_same_bits(compiled(lambda x: x.float() + 1, soc="Ascend310P3")(x), x.float() + 1)
+    assert_same_tensor(compiled(lambda x: x.float() + 1, soc="Ascend310P3")(x), x.float() + 1)
     assert device_ops() == [["add"]]
     assert api.torch_reports().left_to_torch == {("aten._to_copy.default", "Ascend310P3 has no bf16"): 1}
 
@@ -126,7 +126,7 @@ def test_a_part_that_fails_for_some_sizes_falls_back_with_a_warning():
     run = compiled(f, dynamic=True)
     run(torch.ones(3))
     with pytest.warns(UserWarning, match="torch runs a part"):
-        assert_same_bits(run(torch.ones(5)), f(torch.ones(5)))
+        assert_same_tensor(run(torch.ones(5)), f(torch.ones(5)))
     assert device_ops() == [["add"]]
     assert [op for op, _ in api.torch_reports().left_to_torch] == ["aten.add.Tensor"]
 
@@ -153,7 +153,7 @@ def test_llama_generates_the_logits_and_caches_of_eager():
     expected = generate(model)
     model.forward = compiled(model.forward)
     for actual, each in zip(generate(model), expected, strict=True):
-        assert_same_bits(actual, each)
+        assert_same_tensor(actual, each)
     reports, keys_and_values = api.torch_reports(), 2 * 2 * 4  # for each layer and step
     assert sum(ops.count("neg") for ops in device_ops()) == keys_and_values  # queries turn as keys do
     lines = (line for run in reports.runs for line in run.graph.splitlines())

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.export import Dim
 from torch.nn import functional
-from torch_models import Forward, assert_same_bits, tensor
+from torch_models import Forward, assert_same_tensor, tensor
 from xdsl_ascend import api
 from xdsl_ascend.api.source import print_module
 from xdsl_ascend.interop.torch.nodes import TRANSLATIONS
@@ -91,7 +91,7 @@ def assert_as_eager(functions, *args, soc=None):
     model = Forward(lambda *given: [function(*given) for function in functions.values()])
     outputs = api.compile(api.from_torch(model, args), soc=soc).run(*map(to_array, args)).outputs
     for name, actual, expected in zip(functions, outputs, model(*args), strict=True):
-        assert_same_bits(actual, expected, name)
+        assert_same_tensor(actual, expected, name)
 
 
 def test_layout_ops():
@@ -166,7 +166,7 @@ def test_sizes_names_places_and_constants_are_kept():
         flat, named = model(x, cache, 0.5)
         outputs = program.run(x.numpy(), cache.numpy()).outputs
         for actual, expected in zip(outputs, (flat, *named.values()), strict=True):
-            assert_same_bits(actual, expected)
+            assert_same_tensor(actual, expected)
 
 
 def test_derived_sizes_stay_polynomials():
@@ -175,7 +175,7 @@ def test_derived_sizes_stay_polynomials():
     module = api.from_torch(model, (tensor(4), tensor(8)), (({0: n}, {0: 2 * n}),))
     assert "-> !ascend.tensor<[n - 1, 2*n], f32>" in print_module(module)
     x, y = tensor(7), tensor(14)
-    assert_same_bits(api.compile(module).run(x.numpy(), y.numpy()).outputs[0], model(x, y))
+    assert_same_tensor(api.compile(module).run(x.numpy(), y.numpy()).outputs[0], model(x, y))
 
 
 def test_one_error_lists_every_unsupported_node():

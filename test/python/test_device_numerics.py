@@ -11,13 +11,13 @@ from itertools import product
 
 import numpy as np
 import pytest
+from agreement import ARCHITECTURES
 from expected_casts import every_value, expected_cast, hard_values, wrong
 from xdsl_ascend import api
 from xdsl_ascend.dialects.edge_values import edge_values
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.hardware.catalog import load_soc
 
-CHIPS = ("Ascend910A", "Ascend310P3", "Ascend310B1", "Ascend910B2", "Ascend950PR_9589")
 ALL_CASTS = os.environ.get("ALL_CASTS") == "1"
 MODES = (None, "rint", "away", "floor", "ceil", "trunc", "odd")
 
@@ -29,7 +29,7 @@ def types_of(soc):
 
 
 def on_each_chip(wanted):
-    pairs = [(soc, element) for soc in CHIPS for element in types_of(soc) if wanted(element)]
+    pairs = [(soc, element) for soc in ARCHITECTURES for element in types_of(soc) if wanted(element)]
     return pytest.mark.parametrize(("soc", "element"), pairs, ids=str)
 
 

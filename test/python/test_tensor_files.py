@@ -23,11 +23,9 @@ def sample(tensor):
 
 
 def assert_same(actual, expected):
-    assert (actual.shape, actual.dtype, actual.tobytes()) == (
-        expected.shape,
-        expected.dtype,
-        expected.tobytes(),
-    )
+    """A file keeps the bits of a NaN too."""
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    assert actual.tobytes() == expected.tobytes()
 
 
 def npy_header(description, shape):

@@ -1,4 +1,4 @@
-"""Hand-written and random `tiling` kernels, loaded straight onto the device."""
+"""Hand-written `tiling` kernels, loaded straight onto the device."""
 
 from xdsl_ascend.api.source import load_module, new_context
 from xdsl_ascend.dialects.elements import Element

@@ -2,8 +2,8 @@
 
 import numpy as np
 import torch
+from agreement import assert_same_bits
 from graphs import random_values
-from xdsl_ascend.dialects.comparison import differing
 from xdsl_ascend.interop.torch.tensors import Strided, element_of, to_array
 
 
@@ -24,11 +24,10 @@ def tensor(*shape, dtype=torch.float32, seed=0):
     return Strided.of(torch.empty(shape, dtype=dtype)).holding(values)
 
 
-def assert_same_bits(actual, expected, label=""):
+def assert_same_tensor(actual, expected, label=""):
+    """Each is a torch tensor or an array."""
     actual, expected = (to_array(x) if isinstance(x, torch.Tensor) else x for x in (actual, expected))
-    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), label
-    wrong = differing(actual, expected)
-    assert not wrong.any(), f"{label}: {actual[wrong][:4]} in place of {expected[wrong][:4]}"
+    assert_same_bits([actual], [expected], label)
 
 
 def tiny_llama(**options):
