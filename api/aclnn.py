@@ -153,14 +153,13 @@ def _stage(name: str, value: Any, planned: Tensor) -> Array | None:
     if not planned.count:
         return None
     axes = zip(planned.shape, planned.strides, given.strides, strict=True)
-    if any(extent > 1 and a != b for extent, a, b in axes) and overlaps_itself(
-        planned.shape, planned.strides
-    ):
+    is_restrided = any(extent > 1 and a != b for extent, a, b in axes)
+    if is_restrided and overlaps_itself(planned.shape, planned.strides):
         raise invalid(
             f"{name} has strides {spell(given.strides)}, and cannot be given the planned "
             f"{spell(planned.strides)}, under which elements coincide"
         )
-    return Storage(planned).holding(operands.read(name, value, planned))
+    return Storage(planned).holding(operands.read(name, value))
 
 
 def _require_writable(out: Any, planned: Tensor) -> None:

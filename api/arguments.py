@@ -1,6 +1,6 @@
 """Matches the arrays that a caller gives to the arguments of a function."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -14,7 +14,7 @@ from ..dialects.locations import printable
 from ..dialects.signature import argument_names
 from ..dialects.sizes import sole_name, spell, substitute
 from ..dialects.tensor import TensorType, static, tensor_type, unbound
-from ..hardware.errors import CompileError, InputError
+from ..hardware.errors import CompileError, InputError, suggest
 from ..transforms.bind_sizes import check_names
 
 
@@ -99,6 +99,12 @@ class Signature:
             f"{expected.element}, but has shape {spell(array.shape)} and type {given or array.dtype}"
             + _conversion(array, expected.element)
         )
+
+
+def no_argument(name: str, names: Collection[str]) -> str:
+    """A message for a name that is none of the arguments'."""
+    hint = suggest(name, names) or f"; its arguments are {', '.join(names) or 'none'}"
+    return f"the program has no argument '{name}'{hint}"
 
 
 def _conversion(array: Array, to: Element) -> str:

@@ -31,17 +31,17 @@ def describe(name: str, value: Any) -> Tensor:
     size = array.itemsize
     # aclnn counts strides in elements. The host packs an array that has others, such as a record's field.
     whole = size and not any(stride % size for stride in array.strides)
-    return Tensor(
-        array.shape, array.dtype.name, [stride // size for stride in array.strides] if whole else None
-    )
+    strides = [stride // size for stride in array.strides] if whole else None
+    return Tensor(array.shape, array.dtype.name, strides)
 
 
-def read(name: str, value: Any, planned: Tensor) -> Array:
+def read(name: str, value: Any) -> Array:
     """The elements of an array that `require_like` has accepted."""
     if not is_torch(value):
         return _numpy(name, value)
-    integers = getattr(sys.modules["torch"], f"int{planned.element.bits}")
-    return value.detach().resolve_conj().resolve_neg().view(integers).numpy().view(planned.element.dtype)
+    from ..interop.torch.tensors import to_array
+
+    return to_array(value)
 
 
 def write(out: Any, values: Array) -> None:

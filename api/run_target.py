@@ -1,5 +1,6 @@
 """`xdsl-opt -t ascend-run`: runs a module on the device and prints what FileCheck can match."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import IO
 
@@ -12,10 +13,12 @@ from ..dialects.elements import Array, Element
 from ..dialects.signature import entry_function
 from ..dialects.sizes import spell
 from ..hardware.errors import InputError
+from ..interpreter.device import DEFAULT_MAX_INSTRUCTIONS
 from ..transforms.bind_sizes import parse_bindings
+from .arguments import Signature
 from .host import require_run_memory
 from .program import compile
-from .samples import iota_array, random_array
+from .samples import argument_stream, iota_array, random_array
 
 MAX_PRINTED = 4096
 """The elements of a result past which only its edges are printed."""
@@ -39,7 +42,7 @@ class RunTarget(Target):
     ub_reserve: int | None = None
     optimize: bool = True
     check: bool = True
-    max_instructions: int | None = None
+    max_instructions: int = DEFAULT_MAX_INSTRUCTIONS
 
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
         if self.inputs not in ("iota", "random"):
@@ -47,7 +50,6 @@ class RunTarget(Target):
         if self.seed < 0:
             raise InputError(f"error: seed must be 0 or more, not {self.seed}")
         sizes = parse_bindings(self.sizes)
-        budget = {} if self.max_instructions is None else {"max_instructions": self.max_instructions}
         program = compile(
             module,
             soc=self.soc,
@@ -56,24 +58,23 @@ class RunTarget(Target):
             optimize=self.optimize,
             ub_reserve=self.ub_reserve,
             function=self.function,
-            **budget,
+            max_instructions=self.max_instructions,
         )
         require_run_memory(entry_function(module, self.function), sizes, 0)
-        arrays: list[Array] = []
-        first = 0
-        for index in range(len(program.signature.types)):
-            tensor, rng = (
-                program.signature.bound_type(index, sizes),
-                np.random.default_rng([self.seed, index]),
-            )
-            arrays.append(iota_array(tensor, first) if self.inputs == "iota" else random_array(rng, tensor))
-            first += arrays[-1].size
-        result = program.run(*arrays, check=self.check)
+        result = program.run(*self._arguments(program.signature, sizes), check=self.check)
         for index, array in enumerate(result.outputs):
             print(f"result {index}: {spell(array.shape)} of {Element.of(array)}", file=output)
             print(_spell_values(array), file=output)
         for key, value in asdict(result.report).items():
             print(f"{key}: {value:.3f}" if isinstance(value, float) else f"{key}: {value}", file=output)
+
+    def _arguments(self, signature: Signature, sizes: Mapping[str, int]) -> Iterator[Array]:
+        first = 0
+        for index in range(len(signature.types)):
+            tensor, rng = signature.bound_type(index, sizes), argument_stream(self.seed, index)
+            array = iota_array(tensor, first) if self.inputs == "iota" else random_array(rng, tensor)
+            first += array.size
+            yield array
 
 
 def _spell_values(array: Array) -> str:

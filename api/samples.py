@@ -15,6 +15,11 @@ _SPECIAL = 5
 """The first edge values. For a float they are both zeros, NaN and both infinities."""
 
 
+def argument_stream(seed: int, argument: int) -> np.random.Generator:
+    """Each argument has its own, so that giving one does not change the others."""
+    return np.random.default_rng([seed, argument])
+
+
 def random_array(rng: np.random.Generator, tensor: TensorType) -> Array:
     """Finite values of moderate size, of both signs where the element type has them."""
     return _filled(tensor, lambda start, stop: _random_values(rng, stop - start, tensor.element))

@@ -13,9 +13,11 @@ import safetensors
 import safetensors.numpy
 
 from ..dialects.elements import Array, Element
+from ..dialects.packing import from_device_bytes, to_device_bytes
 from ..dialects.sizes import spell
 from ..dialects.tensor import TensorType
 from ..hardware.errors import InputError, suggest
+from .arguments import no_argument
 from .host import require_host_memory
 from .npy import read_npy, write_npy
 from .output_files import check_destination, whole_file
@@ -68,8 +70,7 @@ def read_tensors(path: Path, arguments: Mapping[str, TensorType]) -> dict[str, A
         archive = _Archive(path)
         for name in archive.names:
             if name not in arguments:
-                hint = suggest(name, arguments) or f"; its arguments are {', '.join(arguments) or 'none'}"
-                raise InputError(f"{path}: error: the program has no argument '{name}'{hint}")
+                raise InputError(f"{path}: error: {no_argument(name, arguments)}")
         return {name: archive.read(name, arguments[name].element) for name in archive.names}
 
 
@@ -90,7 +91,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Array]) -> None:
             case ".npy":
                 write_npy(stream, *arrays.values())
             case ".bin":
-                stream.write(_device_bytes(*arrays.values()).data)
+                stream.write(to_device_bytes(*arrays.values()).data)
             case ".npz":
                 with ZipFile(stream, "w") as archive:
                     for name, array in arrays.items():
@@ -123,7 +124,7 @@ class _Archive:
         stored = _SAFETENSORS_TYPES.get(entry["dtype"])
         if stored is None:
             raise ValueError(f"'{name}' is of type {entry['dtype']}, which no Ascend chip has")
-        array = _from_device_bytes(entry["data"], stored, tuple(entry["shape"]))
+        array = _unpacked(entry["data"], stored, tuple(entry["shape"]))
         as_bytes = stored is Element.UI8 and element in _SAFETENSORS_AS_BYTES
         return _checked(array.view(element.dtype) if as_bytes else array)
 
@@ -153,22 +154,11 @@ def _read_raw(path: Path, name: str, tensor: TensorType) -> Array:
             + (", but two to a byte" if tensor.element.bits == 4 else "")
         )
     require_host_memory(size, f"reading {path}")
-    return _from_device_bytes(path.read_bytes(), tensor.element, tensor.static_shape)
+    return _unpacked(path.read_bytes(), tensor.element, tensor.static_shape)
 
 
-def _from_device_bytes(data: bytes, element: Element, shape: tuple[int, ...]) -> Array:
-    flat = np.frombuffer(data, np.uint8)
-    if element.bits == 4:
-        flat = np.stack([flat & 15, flat >> 4], axis=1).reshape(-1)[: prod(shape)]
-    return flat.view(element.dtype).reshape(shape)
-
-
-def _device_bytes(array: Array) -> Array:
-    flat = array.reshape(-1).view(np.uint8)
-    if Element.of(array).bits != 4:
-        return flat
-    pairs = np.pad(flat, (0, flat.size % 2))
-    return pairs[::2] | pairs[1::2] << 4
+def _unpacked(data: bytes, element: Element, shape: tuple[int, ...]) -> Array:
+    return from_device_bytes(np.frombuffer(data, np.uint8), element, prod(shape)).reshape(shape)
 
 
 def _safetensors_bytes(arrays: Mapping[str, Array]) -> bytes:
@@ -180,7 +170,7 @@ def _safetensors_bytes(arrays: Mapping[str, Array]) -> bytes:
 def _checked(array: Array) -> Array:
     """`array`, unless a byte of it has bits set that its type lacks."""
     element = Element.from_dtype(array.dtype)
-    bits = 1 if element is Element.I1 else element.bits if element else 8
+    bits = element.value_bits if element else 8
     if bits < 8 and (largest := int(array.view(np.uint8).max(initial=0))) >> bits:
         raise ValueError(f"byte 0x{largest:02X} is not a value of {element}")
     return array

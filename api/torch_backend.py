@@ -49,10 +49,10 @@ def compile_graph(
 ) -> Callable[..., Any]:
     """Torch first turns the graph into ATen ops that mutate nothing, and derives the backward graph."""
     known = [each.name for each in fields(Options)]
-    for name in options.keys() - known:
-        raise CompileError(
-            f"error: there is no option '{name}' among {', '.join(known)}{suggest(name, known)}"
-        )
+    for name in options:
+        if name not in known:
+            hint = suggest(name, known)
+            raise CompileError(f"error: there is no option '{name}' among {', '.join(known)}{hint}")
     chosen = Options(**options)
     # A bad option must be an error here, and not a reason to leave each part to torch.
     soc = chosen.compile(GraphBuilder("options").finish([])).soc

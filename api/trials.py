@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from itertools import count
 from math import ceil, prod
 
-import numpy as np
-
 from ..dialects.elements import Array
 from ..dialects.tensor import TensorType
-from .samples import edge_arrays, random_array, special_array
+from .samples import argument_stream, edge_arrays, random_array, special_array
 
 _ENOUGH = 192
 """Elements of one argument that have room for every edge value. A smaller argument takes several rounds."""
@@ -39,7 +37,7 @@ def spell_sizes(sizes: Mapping[str, int]) -> str:
 
 def samples(types: Sequence[TensorType], seed: int) -> Iterator[Sample]:
     """Inputs that depend only on the types and the seed. The first are those that `xdsl-ascend run` draws."""
-    arguments = [(np.random.default_rng([seed, index]), tensor) for index, tensor in enumerate(types)]
+    arguments = [(argument_stream(seed, index), tensor) for index, tensor in enumerate(types)]
     yield Sample("random values", tuple(random_array(rng, tensor) for rng, tensor in arguments))
     rounds = _rounds(types)
     edges = [edge_arrays(rng, tensor, rounds) for rng, tensor in arguments]

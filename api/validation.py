@@ -177,9 +177,7 @@ def _completed(module: ModuleOp, finishing: Sequence[ModulePass]) -> ModuleOp:
 
 def _meaningless_op(module: ModuleOp) -> str | None:
     """The name of an op that keeps both interpreters from running the module, if there is one."""
+    if is_lowered(module):
+        return None
     known = ModuleOp | FuncOp | ReturnOp | TensorOpInterface
-    return (
-        None
-        if is_lowered(module)
-        else next((op.name for op in module.walk() if not isinstance(op, known)), None)
-    )
+    return next((op.name for op in module.walk() if not isinstance(op, known)), None)

@@ -6,9 +6,9 @@ from os.path import expanduser
 from pathlib import Path
 
 from ...dialects.elements import Array
-from ...hardware.errors import InputError, suggest
+from ...hardware.errors import InputError
 from ...transforms.bind_sizes import parse_bindings
-from ..arguments import Signature
+from ..arguments import Signature, no_argument
 from ..tensor_files import is_raw, read_tensor, read_tensors
 
 
@@ -65,8 +65,7 @@ def given_inputs(args: Namespace, signature: Signature) -> tuple[dict[int, Array
 def _position(name: str, signature: Signature, taken: Mapping[int, Path]) -> int:
     name = name if name in signature.names else name.removeprefix("%")
     if name not in signature.names:
-        hint = suggest(name, signature.names) or f"; its arguments are {', '.join(signature.names) or 'none'}"
-        raise InputError(f"error: the program has no argument '{name}'{hint}")
+        raise InputError(f"error: {no_argument(name, signature.names)}")
     if (index := signature.names.index(name)) in taken:
         raise InputError(f"error: argument '{name}' is given twice, first in {taken[index]}")
     return index

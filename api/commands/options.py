@@ -6,6 +6,7 @@ from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
+from ...interpreter.device import DEFAULT_MAX_INSTRUCTIONS
 from ..program import Program, compile
 
 
@@ -22,7 +23,6 @@ def add_program_options(parser: ArgumentParser) -> None:
 
 
 def compile_as_asked(args: Namespace, module: ModuleOp, soc: str | None, sizes: Mapping[str, int]) -> Program:
-    budget = {} if args.max_instructions is None else {"max_instructions": args.max_instructions}
     return compile(
         module,
         soc=soc,
@@ -30,7 +30,7 @@ def compile_as_asked(args: Namespace, module: ModuleOp, soc: str | None, sizes: 
         cores=args.cores,
         optimize=not args.no_optimize,
         ub_reserve=args.ub_reserve,
-        **budget,
+        max_instructions=args.max_instructions or DEFAULT_MAX_INSTRUCTIONS,
     )
 
 

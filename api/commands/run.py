@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
@@ -30,7 +29,7 @@ from ..html_report import html_report
 from ..output_files import check_destination, whole_file
 from ..program import Program, Result
 from ..reference import evaluate
-from ..samples import random_array
+from ..samples import argument_stream, random_array
 from ..source import load_module
 from ..summary import caveat, counted, summary_rows
 from ..tensor_files import check_output, write_tensors
@@ -109,9 +108,9 @@ def _check_destinations(args: Namespace, function: FuncOp) -> None:
 
 
 def _arguments(function: FuncOp, given: Mapping[int, Array], seed: int) -> list[Array]:
-    """Each has a stream of its own, so that giving one argument does not change the others."""
+
     return [
-        given[index] if index in given else random_array(np.random.default_rng([seed, index]), tensor)
+        given[index] if index in given else random_array(argument_stream(seed, index), tensor)
         for index, tensor in enumerate(map(tensor_type, function.args))
     ]
 
@@ -134,11 +133,12 @@ def _write_files(
         with whole_file(args.trace) as stream:
             stream.write(chrome_trace(program.soc.name, launches).encode())
     if args.report:
-        name, least = function.sym_name.data, None if program.is_lowered else least_traffic(function)
+        least = None if program.is_lowered else least_traffic(function)
+        page = html_report(
+            function.sym_name.data, program.soc, result.report, launches, program.remarks, least
+        )
         with whole_file(args.report) as stream:
-            stream.write(
-                html_report(name, program.soc, result.report, launches, program.remarks, least).encode()
-            )
+            stream.write(page.encode())
 
 
 def _plans(launches: Sequence[LaunchTimeline]) -> list[str]:
