@@ -18,7 +18,8 @@ from ..lowering.aclnn.schedule import Kernel, schedule_cat
 from ..lowering.aclnn.status import AclnnError, Status, invalid
 from ..lowering.aclnn.tensor import Tensor, whole_numbers
 from . import cat_operands as operands
-from .cat_module import Storage, call_module, fused_module
+from .cat_module import call_module, fused_module
+from .cat_storage import Storage
 from .program import Program, compile
 
 __all__ = ["AclnnError", "ConcatV2Tiling", "Plan", "Status", "Tensor", "cat", "concat_v2_tiling", "plan_cat"]

@@ -16,7 +16,7 @@ from ..hardware.errors import AscendError
 from ..interpreter import reference
 from .arguments import Signature
 from .comparison import first_difference, needs_tolerance
-from .host import require_run_memory
+from .host_memory import require_run_memory
 from .program import compile
 from .trials import Sample, samples
 
@@ -42,7 +42,7 @@ class Baseline:
     def of(module: ModuleOp, sizes: Mapping[str, int], seed: int) -> Baseline:
         """`module` has `sizes` bound already."""
         function = entry_function(module)
-        require_run_memory(function, {}, 0)
+        require_run_memory(function)
         run, types = _runner(module), Signature.of(function).types
         runs = [(sample, run(sample.inputs)) for sample in samples(types, seed)]
         return Baseline(sizes, runs, needs_tolerance(module))

@@ -1,8 +1,6 @@
 """A call of aclnnCat as a function, whose arguments are the storage of its tensors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from math import prod
 
 import numpy as np
 from xdsl.builder import Builder
@@ -13,50 +11,12 @@ from xdsl.rewriter import InsertPoint
 
 from ..dialects.aclnn import CatOp
 from ..dialects.ascend import AsStridedOp, AsStridedScatterOp, CastOp, ConcatOp, ConstantOp, ReshapeOp
-from ..dialects.elements import Array, Element
+from ..dialects.elements import Element
 from ..dialects.signature import DONATED
 from ..dialects.tensor import TensorType, tensor_type
 from ..lowering.aclnn.checks import Call
 from ..lowering.aclnn.tensor import Tensor
-from .host import require_host_memory
-
-
-@dataclass(frozen=True)
-class Storage:
-    """The device buffer behind a tensor: from its lowest element to its highest, or the tensor if dense."""
-
-    tensor: Tensor
-
-    @property
-    def offset(self) -> int:
-        return -sum(min(reach, 0) for reach in self._reaches())
-
-    @property
-    def type(self) -> TensorType:
-        flat = (1 + sum(map(abs, self._reaches())),)
-        return TensorType(self.tensor.shape if self.tensor.is_dense else flat, self.tensor.element)
-
-    def empty(self) -> Array:
-        shape, element = self.type.static_shape, self.tensor.element
-        require_host_memory(prod(shape) * element.size, f"the storage of {self.tensor}")
-        return np.zeros(shape, element.dtype)
-
-    def holding(self, values: Array) -> Array:
-        if self.tensor.is_dense:
-            return values
-        buffer = self.empty()
-        self.view(buffer)[...] = values
-        return buffer
-
-    def view(self, buffer: Array) -> Array:
-        """The tensor within `buffer`."""
-        size, axes = buffer.itemsize, zip(self.tensor.shape, self.tensor.strides, strict=True)
-        strides = [stride * size if extent > 1 else 0 for extent, stride in axes]
-        return np.ndarray(self.tensor.shape, buffer.dtype, buffer, self.offset * size, strides)
-
-    def _reaches(self) -> list[int]:
-        axes = zip(self.tensor.shape, self.tensor.strides, strict=True)
-        return [(extent - 1) * stride for extent, stride in axes]
+from .cat_storage import Storage
 
 
 def call_module(call: Call | None) -> ModuleOp:

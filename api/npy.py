@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 
 from ..dialects.elements import Array, Element
-from .host import require_host_memory
+from .host_memory import require_host_memory
 
 MAX_HEADER_BYTES = 10_000
 

@@ -25,7 +25,7 @@ from ..lowering.chip_checks import check_chip, check_cores
 from ..lowering.pipeline import CompilePass
 from ..transforms.remarks import collect_remarks
 from .arguments import Signature
-from .host import require_run_memory
+from .host_memory import require_run_memory
 from .source import Source, load_module, new_context, parse, print_module
 
 _CACHED_BINDINGS = 64
@@ -91,7 +91,7 @@ class Program:
         """Runs on NumPy arrays, in argument order. `progress` is told the share that is done."""
         arguments, sizes = self.signature.match(arrays, self._options.sizes)
         lowered = self._lowered(sizes)
-        require_run_memory(entry_function(lowered.module), {}, lowered.device.workspace_bytes)
+        require_run_memory(entry_function(lowered.module), workspace_bytes=lowered.device.workspace_bytes)
         return Result(*lowered.device.run(arguments, check, progress))
 
     def estimate(self) -> Report:

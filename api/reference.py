@@ -8,7 +8,7 @@ from ..dialects.elements import Array
 from ..dialects.signature import entry_function
 from ..interpreter import reference
 from .arguments import Signature
-from .host import require_reference_memory, require_run_memory
+from .host_memory import require_reference_memory, require_run_memory
 from .source import Source, load_module
 
 
@@ -22,6 +22,6 @@ def evaluate(
     arguments, bound = signature.match(arrays, signature.checked_sizes(sizes))
     if bound:
         bind_sizes(entry, bound)
-    require_run_memory(entry, {}, 0)
+    require_run_memory(entry)
     require_reference_memory(entry)
     return reference.evaluate(module, entry, arguments)

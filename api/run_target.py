@@ -16,7 +16,7 @@ from ..hardware.errors import InputError
 from ..interpreter.device import DEFAULT_MAX_INSTRUCTIONS
 from ..transforms.bind_sizes import parse_bindings
 from .arguments import Signature
-from .host import require_run_memory
+from .host_memory import require_run_memory
 from .program import compile
 from .samples import argument_stream, iota_array, random_array
 
@@ -60,7 +60,7 @@ class RunTarget(Target):
             function=self.function,
             max_instructions=self.max_instructions,
         )
-        require_run_memory(entry_function(module, self.function), sizes, 0)
+        require_run_memory(entry_function(module, self.function), sizes)
         result = program.run(*self._arguments(program.signature, sizes), check=self.check)
         for index, array in enumerate(result.outputs):
             print(f"result {index}: {spell(array.shape)} of {Element.of(array)}", file=output)

@@ -9,21 +9,20 @@ from typing import TypeAlias
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.printer import Printer
 from xdsl.universe import Universe
 from xdsl.utils.exceptions import ParseError
 
-from ..dialects.locations import error_at, place, printable
+from ..dialects.locations import printable
 from ..dialects.signature import entry_function
 from ..hardware.errors import AscendError, CompileError
 from ..hardware.text_files import read_text
 from .parser import SourceParser
+from .verifier import foreign_cause, verify
 
 Source: TypeAlias = str | os.PathLike[str] | ModuleOp
 
 MAX_SOURCE_BYTES = 1 << 28
-MAX_REGION_DEPTH = 16
 _MAX_EXCERPT = 160
 
 
@@ -72,13 +71,8 @@ def parse(text: str, name: str = "<text>") -> ModuleOp:
     except Exception as error:
         # xDSL's parser and attribute verifiers report some bad input with built-in exceptions.
         line = text.count("\n", 0, parser.pos if parser else 0) + 1
-        cause = "the text is nested too deeply" if isinstance(error, RecursionError) else _cause(error)
+        cause = "the text is nested too deeply" if isinstance(error, RecursionError) else foreign_cause(error)
         raise CompileError(f"{name}:{line}: error: {cause}") from None
-
-
-def verify(module: ModuleOp) -> None:
-    """Verifies as xDSL does, but names the place of an error and checks that values precede their uses."""
-    _verify_op(module, set(), 0)
 
 
 def print_module(module: ModuleOp, locations: bool = False) -> str:
@@ -98,43 +92,6 @@ def _read(source: str | os.PathLike[str]) -> ModuleOp:
 
         return read_onnx(path)
     return parse(read_text(path, "the program", MAX_SOURCE_BYTES), str(path))
-
-
-def _verify_op(op: Operation, defined: set[SSAValue], depth: int) -> None:
-    for operand in op.operands:
-        if operand not in defined:
-            name = f"%{operand.name_hint}" if operand.name_hint else "a value"
-            origin = f" at {place(operand.op)}" if isinstance(operand, OpResult) else ""
-            raise error_at(op, f"{op.name} uses {name} before its definition{origin}, or outside its region")
-    if op.regions and depth >= MAX_REGION_DEPTH:
-        raise error_at(op, f"regions are nested more than {MAX_REGION_DEPTH} deep")
-    for block in (block for region in op.regions for block in region.blocks):
-        _verify_block(block, defined, depth + 1)
-    try:
-        op.verify_()
-        if op.regions or op.next_op is None:
-            op.verify(verify_nested_ops=False)
-    except (AscendError, MemoryError):
-        raise
-    except Exception as error:
-        # Verifiers of xDSL's own dialects raise plain exceptions too.
-        raise error_at(op, _cause(error)) from None
-
-
-def _verify_block(block: Block, defined: set[SSAValue], depth: int) -> None:
-    local: list[SSAValue] = list(block.args)
-    defined.update(local)
-    for op in block.ops:
-        _verify_op(op, defined, depth)
-        defined.update(op.results)
-        local += op.results
-    defined.difference_update(local)
-
-
-def _cause(error: Exception) -> str:
-    if "sys.set_int_max_str_digits" in str(error):
-        return "a number has thousands of digits"
-    return printable(" ".join(str(error).split())[:1000]) or "this is not valid IR"
 
 
 def _excerpt(line: str, column: int) -> str:

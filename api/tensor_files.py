@@ -18,7 +18,7 @@ from ..dialects.sizes import spell
 from ..dialects.tensor import TensorType
 from ..hardware.errors import InputError, suggest
 from .arguments import no_argument
-from .host import require_host_memory
+from .host_memory import require_host_memory
 from .npy import read_npy, write_npy
 from .output_files import check_destination, whole_file
 

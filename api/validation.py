@@ -17,8 +17,9 @@ from ..hardware.errors import AscendError, CompileError, InputError
 from .arguments import Signature
 from .baseline import Baseline, Mismatch, bound
 from .pipelines import apply_pass, bound_by, owed, parse_passes, unfolded
-from .source import Source, load_module, print_module, verify
+from .source import Source, load_module, print_module
 from .trials import bindings, spell_sizes
+from .verifier import verify
 
 
 class Outcome(Enum):

@@ -24,7 +24,7 @@ from ...hardware.errors import InputError
 from ...interpreter.device.report import LaunchTimeline, Report
 from ..arguments import Signature
 from ..comparison import first_difference, needs_tolerance
-from ..host import require_reference_memory, require_run_memory
+from ..host_memory import require_reference_memory, require_run_memory
 from ..html_report import html_report
 from ..output_files import check_destination, whole_file
 from ..program import Program, Result
@@ -71,7 +71,7 @@ def main(args: Namespace) -> int:
         program = compile_as_asked(args, module, args.soc, sizes)
         if sizes:
             bind_sizes(function, sizes)
-        require_run_memory(function, {}, 0)
+        require_run_memory(function)
         require_reference_memory(function)
         launches = program.timeline() if args.trace or args.report or args.explain else ()
     with progress_bar("running") as progress:

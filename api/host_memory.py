@@ -27,9 +27,11 @@ def require_host_memory(size: int, what: str) -> None:
         )
 
 
-def require_run_memory(function: FuncOp, sizes: Mapping[str, int], workspace_bytes: int) -> None:
+def require_run_memory(
+    function: FuncOp, sizes: Mapping[str, int] | None = None, workspace_bytes: int = 0
+) -> None:
     """A run holds its tensors about twice over: as the device's bytes, and as arrays."""
-    size = _host_bytes([*function.function_type.inputs, *function.function_type.outputs], sizes)
+    size = _host_bytes([*function.function_type.inputs, *function.function_type.outputs], sizes or {})
     require_host_memory(2 * (size + workspace_bytes), "this run")
 
 
