@@ -17,12 +17,15 @@ from ..transforms.bind_sizes import BindSizesPass, parse_bindings
 from .source import new_context, universe
 
 
-def parse_passes(pipeline: str) -> list[ModulePass]:
+def parse_passes(pipeline: str | Iterable[str | ModulePass]) -> list[ModulePass]:
     """Any installed package's passes may be named."""
+    passes: list[ModulePass] = []
     try:
-        return [_build(spec) for spec in parse_pipeline(pipeline)]
+        for each in [pipeline] if isinstance(pipeline, str) else pipeline:
+            passes += map(_build, parse_pipeline(each)) if isinstance(each, str) else [each]
     except ArgSpecParseError as error:
         raise CompileError(f"error: {str(error).strip()}") from None
+    return passes
 
 
 def unfolded(passes: Iterable[ModulePass], module: ModuleOp) -> Iterator[ModulePass]:

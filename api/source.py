@@ -47,7 +47,7 @@ def load_module(source: Source, function: str | None = None) -> ModuleOp:
     else:
         module = _read(source)
         verify(module)
-    chosen = entry_function(module, function)
+    chosen = entry_function(module, None if function is None else str(function))
     for op in list(module.ops):
         if isinstance(op, FuncOp) and op is not chosen:
             module.body.block.erase_op(op)

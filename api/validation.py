@@ -65,7 +65,7 @@ class Verdict:
 
 def check(
     source: Source,
-    pipeline: str | Sequence[ModulePass] = "ascend-compile",
+    pipeline: str | Sequence[str | ModulePass] = "ascend-compile",
     *,
     soc: str | None = None,
     sizes: Mapping[str, int] | None = None,
@@ -80,7 +80,7 @@ def check(
         raise InputError(f"error: seed must be a whole number of 0 or more, not {seed!r}")
     module = load_module(source, function)
     target(module, soc)
-    passes = list(unfolded(parse_passes(pipeline) if isinstance(pipeline, str) else pipeline, module))
+    passes = list(unfolded(parse_passes(pipeline), module))
     if not passes:
         raise CompileError("error: the pipeline has no pass to check")
     baselines = _baselines(module, passes, sizes, seed)

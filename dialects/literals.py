@@ -143,7 +143,8 @@ def spell_values(values: Array) -> str:
 def _parse_real(parser: AttrParser) -> int | float:
     sign = -1 if parser.parse_optional_punctuation("-") else 1
     word = parser.parse_optional_keyword_in(("inf", "nan"))
-    return sign * (float(word) if word else parser.parse_number(allow_boolean=True))
+    magnitude = float(word) if word else parser.parse_number(allow_boolean=True)
+    return -0.0 if sign < 0 and not magnitude else sign * magnitude  # an int has no negative zero
 
 
 def _as_float(number: int | float) -> float:

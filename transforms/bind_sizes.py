@@ -42,7 +42,7 @@ def parse_bindings(entries: Sequence[str]) -> dict[str, int]:
 
 
 def check_names(values: Mapping[str, object], known: set[str]) -> None:
-    for name in values:
+    for name in map(str, values):
         if name not in known:
             listed = f"its sizes are {', '.join(sorted(known))}" if known else "all its sizes are numbers"
             raise CompileError(

@@ -231,3 +231,8 @@ def test_the_commands_other_statuses(capsys):
     assert "no pass changed a result" in capsys.readouterr().out
     assert main(["check", str(ROUND_TRIP), "-p", "canonicalize", "--size", "m=1"]) == 2
     assert "the program has no size 'm'" in capsys.readouterr().err
+
+
+def test_a_list_may_name_its_passes():
+    verdict = api.check(JOIN, ["canonicalize,ascend-place", "ascend-cse"], sizes={"n": 2})
+    assert [name for name, _ in verdict.outcomes] == ["canonicalize", "ascend-place", "ascend-cse"]

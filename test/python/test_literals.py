@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.parser import Parser
 from xdsl_ascend.api.source import parse, print_module
 from xdsl_ascend.dialects.ascend import ConstantOp
 from xdsl_ascend.dialects.casts import all_values
 from xdsl_ascend.dialects.edge_values import edge_values
 from xdsl_ascend.dialects.elements import Element
+from xdsl_ascend.dialects.literals import encode, parse_number
 
 
 def patterns(element):
@@ -48,3 +51,8 @@ def test_every_bit_reads_back(element):
 def test_the_bits_of_a_literal(literal, element, bits):
     (op,) = parse(f"%c = ascend.constant dense<{literal}> : !ascend.tensor<[], {element}>").ops
     assert int.from_bytes(op.bits, "little") == bits
+
+
+@pytest.mark.parametrize(("element", "bits"), [(Element.F16, b"\x00\x80"), (Element.I16, b"\x00\x00")])
+def test_minus_zero_needs_no_decimal_point(element, bits):
+    assert encode(parse_number(Parser(Context(), "-0")), element) == bits

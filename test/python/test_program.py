@@ -102,3 +102,11 @@ def test_xdsl_opt_loads_only_the_entry_point_for_other_dialects():
     imported = {line.split("'")[1] for line in done.stderr.splitlines() if line.startswith("import '")}
     ours = {name for name in imported if name.startswith(("xdsl_ascend.", "ml_dtypes", "safetensors"))}
     assert ours == {"xdsl_ascend.plugin", "xdsl_ascend.plugin.universe"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({"function": 0}, "no function '0'"), ({"sizes": {0: 8}}, "no size '0'")]
+)
+def test_a_position_in_place_of_a_name_is_refused(options, message):
+    with pytest.raises(api.CompileError, match=message):
+        api.compile(JOIN, **options)
