@@ -33,7 +33,8 @@ def main():
         traffic, launches, _, slowdown, gains = zip(*rows.values(), strict=True)
         print(
             f"geometric means: traffic {geometric_mean(traffic):.2f}x the least, "
-            f"time {geometric_mean(slowdown):.2f}x a copy, {geometric_mean(filter(None, gains)):.1f}x faster than unfused; "
+            f"time {geometric_mean(slowdown):.2f}x a copy, "
+            f"{geometric_mean(filter(None, gains)):.1f}x faster than unfused; "
             f"{launches.count(1)} of {len(rows)} in one launch\n"
         )
 

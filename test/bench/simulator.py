@@ -120,7 +120,8 @@ def main():
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for taken, peak, tensors in pool.map(time_and_peak, (100_000, 1_000_000), 1):
             print(
-                f"{tensors / 1e6:.0f} MB of tensors: a checked first run takes {taken:.2f} s, and peaks at {peak / 1e6:.0f} MB"
+                f"{tensors / 1e6:.0f} MB of tensors: a checked first run takes {taken:.2f} s, "
+                f"and peaks at {peak / 1e6:.0f} MB"
             )
     print(f"\n{'':26}{'NumPy + 1 ms':>14}{'unchecked':>11}{'checked':>9}{'cold':>7}")
     rows = {name: row for name, workload in WORKLOADS.items() if (row := against_numpy(workload))}

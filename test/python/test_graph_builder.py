@@ -4,7 +4,6 @@ from itertools import product
 
 import numpy as np
 import pytest
-
 from xdsl_ascend import api
 from xdsl_ascend.dialects.ascend import ExpOp
 from xdsl_ascend.dialects.elements import Element
