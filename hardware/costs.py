@@ -6,6 +6,9 @@ from typing import NamedTuple
 from .soc import Soc
 from .units import BLOCK
 
+SLOW_STORE_BYTES = 512
+"""The longest row whose store is slow if it splits a block, in the vendor's performance model."""
+
 
 class Cost(NamedTuple):
     busy_ns: float
@@ -39,7 +42,7 @@ def store_cost(soc: Soc, bursts: int, length: int, alignment: int, cores: int) -
         alone, crowded = timing.short_store_cycles
         cycles = alone + (crowded - alone) * (cores - 1) / max(soc.vector_cores - 1, 1)
         busy = max(busy, nanoseconds(soc, bursts * cycles))
-    elif length <= 16 * BLOCK and gcd(length, alignment) % BLOCK:
+    elif length <= SLOW_STORE_BYTES and gcd(length, alignment) % BLOCK:
         busy = max(busy, nanoseconds(soc, bursts * length * timing.unaligned_store_cycles_per_byte))
     return Cost(busy, timing.transfer_latency_ns, write_bytes=charged)
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import gcd, prod
 
+from ...hardware.costs import SLOW_STORE_BYTES
 from ...hardware.units import BLOCK, LANES, ceil_div
 from ..policy import Policy
 from .expressions import Group, Merge
 
 _LANE_BYTES = 768
-
-_SLOW_STORE_BYTES = 512
-
+"""A lane holds two times this, or three where there are many parts to spread its instructions over."""
 _NARROW_ROW_BYTES = 64
+"""Up to this, 16 lanes of 16 rows each fit in UB with room to spare."""
 
 
 def is_aligned(merge: Merge, extents: Sequence[int]) -> bool:
@@ -43,7 +43,7 @@ def in_lanes(group: Group, policy: Policy) -> list[Group]:
     axis, row = group.outer - 1, prod(group.extents[group.outer :])
     widths = [prod(part.extents) * merge.size for merge, _ in merges for part in merge.parts]
     stored = row * min(write.value.size for write in group.writes)
-    if min(widths) >= _NARROW_ROW_BYTES and (stored % BLOCK == 0 or stored > _SLOW_STORE_BYTES):
+    if min(widths) >= _NARROW_ROW_BYTES and (stored % BLOCK == 0 or stored > SLOW_STORE_BYTES):
         return [replace(group, lane_axis=group.outer)]
     rows = group.extents[axis]
     lane_bytes = (_LANE_BYTES * (3 if len(widths) > LANES else 2)) >> policy.caution

@@ -8,6 +8,7 @@ from math import prod
 
 from xdsl.dialects.builtin import LocationAttr
 
+from ...hardware.costs import SLOW_STORE_BYTES
 from ...hardware.units import BLOCK, LANES, round_up
 from ..graph.affine import Access, Extents
 from ..graph.expressions import Apply, Expression, Fill, Merge, Read, Use, operands
@@ -27,7 +28,7 @@ from .timing import Work
 from .transfers import Transfer, TransferPlanner
 from .ub_layout import UbLayout
 
-_LONG_RUN = 512
+_LONG_RUN = SLOW_STORE_BYTES
 """Unaligned runs longer than this are padded in UB. Shorter ones are packed, as their stores would be slow."""
 
 _FEW_BURSTS = 4

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from math import gcd, prod
 
 from ...dialects.layout import replaced
-from ...hardware.costs import load_cost, store_cost
+from ...hardware.costs import SLOW_STORE_BYTES, load_cost, store_cost
 from ...hardware.units import BLOCK, LANES, ceil_div, round_up
 from ..graph.affine import Extents
 from ..graph.expressions import Group
@@ -118,8 +118,17 @@ class Shapes:
             gain = [
                 round((now - self._cost(each)) / now / (prod(each) / prod(shape) - 1), 3) for each in options
             ]
-            self._growth.append(options[gain.index(max(gain))])
+            self._growth.append(options[0 if self._stores_slowly(shape) else gain.index(max(gain))])
         return self._growth[index + 1]
+
+    def _stores_slowly(self, shape: Extents) -> bool:
+        """Short unaligned stores gain nothing from one doubling, and much from the several that make them long."""
+        axis = max(axis for axis, extent in enumerate(shape) if extent < self._extents[axis])
+        run = self.elements(shape[axis:])
+        return any(
+            is_store and run * width // self._row <= SLOW_STORE_BYTES and gcd(*strides[:axis]) % BLOCK
+            for width, strides, is_store in self._accesses
+        )
 
     def _cost(self, shape: Extents) -> float:
         """What an element takes of the bandwidth, or of a core's share of it, in bytes."""

@@ -98,6 +98,14 @@ def test_loads_overlap_the_vector_work_of_the_tile_before():
     assert loads[1].start_us < work[0].end_us
 
 
+def test_a_transpose_of_odd_extents_stores_long_rows():
+    shape = ("f16", 6, 1001, 999)
+    turned, copied = (
+        api.compile(sketch(f, shape)).estimate() for f in (lambda x: x.permute(0, 2, 1), lambda x: x)
+    )
+    assert turned.time_us < 2 * copied.time_us
+
+
 def test_unfused_is_one_launch_for_each_op_that_moves_data():
     text = sketch(lambda x: cat([-x[:, :3], x[:, 3:]], 1).to("f16").permute(1, 0), ("f32", 6, 8))
     assert agreeing(text, optimize=False).estimate().launches == 4
