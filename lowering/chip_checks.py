@@ -36,4 +36,6 @@ def _missing_unit(op: Operation, soc: Soc) -> str | None:
         path: tuple[Memory, Memory] = tensor_type(op.operands[0]).memory, tensor_type(op.results[0]).memory
         if path[0] is not path[1] and path not in soc.paths:
             return soc.missing_path(*path)
+        if path[1] is Memory.L1 and not soc.cube_cores:
+            return f"{soc.name} has no cube cores, so nothing reaches l1"
     return None

@@ -134,3 +134,9 @@ def test_bias_and_fix_buffers_have_a_pipe_and_a_capacity(memory, pipe):
 def test_what_the_chip_lacks_is_named(text, soc, message):
     with pytest.raises(api.CompileError, match=re.escape(message)):
         api.compile(text, soc=soc)
+
+
+def test_a_chip_without_cube_cores_says_so(tmp_path):
+    (chip := tmp_path / "chip.toml").write_text('extends = "910B"\ncube_cores = 0')
+    with pytest.raises(api.CompileError, match="chip has no cube cores"):
+        api.compile(EXAMPLE, soc=str(chip))
