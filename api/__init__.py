@@ -3,10 +3,10 @@
 from ..hardware.errors import AscendError, CompileError, InputError
 from ..interpreter.device import DeviceFault, Report
 from . import aclnn
+from .checking.validation import Verdict, check
 from .program import Program, Result, compile
 from .reference import evaluate
 from .torch import from_torch, torch_reports
-from .validation import Verdict, check
 
 __all__ = [
     "AscendError",

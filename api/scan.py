@@ -14,7 +14,7 @@ from ..interop.onnx.parts import Part, cut_parts
 from ..interop.onnx.survey import Survey
 from ..interpreter.device.report import Report
 from .program import compile
-from .summary import cause
+from .reports.summary import cause
 
 
 @dataclass(frozen=True)

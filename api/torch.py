@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..hardware.errors import CompileError
 from ..interpreter.device.report import Report
-from .summary import counted, tally
+from .reports.summary import counted, tally
 
 _MAX_OPS_LISTED = 6
 

@@ -21,8 +21,8 @@ from ..interop.torch.part import Part
 from ..interop.torch.partition import Runner, partition
 from ..interop.torch.tensors import Strided
 from .program import Program, compile
+from .reports.summary import cause
 from .source import print_module
-from .summary import cause
 from .torch import RECORD, TorchRun
 
 _MAX_KEPT = 256

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...dialects.locations import printable
 from ...dialects.sizes import spell
-from ..summary import counted
+from ..reports.summary import counted
 from .terminal import print_table
 
 _END_ROWS = 8

@@ -12,11 +12,11 @@ from ...dialects.locations import printable
 from ...dialects.signature import argument_names, entry_function
 from ...hardware.catalog import DEFAULT_SOC
 from ...transforms.bind_sizes import parse_bindings
+from ..checking.trials import spell_sizes
+from ..checking.validation import Failure, check
+from ..files.tensor_files import check_output, write_tensors
+from ..reports.summary import counted
 from ..source import load_module
-from ..summary import counted
-from ..tensor_files import check_output, write_tensors
-from ..trials import spell_sizes
-from ..validation import Failure, check
 from .options import whole_number
 from .terminal import print_table
 

@@ -14,8 +14,8 @@ from ...hardware.errors import AscendError
 from ...interpreter.device.report import Report
 from ...transforms.bind_sizes import parse_bindings
 from ..arguments import Signature
+from ..reports.summary import cause
 from ..source import load_module
-from ..summary import cause
 from .options import add_program_options, compile_as_asked
 from .terminal import print_table, progress_bar
 

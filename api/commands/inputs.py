@@ -9,7 +9,7 @@ from ...dialects.elements import Array
 from ...hardware.errors import InputError
 from ...transforms.bind_sizes import parse_bindings
 from ..arguments import Signature, no_argument
-from ..tensor_files import is_raw, read_tensor, read_tensors
+from ..files.tensor_files import is_raw, read_tensor, read_tensors
 
 
 def add_input_options(parser: ArgumentParser) -> None:

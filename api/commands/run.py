@@ -23,18 +23,18 @@ from ...hardware.catalog import DEFAULT_SOC
 from ...hardware.errors import InputError
 from ...interpreter.device.report import LaunchTimeline, Report
 from ..arguments import Signature
-from ..comparison import first_difference, needs_tolerance
+from ..checking.comparison import first_difference, needs_tolerance
+from ..files.output_files import check_destination, whole_file
+from ..files.tensor_files import check_output, write_tensors
 from ..host_memory import require_reference_memory, require_run_memory
-from ..html_report import html_report
-from ..output_files import check_destination, whole_file
 from ..program import Program, Result
 from ..reference import evaluate
+from ..reports.html_report import html_report
+from ..reports.summary import caveat, counted, summary_rows
+from ..reports.trace import chrome_trace
+from ..reports.traffic import least_traffic
 from ..samples import argument_stream, random_array
 from ..source import load_module
-from ..summary import caveat, counted, summary_rows
-from ..tensor_files import check_output, write_tensors
-from ..trace import chrome_trace
-from ..traffic import least_traffic
 from .inputs import add_input_options, given_inputs
 from .options import add_program_options, compile_as_asked, whole_number
 from .terminal import print_table, progress_bar

@@ -21,9 +21,9 @@ from ...hardware.catalog import DEFAULT_SOC, load_soc
 from ...hardware.errors import InputError
 from ...interop.onnx.frontend import require_onnx
 from ..arguments import Signature
-from ..output_files import whole_file
+from ..files.output_files import whole_file
+from ..reports.summary import counted, tally
 from ..source import print_module
-from ..summary import counted, tally
 from .inputs import add_input_options, given_inputs
 from .options import whole_number
 from .terminal import print_table, progress_bar

@@ -5,8 +5,8 @@ from statistics import geometric_mean
 from sketch import sketch
 from workloads import WORKLOADS
 from xdsl_ascend import api
+from xdsl_ascend.api.reports.traffic import least_traffic
 from xdsl_ascend.api.source import load_module
-from xdsl_ascend.api.traffic import least_traffic
 from xdsl_ascend.dialects.signature import entry_function
 
 

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region
 from xdsl_ascend import api
-from xdsl_ascend.api.pipelines import apply_pass, parse_passes
+from xdsl_ascend.api.checking.pipelines import apply_pass, parse_passes
 from xdsl_ascend.api.source import new_context
 from xdsl_ascend.dialects import ascend
 from xdsl_ascend.dialects.elements import Element

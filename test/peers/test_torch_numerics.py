@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from graphs import random_values
-from xdsl_ascend.api.comparison import first_difference
+from xdsl_ascend.api.checking.comparison import first_difference
 from xdsl_ascend.dialects.arithmetic import Function, compute
 from xdsl_ascend.dialects.casts import cast, integer_range
 from xdsl_ascend.dialects.edge_values import edge_values

@@ -11,10 +11,10 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 from xdsl_ascend import api
+from xdsl_ascend.api.checking.trials import samples
+from xdsl_ascend.api.checking.validation import Outcome
 from xdsl_ascend.api.cli import main
 from xdsl_ascend.api.source import parse, print_module
-from xdsl_ascend.api.trials import samples
-from xdsl_ascend.api.validation import Outcome
 from xdsl_ascend.dialects.edge_values import edge_values
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.dialects.tensor import TensorType

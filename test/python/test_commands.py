@@ -14,9 +14,9 @@ import pytest
 import safetensors.numpy
 from programs import JOIN, KERNEL, ROOT, command, negation
 from xdsl_ascend import api
-from xdsl_ascend.api import tensor_files
 from xdsl_ascend.api.cli import main
 from xdsl_ascend.api.commands import run, terminal
+from xdsl_ascend.api.files import tensor_files
 from xdsl_ascend.hardware.catalog import soc_names
 
 ROPE = ROOT / "examples" / "rope.mlir"

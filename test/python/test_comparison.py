@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from xdsl_ascend.api.comparison import first_difference
+from xdsl_ascend.api.checking.comparison import first_difference
 from xdsl_ascend.dialects.elements import Element
 
 

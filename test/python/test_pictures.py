@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 from programs import JOIN, KERNEL, command, negation
 from xdsl_ascend import api
-from xdsl_ascend.api.html_report import html_report
+from xdsl_ascend.api.reports.html_report import html_report
 
 
 def pictures(folder, text, *words):

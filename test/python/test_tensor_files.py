@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from xdsl_ascend.api import InputError
-from xdsl_ascend.api.output_files import whole_file
+from xdsl_ascend.api.files.output_files import whole_file
+from xdsl_ascend.api.files.tensor_files import read_tensor, read_tensors, write_tensors
 from xdsl_ascend.api.samples import random_array
-from xdsl_ascend.api.tensor_files import read_tensor, read_tensors, write_tensors
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.dialects.tensor import TensorType
 

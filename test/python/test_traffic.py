@@ -1,7 +1,7 @@
 import pytest
 from programs import ROOT
+from xdsl_ascend.api.reports.traffic import least_traffic
 from xdsl_ascend.api.source import load_module
-from xdsl_ascend.api.traffic import least_traffic
 from xdsl_ascend.dialects.signature import entry_function
 
 

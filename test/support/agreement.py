@@ -1,7 +1,7 @@
 """Compares the device with the reference interpreter."""
 
 from xdsl_ascend import api
-from xdsl_ascend.api.comparison import first_difference
+from xdsl_ascend.api.checking.comparison import first_difference
 
 ARCHITECTURES = ("Ascend910A", "Ascend310P3", "Ascend310B1", "Ascend910B2", "Ascend950PR_9589")
 

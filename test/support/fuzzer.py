@@ -24,7 +24,7 @@ from graphs import random_graph
 from programs import JOIN, KERNEL, ROOT
 from xdsl.printer import Printer
 from xdsl_ascend import api
-from xdsl_ascend.api.comparison import first_difference, needs_tolerance
+from xdsl_ascend.api.checking.comparison import first_difference, needs_tolerance
 from xdsl_ascend.api.samples import random_array
 from xdsl_ascend.api.source import load_module, parse
 from xdsl_ascend.dialects.binding import size_names

@@ -8,16 +8,16 @@ from typing import TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects.binding import bind_sizes
-from ..dialects.elements import Array
-from ..dialects.signature import entry_function
-from ..dialects.tiling import is_lowered
-from ..hardware.errors import AscendError
-from ..interpreter import reference
-from .arguments import Signature
+from ...dialects.binding import bind_sizes
+from ...dialects.elements import Array
+from ...dialects.signature import entry_function
+from ...dialects.tiling import is_lowered
+from ...hardware.errors import AscendError
+from ...interpreter import reference
+from ..arguments import Signature
+from ..host_memory import require_run_memory
+from ..program import compile
 from .comparison import first_difference, needs_tolerance
-from .host_memory import require_run_memory
-from .program import compile
 from .trials import Sample, samples
 
 _Runner: TypeAlias = Callable[[Sequence[Array]], Sequence[Array]]

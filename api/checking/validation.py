@@ -8,18 +8,18 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.passes import ModulePass
 
-from ..dialects.elements import Array
-from ..dialects.interfaces import TensorOpInterface
-from ..dialects.signature import entry_function
-from ..dialects.target import target
-from ..dialects.tiling import is_lowered
-from ..hardware.errors import AscendError, CompileError, InputError
-from .arguments import Signature
+from ...dialects.elements import Array
+from ...dialects.interfaces import TensorOpInterface
+from ...dialects.signature import entry_function
+from ...dialects.target import target
+from ...dialects.tiling import is_lowered
+from ...hardware.errors import AscendError, CompileError, InputError
+from ..arguments import Signature
+from ..source import Source, load_module, print_module
+from ..verifier import verify
 from .baseline import Baseline, Mismatch, bound
 from .pipelines import apply_pass, bound_by, owed, parse_passes, unfolded
-from .source import Source, load_module, print_module
 from .trials import bindings, spell_sizes
-from .verifier import verify
 
 
 class Outcome(Enum):

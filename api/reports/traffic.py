@@ -8,11 +8,11 @@ from numpy.lib.stride_tricks import as_strided
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from ..dialects.ascend import AsStridedScatterOp
-from ..dialects.elements import Array
-from ..dialects.interfaces import ElementwiseInterface, PiecewiseInterface, StridedInterface
-from ..dialects.layout import Layout
-from ..dialects.tensor import static, tensor_type
+from ...dialects.ascend import AsStridedScatterOp
+from ...dialects.elements import Array
+from ...dialects.interfaces import ElementwiseInterface, PiecewiseInterface, StridedInterface
+from ...dialects.layout import Layout
+from ...dialects.tensor import static, tensor_type
 
 MAX_ELEMENTS = 1 << 31
 """Of any one tensor, since each element gets a mark."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 
-from ..hardware.soc import Soc
-from ..hardware.units import Memory
-from ..interpreter.device.report import LaunchTimeline, Report
+from ...hardware.soc import Soc
+from ...hardware.units import Memory
+from ...interpreter.device.report import LaunchTimeline, Report
 from .charts import MAX_CORES_DRAWN, launches_chart, pipes_chart, pipes_legend, text, ub_chart
 from .summary import caveat, counted, summary_rows
 

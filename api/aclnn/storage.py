@@ -5,10 +5,10 @@ from math import prod
 
 import numpy as np
 
-from ..dialects.elements import Array
-from ..dialects.tensor import TensorType
-from ..lowering.aclnn.tensor import Tensor
-from .host_memory import require_host_memory
+from ...dialects.elements import Array
+from ...dialects.tensor import TensorType
+from ...lowering.aclnn.tensor import Tensor
+from ..host_memory import require_host_memory
 
 
 @dataclass(frozen=True)

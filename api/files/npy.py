@@ -11,8 +11,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..dialects.elements import Array, Element
-from .host_memory import require_host_memory
+from ...dialects.elements import Array, Element
+from ..host_memory import require_host_memory
 
 MAX_HEADER_BYTES = 10_000
 

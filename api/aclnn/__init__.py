@@ -6,21 +6,21 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
-from ..dialects.ascend.strides import overlaps_itself
-from ..dialects.elements import Array
-from ..dialects.sizes import spell
-from ..hardware.catalog import DEFAULT_SOC, load_soc
-from ..hardware.soc import Soc
-from ..interpreter.device.report import Report
-from ..lowering.aclnn.checks import check_call, natural_output
-from ..lowering.aclnn.concat_v2_tiling import ConcatV2Tiling, concat_v2_tiling, tiling_on
-from ..lowering.aclnn.schedule import Kernel, schedule_cat
-from ..lowering.aclnn.status import AclnnError, Status, invalid
-from ..lowering.aclnn.tensor import Tensor, whole_numbers
-from . import cat_operands as operands
-from .cat_module import call_module, fused_module
-from .cat_storage import Storage
-from .program import Program, compile
+from ...dialects.ascend.strides import overlaps_itself
+from ...dialects.elements import Array
+from ...dialects.sizes import spell
+from ...hardware.catalog import DEFAULT_SOC, load_soc
+from ...hardware.soc import Soc
+from ...interpreter.device.report import Report
+from ...lowering.aclnn.checks import check_call, natural_output
+from ...lowering.aclnn.concat_v2_tiling import ConcatV2Tiling, concat_v2_tiling, tiling_on
+from ...lowering.aclnn.schedule import Kernel, schedule_cat
+from ...lowering.aclnn.status import AclnnError, Status, invalid
+from ...lowering.aclnn.tensor import Tensor, whole_numbers
+from ..program import Program, compile
+from . import operands
+from .module import call_module, fused_module
+from .storage import Storage
 
 __all__ = ["AclnnError", "ConcatV2Tiling", "Plan", "Status", "Tensor", "cat", "concat_v2_tiling", "plan_cat"]
 

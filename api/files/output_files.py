@@ -7,7 +7,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO
 
-from ..hardware.errors import InputError
+from ...hardware.errors import InputError
 
 
 def check_destination(path: Path) -> None:

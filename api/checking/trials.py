@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import count
 from math import ceil, prod
 
-from ..dialects.elements import Array
-from ..dialects.tensor import TensorType
-from .samples import argument_stream, edge_arrays, random_array, special_array
+from ...dialects.elements import Array
+from ...dialects.tensor import TensorType
+from ..samples import argument_stream, edge_arrays, random_array, special_array
 
 _ENOUGH = 192
 """Elements of one argument that have room for every edge value. A smaller argument takes several rounds."""

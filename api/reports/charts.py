@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from html import escape
 from math import floor, log10
 
-from ..dialects.locations import printable
-from ..hardware.units import Memory, Pipe
-from ..interpreter.device.report import LaunchTimeline
+from ...dialects.locations import printable
+from ...hardware.units import Memory, Pipe
+from ...interpreter.device.report import LaunchTimeline
 from .summary import spell_unit
 
 MAX_CORES_DRAWN = 4

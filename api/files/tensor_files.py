@@ -12,13 +12,13 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from ..dialects.elements import Array, Element
-from ..dialects.packing import from_device_bytes, to_device_bytes
-from ..dialects.sizes import spell
-from ..dialects.tensor import TensorType
-from ..hardware.errors import InputError, suggest
-from .arguments import no_argument
-from .host_memory import require_host_memory
+from ...dialects.elements import Array, Element
+from ...dialects.packing import from_device_bytes, to_device_bytes
+from ...dialects.sizes import spell
+from ...dialects.tensor import TensorType
+from ...hardware.errors import InputError, suggest
+from ..arguments import no_argument
+from ..host_memory import require_host_memory
 from .npy import read_npy, write_npy
 from .output_files import check_destination, whole_file
 

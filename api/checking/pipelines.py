@@ -7,14 +7,14 @@ from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
-from ..dialects.target import target
-from ..hardware.errors import AscendError, CompileError, suggest
-from ..lowering.allocate import AllocatePass
-from ..lowering.insert_sync import InsertSyncPass
-from ..lowering.pipeline import CompilePass
-from ..lowering.to_tiling import AscendToTilingPass
-from ..transforms.bind_sizes import BindSizesPass, parse_bindings
-from .source import new_context, universe
+from ...dialects.target import target
+from ...hardware.errors import AscendError, CompileError, suggest
+from ...lowering.allocate import AllocatePass
+from ...lowering.insert_sync import InsertSyncPass
+from ...lowering.pipeline import CompilePass
+from ...lowering.to_tiling import AscendToTilingPass
+from ...transforms.bind_sizes import BindSizesPass, parse_bindings
+from ..source import new_context, universe
 
 
 def parse_passes(pipeline: str | Iterable[str | ModulePass]) -> list[ModulePass]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ..interpreter.device.report import Report
+from ...interpreter.device.report import Report
 
 _UNITS = {
     "S": "scalar unit",

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.ir import Operation
 
-from ..dialects.casts import cast
-from ..dialects.comparison import differing
-from ..dialects.elements import Array, Element
-from ..dialects.sizes import spell
-from ..dialects.tensor import TensorType
-from ..hardware.units import Memory
+from ...dialects.casts import cast
+from ...dialects.comparison import differing
+from ...dialects.elements import Array, Element
+from ...dialects.sizes import spell
+from ...dialects.tensor import TensorType
+from ...hardware.units import Memory
 
 MATMUL_TOLERANCE = 1e-4
 """What another order of summing may change, as a share of the result's largest finite magnitude."""

@@ -9,14 +9,14 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from ..dialects.aclnn import CatOp
-from ..dialects.ascend import AsStridedOp, AsStridedScatterOp, CastOp, ConcatOp, ConstantOp, ReshapeOp
-from ..dialects.elements import Element
-from ..dialects.signature import DONATED
-from ..dialects.tensor import TensorType, tensor_type
-from ..lowering.aclnn.checks import Call
-from ..lowering.aclnn.tensor import Tensor
-from .cat_storage import Storage
+from ...dialects.aclnn import CatOp
+from ...dialects.ascend import AsStridedOp, AsStridedScatterOp, CastOp, ConcatOp, ConstantOp, ReshapeOp
+from ...dialects.elements import Element
+from ...dialects.signature import DONATED
+from ...dialects.tensor import TensorType, tensor_type
+from ...lowering.aclnn.checks import Call
+from ...lowering.aclnn.tensor import Tensor
+from .storage import Storage
 
 
 def call_module(call: Call | None) -> ModuleOp:

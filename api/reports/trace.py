@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..hardware.units import Pipe
-from ..interpreter.device.report import LaunchTimeline, Span
+from ...hardware.units import Pipe
+from ...interpreter.device.report import LaunchTimeline, Span
 
 _HOST = 0
 _TRACKS = {pipe: index + 1 for index, pipe in enumerate(Pipe)}

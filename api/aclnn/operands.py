@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..dialects.elements import Array
-from ..lowering.aclnn.status import AclnnError, Status, invalid
-from ..lowering.aclnn.tensor import Tensor
+from ...dialects.elements import Array
+from ...lowering.aclnn.status import AclnnError, Status, invalid
+from ...lowering.aclnn.tensor import Tensor
 
 
 def is_numpy(value: object) -> bool:
@@ -39,7 +39,7 @@ def read(name: str, value: Any) -> Array:
     """The elements of an array that `require_like` has accepted."""
     if not is_torch(value):
         return _numpy(name, value)
-    from ..interop.torch.tensors import to_array
+    from ...interop.torch.tensors import to_array
 
     return to_array(value)
 

@@ -1,0 +1,1 @@
+"""Compares what a program gives before and after a change."""

@@ -1,0 +1,1 @@
+"""Tensors and other output on disk."""

@@ -1,0 +1,1 @@
+"""What a run tells, in words, pictures and traces."""
