@@ -89,7 +89,7 @@ class _Emitter:
     def emit(self, first: Index, last: Index, may_be_idle: bool) -> None:
         program, builder = self._program, self._builder
         with ExitStack() as regions:
-            if not isinstance(first, int) and (program.tiles == 1 or (may_be_idle and program.setup)):
+            if not isinstance(first, int) and (program.tiles == 1 or may_be_idle):
                 regions.enter_context(builder.when_less(first, last))
             for step in program.setup:
                 self._step(step)

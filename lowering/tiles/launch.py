@@ -13,8 +13,8 @@ from .dealing import Launch
 from .tiler import Tiler
 from .timing import Work
 
-_MAX_ROUNDS = 4
-"""The most tiles that a core's share is cut into just to overlap them."""
+_ROUNDS = (2, 3, 4, 6, 8)
+"""The numbers of tiles that a core's share may be cut into just to overlap them."""
 _SHORT_LAUNCH = 1.3
 """A launch on one core that takes under this many times the cost of starting it is not tuned."""
 _CORE_STEP = 1.25
@@ -51,9 +51,12 @@ def plan_launch(groups: Sequence[Group], policy: Policy, cores: int | None) -> L
     best, rounds = planned(count, 1), 1
     if count == 1 and best.time_ns < _SHORT_LAUNCH * launch_ns(soc, 1):
         return best
-    for more in range(2, _MAX_ROUNDS + 1):
-        if more <= rounds + 2 and _is_better(candidate := planned(count, more), best):
-            best, rounds = candidate, more
+    losses = 0
+    for more in _ROUNDS:
+        if _is_better(candidate := planned(count, more), best):
+            best, rounds, losses = candidate, more, 0
+        elif (losses := losses + (candidate.programs != best.programs)) == 2:
+            break
     for step in () if cores else (_CORE_STEP, 1 / _CORE_STEP):
         while (other := min(max(round(count * step), 1), most)) != count:
             if not _is_better(candidate := planned(other, rounds), best):

@@ -30,7 +30,8 @@ class Work(NamedTuple):
         load, store = (busy_ns(soc, (s for s in steps if s.pipe is pipe)) for pipe in (Pipe.MTE2, Pipe.MTE3))
         read = sum(step.executions * step.cost.read_bytes for step in steps) / soc.timing.memory_read_gbps
         write = sum(step.executions * step.cost.write_bytes for step in steps) / soc.timing.l2_gbps
-        return Work(load, busy_ns(soc, steps) - load - store, store, read, write)
+        compute = busy_ns(soc, (step for step in steps if step.pipe not in (Pipe.MTE2, Pipe.MTE3)))
+        return Work(load, compute, store, read, write)
 
     @staticmethod
     def total(works: Iterable[Work]) -> Work:
@@ -47,6 +48,7 @@ class Work(NamedTuple):
         """The time of a core that does this once for each tile, while `sharers` cores use the memory alike."""
         load, store = max(self.load, self.read * sharers), max(self.store, self.write * sharers)
         latency = soc.timing.transfer_latency_ns
-        turnaround = (max(load, store) + latency + self.compute) / copies
-        period = max(load, self.compute, store, self.memory * sharers, turnaround)
+        # With no vector work between them, one buffer is held from the start of its load to the end of its store.
+        held = max(load, store) + latency + self.compute if self.compute else load + store + 2 * latency
+        period = max(load, self.compute, store, self.memory * sharers, held / copies)
         return load + self.compute + store + latency * (bool(load) + bool(store)) + (tiles - 1) * period
