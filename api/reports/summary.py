@@ -12,7 +12,6 @@ _UNITS = {
     "MTE2": "loads",
     "MTE3": "stores",
     "FIX": "copies from L0C",
-    "launch": "the cost of starting kernels",
 }
 
 
@@ -27,6 +26,7 @@ def summary_rows(report: Report) -> list[tuple[str, str]]:
         ("workspace", f"{report.workspace_bytes:,} bytes"),
         ("modelled time", f"{report.time_us:,.2f} us"),
         ("bottleneck", spell_unit(report.bottleneck) or "none"),
+        ("launch cost", f"{report.launch_share:.0%} of the time"),
         ("bandwidth", f"{report.bandwidth_share:.0%} of the memory's peak{with_l2}"),
     ]
 

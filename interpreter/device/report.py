@@ -19,7 +19,9 @@ class Report:
     time_basis: Literal["fitted", "assumed"]
     """Whether timings from a device stand behind this chip's time constants."""
     bottleneck: str
-    """What takes the longest: a pipe such as "MTE2", "launch" or "AI CPU". Empty if nothing runs."""
+    """The pipe that is at work the longest, such as "MTE2", or "AI CPU". Empty if nothing runs."""
+    launch_share: float
+    """The part of the time that goes to starting kernels."""
     bandwidth_share: float
     """The `gm` traffic over the time, as a share of the chip's memory bandwidth. L2 can lift it past 1."""
 

@@ -48,7 +48,6 @@ class Summary:
         shares = Counter({"AI CPU": round(sum(map(self._duration_ns, others)))})
         for launch in launches:
             shares.update({pipe.name: ns for pipe, ns in launch.busy_ns().items()})
-            shares["launch"] += round(launch.overhead_ns)
         return Report(
             soc=soc.name,
             launches=len(launches),
@@ -59,7 +58,8 @@ class Summary:
             workspace_bytes=self._host.workspace_bytes,
             time_us=time_ns / 1000,
             time_basis=soc.timing.basis,
-            bottleneck=shares.most_common(1)[0][0] if time_ns else "",
+            bottleneck=max(+shares, key=shares.__getitem__, default=""),
+            launch_share=sum(launch.overhead_ns for launch in launches) / time_ns if time_ns else 0.0,
             bandwidth_share=(read + written) / time_ns / soc.timing.memory_read_gbps if time_ns else 0.0,
         )
 

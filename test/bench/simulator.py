@@ -5,7 +5,7 @@ import resource
 import subprocess
 import sys
 import time
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 
 import numpy as np
 from sketch import Operators, cat, sketch
@@ -135,7 +135,7 @@ def main():
         taken = min(seconds(api.compile(join(elements // 64)).estimate) for _ in range(5))
         print(f"estimate() of {elements:,} elements: {taken * 1e3:.0f} ms")
     hidden, seen = map(
-        median, zip(*((start_seconds("hidden"), start_seconds("seen")) for _ in range(15)), strict=True)
+        min, zip(*((start_seconds("hidden"), start_seconds("seen")) for _ in range(15)), strict=True)
     )
     print(
         f"xdsl-opt starts in {hidden:.3f} s without this package's entry point, and in {seen:.3f} s with it"

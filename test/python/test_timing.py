@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from hand_kernels import completed, device, program
+from sketch import sketch
 from xdsl_ascend import api
 from xdsl_ascend.hardware.catalog import all_socs, load_soc
 from xdsl_ascend.interpreter.device import timing
@@ -86,6 +87,15 @@ def test_the_estimate_and_a_run_agree_on_what_is_read_again():
     _, report = loaded.run([np.zeros(48 * 204800, np.int8)], check=False)
     assert loaded.estimate().time_us == pytest.approx(report.time_us, rel=0.01)
     assert report.time_us < 0.6 * report.gm_read_bytes / 1400 / 1000
+
+
+def test_the_bottleneck_is_a_pipe_even_where_the_launch_takes_longer():
+    short, long = (
+        api.compile(sketch(lambda x: x.apply("tanh"), ("f32", n)), cores=1).estimate()
+        for n in (4096, 1 << 20)
+    )
+    assert short.bottleneck == long.bottleneck == "V"
+    assert short.launch_share > 0.5 > 0.1 > long.launch_share
 
 
 @pytest.mark.usefixtures("extrapolating")
