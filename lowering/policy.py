@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..hardware.costs import SLOW_STORE_BYTES
 from ..hardware.soc import Soc
 from ..hardware.units import BLOCK, Memory
+
+_LONG_STORE_BYTES = SLOW_STORE_BYTES + BLOCK
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,16 @@ class Policy:
         """The most UB that one rearrangement may take."""
         return self.ub_bytes >> 2 * self.caution
 
-    def row_bytes(self, aligned: bool, is_one_row: bool) -> tuple[int, int]:
+    def row_bytes(self, aligned: bool, is_one_row: bool, needs_many_rows: bool) -> tuple[int, int]:
         """The longest member that counts as short, and the widest row that is joined in UB.
 
         Unaligned stores are slow up to 512 bytes, and transposes hold 16 unaligned rows a few times over.
         """
-        short, widest = (2048, 4096) if aligned else (2 * BLOCK, 4 * BLOCK) if is_one_row else (544, 2304)
+        short, widest = (
+            (2048, 4096) if aligned else (2 * BLOCK, 4 * BLOCK) if is_one_row else (_LONG_STORE_BYTES, 2304)
+        )
+        if needs_many_rows:
+            short = widest = min(short, _LONG_STORE_BYTES)
         return max(short >> 2 * self.caution, BLOCK), max(widest >> 2 * self.caution, 2 * BLOCK)
 
 

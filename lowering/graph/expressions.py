@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -76,6 +76,21 @@ def operands(value: Expression, extents: Extents) -> list[Use]:
     return [(operand, extents) for operand in value.operands] if isinstance(value, Apply) else []
 
 
+def in_order(roots: Iterable[Use]) -> list[Use]:
+    """These expressions and all that they depend on, each after those that it reads."""
+    found: dict[Use, None] = {}
+
+    def visit(use: Use) -> None:
+        if use not in found:
+            for operand in operands(*use):
+                visit(operand)
+            found[use] = None
+
+    for root in roots:
+        visit(root)
+    return list(found)
+
+
 @dataclass(frozen=True, eq=False)
 class Group:
     """Writes over one nest, which are tiled together."""
@@ -87,18 +102,7 @@ class Group:
 
     @cached_property
     def uses(self) -> list[Use]:
-        """Every expression, after those that it reads."""
-        found: dict[Use, None] = {}
-
-        def visit(use: Use) -> None:
-            if use not in found:
-                for operand in operands(*use):
-                    visit(operand)
-                found[use] = None
-
-        for write in self.writes:
-            visit((write.value, self.extents))
-        return list(found)
+        return in_order((write.value, self.extents) for write in self.writes)
 
     @cached_property
     def outer(self) -> int:

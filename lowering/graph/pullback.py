@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import LocationAttr
 from ...hardware.units import BLOCK
 from ..policy import Policy
 from .affine import Access, Extents, Nest
-from .expressions import Apply, Expression, Fill, Group, Interner, Merge, Part, Read, Write
+from .expressions import Apply, Expression, Fill, Group, Interner, Merge, Part, Read, Write, in_order
 from .nodes import Join, Map, Node, Source, Splat, Strided
 from .refinements import Cut, Factor, Tangled, cut_at, divide
 from .storage import Storage
@@ -95,7 +95,10 @@ class Pullback:
             raise Unfusable(node) from None
         except Cut as cut:
             self._fork_unless_local(node, cut, shared)
-            return self._merge(node, cut, access, extents, shared)
+            merge = self._merge(node, cut, access, extents, shared)
+            if _reads_columns(merge, extents, cut.axis):
+                self._fork_unless_local(node, cut, shared, needs_many_rows=True)
+            return merge
         return self._pull(operand, inner, extents, shared)
 
     def _step(self, node: Node, access: Access, extents: Extents) -> tuple[Node, Access]:
@@ -119,7 +122,7 @@ class Pullback:
         column = column._replace(offset=column.offset - starts[first])
         return node.members[first], column.plus(row, starts[first + 1] - starts[first])
 
-    def _fork_unless_local(self, node: Node, cut: Cut, shared: int) -> None:
+    def _fork_unless_local(self, node: Node, cut: Cut, shared: int, needs_many_rows: bool = False) -> None:
         """Raises the part of a cut that makes separate groups."""
         if cut.axis >= shared:
             return
@@ -130,7 +133,8 @@ class Pullback:
         if place.dense_from(extents) <= cut.axis and not stores_apart:
             aligned = all(point * step * node.size % BLOCK == 0 for point in (*points, extent))
             width = step * max(node.size // 2, self._root.size)
-            short, widest = (limit // width for limit in policy.row_bytes(aligned, rows == 1))
+            limits = policy.row_bytes(aligned, rows == 1, needs_many_rows)
+            short, widest = (limit // width for limit in limits)
             points = windows(points, extent, step * self._root.size, short, widest)
         if points:
             self._groups_left -= len(points)
@@ -158,3 +162,17 @@ class Pullback:
         for node in candidates:
             if node is not self._root and not (isinstance(node, Map) and node.is_packed):
                 raise Unfusable(node)
+
+
+def _reads_columns(merge: Expression, extents: Extents, axis: int) -> bool:
+    """Whether a part is transposed, so that its loads are long only in a tile of many rows."""
+    for value, nest in in_order([(merge, extents)]):
+        if isinstance(value, Read) and prod(nest[axis:]) > 1:
+            rows, columns = value.access.strides[:axis], value.access.strides[axis:]
+            if (
+                1 in rows
+                and any(columns)
+                and all(abs(stride) * value.size >= BLOCK for stride in columns if stride)
+            ):
+                return True
+    return False

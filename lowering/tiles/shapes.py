@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from math import gcd, prod
+from typing import NamedTuple
 
 from ...dialects.layout import replaced
 from ...hardware.costs import SLOW_STORE_BYTES, load_cost, store_cost
 from ...hardware.units import BLOCK, LANES, ceil_div, round_up
 from ..graph.affine import Extents
 from ..graph.expressions import Group
+from ..graph.grouping import Family
+from ..graph.storage import Storage
 from ..policy import Policy
 from .hulls import hulls
 
@@ -17,23 +20,44 @@ _BURST_BYTES = 16
 """What a tile and a burst are charged just for being one, so that ties go to the simpler plan."""
 
 
+class _Copy(NamedTuple):
+    """A load or a store, in bytes: `run` at each point of the outer axes, which are `strides` apart."""
+
+    run: int
+    strides: tuple[int, ...]
+    start: int
+    """A number that its first address is a multiple of, in every instance."""
+    is_store: bool
+
+
+def _copies(family: Family) -> Iterator[_Copy]:
+    group, outer = family.group, family.group.outer
+
+    def start(storage: Storage, offset: int) -> int:
+        return gcd(offset, *(shift for _, shift in family.bindings.get(storage, ())))
+
+    for hull in hulls(group):
+        (read, extents), strides = hull.reads[0], [abs(stride) * hull.size for stride in hull.access.strides]
+        inner = zip(extents[outer:], strides[outer:], strict=False)
+        run = hull.width * hull.size * prod(extent for extent, stride in inner if stride)
+        yield _Copy(run, tuple(strides[:outer]), start(read.storage, hull.access.offset * hull.size), False)
+    for storage, access, value, _ in group.writes:
+        run, strides = (
+            prod(group.extents[outer:]) * value.size,
+            [each * value.size for each in access.strides],
+        )
+        yield _Copy(run, tuple(strides[:outer]), start(storage, access.offset * value.size), True)
+
+
 class Shapes:
     """Tiles grow from the smallest, each time doubling the axis that saves the most on transfers."""
 
-    def __init__(self, group: Group, policy: Policy) -> None:
+    def __init__(self, family: Family, policy: Policy) -> None:
+        group = family.group
         self._soc, self._extents = policy.soc, group.extents[: group.outer]
         self._row = prod(group.extents[group.outer :])
         self._narrowest = min(value.size for value, _ in group.uses)
-        self._accesses = Counter[tuple[int, tuple[int, ...], bool]]()
-        """The bytes at one point of the outer axes, the strides along them, and whether it is a store."""
-        for hull in hulls(group):
-            strides = [abs(stride) * hull.size for stride in hull.access.strides]
-            inner = zip(hull.reads[0][1][group.outer :], strides[group.outer :], strict=False)
-            width = hull.width * prod(extent for extent, stride in inner if stride)
-            self._accesses[width * hull.size, tuple(strides[: group.outer]), False] += 1
-        for _, access, value, _ in group.writes:
-            strides = [stride * value.size for stride in access.strides[: group.outer]]
-            self._accesses[self._row * value.size, tuple(strides), True] += 1
+        self._copies = Counter(_copies(family))
         self._costs: dict[Extents, float] = {}
         self._growth = [self._smallest(group, not policy.caution)]
 
@@ -53,6 +77,7 @@ class Shapes:
         while (grown := self._grown(index)) and self.elements(grown) <= wanted:
             index += 1
         bases = self._growth[max(index - 1, 0) : index + 2]
+        bases.append(self._row_major(wanted))
         options = (
             shape
             for base in bases
@@ -63,9 +88,18 @@ class Shapes:
 
         def time(shape: Extents) -> float:
             count = prod(map(ceil_div, self._extents, shape))
-            return (self._cost(shape) * prod(shape) + _TILE_BYTES) * round_up(count, tiles)
+            return (self._ragged_cost(shape) * prod(shape) + _TILE_BYTES) * round_up(count, tiles)
 
         return min([self._growth[index], *fitting], key=time) if fitting else self._growth[index]
+
+    def _row_major(self, elements: float) -> Extents:
+        """The innermost axes whole, as far as that makes at most so many elements."""
+        shape = self.smallest
+        for axis in reversed(range(len(shape))):
+            if self.elements(whole := replaced(shape, axis, self._extents[axis])) > elements:
+                break
+            shape = whole
+        return shape
 
     def _stretched(
         self, shape: Extents, axis: int, tiles: int, most: int, at_least: bool
@@ -126,26 +160,36 @@ class Shapes:
         axis = max(axis for axis, extent in enumerate(shape) if extent < self._extents[axis])
         run = self.elements(shape[axis:])
         return any(
-            is_store and run * width // self._row <= SLOW_STORE_BYTES and gcd(*strides[:axis]) % BLOCK
-            for width, strides, is_store in self._accesses
+            copy.is_store
+            and run * copy.run // self._row <= SLOW_STORE_BYTES
+            and gcd(copy.start, *copy.strides[:axis]) % BLOCK
+            for copy in self._copies
         )
 
     def _cost(self, shape: Extents) -> float:
         """What an element takes of the bandwidth, or of a core's share of it, in bytes."""
         if shape not in self._costs:
-            total = sum(copies * self._copy_cost(shape, *access) for access, copies in self._accesses.items())
+            total = sum(count * self._copy_cost(shape, copy) for copy, count in self._copies.items())
             self._costs[shape] = total / prod(shape)
         return self._costs[shape]
 
-    def _copy_cost(self, shape: Extents, run: int, strides: tuple[int, ...], is_store: bool) -> float:
-        soc, bursts, alignment = self._soc, 1, self._soc.timing.line_bytes
-        for stride, extent, whole in sorted(zip(strides, shape, self._extents, strict=True)):
+    def _ragged_cost(self, shape: Extents) -> float:
+        """As `_cost`, but with the short tile that ends each row, whose copies may be slow."""
+        axis = max((axis for axis, extent in enumerate(shape) if self._extents[axis] % extent), default=None)
+        if axis is None:
+            return self._cost(shape)
+        total, rest = self._extents[axis], self._extents[axis] % shape[axis]
+        return (self._cost(shape) * (total - rest) + self._cost(replaced(shape, axis, rest)) * rest) / total
+
+    def _copy_cost(self, shape: Extents, copy: _Copy) -> float:
+        soc, run, bursts, alignment = self._soc, copy.run, 1, gcd(self._soc.timing.line_bytes, copy.start)
+        for stride, extent, whole in sorted(zip(copy.strides, shape, self._extents, strict=True)):
             if bursts == 1 and stride < run + BLOCK:
                 run += (extent - 1) * stride
                 alignment = gcd(alignment, stride * extent * (extent < whole))
             else:
                 bursts, alignment = bursts * extent, gcd(alignment, stride)
-        if is_store:
+        if copy.is_store:
             cost = store_cost(soc, bursts, run, alignment, soc.vector_cores)
         else:
             cost = load_cost(soc, bursts, run, alignment)

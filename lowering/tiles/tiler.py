@@ -35,7 +35,7 @@ class Tiler:
 
     def __init__(self, family: Family, policy: Policy) -> None:
         self.family, self._policy, self._capacity = family, policy, policy.ub_bytes
-        self._shapes = shapes = Shapes(family.group, policy)
+        self._shapes = shapes = Shapes(family, policy)
         self._planned: dict[Extents, list[TileProgram]] = {}
         self.most_tiles = family.instances * (family.group.count // shapes.elements(shapes.smallest))
         probes = self._plan(shapes.shape(1, _PROBE_ELEMENTS))

@@ -98,12 +98,20 @@ def test_loads_overlap_the_vector_work_of_the_tile_before():
     assert loads[1].start_us < work[0].end_us
 
 
-def test_a_transpose_of_odd_extents_stores_long_rows():
-    shape = ("f16", 6, 1001, 999)
-    turned, copied = (
-        api.compile(sketch(f, shape)).estimate() for f in (lambda x: x.permute(0, 2, 1), lambda x: x)
-    )
-    assert turned.time_us < 2 * copied.time_us
+@pytest.mark.parametrize(
+    "model",
+    [
+        (lambda x: x.permute(0, 2, 1), ("f16", 6, 1001, 999)),
+        (lambda a, b: cat([a, b], 1), ("f32", 3125, 300), ("f32", 3125, 20)),
+        (lambda a, b: cat([a.permute(1, 0), b], 1), ("f16", 768, 1000), ("f16", 1000, 768)),
+        (lambda a, b: cat([a, b], 1), ("f16", 768, 1000), ("f16", 768, 1000)),
+    ],
+    ids=["odd transpose", "short last tile", "transposed member", "unaligned start"],
+)
+def test_tiles_avoid_slow_copies(model):
+    report = api.compile(sketch(*model)).estimate()
+    copy = api.compile(sketch(lambda x: x, ("i8", report.gm_write_bytes))).estimate()
+    assert report.time_us < 2.5 * copy.time_us
 
 
 def test_unfused_is_one_launch_for_each_op_that_moves_data():
