@@ -26,7 +26,7 @@ from .graph.cube import padded_bytes, padded_rows
 from .graph.tasks import CubeTask, Rows
 from .host import Host
 from .kernel_builder import KernelBuilder
-from .tiles.axes import Axis, coalesced, repeated
+from .tiles.axes import Axis, as_block_copies
 
 
 class _Placed(NamedTuple):
@@ -123,21 +123,17 @@ class _Emitter:
             raise error_at(
                 op, f"{op.name} copies whole rows, and these are not contiguous; rearrange them in gm"
             )
-        run, axes = coalesced(
-            round_up(columns * tensor.element.size),
-            list(map(Axis, outer, source.access.strides, destination.access.strides)),
-        )
         self._require_aligned(op, source)
-        eligible = [axis for axis in axes if run <= axis.source and self._soc.limits.can_step(*axis.strides)]
-        for first, bursts, loops in repeated(axes, eligible, self._soc.limits.bursts):
+        axes = list(map(Axis, outer, source.access.strides, destination.access.strides))
+        for copy in as_block_copies(self._soc.limits, round_up(columns * tensor.element.size), axes):
             places: list[Place] = [
-                (side.buffer, side.access.offset + first * stride)
-                for side, stride in zip((source, destination), bursts.strides, strict=True)
+                (side.buffer, side.access.offset + offset)
+                for side, offset in zip((source, destination), copy.offsets, strict=True)
             ]
-            gaps = [stride - run for stride in bursts.strides] if eligible else [0, 0]
-            with self._builder.strided(places, [(loop.count, *loop.strides) for loop in loops]) as places:
-                clauses = {"bursts": bursts.count, "length": run, "gaps": gaps}
-                self._builder.insert(tiling.CopyOp.of(places, clauses))
+            with self._builder.strided(
+                places, [(loop.count, *loop.strides) for loop in copy.loops]
+            ) as places:
+                self._builder.insert(tiling.CopyOp.of(places, copy.clauses))
         return destination
 
     def _matmul(self, op: MatmulOp) -> None:

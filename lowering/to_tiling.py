@@ -75,6 +75,7 @@ class AscendToTilingPass(ModulePass):
     def _lowered(self, function: FuncOp, policy: Policy) -> Host:
         reader = Reader(function, policy, self.fuse)
         batches = reader.schedule.batches()
+        # All are planned before any IR is made, so that a launch which does not fit leaves none behind.
         launches = [
             plan_launch(batch.groups, policy, self.cores) if batch.groups else None for batch in batches
         ]

@@ -8,6 +8,7 @@ import numpy as np
 from ...dialects.elements import Array
 from ...dialects.tensor import TensorType
 from ...lowering.aclnn.tensor import Tensor
+from ...lowering.graph.affine import Access
 from ..host_memory import require_host_memory
 
 
@@ -19,11 +20,12 @@ class Storage:
 
     @property
     def offset(self) -> int:
-        return -sum(min(reach, 0) for reach in self._reaches())
+        return -self._bounds()[0]
 
     @property
     def type(self) -> TensorType:
-        flat = (1 + sum(map(abs, self._reaches())),)
+        low, high = self._bounds()
+        flat = (high - low + 1,)
         return TensorType(self.tensor.shape if self.tensor.is_dense else flat, self.tensor.element)
 
     def empty(self) -> Array:
@@ -44,6 +46,5 @@ class Storage:
         strides = [stride * size if extent > 1 else 0 for extent, stride in axes]
         return np.ndarray(self.tensor.shape, buffer.dtype, buffer, self.offset * size, strides)
 
-    def _reaches(self) -> list[int]:
-        axes = zip(self.tensor.shape, self.tensor.strides, strict=True)
-        return [(extent - 1) * stride for extent, stride in axes]
+    def _bounds(self) -> tuple[int, int]:
+        return Access(0, tuple(self.tensor.strides)).bounds(self.tensor.shape)

@@ -96,7 +96,7 @@ class Pullback:
         except Cut as cut:
             self._fork_unless_local(node, cut, shared)
             merge = self._merge(node, cut, access, extents, shared)
-            if _reads_columns(merge, extents, cut.axis):
+            if cut.axis < shared and _reads_columns(merge, extents, cut.axis):
                 self._fork_unless_local(node, cut, shared, needs_many_rows=True)
             return merge
         return self._pull(operand, inner, extents, shared)

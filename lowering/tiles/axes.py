@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ...hardware.soc import Limits
 from .amounts import Amount, Clamped, variable
 
 
@@ -75,3 +76,27 @@ def repeated(
         if live is not None and axis.count > most:
             live = variable(Clamped(live - first, count))
         yield first, axis._replace(count=count, live=live), loops
+
+
+class BlockCopy(NamedTuple):
+    """One `tiling.copy`, in a nest of loops."""
+
+    offsets: tuple[int, int]
+    """From the start of the box, in the source and in the destination."""
+    bursts: int
+    length: int
+    gaps: list[int]
+    loops: list[Axis]
+
+    @property
+    def clauses(self) -> dict[str, int | list[int]]:
+        return {"bursts": self.bursts, "length": self.length, "gaps": self.gaps}
+
+
+def as_block_copies(limits: Limits, run: int, axes: Sequence[Axis]) -> Iterator[BlockCopy]:
+    """A box whose runs are whole blocks on both sides, as the fewest copies that the chip's limits allow."""
+    run, axes = coalesced(run, axes)
+    eligible = [axis for axis in axes if axis.source >= run and limits.can_step(*axis.strides)]
+    for first, bursts, loops in repeated(axes, eligible, limits.bursts):
+        gaps = [stride - run for stride in bursts.strides] if eligible else [0, 0]
+        yield BlockCopy((first * bursts.source, first * bursts.destination), bursts.count, run, gaps, loops)

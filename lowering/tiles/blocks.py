@@ -6,9 +6,9 @@ from ...dialects.tiling import CopyOp
 from ...hardware.costs import block_copy_cost
 from ...hardware.soc import Soc
 from ...hardware.units import Pipe, round_up
-from .axes import Axis, repeated
+from .axes import Axis, as_block_copies
 from .moves import Move
-from .steps import Place, Step
+from .steps import Step
 
 
 def block_copies(soc: Soc, move: Move) -> list[Step]:
@@ -39,15 +39,6 @@ def doublings(soc: Soc, seed: Move, axis: Axis, done: int) -> Iterator[Step]:
 
 
 def _copies(soc: Soc, move: Move) -> Iterator[Step]:
-    move = move.coalesced()
-    eligible = [axis for axis in move.axes if axis.source >= move.run and soc.limits.can_step(*axis.strides)]
-    for first, bursts, loops in repeated(move.axes, eligible, soc.limits.bursts):
-        places = [
-            Place(move.source, move.source_offset + first * bursts.source, move.source_end),
-            Place(
-                move.destination, move.destination_offset + first * bursts.destination, move.destination_end
-            ),
-        ]
-        gaps = [bursts.source - move.run, bursts.destination - move.run] if eligible else [0, 0]
-        clauses = {"bursts": bursts.count, "length": move.run, "gaps": gaps}
-        yield Step(CopyOp, places, clauses, Pipe.V, block_copy_cost(soc, bursts.count, move.run), loops=loops)
+    for copy in as_block_copies(soc.limits, move.run, move.axes):
+        cost = block_copy_cost(soc, copy.bursts, copy.length)
+        yield Step(CopyOp, move.places(*copy.offsets), copy.clauses, Pipe.V, cost, loops=copy.loops)

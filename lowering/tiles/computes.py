@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import StringAttr
 
 from ...dialects.arithmetic import COMMUTATIVE
-from ...dialects.casts import default_rounding
 from ...dialects.literals import BitsAttr
 from ...dialects.tiling import CastOp, FillOp, FunctionAttr, VectorOp
 from ...dialects.tiling.vector import TAKE_SCALAR
@@ -13,7 +12,7 @@ from ...hardware.costs import arithmetic_cost, cast_cost, vector_cost
 from ...hardware.soc import Soc
 from ...hardware.units import Pipe, ceil_div
 from ..graph.expressions import Apply, Expression, Fill
-from ..vector.terms import Compute
+from ..vector.terms import Compute, Native
 from .steps import Place, Step, View, of_width
 
 
@@ -36,6 +35,13 @@ def compute_step(soc: Soc, value: Apply, sources: Sequence[View], result: View, 
     places = [Place(view.buffer, view.offset, view.offset + count * each.size) for view, each in sized]
     native = value.operator.native
     assert native is not None
+    return native_step(soc, native, places, count * (2 if value.operator.pairs else 1), scalar)
+
+
+def native_step(
+    soc: Soc, native: Native, places: Sequence[Place], count: int, scalar: bytes | None = None
+) -> Step:
+    """One vector instruction on `count` consecutive values. `places` has its sources first."""
     element = native.element
     if isinstance(native, Compute):
         properties = {
@@ -43,14 +49,12 @@ def compute_step(soc: Soc, value: Apply, sources: Sequence[View], result: View, 
             "element_type": element.ir_type,
             "scalar": None if scalar is None else BitsAttr(scalar),
         }
-        cost = arithmetic_cost(soc, native.function, len(sources), element.bits, count)
+        cost = arithmetic_cost(soc, native.function, len(places) - 1, element.bits, count)
         return Step(VectorOp, places, {"count": count}, Pipe.V, cost, properties)
-    count *= 2 if value.operator.pairs else 1
-    is_default = native.rounding in (None, default_rounding(native.result))
     properties = {
         "element_type": element.ir_type,
         "result_type": native.result.ir_type,
-        "round": None if is_default else StringAttr(str(native.rounding)),
+        "round": StringAttr(str(native.rounding)) if native.rounding else None,
     }
     cost = cast_cost(soc, element.bits, native.result.bits, count)
     return Step(CastOp, places, {"count": count}, Pipe.V, cost, properties)

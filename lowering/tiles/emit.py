@@ -29,9 +29,8 @@ _MAX_DESCRIBED = 16
 
 def emit_launch(launch: Launch, host: Host) -> None:
     programs = launch.programs
-    writes = [write for program in programs for write in program.tile.group.writes]
     op = tiling.LaunchOp(host.next_kernel_name(), launch.cores, list(_plan(programs)))
-    op.location = writes[0].location
+    op.location = programs[0].tile.group.writes[0].location
     builder = KernelBuilder(op)
     exclusive = _has_room_for_private_buffers(launch)
     for program, share in zip(programs, launch.shares, strict=True):

@@ -8,14 +8,15 @@ import numpy as np
 
 from ...dialects.arithmetic import Function
 from ...dialects.elements import Array, Element
-from ...dialects.literals import BitsAttr
-from ...dialects.tiling import CastOp, CopyOp, FunctionAttr, GatherOp, ScatterOp, VectorOp
+from ...dialects.tiling import CopyOp, GatherOp, ScatterOp
 from ...dialects.tiling.shuffles import OFFSET_BYTES
-from ...hardware.costs import arithmetic_cost, cast_cost, load_cost, vector_cost
+from ...hardware.costs import cast_cost, load_cost, vector_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Pipe, round_up
 from ..graph.storage import Storage
+from ..vector.terms import Compute, Convert
 from .axes import Axis
+from .computes import native_step
 from .moves import Move, word_size
 from .steps import Buffer, Place, Step, of_width
 
@@ -72,10 +73,11 @@ def widened_gather(soc: Soc, move: Move, tables: Tables) -> list[Step]:
     axes = [Axis(axis.count, 2 * axis.source, 2 * axis.destination) for axis in move.axes]
     source = Place(move.source, 0, move.source_end)
     result = Place(move.destination, move.destination_offset, move.destination_end)
+    widen, narrow = Convert(Element.UI8, Element.F16), Convert(Element.F16, Element.UI8)
     return [
-        _cast(soc, source, Element.UI8, Place(before, 0, 2 * move.source_end), Element.F16, move.source_end),
+        native_step(soc, widen, [source, Place(before, 0, 2 * move.source_end)], move.source_end),
         *gather(soc, [Move(before, 2 * move.source_offset, after, 0, 2 * move.run, axes)], tables),
-        _cast(soc, Place(after, 0, 2 * count), Element.F16, result, Element.UI8, count),
+        native_step(soc, narrow, [Place(after, 0, 2 * count), result], count),
     ]
 
 
@@ -88,12 +90,6 @@ def scatter(soc: Soc, move: Move, tables: Tables) -> list[Step]:
     places = [source, table, Place(move.destination, 0, move.destination_end)]
     cost = vector_cost(soc, "scatter", 8 * word, offsets.size)
     return [*steps, Step(ScatterOp, places, {"count": offsets.size}, Pipe.V, cost, of_width(word))]
-
-
-def _cast(soc: Soc, source: Place, element: Element, result: Place, to: Element, count: int) -> Step:
-    types = {"element_type": element.ir_type, "result_type": to.ir_type}
-    cost = cast_cost(soc, element.bits, to.bits, count)
-    return Step(CastOp, [source, result], {"count": count}, Pipe.V, cost, types)
 
 
 def _offsets(move: Move, word: int) -> tuple[Array, Array]:
@@ -129,12 +125,6 @@ def _extensions(soc: Soc, table: Buffer, period: int, total: int, shift: int) ->
     done = period
     while done < total:
         count, scalar = min(done, total - done), np.int32(shift * (done // period)).tobytes()
-        properties = {
-            **of_width(OFFSET_BYTES),
-            "function": FunctionAttr(Function.ADD),
-            "scalar": BitsAttr(scalar),
-        }
         places = [Place(table, 0), Place(table, done * OFFSET_BYTES)]
-        cost = arithmetic_cost(soc, "add", 1, 32, count)
-        yield Step(VectorOp, places, {"count": count}, Pipe.V, cost, properties)
+        yield native_step(soc, Compute(Function.ADD, Element.I32), places, count, scalar)
         done += count

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...hardware.units import BLOCK
 from .axes import Axis, coalesced, destination_span, source_span
-from .steps import Buffer, View
+from .steps import Buffer, Place, View
 
 
 class Move(NamedTuple):
@@ -41,6 +41,13 @@ class Move(NamedTuple):
     @property
     def destination_end(self) -> int:
         return self.destination_offset + destination_span(self.run, self.axes)
+
+    def places(self, source_shift: int = 0, destination_shift: int = 0) -> list[Place]:
+        """For a step that makes the move, or the part of it that starts so many bytes in."""
+        return [
+            Place(self.source, self.source_offset + source_shift, self.source_end),
+            Place(self.destination, self.destination_offset + destination_shift, self.destination_end),
+        ]
 
     @property
     def grain(self) -> int:

@@ -158,8 +158,10 @@ class TilePlanner:
 
     def _is_better_staged(self, hull: Hull, direct: Transfer, steps: list[Step]) -> bool:
         """Whether loading a longer span, and then rearranging it, beats these steps."""
+        if prod(axis.count for axis in direct.axes) <= _FEW_BURSTS:
+            return False
         span, _ = staged(self._soc, self._tile, hull)
-        if span.run <= direct.run or prod(axis.count for axis in direct.axes) <= _FEW_BURSTS:
+        if span.run <= direct.run:
             return False
         if direct.run < BLOCK:
             return True

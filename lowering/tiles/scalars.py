@@ -14,11 +14,7 @@ from .transfers import Transfer
 
 def scalar_moves(soc: Soc, move: Move) -> list[Step]:
     move, word = move.coalesced(), word_size([move], 8)
-    places = [
-        Place(move.source, move.source_offset, move.source_end),
-        Place(move.destination, move.destination_offset, move.destination_end),
-    ]
-    return [_word_by_word(soc, places, move.axes, move.run, word)]
+    return [_word_by_word(soc, move.places(), move.axes, move.run, word)]
 
 
 def scalar_store(soc: Soc, transfer: Transfer, word: int) -> Step:

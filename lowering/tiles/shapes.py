@@ -71,7 +71,8 @@ class Shapes:
     def shape(self, tiles: int, most: int, at_least: bool = False) -> Extents:
         """A shape of at most `most` elements that makes up to `tiles` tiles, or with `at_least` no fewer.
 
-        The candidates are the two shapes of the growth around that size, each with one axis stretched to suit.
+        The candidates are the shapes of the growth around that size and the row-major one, each with one axis
+        stretched to suit.
         """
         wanted, index = min(self.elements(self._extents) / tiles, most), 0
         while (grown := self._grown(index)) and self.elements(grown) <= wanted:
@@ -90,7 +91,7 @@ class Shapes:
             count = prod(map(ceil_div, self._extents, shape))
             return (self._ragged_cost(shape) * prod(shape) + _TILE_BYTES) * round_up(count, tiles)
 
-        return min([self._growth[index], *fitting], key=time) if fitting else self._growth[index]
+        return min([self._growth[index], *fitting], key=time)
 
     def _row_major(self, elements: float) -> Extents:
         """The innermost axes whole, as far as that makes at most so many elements."""
