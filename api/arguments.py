@@ -15,7 +15,7 @@ from ..dialects.signature import argument_names
 from ..dialects.sizes import sole_name, spell, substitute
 from ..dialects.tensor import TensorType, static, tensor_type, unbound
 from ..hardware.errors import CompileError, InputError, suggest
-from ..transforms.bind_sizes import check_names
+from ..transforms.ascend.bind_sizes import check_names
 
 
 @dataclass(frozen=True)

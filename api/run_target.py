@@ -14,7 +14,7 @@ from ..dialects.signature import entry_function
 from ..dialects.sizes import spell
 from ..hardware.errors import InputError
 from ..interpreter.device import DEFAULT_MAX_INSTRUCTIONS
-from ..transforms.bind_sizes import parse_bindings
+from ..transforms.ascend.bind_sizes import parse_bindings
 from .arguments import Signature
 from .host_memory import require_run_memory
 from .program import compile

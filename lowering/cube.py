@@ -19,14 +19,14 @@ from ..dialects.layout import Layout
 from ..dialects.locations import error_at, located
 from ..dialects.tensor import TensorType, static, tensor_type
 from ..dialects.tiling.attributes import memory_of
+from ..dialects.tiling.builder import KernelBuilder
 from ..dialects.tiling.instruction import Place
 from ..hardware.units import Memory, round_up
-from .graph.affine import Access
-from .graph.cube import padded_bytes, padded_rows
-from .graph.tasks import CubeTask, Rows
+from .ascend_to_fusion.affine import Access
+from .ascend_to_fusion.cube import padded_bytes, padded_rows
+from .ascend_to_fusion.tasks import CubeTask, Rows
+from .fusion_to_tiling.axes import Axis, as_block_copies
 from .host import Host
-from .kernel_builder import KernelBuilder
-from .tiles.axes import Axis, as_block_copies
 
 
 class _Placed(NamedTuple):

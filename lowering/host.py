@@ -12,7 +12,7 @@ from ..dialects import tiling
 from ..dialects.elements import Element
 from ..dialects.locations import located
 from ..hardware.soc import Soc
-from .graph.storage import Storage
+from .ascend_to_fusion.storage import Storage
 
 _Op = TypeVar("_Op", bound=Operation)
 

@@ -11,15 +11,15 @@ from xdsl.transforms.canonicalize import CanonicalizePass
 from ..dialects.signature import functions
 from ..dialects.target import target
 from ..hardware.soc import Soc
-from ..transforms.bind_sizes import BindSizesPass
-from ..transforms.cse import CsePass
-from ..transforms.optimize_casts import OptimizeCastsPass
-from ..transforms.place import PlacePass
-from ..transforms.unify_concat_inputs import UnifyConcatInputsPass
-from .aclnn.conversion import AclnnToAscendPass
-from .allocate import AllocatePass
+from ..transforms.ascend.bind_sizes import BindSizesPass
+from ..transforms.ascend.cse import CsePass
+from ..transforms.ascend.optimize_casts import OptimizeCastsPass
+from ..transforms.ascend.place import PlacePass
+from ..transforms.ascend.unify_concat_inputs import UnifyConcatInputsPass
+from ..transforms.tiling.allocate import AllocatePass
+from ..transforms.tiling.insert_sync import InsertSyncPass
+from .aclnn_to_ascend.conversion import AclnnToAscendPass
 from .chip_checks import check_chip
-from .insert_sync import InsertSyncPass
 from .to_tiling import AscendToTilingPass
 
 

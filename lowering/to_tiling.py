@@ -15,18 +15,18 @@ from ..dialects.target import SOC, target
 from ..dialects.tensor import unbound
 from ..hardware.soc import Soc
 from ..hardware.units import Memory
-from ..transforms.decompose import decompose
-from .aclnn.concat_v2_kernel import emit_concat_v2
+from ..transforms.ascend.decompose import decompose
+from .ascend_to_fusion.reader import Reader
+from .ascend_to_fusion.schedule import Batch
+from .ascend_to_fusion.tasks import AiCpuCall, AiCpuTask, ConcatV2Task, CubeTask
 from .chip_checks import check_chip, check_cores
 from .cube import emit_cube
-from .graph.reader import Reader
-from .graph.schedule import Batch
-from .graph.tasks import AiCpuCall, AiCpuTask, ConcatV2Task, CubeTask
+from .fusion_to_tiling.concat_v2 import emit_concat_v2
+from .fusion_to_tiling.emit import emit_launch
+from .fusion_to_tiling.launch import plan_launch
+from .fusion_to_tiling.tiler import DoesNotFit
 from .host import Host
 from .policy import Policy, policies
-from .tiles.emit import emit_launch
-from .tiles.launch import plan_launch
-from .tiles.tiler import DoesNotFit
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Rewrites within the `ascend` dialect, one pass a file."""
+"""Passes that stay within one dialect, in a folder for each."""

@@ -12,11 +12,11 @@ from ...dialects.sizes import spell
 from ...hardware.catalog import DEFAULT_SOC, load_soc
 from ...hardware.soc import Soc
 from ...interpreter.device.report import Report
-from ...lowering.aclnn.checks import check_call, natural_output
-from ...lowering.aclnn.concat_v2_tiling import ConcatV2Tiling, concat_v2_tiling, tiling_on
-from ...lowering.aclnn.schedule import Kernel, schedule_cat
-from ...lowering.aclnn.status import AclnnError, Status, invalid
-from ...lowering.aclnn.tensor import Tensor, whole_numbers
+from ...lowering.aclnn_to_ascend.checks import check_call, natural_output
+from ...lowering.aclnn_to_ascend.concat_v2_tiling import ConcatV2Tiling, concat_v2_tiling, tiling_on
+from ...lowering.aclnn_to_ascend.schedule import Kernel, schedule_cat
+from ...lowering.aclnn_to_ascend.status import AclnnError, Status, invalid
+from ...lowering.aclnn_to_ascend.tensor import Tensor, whole_numbers
 from ..program import Program, compile
 from . import operands
 from .module import call_module, fused_module

@@ -14,8 +14,8 @@ from ...dialects.ascend import AsStridedOp, AsStridedScatterOp, CastOp, ConcatOp
 from ...dialects.elements import Element
 from ...dialects.signature import DONATED
 from ...dialects.tensor import TensorType, tensor_type
-from ...lowering.aclnn.checks import Call
-from ...lowering.aclnn.tensor import Tensor
+from ...lowering.aclnn_to_ascend.checks import Call
+from ...lowering.aclnn_to_ascend.tensor import Tensor
 from .storage import Storage
 
 

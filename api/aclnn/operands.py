@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...dialects.elements import Array
-from ...lowering.aclnn.status import AclnnError, Status, invalid
-from ...lowering.aclnn.tensor import Tensor
+from ...lowering.aclnn_to_ascend.status import AclnnError, Status, invalid
+from ...lowering.aclnn_to_ascend.tensor import Tensor
 
 
 def is_numpy(value: object) -> bool:

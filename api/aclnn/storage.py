@@ -7,8 +7,8 @@ import numpy as np
 
 from ...dialects.elements import Array
 from ...dialects.tensor import TensorType
-from ...lowering.aclnn.tensor import Tensor
-from ...lowering.graph.affine import Access
+from ...lowering.aclnn_to_ascend.tensor import Tensor
+from ...lowering.ascend_to_fusion.affine import Access
 from ..host_memory import require_host_memory
 
 

@@ -9,11 +9,11 @@ from xdsl.utils.exceptions import ArgSpecParseError
 
 from ...dialects.target import target
 from ...hardware.errors import AscendError, CompileError, suggest
-from ...lowering.allocate import AllocatePass
-from ...lowering.insert_sync import InsertSyncPass
 from ...lowering.pipeline import CompilePass
 from ...lowering.to_tiling import AscendToTilingPass
-from ...transforms.bind_sizes import BindSizesPass, parse_bindings
+from ...transforms.ascend.bind_sizes import BindSizesPass, parse_bindings
+from ...transforms.tiling.allocate import AllocatePass
+from ...transforms.tiling.insert_sync import InsertSyncPass
 from ..source import new_context, universe
 
 

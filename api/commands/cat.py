@@ -14,7 +14,7 @@ from ...dialects.aclnn import DEFAULT_FORMAT
 from ...hardware.catalog import DEFAULT_SOC, load_soc
 from ...hardware.errors import CompileError
 from ...hardware.soc import Soc
-from ...lowering.aclnn.checks import natural_output
+from ...lowering.aclnn_to_ascend.checks import natural_output
 from ..aclnn import AclnnError, Plan, Status, Tensor, plan_cat
 from .cat_summary import print_summary
 from .cat_syntax import TensorText, parse_inputs

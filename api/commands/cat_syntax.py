@@ -7,8 +7,8 @@ from typing import Any
 
 from ...dialects.locations import printable
 from ...hardware.errors import InputError, suggest
-from ...lowering.aclnn.checks import is_format
-from ...lowering.aclnn.tensor import Tensor
+from ...lowering.aclnn_to_ascend.checks import is_format
+from ...lowering.aclnn_to_ascend.tensor import Tensor
 
 MAX_INPUTS = 100_000
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from ...dialects.locations import printable
 from ...dialects.signature import argument_names, entry_function
 from ...hardware.catalog import DEFAULT_SOC
-from ...transforms.bind_sizes import parse_bindings
+from ...transforms.ascend.bind_sizes import parse_bindings
 from ..checking.trials import spell_sizes
 from ..checking.validation import Failure, check
 from ..files.tensor_files import check_output, write_tensors

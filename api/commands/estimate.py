@@ -12,7 +12,7 @@ from ...dialects.tiling import is_lowered
 from ...hardware.catalog import canonical_name, load_soc, soc_names
 from ...hardware.errors import AscendError
 from ...interpreter.device.report import Report
-from ...transforms.bind_sizes import parse_bindings
+from ...transforms.ascend.bind_sizes import parse_bindings
 from ..arguments import Signature
 from ..reports.summary import cause
 from ..source import load_module

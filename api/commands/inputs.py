@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...dialects.elements import Array
 from ...hardware.errors import InputError
-from ...transforms.bind_sizes import parse_bindings
+from ...transforms.ascend.bind_sizes import parse_bindings
 from ..arguments import Signature, no_argument
 from ..files.tensor_files import is_raw, read_tensor, read_tensors
 

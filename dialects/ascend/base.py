@@ -44,7 +44,7 @@ class AscendOp(IRDLOperation, TensorOpInterface, HasCanonicalizationPatternsInte
 
     @classmethod
     def get_canonicalization_patterns(cls) -> tuple[RewritePattern, ...]:
-        from ...transforms.canonicalize import patterns_for
+        from ...transforms.ascend.canonicalize import patterns_for
 
         return patterns_for(cls)
 

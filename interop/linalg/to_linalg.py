@@ -27,7 +27,7 @@ from ...dialects.locations import error_at, place
 from ...dialects.signature import argument_attributes, attribute_list, check_signature, functions
 from ...dialects.sizes import sole_name, spell
 from ...dialects.tensor import TensorType, tensor_type
-from ...transforms.decompose import decompose
+from ...transforms.ascend.decompose import decompose
 from ..unsupported import Unsupported, UnsupportedOps
 from .scalars import ScalarBuilder
 from .types import EXTENTS, UNSIGNED, builtin_type

@@ -24,10 +24,10 @@ from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.dialects.interfaces import dont_touch
 from xdsl_ascend.dialects.locations import spell_location
 from xdsl_ascend.hardware.units import Memory
-from xdsl_ascend.transforms.cse import CsePass
-from xdsl_ascend.transforms.optimize_casts import OptimizeCastsPass, cancels
+from xdsl_ascend.transforms.ascend.cse import CsePass
+from xdsl_ascend.transforms.ascend.optimize_casts import OptimizeCastsPass, cancels
+from xdsl_ascend.transforms.ascend.unify_concat_inputs import UnifyConcatInputsPass
 from xdsl_ascend.transforms.remarks import collect_remarks
-from xdsl_ascend.transforms.unify_concat_inputs import UnifyConcatInputsPass
 
 ALL = [element.spelling for element in Element]
 PASSES = [

@@ -5,9 +5,9 @@ from math import prod
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from xdsl_ascend.lowering.graph.affine import Access, Nest
-from xdsl_ascend.lowering.graph.refinements import Cut, Factor, Tangled, divide
-from xdsl_ascend.lowering.graph.windows import MAX_MEMBERS, windows
+from xdsl_ascend.lowering.ascend_to_fusion.affine import Access, Nest
+from xdsl_ascend.lowering.ascend_to_fusion.refinements import Cut, Factor, Tangled, divide
+from xdsl_ascend.lowering.ascend_to_fusion.windows import MAX_MEMBERS, windows
 
 SEEDED = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 

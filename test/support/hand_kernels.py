@@ -5,8 +5,8 @@ from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.dialects.signature import entry_function
 from xdsl_ascend.dialects.target import target
 from xdsl_ascend.interpreter.device import Device
-from xdsl_ascend.lowering.allocate import AllocatePass
-from xdsl_ascend.lowering.insert_sync import InsertSyncPass
+from xdsl_ascend.transforms.tiling.allocate import AllocatePass
+from xdsl_ascend.transforms.tiling.insert_sync import InsertSyncPass
 
 
 def program(body, x="[256], f32", y=None, cores=1, host=""):

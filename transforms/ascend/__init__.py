@@ -1,0 +1,1 @@
+"""Passes within the `ascend` dialect."""

@@ -1,0 +1,165 @@
+"""`ascend-cse`: merges duplicate ops, also where their results differ in `origin`."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import ReturnOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
+from xdsl.rewriter import Rewriter
+from xdsl.traits import is_side_effect_free
+
+from ...dialects.ascend import AssembleOp, ConcatOp, ConstantOp, MoveOp, Ub2UbOp, ViewOp, WindowOp
+from ...dialects.interfaces import DONT_TOUCH, SUBGRAPH, TensorOpInterface, dont_touch, subgraph
+from ...dialects.locations import place
+from ...dialects.sizes import Size, spell
+from ...dialects.tensor import TensorType, tensor_type
+from ...hardware.units import Memory
+from ..remarks import Remarks
+from .substitution import Substitution
+
+
+def key(op: Operation) -> Hashable:
+    """Equal for two ops exactly when they are duplicates. xDSL's floats already compare by their bits."""
+    if isinstance(op, AssembleOp):
+        inputs = frozenset(zip(op.inputs, op.corners(), strict=True))
+    elif isinstance(op, ConstantOp):
+        inputs = op.bits
+    else:
+        inputs = tuple(op.operands), frozenset(op.properties.items())
+    attributes = frozenset(item for item in op.attributes.items() if item[0] not in (SUBGRAPH, DONT_TOUCH))
+    return op.parent, op.name, inputs, attributes, subgraph(op), *map(_without_origin, op.result_types)
+
+
+def exemption(op: Operation) -> str | None:
+    """Why `op` neither merges nor survives for others, if so."""
+    if isinstance(op, ViewOp):
+        return "views never merge"
+    if isinstance(op, MoveOp) and tensor_type(op.input).memory is Memory.L1:
+        return "moves out of l1 never merge"
+    if isinstance(op, Ub2UbOp):
+        return "each ub2ub keeps a buffer of its own"
+    if dont_touch(op):
+        return "it is dont_touch"
+    returns = [isinstance(reader, ReturnOp) for reader in _readers(op)]
+    return "it is only returned" if returns and all(returns) else None
+
+
+@dataclass
+class MergeDuplicates(RewritePattern):
+    """Must visit every op once, in program order. The ops in `merged` have no readers after that."""
+
+    remarks: Remarks
+    merged: set[Operation] = field(default_factory=set[Operation])
+    survivors: dict[Hashable, Operation] = field(default_factory=dict[Hashable, Operation])
+    exempt: dict[Hashable, Operation] = field(default_factory=dict[Hashable, Operation])
+    """The first of each set of duplicates that may not survive, for the remarks."""
+    private_inputs: dict[Operation, set[SSAValue]] = field(default_factory=dict[Operation, set[SSAValue]])
+    """What each `no_reuse_inputs` concat holds, counting the merges so far."""
+    substitution: Substitution = field(default_factory=Substitution)
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        self.substitution.apply(op, rewriter)
+        if not _only_computes(op):
+            return
+        if reason := exemption(op):
+            if self.remarks.enabled:
+                first = self.survivors.get(key(op)) or self.exempt.setdefault(key(op), op)
+                self._keep(op, first, reason)
+        elif (survivor := self.survivors.setdefault(key(op), op)) is op:
+            if self.remarks.enabled and (first := self.exempt.get(key(op))):
+                self._keep(op, first, f"that one cannot be the survivor ({exemption(first)})")
+        elif reason := self._obstacle(op, survivor):
+            self._keep(op, survivor, reason)
+        else:
+            self._merge(op, survivor)
+
+    def _obstacle(self, op: Operation, survivor: Operation) -> str | None:
+        """Which of its readers keeps `op` from merging, if any."""
+        for old, new in zip(op.results, survivor.results, strict=True):
+            moves = _origin(old) != _origin(new)
+            for reader in (use.operation for use in old.uses):
+                if isinstance(reader, ReturnOp):
+                    return "the function returns it, and each output needs its own buffer"
+                if moves and (dont_touch(reader) or not isinstance(reader, WindowOp)):
+                    kind = f"dont_touch {reader.name}" if isinstance(reader, WindowOp) else reader.name
+                    return f"the {kind} at {place(reader)} cannot follow it {_shift(old, new)}"
+                if new in self._private_inputs(reader):
+                    return f"the no_reuse_inputs concat at {place(reader)} would hold one value twice"
+        return None
+
+    def _merge(self, op: Operation, survivor: Operation) -> None:
+        pairs = list(zip(op.results, survivor.results, strict=True))
+        for old, new in pairs:
+            self.substitution.replace(old, new)
+            for use in old.uses:
+                self._private_inputs(use.operation).add(new)
+        self.merged.add(op)
+        if self.remarks.enabled:
+            shifts = "".join(
+                f"; its readers move {_shift(a, b)}" for a, b in pairs if _origin(a) != _origin(b)
+            )
+            self.remarks.emit(op, f"{op.name} merged into its duplicate at {place(survivor)}{shifts}")
+
+    def _keep(self, op: Operation, duplicate: Operation, reason: str) -> None:
+        if duplicate is not op:
+            self.remarks.emit(op, f"{op.name} kept beside its duplicate at {place(duplicate)}: {reason}")
+
+    def _private_inputs(self, reader: Operation) -> set[SSAValue]:
+        if not isinstance(reader, ConcatOp) or reader.no_reuse_inputs is None:
+            return set()
+        if reader not in self.private_inputs:
+            self.private_inputs[reader] = set(reader.inputs)
+        return self.private_inputs[reader]
+
+
+@dataclass(frozen=True)
+class CsePass(ModulePass):
+    """Merges duplicates in one forward walk, then removes what no result or `dont_touch` op depends on."""
+
+    name = "ascend-cse"
+
+    remarks: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        remarks = Remarks(self.name, self.remarks)
+        pattern = MergeDuplicates(remarks)
+        PatternRewriteWalker(pattern, apply_recursively=False).rewrite_module(op)
+        for dead in reversed(_remove_dead_ops(op)):
+            if dead not in pattern.merged:
+                remarks.emit(dead, f"{dead.name} removed: no result depends on it")
+
+
+def _remove_dead_ops(module: ModuleOp) -> list[Operation]:
+    removed: list[Operation] = []
+    for op in list(module.walk(reverse=True)):
+        if not any(result.uses for result in op.results) and _only_computes(op) and not dont_touch(op):
+            Rewriter.erase_op(op)
+            removed.append(op)
+    return removed
+
+
+def _only_computes(op: Operation) -> bool:
+    """Whether the op's results are all there is to it, as for any op on immutable tensors."""
+    if not op.results or op.regions:
+        return False
+    return isinstance(op, TensorOpInterface) or is_side_effect_free(op)
+
+
+def _readers(op: Operation) -> Iterator[Operation]:
+    return (use.operation for result in op.results for use in result.uses)
+
+
+def _without_origin(kind: Attribute) -> Hashable:
+    return (kind.extents, kind.element, kind.memory, kind.valid) if isinstance(kind, TensorType) else kind
+
+
+def _origin(value: SSAValue) -> tuple[Size, ...]:
+    return value.type.origin if isinstance(value.type, TensorType) else ()
+
+
+def _shift(old: SSAValue, new: SSAValue) -> str:
+    return f"from origin {spell(_origin(old))} to {spell(_origin(new))}"

@@ -1,0 +1,199 @@
+"""`ascend-optimize-casts`: moves a cast from after a concat to before it, so that less is moved or converted."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
+from xdsl.rewriter import Rewriter
+
+from ...dialects.ascend import CastOp, ConcatOp
+from ...dialects.casts import Rounding, all_values, cast
+from ...dialects.comparison import differing
+from ...dialects.edge_values import edge_values
+from ...dialects.elements import Element
+from ...dialects.interfaces import dont_touch, subgraph
+from ...dialects.locations import place
+from ...dialects.sizes import Proof, spell
+from ...dialects.target import target
+from ...dialects.tensor import tensor_type
+from ...hardware.errors import CompileError, suggest
+from ...hardware.units import Memory
+from ..remarks import Remarks
+from .concat_rules import ALIGNMENT, Row, gather_obstacle
+from .discontinuities import GappedLoad, UpstreamLoads, discontinuities
+from .substitution import Substitution
+
+ALGORITHMS = ("transpose", "gather")
+
+
+@dataclass(frozen=True)
+class Leave:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    reason: str
+
+
+def cast_after(concat: ConcatOp) -> CastOp | None:
+    """The cast that makes `concat` a candidate, if it is one."""
+    after = concat.result.get_user_of_unique_use()
+    if not isinstance(after, CastOp) or concat.result.type.memory is not Memory.UB:
+        return None
+    if subgraph(concat) != subgraph(after) or dont_touch(concat) or dont_touch(after):
+        return None
+    return after if concat.no_reuse_inputs is None else None
+
+
+def decide(
+    concat: ConcatOp, after: CastOp, algorithm: str, allow_lossy: bool, gapped: GappedLoad | None
+) -> Leave | Rewrite:
+    """What to do with a candidate. `gapped` is a load upstream with more than one discontinuity."""
+    source, to = concat.result.type.element, after.result.type.element
+    if to.bits < source.bits:
+        narrower = f"{to} is narrower than {source}"
+        if algorithm == "transpose":
+            return Rewrite(narrower)
+        if not (lost := lost_alignment(concat, to)):
+            return Rewrite(f"{narrower}, and no row loses its alignment")
+        if obstacle := gather_obstacle(concat):
+            return Leave(f"{lost}, and the concat cannot gather: {obstacle}")
+        return Rewrite(f"{narrower}, and the concat can gather")
+    wider = f"{to} is not narrower than {source}"
+    if algorithm == "transpose":
+        return Leave(f"{wider}, and a transpose's cost grows with the bytes")
+    for index, value in enumerate(concat.inputs):
+        if not (before := reverse_cast(value, after)):
+            return Leave(f"{wider}, and input {index} is not a cast from {to}")
+        if not (allow_lossy or cancels(before, after)):
+            return Leave(f"{wider}, and input {index} does not cancel: {to} through {source} changes values")
+    if gapped:
+        return Leave(
+            f"{wider}, and the load at {place(gapped.op)} has {discontinuities(gapped.layout)} discontinuities: "
+            f"extents {spell(gapped.layout.shape)}, strides {spell(gapped.layout.strides)}"
+        )
+    return Rewrite("every input is a reverse cast that cancels")
+
+
+def lost_alignment(concat: ConcatOp, to: Element) -> str | None:
+    """Which input's row may be aligned now and not in `to`, if any."""
+    for index, value in enumerate(concat.inputs):
+        row = Row.of(value, concat.axis)
+        if row.aligned is not Proof.NO and (new := replace(row, element=to)).aligned is not Proof.YES:
+            return f"input {index} may lose its alignment to {ALIGNMENT}, from rows of {row} to {new}"
+    return None
+
+
+def reverse_cast(value: SSAValue, after: CastOp) -> CastOp | None:
+    """The cast that gives the concat input `value`, if it is from the type that `after` casts to."""
+    before = value.owner
+    if isinstance(before, CastOp) and tensor_type(before.input).element is after.result.type.element:
+        return before
+    return None
+
+
+def cancels(before: CastOp, after: CastOp) -> bool:
+    """Whether the two casts, one after the other, return every value unchanged."""
+    return _round_trips(*((op.result.type.element, op.rounding, op.saturates) for op in (before, after)))
+
+
+@cache
+def _round_trips(
+    there: tuple[Element, Rounding | None, bool], back: tuple[Element, Rounding | None, bool]
+) -> bool:
+    element = back[0]
+    try:
+        # A cast that changes any value of a wider type changes one at an end of its range or precision.
+        values = all_values(element) if element.bits <= 16 else edge_values(element)
+        return not differing(values, cast(cast(values, *there), *back)).any()
+    except CompileError:  # the optional package for one of the types is missing, so there is no proof
+        return False
+
+
+@dataclass
+class CastBeforeConcat(RewritePattern):
+    """Must visit every op once, in program order. The casts in `moved` have no readers after that."""
+
+    algorithm: str
+    allow_lossy: bool
+    remarks: Remarks
+    moved: list[CastOp] = field(default_factory=list[CastOp])
+    substitution: Substitution = field(default_factory=Substitution)
+    loads: UpstreamLoads = field(default_factory=UpstreamLoads)
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        self.substitution.apply(op, rewriter)
+        if self.algorithm == "gather":
+            self.loads.visit(op)
+        if not isinstance(op, ConcatOp) or not (after := cast_after(op)):
+            return
+        decision = decide(op, after, self.algorithm, self.allow_lossy, self.loads.gapped(op))
+        if isinstance(decision, Leave):
+            self.remarks.emit(op, f"left in {op.result.type.element}: {decision.reason}")
+        else:
+            tally = self._rewrite(op, after, rewriter)
+            self.remarks.emit(op, f"now joins in {op.result.type.element}: {decision.reason}; {tally}")
+
+    def _rewrite(self, concat: ConcatOp, after: CastOp, rewriter: PatternRewriter) -> str:
+        to = after.result.type.element
+        converted: dict[SSAValue, SSAValue] = {}
+        types: dict[Attribute, Attribute] = {}
+        cancelled: list[CastOp] = []
+        for value in dict.fromkeys(concat.inputs):
+            if (before := reverse_cast(value, after)) and (self.allow_lossy or cancels(before, after)):
+                converted[value] = before.input
+                cancelled.append(before)
+                continue
+            if (result_type := types.get(value.type)) is None:
+                result_type = types[value.type] = tensor_type(value).with_(element=to)
+            new = CastOp.create(
+                operands=[value],
+                result_types=[result_type],
+                properties=after.properties,
+                attributes=after.attributes,
+                location=after.location,
+            )
+            converted[value] = rewriter.insert(new).results[0]
+        concat.operands = [converted[value] for value in concat.inputs]
+        self.substitution.replace(
+            after.result, rewriter.replace_value_with_new_type(concat.result, after.result.type)
+        )
+        self.moved.append(after)
+        lossy = sum(not cancels(before, after) for before in cancelled)
+        for before in cancelled:
+            if not before.result.uses and not dont_touch(before):
+                rewriter.erase(before)
+        tally = f"casts: {len(converted) - len(cancelled)} new, {len(cancelled)} cancelled"
+        return f"{tally}, {lossy} of them changing values (allow-lossy)" if lossy else tally
+
+
+@dataclass(frozen=True)
+class OptimizeCastsPass(ModulePass):
+    """Makes a concat that is then cast join its inputs in the cast's type."""
+
+    name = "ascend-optimize-casts"
+
+    algorithm: str | None = None
+    """How the chip joins short rows, `transpose` or `gather`. By default the chip's own way."""
+    allow_lossy: bool = False
+    """Cancels every reverse cast as CANN does, even where that changes results."""
+    remarks: bool = False
+    soc: str | None = None
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        soc = target(op, self.soc)
+        algorithm = soc.concat_algorithm if self.algorithm is None else self.algorithm
+        if algorithm not in ALGORITHMS:
+            raise CompileError(
+                f"error: algorithm must be {' or '.join(ALGORITHMS)}, not '{algorithm}'"
+                + suggest(algorithm, ALGORITHMS)
+            )
+        pattern = CastBeforeConcat(algorithm, self.allow_lossy, Remarks(self.name, self.remarks))
+        PatternRewriteWalker(pattern, apply_recursively=False).rewrite_module(op)
+        for moved in pattern.moved:
+            Rewriter.erase_op(moved)

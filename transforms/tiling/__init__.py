@@ -1,0 +1,1 @@
+"""Passes within the `tiling` dialect: addresses, then flags and barriers."""

@@ -1,0 +1,173 @@
+"""`tiling-allocate`: gives each on-chip buffer an address."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from ...dialects import tiling
+from ...dialects.locations import error_at, place, printable
+from ...dialects.target import target
+from ...hardware.errors import CompileError
+from ...hardware.soc import Soc
+from ...hardware.units import Memory, round_up
+
+
+@dataclass(frozen=True)
+class AllocatePass(ModulePass):
+    """Keeps the addresses that are given, and fills in the others.
+
+    Buffers share addresses only if they would not fit otherwise, because sharing costs synchronisation. In a
+    kernel that has flags or barriers already they never do, as those would not cover the sharing.
+    """
+
+    name = "tiling-allocate"
+
+    soc: str | None = None
+    ub_reserve: int | None = None
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        soc = target(op, self.soc, self.ub_reserve)
+        addresses: dict[tiling.AllocOp, int] = {}
+        for launch in tiling.launches(op):
+            addresses |= _allocate(launch, soc)
+        for alloc, address in addresses.items():
+            alloc.address = IntegerAttr(address, i64)
+
+
+@dataclass(frozen=True, eq=False)
+class _Life:
+    """A buffer's data matters from the op at position `first` of its kernel to the one at `last`."""
+
+    alloc: tiling.AllocOp
+    size: int
+    first: int
+    last: int
+
+
+def _allocate(launch: tiling.LaunchOp, soc: Soc) -> dict[tiling.AllocOp, int]:
+    ops = list(launch.walk())
+    is_synchronised = any(isinstance(op, tiling.FlagOp | tiling.BarrierOp) for op in ops)
+    by_memory: defaultdict[Memory, list[tiling.AllocOp]] = defaultdict(list)
+    for op in ops:
+        if isinstance(op, tiling.AllocOp):
+            by_memory[op.memory].append(op)
+    addresses: dict[tiling.AllocOp, int] = {}
+    for memory, allocs in by_memory.items():
+        lives = [_Life(alloc, alloc.extent(soc), 0, len(ops)) for alloc in allocs]
+        found = _side_by_side(lives, soc.alignment[memory])
+        if _end(found) > soc.usable(memory) and not is_synchronised:
+            lives = list(_lifetimes(allocs, ops, soc))
+            found = _first_fit(lives, soc.alignment[memory])
+        if _end(found) > soc.usable(memory):
+            raise _overflow(launch, soc, lives, _end(found), is_synchronised)
+        addresses |= {life.alloc: address for life, address in found.items()}
+    return addresses
+
+
+def _end(addresses: dict[_Life, int]) -> int:
+    return max((address + life.size for life, address in addresses.items()), default=0)
+
+
+def _given(lives: Sequence[_Life]) -> list[tuple[int, _Life]]:
+    return [(life.alloc.address.value.data, life) for life in lives if life.alloc.address is not None]
+
+
+def _lowest_gap(taken: Sequence[tuple[int, _Life]], size: int, alignment: int, start: int = 0) -> int:
+    for address, life in sorted(taken, key=lambda each: each[0]):
+        if start + size <= address:
+            break
+        start = max(start, round_up(address + life.size, alignment))
+    return start
+
+
+def _side_by_side(lives: Sequence[_Life], alignment: int) -> dict[_Life, int]:
+    given, addresses, end = _given(lives), dict[_Life, int](), 0
+    for life in lives:
+        if life.alloc.address is None:
+            addresses[life] = _lowest_gap(given, life.size, alignment, end)
+            end = addresses[life] + life.size
+    return addresses
+
+
+def _first_fit(lives: Sequence[_Life], alignment: int) -> dict[_Life, int]:
+    given, live, addresses = _given(lives), list[tuple[int, _Life]](), dict[_Life, int]()
+    for life in sorted(lives, key=lambda life: (life.first, -life.last)):
+        if life.alloc.address is None:
+            live = [each for each in live if each[1].last >= life.first]
+            fixed = [each for each in given if each[1].last >= life.first and each[1].first <= life.last]
+            addresses[life] = _lowest_gap(live + fixed, life.size, alignment)
+            live.append((addresses[life], life))
+    return addresses
+
+
+def _lifetimes(allocs: Sequence[tiling.AllocOp], ops: Sequence[Operation], soc: Soc) -> Iterator[_Life]:
+    positions = {op: position for position, op in enumerate(ops)}
+    for alloc in allocs:
+        holders = {_holder(user, alloc) for user in _users(alloc)} or {alloc}
+        first = min(positions[holder] for holder in holders)
+        last = max(positions[_last_within(holder)] for holder in holders)
+        yield _Life(alloc, alloc.extent(soc), *((0, len(ops)) if alloc.exclusive else (first, last)))
+
+
+def _last_within(op: Operation) -> Operation:
+    return next(op.walk(reverse=True, region_first=True))
+
+
+def _users(op: Operation) -> Iterator[Operation]:
+    for use in op.results[0].uses:
+        yield from _users(use.operation) if isinstance(use.operation, tiling.SlotOp) else [use.operation]
+
+
+def _holder(user: Operation, alloc: tiling.AllocOp) -> Operation:
+    """The outermost loop that carries the buffer's data from one iteration to the next, or else the user."""
+    holder, parent = user, user.parent_op()
+    while parent is not None and not parent.is_ancestor(alloc):
+        holder, parent = (parent if isinstance(parent, scf.ForOp) else holder), parent.parent_op()
+    return holder
+
+
+def _overflow(
+    launch: tiling.LaunchOp, soc: Soc, lives: Sequence[_Life], needed: int, is_synchronised: bool
+) -> CompileError:
+    memory, peak = lives[0].alloc.memory, _live_at_peak(lives)
+    has = f"{soc.usable(memory):,}"
+    if reserve := soc.capacity.get(memory, 0) - soc.usable(memory):
+        has += f" after a reserve of {reserve:,}"
+    lines = [f"this kernel needs {needed:,} bytes of {memory.name}, and {soc.name} has {has}"]
+    lines += _listing(sorted(peak, key=lambda life: -life.size))
+    if is_synchronised:
+        lines.append("note: in a kernel with its own flags or barriers, all buffers count as live throughout")
+    if sum(life.size for life in peak) <= soc.usable(memory):
+        lines.append("note: these would fit but for the gaps between them; give them addresses with `at`")
+    elif any(life.alloc.copies.value.data > 1 for life in peak):
+        lines.append("note: halve the tile, or turn off double buffering")
+    else:
+        lines.append("note: make the tile smaller" + (", or reserve less" if reserve else ""))
+    return error_at(launch, "\n".join(lines))
+
+
+def _live_at_peak(lives: Sequence[_Life]) -> list[_Life]:
+    changes = [0] * (max(life.last for life in lives) + 2)
+    for life in lives:
+        changes[life.first] += life.size
+        changes[life.last + 1] -= life.size
+    totals = list(accumulate(changes))
+    peak = totals.index(max(totals))
+    return [life for life in lives if life.first <= peak <= life.last]
+
+
+def _listing(lives: Sequence[_Life]) -> Iterator[str]:
+    for life in lives:
+        alloc, copies = life.alloc, life.alloc.copies.value.data
+        name = printable(f"%{alloc.result.name_hint or 'buffer'}")
+        count = "1 copy  " if copies == 1 else f"{copies} copies"
+        yield f"  {name:<8} {alloc.size.value.data:>7,} bytes, {count}   {place(alloc)}"
