@@ -17,6 +17,7 @@ from ..dialects.elements import Array
 from ..dialects.signature import entry_function
 from ..dialects.target import target
 from ..dialects.tiling import is_lowered
+from ..dialects.warnings import collect_warnings, warn_of_missing_forms, warn_of_unknown_attributes
 from ..hardware.errors import CompileError
 from ..hardware.soc import Soc
 from ..interpreter.device import DEFAULT_MAX_INSTRUCTIONS, Device, Report
@@ -43,6 +44,7 @@ class _Options:
     cores: int | None
     optimize: bool
     max_instructions: int
+    strict: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class Program:
         self._options = replace(options, sizes=self.signature.checked_sizes(options.sizes))
         self._bindings: OrderedDict[frozenset[tuple[str, int]], _Lowered] = OrderedDict()
         self._lock = Lock()
+        with collect_warnings(options.strict) as self._warnings:
+            warn_of_unknown_attributes(module)
         if self.signature.size_names <= self._options.sizes.keys():
             self._lowered(self._options.sizes)
         else:
@@ -84,6 +88,12 @@ class Program:
     def remarks(self) -> tuple[str, ...]:
         """What the graph passes decided, a line for each candidate."""
         return self._lowered(self._options.sizes).remarks
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """A line for each warning about the source, and about the kernels of every binding lowered so far."""
+        with self._lock:
+            return tuple(self._warnings)
 
     def run(
         self, *arrays: Any, check: bool = True, progress: Callable[[float], None] | None = None
@@ -120,10 +130,13 @@ class Program:
         module = self._module if self.is_lowered and not sizes else self._module.clone()
         if sizes:
             bind_sizes(entry_function(module), sizes)
-        with collect_remarks() as remarks:
-            if not self.is_lowered:
+        with collect_remarks() as remarks, collect_warnings(options.strict) as warnings:
+            if self.is_lowered:
+                warn_of_missing_forms(module, self.soc)
+            else:
                 pipeline = CompilePass(cores=options.cores, optimize=options.optimize, remarks=True)
                 pipeline.apply(new_context(), module)
+        self._warnings |= warnings
         device = Device(entry_function(module), self.soc, options.max_instructions)
         return _Lowered(module, device, tuple(remarks))
 
@@ -138,19 +151,20 @@ def compile(
     ub_reserve: int | None = None,
     function: str | None = None,
     max_instructions: int = DEFAULT_MAX_INSTRUCTIONS,
+    strict: bool = False,
 ) -> Program:
     """Compiles a path (`.mlir` or `.onnx`), IR text or a module. One in the `tiling` dialect is taken as written.
 
     `cores` fixes the cores of each launch, as far as there is work for them. `optimize=False` gives one launch for
     each op that moves data, and no rewrites. `ub_reserve` keeps bytes at the top of UB free. `function` chooses
-    among several. A run that passes `max_instructions` is stopped.
+    among several. A run that passes `max_instructions` is stopped. With `strict`, a warning is a `CompileError`.
     """
     cores, ub_reserve = _whole("cores", cores, 1), _whole("ub_reserve", ub_reserve, 0)
     budget = _whole("max_instructions", max_instructions, 1) or DEFAULT_MAX_INSTRUCTIONS
     module = load_module(source, function)
     chip = target(module, None if soc is None else str(soc), ub_reserve)
     check_cores(cores, chip)
-    return Program(module, _Options(sizes or {}, cores, bool(optimize), budget))
+    return Program(module, _Options(sizes or {}, cores, bool(optimize), budget, bool(strict)))
 
 
 def _whole(name: str, value: object, least: int) -> int | None:

@@ -1,5 +1,6 @@
 """`xdsl-opt -t ascend-run`: runs a module on the device and prints what FileCheck can match."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import IO
@@ -42,6 +43,7 @@ class RunTarget(Target):
     ub_reserve: int | None = None
     optimize: bool = True
     check: bool = True
+    strict: bool = False
     max_instructions: int = DEFAULT_MAX_INSTRUCTIONS
 
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
@@ -59,7 +61,10 @@ class RunTarget(Target):
             ub_reserve=self.ub_reserve,
             function=self.function,
             max_instructions=self.max_instructions,
+            strict=self.strict,
         )
+        for line in program.warnings:
+            print(line, file=sys.stderr)
         require_run_memory(entry_function(module, self.function), sizes)
         result = program.run(*self._arguments(program.signature, sizes), check=self.check)
         for index, array in enumerate(result.outputs):

@@ -10,6 +10,7 @@ from xdsl.transforms.canonicalize import CanonicalizePass
 
 from ..dialects.signature import functions
 from ..dialects.target import target
+from ..dialects.warnings import report_warnings, warn_of_missing_forms, warn_of_unknown_attributes
 from ..hardware.soc import Soc
 from ..transforms.ascend.bind_sizes import BindSizesPass
 from ..transforms.ascend.cse import CsePass
@@ -28,6 +29,7 @@ class CompilePass(ModulePass):
     """Binds sizes, places, optimises, lowers, allocates and synchronises.
 
     `optimize=false` gives one launch for each op that moves data, and no rewrites.
+    With `strict`, a warning is an error.
     """
 
     name = "ascend-compile"
@@ -38,14 +40,18 @@ class CompilePass(ModulePass):
     ub_reserve: int | None = None
     optimize: bool = True
     remarks: bool = False
+    strict: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc, self.ub_reserve)
         BindSizesPass(self.sizes).apply(ctx, op)
         for function in functions(op):
             check_chip(function, soc)
-        for step in self.passes(soc):
-            step.apply(ctx, op)
+        with report_warnings(self.strict):
+            warn_of_unknown_attributes(op)
+            for step in self.passes(soc):
+                step.apply(ctx, op)
+            warn_of_missing_forms(op, soc)
 
     def passes(self, soc: Soc) -> Iterator[ModulePass]:
         """What runs once the sizes are bound."""

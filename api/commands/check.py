@@ -10,6 +10,8 @@ from pathlib import Path
 
 from ...dialects.locations import printable
 from ...dialects.signature import argument_names, entry_function
+from ...dialects.target import target
+from ...dialects.warnings import report_warnings, warn_of_missing_forms, warn_of_unknown_attributes
 from ...hardware.catalog import DEFAULT_SOC
 from ...transforms.ascend.bind_sizes import parse_bindings
 from ..checking.trials import spell_sizes
@@ -17,7 +19,7 @@ from ..checking.validation import Failure, check
 from ..files.tensor_files import check_output, write_tensors
 from ..reports.summary import counted
 from ..source import load_module
-from .options import whole_number
+from .options import add_strict_option, whole_number
 from .terminal import print_table
 
 
@@ -36,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--size", action="append", default=[], metavar="NAME=N", help="a symbolic size; may be repeated")
     add("--seed", type=whole_number(0), default=0, metavar="N", help="of the inputs (default: 0)")
     add("--save-inputs", type=Path, metavar="FILE", help="write the inputs that fail, for `run --inputs`")
+    add_strict_option(parser)
 
 
 def main(args: Namespace) -> int:
@@ -43,6 +46,9 @@ def main(args: Namespace) -> int:
     function = entry_function(module)
     if args.save_inputs:
         check_output(args.save_inputs, len(function.args))
+    with report_warnings(args.strict):
+        warn_of_unknown_attributes(module)
+        warn_of_missing_forms(module, target(module, args.soc))
     verdict = check(module, args.passes, soc=args.soc, sizes=parse_bindings(args.size), seed=args.seed)
     print(printable(f"{function.sym_name.data}: {counted(verdict.runs, 'set')} of inputs (seed {args.seed})"))
     if any(verdict.bindings):

@@ -17,7 +17,7 @@ from ..arguments import Signature
 from ..reports.summary import cause
 from ..source import load_module
 from .options import add_program_options, compile_as_asked
-from .terminal import print_table, progress_bar
+from .terminal import print_table, print_warnings, progress_bar
 
 _HEADINGS = ("chip", "modelled us", "bottleneck", "bandwidth", "launches", "AI CPU", "gm bytes", "UB bytes")
 
@@ -41,10 +41,13 @@ def main(args: Namespace) -> int:
     signature.require_bound(sizes)
     chips = _chips(args.soc, module)
     outcomes: list[tuple[str, Report | AscendError]] = []
+    warnings: dict[str, tuple[str, ...]] = {}
     with progress_bar("estimating") as progress:
         for chip in chips:
             try:
-                report = compile_as_asked(args, module, chip, sizes).estimate()
+                program = compile_as_asked(args, module, chip, sizes)
+                report = program.estimate()
+                warnings[report.soc] = program.warnings
                 outcomes.append((report.soc, report))
             except AscendError as error:
                 outcomes.append((chip or "", error))
@@ -53,8 +56,14 @@ def main(args: Namespace) -> int:
     errors = [outcome for _, outcome in outcomes if isinstance(outcome, AscendError)]
     if len(errors) == len(outcomes):
         raise errors[0]
+    print_warnings(line for lines in warnings.values() for line in lines)
     if args.json:
-        entries = [asdict(o) if isinstance(o, Report) else {"soc": n, "error": str(o)} for n, o in outcomes]
+        entries = [
+            asdict(outcome) | {"warnings": warnings[name]}
+            if isinstance(outcome, Report)
+            else {"soc": name, "error": str(outcome)}
+            for name, outcome in outcomes
+        ]
         print(json.dumps(entries, indent=2))
         return 0
     print_table([_HEADINGS, *(_row(name, outcome) for name, outcome in outcomes)], "<><>>>>>")

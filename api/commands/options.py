@@ -20,6 +20,11 @@ def add_program_options(parser: ArgumentParser) -> None:
     add("--ub-reserve", type=whole_number(0), metavar="BYTES", help="leave the top of UB alone")
     add("--no-optimize", action="store_true", help="no rewrites, and a launch for each op that moves data")
     add("--max-instructions", type=whole_number(1), metavar="N", help="raise the instruction budget")
+    add_strict_option(parser)
+
+
+def add_strict_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--strict", action="store_true", help="make each warning an error")
 
 
 def compile_as_asked(args: Namespace, module: ModuleOp, soc: str | None, sizes: Mapping[str, int]) -> Program:
@@ -31,6 +36,7 @@ def compile_as_asked(args: Namespace, module: ModuleOp, soc: str | None, sizes: 
         optimize=not args.no_optimize,
         ub_reserve=args.ub_reserve,
         max_instructions=args.max_instructions or DEFAULT_MAX_INSTRUCTIONS,
+        strict=args.strict,
     )
 
 

@@ -37,7 +37,7 @@ from ..samples import argument_stream, random_array
 from ..source import load_module
 from .inputs import add_input_options, given_inputs
 from .options import add_program_options, compile_as_asked, whole_number
-from .terminal import print_table, progress_bar
+from .terminal import print_table, print_warnings, progress_bar
 
 _MAX_RESULTS_LISTED = 8
 _VERDICTS = {
@@ -74,6 +74,7 @@ def main(args: Namespace) -> int:
         require_run_memory(function)
         require_reference_memory(function)
         launches = program.timeline() if args.trace or args.report or args.explain else ()
+    print_warnings(program.warnings)
     with progress_bar("running") as progress:
         arrays = _arguments(function, given, args.seed)
         result = program.run(*arrays, check=not args.no_check, progress=progress)
@@ -84,7 +85,9 @@ def main(args: Namespace) -> int:
     if args.json:
         outputs = [{"shape": array.shape, "type": str(Element.of(array))} for array in result.outputs]
         facts = {"sizes": sizes, "results": outputs, "comparison": verdict, "difference": difference}
-        print(json.dumps(asdict(result.report) | facts | explanation, indent=2))
+        print(
+            json.dumps(asdict(result.report) | facts | {"warnings": program.warnings} | explanation, indent=2)
+        )
     else:
         print(printable(f"{function.sym_name.data} on {result.report.soc}"))
         rows = [

@@ -1,7 +1,7 @@
 """What commands show on a terminal. Text from a program is never taken as markup."""
 
 import sys
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from threading import Timer
 
@@ -18,6 +18,11 @@ def print_table(rows: Sequence[Sequence[str]], alignment: str, indent: str = "")
     for row in rows:
         cells = zip(map(printable, row), alignment, widths, strict=False)
         print(indent + "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
+
+
+def print_warnings(lines: Iterable[str]) -> None:
+    for line in dict.fromkeys(lines):
+        print(line, file=sys.stderr)
 
 
 @contextmanager
