@@ -163,7 +163,7 @@ def test_socs():
 def test_estimate_compares_chips():
     words = ("estimate", ROPE, "--soc", "310B1,910A", "--soc", "910B2")
     small, refused, large = as_json(*words)
-    assert large == vars(api.compile(ROPE).estimate())
+    assert large == vars(api.compile(ROPE).estimate()) | {"warnings": []}
     assert small["time_us"] > large["time_us"]
     assert "Ascend910A has no bf16" in refused["error"]
     _, *rows, note = (line.split() for line in command(*words)[1].splitlines())
