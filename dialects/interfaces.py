@@ -4,23 +4,29 @@ The built-in ops use these as a third party's do, so no pass keeps a list of op 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from math import sqrt
+from typing import Protocol, TypeGuard, TypeVar
 
 from xdsl.builder import Builder
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation, SSAValue
-from xdsl.traits import EffectInstance, MemoryEffect
+from xdsl.traits import EffectInstance, MemoryEffect, OpTrait
 from xdsl.utils.hints import isa
 
+from ..hardware.units import Memory
 from .arithmetic import Function
 from .casts import Rounding
 from .elements import Array, Element
 from .layout import Layout
 from .sizes import Size
+from .tensor import TensorType, tensor_type
 
 SUBGRAPH = "subgraph"
 DONT_TOUCH = "dont_touch"
+
+_SUM_MARGIN = 32
 
 V = TypeVar("V")
 _Op = TypeVar("_Op", bound=Operation)
@@ -49,6 +55,43 @@ class PureUnlessDontTouch(MemoryEffect):
     @classmethod
     def get_effects(cls, op: Operation) -> frozenset[EffectInstance] | None:
         return None if dont_touch(op) else frozenset()
+
+
+@dataclass(frozen=True)
+class Approximate(OpTrait):
+    """The op's kernel may differ from its `evaluate`, because it reorders a sum or approximates a function.
+
+    Results that depend on such an op are compared within a tolerance, and all others bit for bit.
+
+    ```python
+    traits = traits_def(Approximate())                # a sum along an axis of an operand
+    traits = traits_def(Approximate(sum_length=lambda op: tensor_type(op.operands[0]).count))
+    traits = traits_def(Approximate(tolerance=1e-3))  # an approximation that knows its own error
+    ```
+    """
+
+    tolerance: float | None = None
+    """The error, as a share of the result's largest finite magnitude. By default that of a reordered sum."""
+    sum_length: Callable[[Operation], Size] | None = None
+    """How many terms one element of a result adds up. By default the longest extent of any operand."""
+
+    def tolerance_of(self, op: Operation) -> float:
+        """The tolerance of an op whose sizes are bound. It is 0 for a sum of integers, which any order gets right."""
+        if self.tolerance is not None:
+            return self.tolerance
+        tensors = [kind for kind in (*op.operand_types, *op.result_types) if isinstance(kind, TensorType)]
+        floats = {t.element for t in tensors if t.element.is_float or t.element is Element.C64}
+        if not floats:
+            return 0.0
+        lengths = [self.sum_length(op)] if self.sum_length else [n for t in tensors for n in t.shape]
+        length = max([1, *(n for n in lengths if isinstance(n, int))])
+        epsilon = 2.0**-52 if floats == {Element.F64} else 2.0**-23  # narrower floats accumulate in f32
+        # Rounding errors add up as a random walk. The margin is for terms that are larger than their sum.
+        return _SUM_MARGIN * epsilon * sqrt(length)
+
+
+class GmOnly(OpTrait):
+    """The op works only on `gm` tensors, so `ascend-place` never moves it into `ub`."""
 
 
 class TensorOpInterface(Operation, ABC):
@@ -108,3 +151,46 @@ class PiecewiseInterface(TensorOpInterface, ABC):
     @abstractmethod
     def corners(self) -> Sequence[Sequence[Size]]:
         """The index in the result of each operand's first element."""
+
+    @property
+    def has_private_inputs(self) -> bool:
+        """Whether each operand needs a buffer of its own, so that no rewrite may make two of them one value."""
+        return False
+
+
+class IdentityInterface(TensorOpInterface, ABC):
+    """An op that sometimes changes nothing, such as a reshape to the same shape. `canonicalize` removes it then.
+
+    xDSL's `HasFolderInterface` works on tensor ops too, but it ignores `dont_touch`, and it replaces uses one
+    at a time, which is quadratic when the reader is a concat of thousands.
+    """
+
+    @abstractmethod
+    def is_identity(self) -> bool:
+        """Whether the result has every bit of the operand. Asked only when there is one of each, of one type."""
+
+
+class CseInterface(TensorOpInterface, ABC):
+    """An op that `ascend-cse` must treat in its own way. Override either method."""
+
+    def cse_key(self) -> Hashable | None:
+        """What two duplicates share, in place of equal operands and properties. None keeps those."""
+        return None
+
+    def why_not_merged(self) -> str | None:
+        """The reason that the op must stay beside its duplicates, if it must. A remark quotes it."""
+        return None
+
+
+def is_load(op: object) -> bool:
+    """Whether `op` copies elements of a `gm` tensor onto the chip."""
+    return _reads_gm(op) and tensor_type(op.results[0]).memory is not Memory.GM
+
+
+def is_gm_view(op: object) -> bool:
+    """Whether `op` is a layout op on a `gm` tensor, which moves no data by itself."""
+    return _reads_gm(op) and tensor_type(op.results[0]).memory is Memory.GM
+
+
+def _reads_gm(op: object) -> TypeGuard[StridedInterface]:
+    return isinstance(op, StridedInterface) and tensor_type(op.operands[0]).memory is Memory.GM

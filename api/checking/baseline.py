@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp
@@ -17,8 +18,8 @@ from ...interpreter import reference
 from ..arguments import Signature
 from ..host_memory import require_run_memory
 from ..program import compile
-from .comparison import first_difference, needs_tolerance
-from .trials import Sample, samples
+from .comparison import first_difference, result_tolerances
+from .trials import EDGE_VALUES, Sample, samples
 
 _Runner: TypeAlias = Callable[[Sequence[Array]], Sequence[Array]]
 
@@ -36,7 +37,8 @@ class Baseline:
 
     sizes: Mapping[str, int]
     runs: Sequence[tuple[Sample, Sequence[Array]]]
-    tolerant: bool
+    tolerances: Sequence[float]
+    """One for each result. They come from the original, so that no pass can excuse itself."""
 
     @staticmethod
     def of(module: ModuleOp, sizes: Mapping[str, int], seed: int) -> Baseline:
@@ -45,7 +47,7 @@ class Baseline:
         require_run_memory(function)
         run, types = _runner(module), Signature.of(function).types
         runs = [(sample, run(sample.inputs)) for sample in samples(types, seed)]
-        return Baseline(sizes, runs, needs_tolerance(module))
+        return Baseline(sizes, runs, result_tolerances(function))
 
     def compare(self, module: ModuleOp) -> Mismatch | None:
         sample = None
@@ -55,11 +57,17 @@ class Baseline:
                 actual = run(sample.inputs)
                 if len(actual) != len(expected):
                     return Mismatch(f"there are {len(actual)} results, but should be {len(expected)}", None)
-                if difference := first_difference(actual, expected, tolerant=self.tolerant):
+                if difference := first_difference(actual, expected, self._tolerances_for(sample)):
                     return Mismatch(str(difference), sample)
         except AscendError as error:
             return Mismatch(str(error), sample)
         return None
+
+    def _tolerances_for(self, sample: Sample) -> Sequence[float]:
+        """Whether a sum of edge values overflows or cancels depends on its order, so no tolerance would do."""
+        if sample.kind == EDGE_VALUES:
+            return [inf if tolerance else 0.0 for tolerance in self.tolerances]
+        return self.tolerances
 
 
 def bound(module: ModuleOp, sizes: Mapping[str, int]) -> ModuleOp:

@@ -1,20 +1,22 @@
-"""Finds the first element at which two runs disagree."""
+"""Decides which results must be exact, and finds the first element at which two runs disagree."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from math import hypot, inf
 
 import numpy as np
-from xdsl.ir import Operation
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
 
-from ...dialects.casts import cast
+from ...dialects.casts import FORMATS, cast
 from ...dialects.comparison import differing
 from ...dialects.elements import Array, Element
+from ...dialects.interfaces import Approximate, DecomposeInterface, PiecewiseInterface, StridedInterface
 from ...dialects.sizes import spell
 from ...dialects.tensor import TensorType
-from ...hardware.units import Memory
-
-MATMUL_TOLERANCE = 1e-4
-"""What another order of summing may change, as a share of the result's largest finite magnitude."""
+from ...hardware.errors import CompileError
+from ...transforms.ascend.decompose import decompose
 
 
 @dataclass(frozen=True)
@@ -37,26 +39,66 @@ class Difference:
         )
 
 
-def needs_tolerance(program: Operation) -> bool:
-    """Whether a graph multiplies floats on the cube unit, the one place where results may differ."""
-    types = (result.type for op in program.walk() for result in op.results)
-    return any(isinstance(t, TensorType) and t.memory is Memory.L0C and t.element.is_float for t in types)
+def result_tolerances(function: FuncOp) -> list[float]:
+    """How far each result may be off, as a share of its largest finite magnitude. 0 means that it is exact.
+
+    Only a result that depends on an `Approximate` op has a tolerance. The sizes must be bound, and calls inlined.
+    An op with regions is treated as if it ran all of its nested ops in a chain.
+    """
+    *body, terminator = _with_hidden_approximations(function).body.block.ops
+    tolerances: dict[SSAValue, float] = {}
+    for op in body:
+        chain = list(op.walk())
+        tolerance = max(
+            (tolerances.get(value, 0.0) for each in chain for value in each.operands), default=0.0
+        )
+        for each in chain:
+            tolerance = _tolerance_after(each, tolerance)
+        if tolerance:
+            tolerances.update(dict.fromkeys(op.results, tolerance))
+    return [tolerances.get(value, 0.0) for value in terminator.operands]
+
+
+def _with_hidden_approximations(function: FuncOp) -> FuncOp:
+    """Decomposes the ops that do not declare `Approximate`, in a copy, since what they become may declare it."""
+
+    def is_undeclared(op: Operation) -> bool:
+        return isinstance(op, DecomposeInterface) and not op.has_trait(Approximate)
+
+    if any(map(is_undeclared, function.walk())):
+        with suppress(CompileError):  # the pass that needs the decomposition reports what is wrong with it
+            decompose(copy := function.clone(), only=is_undeclared)
+            return copy
+    return function
+
+
+def _tolerance_after(op: Operation, before: float) -> float:
+    """The tolerance of an op's results, given that of its operands. Errors add as independent ones do."""
+    trait = op.get_trait(Approximate)
+    own = trait.tolerance_of(op) if trait else 0.0
+    if not before or not op.results or op.regions or isinstance(op, StridedInterface | PiecewiseInterface):
+        return hypot(before, own)
+    # An operand that is slightly off may have been rounded the other way, by a whole step of its type.
+    formats = (FORMATS.get(kind.element) for kind in op.operand_types if isinstance(kind, TensorType))
+    return hypot(before, own, max((2.0**-each.fraction_bits for each in formats if each), default=0.0))
 
 
 def first_difference(
-    actual: Sequence[Array], expected: Sequence[Array], *, tolerant: bool = False
+    actual: Sequence[Array], expected: Sequence[Array], tolerances: Sequence[float] | None = None
 ) -> Difference | None:
     """Compares two lists of results bit for bit, so that -0.0 is not 0.0, except that all NaNs are equal.
 
-    If `tolerant`, floats may be off by `MATMUL_TOLERANCE` and by one rounding to their type.
+    A result with a tolerance (see `result_tolerances`) may be off by that, and by one rounding to its type.
+    With an infinite one, only its shape and type are compared.
     """
-    for number, (given, wanted) in enumerate(zip(actual, expected, strict=True)):
+    tolerances = tolerances or [0.0] * len(expected)
+    for number, (given, wanted, tolerance) in enumerate(zip(actual, expected, tolerances, strict=True)):
         if (given.shape, given.dtype) != (wanted.shape, wanted.dtype):
             return Difference(number, None, _spell_type(given), _spell_type(wanted))
         a, b = (np.ascontiguousarray(array).reshape(-1) for array in (given, wanted))
         wrong = differing(a, b)
-        if tolerant and Element.of(b).is_float and wrong.any():
-            wrong &= ~_close(a, b)
+        if tolerance and wrong.any():
+            wrong &= ~_close(a, b, tolerance)
         if wrong.any():
             at = int(wrong.argmax())
             index = tuple(map(int, np.unravel_index(at, wanted.shape)))
@@ -64,12 +106,20 @@ def first_difference(
     return None
 
 
-def _close(a: Array, b: Array) -> Array:
+def _close(a: Array, b: Array, tolerance: float) -> Array:
+    element = Element.of(b)
+    if tolerance == inf or element is Element.I1:  # a truth value has no near miss
+        return np.full(b.shape, tolerance == inf)
+    if element is Element.C64:
+        parts = a.view(np.float32), b.view(np.float32)
+        return (_close(*parts, tolerance) | ~differing(*parts)).reshape(-1, 2).all(axis=1)
     x, y = cast(a, Element.F64), cast(b, Element.F64)
-    scale = np.abs(y[np.isfinite(y)]).max(initial=0)
+    allowed = tolerance * np.abs(y[np.isfinite(y)]).max(initial=0)
+    if not element.is_float:
+        return np.abs(x - y) <= allowed + 1
     adjacent = np.maximum(_bits(a), _bits(b)) - np.minimum(_bits(a), _bits(b)) == 1
-    near = np.isclose(x, y, rtol=0, atol=MATMUL_TOLERANCE * scale)
-    return near | (adjacent & np.isfinite(x) & np.isfinite(y))
+    with np.errstate(all="ignore"):
+        return (adjacent | (np.abs(x - y) <= allowed)) & np.isfinite(x) & np.isfinite(y)
 
 
 def _bits(array: Array) -> Array:

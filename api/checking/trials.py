@@ -9,6 +9,8 @@ from ...dialects.elements import Array
 from ...dialects.tensor import TensorType
 from ..samples import argument_stream, edge_arrays, random_array, special_array
 
+EDGE_VALUES = "edge values"
+
 _ENOUGH = 192
 """Elements of one argument that have room for every edge value. A smaller argument takes several rounds."""
 _MAX_ROUNDS = 32
@@ -42,7 +44,7 @@ def samples(types: Sequence[TensorType], seed: int) -> Iterator[Sample]:
     rounds = _rounds(types)
     edges = [edge_arrays(rng, tensor, rounds) for rng, tensor in arguments]
     for index in range(rounds):
-        yield Sample("edge values", tuple(stack[index, ...] for stack in edges))
+        yield Sample(EDGE_VALUES, tuple(stack[index, ...] for stack in edges))
         yield Sample("special values", tuple(special_array(rng, tensor) for rng, tensor in arguments))
 
 

@@ -23,7 +23,7 @@ from ...hardware.catalog import DEFAULT_SOC
 from ...hardware.errors import InputError
 from ...interpreter.device.report import LaunchTimeline, Report
 from ..arguments import Signature
-from ..checking.comparison import first_difference, needs_tolerance
+from ..checking.comparison import first_difference, result_tolerances
 from ..files.output_files import check_destination, whole_file
 from ..files.tensor_files import check_output, write_tensors
 from ..host_memory import require_reference_memory, require_run_memory
@@ -42,7 +42,7 @@ from .terminal import print_table, print_warnings, progress_bar
 _MAX_RESULTS_LISTED = 8
 _VERDICTS = {
     "equal": "equal to the reference, bit for bit",
-    "close": "equal to the reference, within the tolerance for matmul",
+    "close": "equal to the reference, within the tolerance of its approximate ops",
     "skipped": "not compared: tiling IR has no reference",
     "different": "DIFFERENT from the reference",
 }
@@ -123,7 +123,7 @@ def _compare(module: ModuleOp, arrays: Sequence[Array], result: Result) -> tuple
     expected = evaluate(module, *arrays)
     if first_difference(result.outputs, expected) is None:
         return "equal", None
-    difference = first_difference(result.outputs, expected, tolerant=needs_tolerance(module))
+    difference = first_difference(result.outputs, expected, result_tolerances(entry_function(module)))
     return ("close", None) if difference is None else ("different", str(difference))
 
 

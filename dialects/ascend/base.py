@@ -44,9 +44,10 @@ class AscendOp(IRDLOperation, TensorOpInterface, HasCanonicalizationPatternsInte
 
     @classmethod
     def get_canonicalization_patterns(cls) -> tuple[RewritePattern, ...]:
-        from ...transforms.ascend.canonicalize import patterns_for
+        """The patterns that follow from the op's interfaces. An op puts its own before these."""
+        from ...transforms.ascend.canonicalize import interface_patterns
 
-        return patterns_for(cls)
+        return interface_patterns(cls)
 
 
 def tensors(op: Operation) -> list[TensorType]:

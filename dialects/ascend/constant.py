@@ -12,6 +12,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Memory
 from ..elements import Array, Element
+from ..interfaces import CseInterface
 from ..literals import BitsAttr, encode, flatten, parse_hex, parse_nested, spell_values
 from ..sizes import Size
 from ..tensor import TensorType
@@ -19,7 +20,7 @@ from .base import AscendOp, require_memory
 
 
 @irdl_op_definition
-class ConstantOp(AscendOp):
+class ConstantOp(AscendOp, CseInterface):
     """A literal in `gm`: one value, nested lists, or its bytes. Printing and parsing keep every bit.
 
     ```mlir
@@ -50,11 +51,6 @@ class ConstantOp(AscendOp):
         return len(self.value.data) == self.result.type.element.size
 
     @property
-    def bits(self) -> bytes:
-        """The same for two constants of one type with equal bits, however each is spelled."""
-        return _shortest(self.value.data, self.result.type.element)
-
-    @property
     def values(self) -> Array:
         """The elements, or a rank-0 array if all are the same."""
         flat = np.frombuffer(self.value.data, self.result.type.element.dtype)
@@ -62,6 +58,10 @@ class ConstantOp(AscendOp):
 
     def evaluate(self, *operands: Array) -> Sequence[Array]:
         return [np.broadcast_to(self.values, self.result.type.static_shape)]
+
+    def cse_key(self) -> bytes:
+        """The same for two constants of one type with equal bits, however each is spelled."""
+        return _shortest(self.value.data, self.result.type.element)
 
     def verify_types(self) -> None:
         result, data = self.result.type, self.value.data

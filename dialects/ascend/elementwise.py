@@ -22,14 +22,14 @@ from xdsl.utils.exceptions import VerifyException
 from ...hardware.units import Memory
 from ..arithmetic import Function, compute
 from ..casts import Rounding, cast, rounding_of
-from ..elements import Array, Element
-from ..interfaces import ElementwiseInterface, V, VectorBuilder
+from ..elements import Array, Element, Kind
+from ..interfaces import ElementwiseInterface, IdentityInterface, V, VectorBuilder
 from ..tensor import TensorType, tensor_type
 from .base import AscendOp, require_memory, require_one_memory, require_shape
 
 
 @irdl_op_definition
-class CastOp(AscendOp, ElementwiseInterface):
+class CastOp(AscendOp, ElementwiseInterface, IdentityInterface):
     """Converts to another element type.
 
     ```mlir
@@ -75,6 +75,10 @@ class CastOp(AscendOp, ElementwiseInterface):
 
     def emit_vector(self, vector: VectorBuilder[V], *operands: V) -> V:
         return vector.cast(operands[0], self.result.type.element, self.rounding, self.saturates)
+
+    def is_identity(self) -> bool:
+        clamps_infinity = self.saturates and self.result.type.element.kind in (Kind.FLOAT, Kind.COMPLEX)
+        return not clamps_infinity
 
     def verify_types(self) -> None:
         require_one_memory(self)

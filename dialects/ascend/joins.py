@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import accumulate, combinations
 
 import numpy as np
@@ -18,10 +18,11 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
+from xdsl.pattern_rewriter import RewritePattern
 from xdsl.utils.exceptions import VerifyException
 
 from ..elements import Array
-from ..interfaces import PiecewiseInterface, StridedInterface
+from ..interfaces import CseInterface, IdentityInterface, PiecewiseInterface, StridedInterface
 from ..layout import Layout, replaced
 from ..sizes import Size, differ, exceeds, spell, total
 from ..tensor import SizesAttr, TensorType, static, tensor_type
@@ -32,7 +33,7 @@ _MAX_SYMBOLIC_PIECES = 256
 
 
 @irdl_op_definition
-class ConcatOp(AscendOp, PiecewiseInterface):
+class ConcatOp(AscendOp, PiecewiseInterface, IdentityInterface):
     """Joins tensors of one element type along `dim`. Inputs may be empty.
 
     ```mlir
@@ -73,13 +74,26 @@ class ConcatOp(AscendOp, PiecewiseInterface):
     def corners(self) -> Sequence[Sequence[Size]]:
         return _corners([tensor_type(value).shape for value in self.inputs], self.axis)
 
+    @property
+    def has_private_inputs(self) -> bool:
+        return self.no_reuse_inputs is not None
+
+    def is_identity(self) -> bool:
+        return not self.has_private_inputs
+
+    @classmethod
+    def get_canonicalization_patterns(cls) -> tuple[RewritePattern, ...]:
+        from ...transforms.ascend.canonicalize import FlattenConcat
+
+        return *super().get_canonicalization_patterns(), FlattenConcat()
+
     def verify_types(self) -> None:
         parts = [tensor_type(value) for value in self.inputs]
         _verify_parts(self, "input", parts, self.result.type, self.axis)
 
 
 @irdl_op_definition
-class SplitOp(AscendOp, StridedInterface):
+class SplitOp(AscendOp, StridedInterface, IdentityInterface):
     """The inverse of `concat`.
 
     ```mlir
@@ -113,13 +127,16 @@ class SplitOp(AscendOp, StridedInterface):
     def restride(self, operand: Layout, shapes: Sequence[Sequence[Size]]) -> Sequence[Layout]:
         return list(map(operand.window, _corners(shapes, self.axis), shapes))
 
+    def is_identity(self) -> bool:
+        return True
+
     def verify_types(self) -> None:
         parts = [part.type for part in self.outputs]
         _verify_parts(self, "result", parts, tensor_type(self.input), self.axis)
 
 
 @irdl_op_definition
-class AssembleOp(AscendOp, PiecewiseInterface):
+class AssembleOp(AscendOp, PiecewiseInterface, IdentityInterface, CseInterface):
     """One tensor from pieces that cover it and do not overlap. `at` is in the coordinates of its `origin`.
 
     ```mlir
@@ -163,6 +180,13 @@ class AssembleOp(AscendOp, PiecewiseInterface):
     def corners(self) -> Sequence[Sequence[Size]]:
         origin = self.result.type.origin
         return [tuple(a - b for a, b in zip(at.data, origin, strict=True)) for at in self.at]
+
+    def is_identity(self) -> bool:
+        return True
+
+    def cse_key(self) -> Hashable:
+        """Neither the order of the pieces nor the origin matters."""
+        return frozenset(zip(self.inputs, map(tuple, self.corners()), strict=True))
 
     def verify_types(self) -> None:
         whole, pieces = self.result.type, [tensor_type(value) for value in self.inputs]

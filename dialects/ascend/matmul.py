@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, result_def
+from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, result_def, traits_def
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Memory
 from ..arithmetic import accumulator_for, multiply_matrices
 from ..elements import Array
+from ..interfaces import Approximate
 from ..sizes import differ
 from ..tensor import TensorType, tensor_type
 from .base import AscendOp, require_memory, require_shape, tensors
@@ -36,6 +37,7 @@ class MatmulOp(AscendOp):
     acc = opt_operand_def(TensorType)
     result = result_def(TensorType)
 
+    traits = traits_def(Approximate(sum_length=lambda op: tensor_type(op.operands[0]).shape[-1]))
     assembly_format = "$lhs `,` $rhs (`acc` $acc^)? attr-dict `:` functional-type(operands, results)"
 
     def __init__(self, lhs: SSAValue, rhs: SSAValue, acc: SSAValue | None = None) -> None:

@@ -9,12 +9,13 @@ from math import prod
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, prop_def, result_def
+from xdsl.irdl import irdl_op_definition, operand_def, prop_def, result_def, traits_def
+from xdsl.pattern_rewriter import RewritePattern
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Memory
 from ..elements import Array
-from ..interfaces import StridedInterface
+from ..interfaces import GmOnly, IdentityInterface, StridedInterface
 from ..layout import Layout
 from ..sizes import Proof, Size, at_most, differ, exceeds, spell, total
 from ..tensor import SizesAttr, TensorType, static, tensor_type
@@ -31,7 +32,7 @@ from .directives import OneSize, Sizes
 _MAX_ENUMERATED = 1 << 24
 
 
-class _RestrideOp(AscendOp, StridedInterface, ABC):
+class _RestrideOp(AscendOp, StridedInterface, IdentityInterface, ABC):
     input = operand_def(TensorType)
     result = result_def(TensorType)
 
@@ -62,6 +63,15 @@ class ReshapeOp(_RestrideOp):
     def restride(self, operand: Layout, shapes: Sequence[Sequence[Size]]) -> Sequence[Layout] | None:
         layout = operand.reshaped(shapes[0])
         return None if layout is None else [layout]
+
+    def is_identity(self) -> bool:
+        return True
+
+    @classmethod
+    def get_canonicalization_patterns(cls) -> tuple[RewritePattern, ...]:
+        from ...transforms.ascend.canonicalize import FoldReshapeOfReshape
+
+        return FoldReshapeOfReshape(), *super().get_canonicalization_patterns()
 
     def verify_types(self) -> None:
         super().verify_types()
@@ -100,6 +110,10 @@ class TransposeOp(_RestrideOp):
     def restride(self, operand: Layout, shapes: Sequence[Sequence[Size]]) -> Sequence[Layout]:
         return [Layout(tuple(shapes[0]), tuple(operand.strides[axis] for axis in self.axes), operand.offset)]
 
+    def is_identity(self) -> bool:
+        order = [axis for axis in self.axes if self.result.type.shape[axis] != 1]
+        return order == sorted(order)
+
     def verify_types(self) -> None:
         super().verify_types()
         source = tensor_type(self.input)
@@ -130,6 +144,9 @@ class BroadcastOp(_RestrideOp):
         strides = (0 if before == 1 != after else stride for before, after, stride in kept)
         return [Layout(tuple(shapes[0]), (*[0] * added, *strides), operand.offset)]
 
+    def is_identity(self) -> bool:
+        return True
+
     def verify_types(self) -> None:
         super().verify_types()
         before, after = tensor_type(self.input).shape, self.result.type.shape
@@ -152,6 +169,7 @@ class AsStridedOp(_RestrideOp):
     offset = prop_def(SizesAttr)
     strides = prop_def(SizesAttr)
 
+    traits = traits_def(GmOnly())
     custom_directives = (OneSize, Sizes)
     assembly_format = (
         "$input `offset` custom<OneSize>($offset) `strides` custom<Sizes>($strides) "
@@ -175,6 +193,9 @@ class AsStridedOp(_RestrideOp):
         (unit,) = operand.strides
         strides = tuple(stride * unit for stride in self.strides.data)
         return [Layout(tuple(shapes[0]), strides, operand.offset + self.layout.offset * unit)]
+
+    def is_identity(self) -> bool:
+        return self.layout.offset == 0 and self.layout.strides == (1,)
 
     def verify_types(self) -> None:
         super().verify_types()
@@ -234,17 +255,17 @@ class AsStridedScatterOp(AscendOp):
 def overlaps_itself(shape: Sequence[int], strides: Sequence[int]) -> bool:
     """Whether two elements of a view coincide. Interleaved axes too long to enumerate count as doing so."""
     axes = sorted((abs(stride), extent) for extent, stride in zip(shape, strides, strict=True) if extent > 1)
-    span, tangled = 1, 0
+    span, interleaved = 1, 0
     for index, (stride, extent) in enumerate(axes):
         if stride < span:
-            tangled = index + 1
+            interleaved = index + 1
         span += stride * (extent - 1)
-    if 0 in shape or not tangled:
+    if 0 in shape or not interleaved:
         return False
-    if prod(extent for _, extent in axes[:tangled]) > _MAX_ENUMERATED:
+    if prod(extent for _, extent in axes[:interleaved]) > _MAX_ENUMERATED:
         return True
     places = np.zeros(1, np.int64)
-    for stride, extent in axes[:tangled]:
+    for stride, extent in axes[:interleaved]:
         places = np.add.outer(places, np.arange(extent) * stride).reshape(-1)
     return np.unique(places).size < places.size
 

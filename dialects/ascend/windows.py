@@ -18,12 +18,13 @@ from xdsl.irdl import (
     result_def,
     traits_def,
 )
+from xdsl.pattern_rewriter import RewritePattern
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Memory
 from ..elements import Array
-from ..interfaces import StridedInterface
+from ..interfaces import CseInterface, IdentityInterface, StridedInterface
 from ..layout import Layout
 from ..sizes import Size, exceeds, spell
 from ..tensor import SizesAttr, TensorType, static, tensor_type
@@ -108,7 +109,7 @@ class _AllocatesResult(MemoryEffect):
 
 
 @irdl_op_definition
-class Ub2UbOp(WholeCopyOp):
+class Ub2UbOp(WholeCopyOp, CseInterface):
     """A copy into a `ub` buffer of its own. No rewrite merges two of them.
 
     ```mlir
@@ -128,6 +129,9 @@ class Ub2UbOp(WholeCopyOp):
 
     def __init__(self, input: SSAValue) -> None:
         super().__init__(operands=[input], result_types=[input.type])
+
+    def why_not_merged(self) -> str:
+        return "each ub2ub keeps a buffer of its own"
 
     def verify_types(self) -> None:
         require_memory(self, "operand", self.result.type, Memory.UB)
@@ -211,7 +215,7 @@ class CopyInOp(WindowOp):
 
 
 @irdl_op_definition
-class MoveOp(WindowOp):
+class MoveOp(WindowOp, CseInterface):
     """A window of a tensor in one on-chip memory, in another. The chip must have the path.
 
     ```mlir
@@ -223,6 +227,10 @@ class MoveOp(WindowOp):
 
     assembly_format = "$input `from` custom<Sizes>($from) attr-dict `:` type($input) `->` type($result)"
 
+    def why_not_merged(self) -> str | None:
+        # Holding a small L0 buffer for longer costs more than the second copy.
+        return "moves out of l1 never merge" if tensor_type(self.input).memory is Memory.L1 else None
+
     def verify_types(self) -> None:
         require_memory(self, "operand", tensor_type(self.input), *_ON_CHIP)
         require_memory(self, "result", self.result.type, *_ON_CHIP)
@@ -232,7 +240,7 @@ class MoveOp(WindowOp):
 
 
 @irdl_op_definition
-class ViewOp(WindowOp):
+class ViewOp(WindowOp, IdentityInterface, CseInterface):
     """A window in the same memory. `step` is optional and may be negative.
 
     ```mlir
@@ -259,6 +267,19 @@ class ViewOp(WindowOp):
     @property
     def steps(self) -> tuple[Size, ...]:
         return super().steps if self.step is None else self.step.data
+
+    def is_identity(self) -> bool:
+        axes = zip(self.corner, self.steps, self.result.type.shape, strict=True)
+        return all(first == 0 and (step == 1 or extent == 1) for first, step, extent in axes)
+
+    def why_not_merged(self) -> str:
+        return "views never merge"
+
+    @classmethod
+    def get_canonicalization_patterns(cls) -> tuple[RewritePattern, ...]:
+        from ...transforms.ascend.canonicalize import FoldViewOfView
+
+        return FoldViewOfView(), *super().get_canonicalization_patterns()
 
     def verify_types(self) -> None:
         require_one_memory(self)

@@ -107,16 +107,19 @@ def _write(writer: Writer, op: Operation, operands: Sequence[SSAValue]) -> Seque
             parts.append(writer.window(operands[0], corner, result.shape, [1] * result.rank))
             corner = [at + result.shape[axis] * (axis == op.axis) for axis, at in enumerate(corner)]
         return parts
-    if isinstance(op, StridedInterface) and not isinstance(op, _KNOWN_LAYOUTS):
-        shape = tensor_type(op.operands[0]).shape
-        flat = writer.reshape(operands[0], shape, [tensor_type(op.operands[0]).count])
-        layouts = op.restride(Layout.dense(shape), [result.shape for result in results]) or ()
-        return [writer.gather(flat, each.shape, [each.offset], [each.strides]) for each in layouts]
+    if isinstance(op, StridedInterface) and len(results) > 1:
+        return _gather(writer, op, operands[0])
     return [writer.fit(_write_single(writer, op, operands, results[0]), results[0].shape)]
 
 
-_KNOWN_LAYOUTS = WholeCopyOp | ascend.WindowOp | ascend.ReshapeOp | ascend.TransposeOp | ascend.BroadcastOp
-"""The strided ops that upstream has a better form for than a gather."""
+def _gather(writer: Writer, op: StridedInterface, operand: SSAValue) -> list[SSAValue]:
+    """The form for any strided op that upstream has no better one for."""
+    source = tensor_type(op.operands[0])
+    flat = writer.reshape(operand, source.shape, [source.count])
+    layouts = (
+        op.restride(Layout.dense(source.shape), [tensor_type(value).shape for value in op.results]) or ()
+    )
+    return [writer.gather(flat, each.shape, [each.offset], [each.strides]) for each in layouts]
 
 
 def _write_single(
@@ -149,6 +152,8 @@ def _write_single(
             ]
             start = operands[2] if op.acc else writer.constant(np.zeros((), result.element.dtype), shape)
             return writer.add(linalg.MatmulOp(factors, [start])).res[0]
+        case StridedInterface():
+            return _gather(writer, op, operands[0])[0]
         case PiecewiseInterface():
             whole = writer.empty(shape, result.element)
             for piece, corner, source in zip(operands, op.corners(), sources, strict=True):

@@ -37,13 +37,14 @@ def test_shape_and_type():
 
 def test_tolerance():
     assert first_difference(f32(100, 0.001), f32(100, 0)) is not None
-    assert first_difference(f32(100, 0.001), f32(100, 0), tolerant=True) is None
-    assert first_difference(f32(np.inf, 100, 0.1), f32(np.inf, 100, 0), tolerant=True).index == (2,)
-    assert first_difference([np.int32([10**6 + 1])], [np.int32([10**6])], tolerant=True) is not None
+    assert first_difference(f32(100, 0.001), f32(100, 0), [1e-4]) is None
+    assert first_difference(f32(np.inf, 100, 0.1), f32(np.inf, 100, 0), [1e-4]).index == (2,)
+    assert first_difference([np.int32([7, 102])], [np.int32([8, 100])], [1e-4]).index == (1,)
+    assert first_difference([np.array([True])], [np.array([False])], [1e-4]) is not None
 
 
 def test_tolerance_allows_one_rounding():
     one, next_up, further = ([np.float16([1 + steps / 1024])] for steps in range(3))
-    assert first_difference(next_up, one, tolerant=True) is None
-    assert first_difference(further, one, tolerant=True) is not None
-    assert first_difference([np.float16([np.inf])], [np.float16([65504])], tolerant=True) is not None
+    assert first_difference(next_up, one, [1e-4]) is None
+    assert first_difference(further, one, [1e-4]) is not None
+    assert first_difference([np.float16([np.inf])], [np.float16([65504])], [1e-4]) is not None

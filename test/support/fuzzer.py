@@ -24,7 +24,7 @@ from graphs import random_graph
 from programs import JOIN, KERNEL, ROOT
 from xdsl.printer import Printer
 from xdsl_ascend import api
-from xdsl_ascend.api.checking.comparison import first_difference, needs_tolerance
+from xdsl_ascend.api.checking.comparison import first_difference, result_tolerances
 from xdsl_ascend.api.samples import random_array
 from xdsl_ascend.api.source import load_module, parse
 from xdsl_ascend.dialects.binding import size_names
@@ -126,7 +126,7 @@ def _run(program, module, sizes):
             raise  # a mutant chip may allow less than any real one
         raise Crash(f"a generated kernel faults: {fault}") from fault
     expected = api.evaluate(module, *arrays, sizes=sizes)
-    if difference := first_difference(outputs, expected, tolerant=needs_tolerance(module)):
+    if difference := first_difference(outputs, expected, result_tolerances(entry_function(module))):
         raise Crash(f"the device differs from the reference: {difference}")
 
 

@@ -1,7 +1,12 @@
 """The patterns that the stock `canonicalize` pass applies to `ascend` ops.
 
-They change ops in place, so that locations and unknown attributes stay. A join rebuilds its own operands,
-all at once, because xDSL copies every operand of an op to change one.
+    %a = ascend.view %x from [2] : [8] -> [6]
+    %b = ascend.view %a from [1] : [6] -> [4]      =>      %b = ascend.view %x from [3] : [8] -> [4]
+    %c = ascend.reshape %b : [4] -> [4]
+
+Ops are changed in place, which keeps their locations and unknown attributes. A join (a concat, an assemble, or
+any other `PiecewiseInterface` op) updates all of its own operands at once, because xDSL copies every operand
+of an op to change one.
 """
 
 from functools import cache
@@ -9,109 +14,86 @@ from functools import cache
 from xdsl.ir import Operation, SSAValue, Use
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from ...dialects.ascend import (
-    AssembleOp,
-    AsStridedOp,
-    BroadcastOp,
-    CastOp,
-    ConcatOp,
-    ReshapeOp,
-    SplitOp,
-    TransposeOp,
-    ViewOp,
-)
-from ...dialects.elements import Kind
-from ...dialects.interfaces import dont_touch, subgraph
+from ...dialects.ascend import ConcatOp, ReshapeOp, ViewOp
+from ...dialects.interfaces import IdentityInterface, PiecewiseInterface, dont_touch, subgraph
 from ...dialects.size_syntax import MAX_SIZE
 from ...dialects.sizes import Size
 from ...dialects.tensor import SizesAttr, tensor_type
 
 
-def is_identity(op: Operation) -> bool:
-    """Whether the one result is the one operand, in type and in every bit, and may stand for it."""
-    if len(op.operands) != 1 or len(op.results) != 1 or op.operands[0].type != op.results[0].type:
-        return False
-    if dont_touch(op) or _has_private_inputs(op):
-        return False
-    match op:
-        case ReshapeOp() | BroadcastOp() | SplitOp() | ConcatOp() | AssembleOp():
-            return True
-        case ViewOp():
-            axes = zip(op.corner, op.steps, op.result.type.shape, strict=True)
-            return all(first == 0 and (step == 1 or extent == 1) for first, step, extent in axes)
-        case TransposeOp():
-            order = [axis for axis in op.axes if op.result.type.shape[axis] != 1]
-            return order == sorted(order)
-        case AsStridedOp():
-            return op.layout.offset == 0 and op.layout.strides == (1,)
-        case CastOp():  # `saturate` clamps infinities
-            return not (op.saturates and op.result.type.element.kind in (Kind.FLOAT, Kind.COMPLEX))
-        case _:
-            return False
+@cache
+def interface_patterns(op_type: type[Operation]) -> tuple[RewritePattern, ...]:
+    """The patterns that an op gets for the interfaces that it implements."""
+    patterns = {PiecewiseInterface: SimplifyJoinInputs(), IdentityInterface: FoldIdentity()}
+    return tuple(pattern for interface, pattern in patterns.items() if issubclass(op_type, interface))
 
 
 class FoldIdentity(RewritePattern):
-    """Readers of an identity read its operand. Joins see to that themselves."""
+    """Makes the readers of an identity read its operand. Joins are left to `SimplifyJoinInputs`."""
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
-        if not is_identity(op):
-            return
-        source, name = op.operands[0], op.operands[0].name_hint
-        rewriter.replace_uses_with_if(
-            op.results[0], source, lambda use: not isinstance(use.operation, ConcatOp | AssembleOp)
-        )
-        source.name_hint = name  # or an unnamed argument would take the result's name
+        if _is_identity(op):
+            source, name = op.operands[0], op.operands[0].name_hint
+            rewriter.replace_uses_with_if(op.results[0], source, _is_outside_joins)
+            source.name_hint = name  # or an unnamed argument would take the result's name
 
 
-class BypassIdentities(RewritePattern):
-    """`FoldIdentity` for all of a join's operands. Private inputs stay, or two might become one value."""
+class SimplifyJoinInputs(RewritePattern):
+    """Applies `FoldIdentity` to all of a join's operands. Private inputs stay, or two might become one value."""
 
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: ConcatOp | AssembleOp, rewriter: PatternRewriter) -> None:
-        sources = [
-            owner.operands[0] if isinstance(owner := value.owner, Operation) and is_identity(owner) else value
-            for value in op.inputs
-        ]
-        if sources != list(op.inputs) and not _has_private_inputs(op):
-            op.operands = sources
+    def match_and_rewrite(self, op: PiecewiseInterface, rewriter: PatternRewriter) -> None:
+        if op.has_private_inputs:
+            return
+        simpler: dict[SSAValue, SSAValue] = {}
+        for value in dict.fromkeys(op.operands):
+            if isinstance(owner := value.owner, Operation) and _is_identity(owner):
+                simpler[value] = owner.operands[0]
+        if simpler:
+            op.operands = [simpler.get(value, value) for value in op.operands]
             # Not queued again: `FlattenConcat` must wait for the next sweep, when whole trees are in view.
             rewriter.has_done_action = True
 
 
 class FoldViewOfView(RewritePattern):
+    """Makes a view of a view read the inner view's operand."""
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ViewOp, rewriter: PatternRewriter) -> None:
         inner = op.input.owner
-        if not isinstance(inner, ViewOp) or not _may_join(inner, op):
+        if not isinstance(inner, ViewOp) or not _may_combine(inner, op):
             return
         start: list[Size] = []
         steps: list[Size] = []
         for axis, (first, extent) in enumerate(zip(op.corner, op.result.type.shape, strict=True)):
             start.append(inner.start.data[axis] + (0 if extent == 0 else first * inner.steps[axis]))
             steps.append(1 if extent in (0, 1) else op.steps[axis] * inner.steps[axis])
-        if all(map(_is_modest, steps)):
+        if all(map(_is_small_step, steps)):
             op.start = SizesAttr(tuple(start))
             op.step = SizesAttr(tuple(steps)) if any(step != 1 for step in steps) else None
             _set_operands(op, [inner.input], rewriter)
 
 
 class FoldReshapeOfReshape(RewritePattern):
+    """Makes a reshape of a reshape read the inner reshape's operand."""
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ReshapeOp, rewriter: PatternRewriter) -> None:
         inner = op.input.owner
-        if isinstance(inner, ReshapeOp) and _may_join(inner, op):
+        if isinstance(inner, ReshapeOp) and _may_combine(inner, op):
             _set_operands(op, [inner.input], rewriter)
 
 
 class FlattenConcat(RewritePattern):
-    """Drops empty inputs, and takes in the inputs of each concat on the same axis that nothing else reads.
+    """Turns `concat(concat(a, b), c)` on one axis into `concat(a, b, c)`, and drops empty inputs.
 
-    The outermost concat does this for its whole tree. From the inside out, a chain would cost the square of its length.
+    An inner concat that has other readers stays. The outermost concat flattens its whole tree, because working
+    from the inside out would be quadratic in the length of a chain.
     """
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ConcatOp, rewriter: PatternRewriter) -> None:
-        if dont_touch(op) or _has_private_inputs(op) or _outer_use(op):
+        if dont_touch(op) or op.has_private_inputs or _outer_use(op):
             return
         kept = [op]
         for concat in kept:
@@ -121,32 +103,28 @@ class FlattenConcat(RewritePattern):
             kept += shared
 
 
-@cache
-def patterns_for(op_type: type[Operation]) -> tuple[RewritePattern, ...]:
-    own: dict[type[Operation], tuple[RewritePattern, ...]] = {
-        ViewOp: (FoldViewOfView(),),
-        ReshapeOp: (FoldReshapeOfReshape(),),
-        ConcatOp: (BypassIdentities(), FlattenConcat()),
-        AssembleOp: (BypassIdentities(),),
-    }
-    return (*own.get(op_type, ()), FoldIdentity())
-
-
-def _may_join(inner: Operation, outer: Operation) -> bool:
-    if any(dont_touch(op) or _has_private_inputs(op) for op in (inner, outer)):
+def _is_identity(op: Operation) -> bool:
+    if not isinstance(op, IdentityInterface) or len(op.operands) != 1 or len(op.results) != 1:
         return False
+    return op.operands[0].type == op.results[0].type and not dont_touch(op) and op.is_identity()
+
+
+def _is_outside_joins(use: Use) -> bool:
+    return not isinstance(use.operation, PiecewiseInterface)
+
+
+def _may_combine(inner: Operation, outer: Operation) -> bool:
+    for op in (inner, outer):
+        if dont_touch(op) or (isinstance(op, PiecewiseInterface) and op.has_private_inputs):
+            return False
     return subgraph(inner) == subgraph(outer)
 
 
-def _has_private_inputs(op: Operation) -> bool:
-    return isinstance(op, ConcatOp) and op.no_reuse_inputs is not None
-
-
 def _outer_use(concat: ConcatOp) -> Use | None:
-    """The concat's latest use, if that is by a concat that could take in its inputs."""
+    """The concat's most recent use, if the reader is a concat that it could be flattened into."""
     use = concat.result.first_use
     outer = use and use.operation
-    takes_in = isinstance(outer, ConcatOp) and outer.axis == concat.axis and _may_join(concat, outer)
+    takes_in = isinstance(outer, ConcatOp) and outer.axis == concat.axis and _may_combine(concat, outer)
     return use if takes_in else None
 
 
@@ -169,7 +147,7 @@ def _leaves(concat: ConcatOp) -> tuple[list[SSAValue], list[ConcatOp]]:
     return leaves, shared
 
 
-def _is_modest(step: Size) -> bool:
+def _is_small_step(step: Size) -> bool:
     """Steps multiply along a chain, and must not outgrow what a size can hold."""
     terms = [((), step)] if isinstance(step, int) else step.terms
     return len(terms) == 1 and len(terms[0][0]) <= 2 and abs(terms[0][1]) <= MAX_SIZE

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
 
-from ...dialects.ascend import ConcatOp, CopyInOp, LoadOp
+from ...dialects.ascend import ConcatOp
 from ...dialects.elements import Element
+from ...dialects.interfaces import is_load as is_load
 from ...dialects.sizes import Proof, Size, equal, multiple_of, product
 from ...dialects.tensor import tensor_type
 
@@ -40,10 +41,6 @@ class Row:
         if isinstance(self.count, int):
             return f"{self.count // 2}{'.5' * (self.count % 2)} bytes"
         return f"({self.count})/2 bytes"
-
-
-def is_load(op: object) -> bool:
-    return isinstance(op, LoadOp | CopyInOp)
 
 
 def unequal_widths(concat: ConcatOp) -> str | None:

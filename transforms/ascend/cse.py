@@ -1,4 +1,11 @@
-"""`ascend-cse`: merges duplicate ops, also where their results differ in `origin`."""
+"""`ascend-cse`: merges duplicate ops, also where their results differ in `origin`.
+
+    %a = ascend.neg %x
+    %b = ascend.neg %x          =>      %a = ascend.neg %x
+    %c = ascend.add %a, %b              %c = ascend.add %a, %a
+
+An op changes what counts as its duplicate, or refuses to merge, through `CseInterface`.
+"""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -12,36 +19,36 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 from xdsl.rewriter import Rewriter
 from xdsl.traits import is_side_effect_free
 
-from ...dialects.ascend import AssembleOp, ConcatOp, ConstantOp, MoveOp, Ub2UbOp, ViewOp, WindowOp
-from ...dialects.interfaces import DONT_TOUCH, SUBGRAPH, TensorOpInterface, dont_touch, subgraph
+from ...dialects.ascend import WindowOp
+from ...dialects.interfaces import (
+    DONT_TOUCH,
+    SUBGRAPH,
+    CseInterface,
+    PiecewiseInterface,
+    TensorOpInterface,
+    dont_touch,
+    subgraph,
+)
 from ...dialects.locations import place
 from ...dialects.sizes import Size, spell
-from ...dialects.tensor import TensorType, tensor_type
-from ...hardware.units import Memory
+from ...dialects.tensor import TensorType
 from ..remarks import Remarks
 from .substitution import Substitution
 
 
 def key(op: Operation) -> Hashable:
     """Equal for two ops exactly when they are duplicates. xDSL's floats already compare by their bits."""
-    if isinstance(op, AssembleOp):
-        inputs = frozenset(zip(op.inputs, op.corners(), strict=True))
-    elif isinstance(op, ConstantOp):
-        inputs = op.bits
-    else:
+    inputs = op.cse_key() if isinstance(op, CseInterface) else None
+    if inputs is None:
         inputs = tuple(op.operands), frozenset(op.properties.items())
     attributes = frozenset(item for item in op.attributes.items() if item[0] not in (SUBGRAPH, DONT_TOUCH))
     return op.parent, op.name, inputs, attributes, subgraph(op), *map(_without_origin, op.result_types)
 
 
 def exemption(op: Operation) -> str | None:
-    """Why `op` neither merges nor survives for others, if so."""
-    if isinstance(op, ViewOp):
-        return "views never merge"
-    if isinstance(op, MoveOp) and tensor_type(op.input).memory is Memory.L1:
-        return "moves out of l1 never merge"
-    if isinstance(op, Ub2UbOp):
-        return "each ub2ub keeps a buffer of its own"
+    """The reason that `op` can neither be replaced by a duplicate nor replace one, if there is a reason."""
+    if isinstance(op, CseInterface) and (reason := op.why_not_merged()):
+        return reason
     if dont_touch(op):
         return "it is dont_touch"
     returns = [isinstance(reader, ReturnOp) for reader in _readers(op)]
@@ -50,15 +57,15 @@ def exemption(op: Operation) -> str | None:
 
 @dataclass
 class MergeDuplicates(RewritePattern):
-    """Must visit every op once, in program order. The ops in `merged` have no readers after that."""
+    """Replaces each op with its first duplicate, the survivor. It must visit every op once, in program order."""
 
     remarks: Remarks
     merged: set[Operation] = field(default_factory=set[Operation])
     survivors: dict[Hashable, Operation] = field(default_factory=dict[Hashable, Operation])
     exempt: dict[Hashable, Operation] = field(default_factory=dict[Hashable, Operation])
-    """The first of each set of duplicates that may not survive, for the remarks."""
+    """The first exempt op with each key. Only the remarks need it."""
     private_inputs: dict[Operation, set[SSAValue]] = field(default_factory=dict[Operation, set[SSAValue]])
-    """What each `no_reuse_inputs` concat holds, counting the merges so far."""
+    """The operands of each join with private inputs, including those that earlier merges will give it."""
     substitution: Substitution = field(default_factory=Substitution)
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
@@ -109,16 +116,16 @@ class MergeDuplicates(RewritePattern):
             self.remarks.emit(op, f"{op.name} kept beside its duplicate at {place(duplicate)}: {reason}")
 
     def _private_inputs(self, reader: Operation) -> set[SSAValue]:
-        if not isinstance(reader, ConcatOp) or reader.no_reuse_inputs is None:
+        if not (isinstance(reader, PiecewiseInterface) and reader.has_private_inputs):
             return set()
         if reader not in self.private_inputs:
-            self.private_inputs[reader] = set(reader.inputs)
+            self.private_inputs[reader] = set(reader.operands)
         return self.private_inputs[reader]
 
 
 @dataclass(frozen=True)
 class CsePass(ModulePass):
-    """Merges duplicates in one forward walk, then removes what no result or `dont_touch` op depends on."""
+    """Merges duplicates in one forward walk. Then dead ops are removed."""
 
     name = "ascend-cse"
 
@@ -143,7 +150,7 @@ def _remove_dead_ops(module: ModuleOp) -> list[Operation]:
 
 
 def _only_computes(op: Operation) -> bool:
-    """Whether the op's results are all there is to it, as for any op on immutable tensors."""
+    """Whether the op has no effect besides its results. That holds for every op on immutable tensors."""
     if not op.results or op.regions:
         return False
     return isinstance(op, TensorOpInterface) or is_side_effect_free(op)

@@ -1,4 +1,11 @@
-"""Replaces each op that compiles as other ops with those ops."""
+"""Replaces each `DecomposeInterface` op with the ops that it compiles as.
+
+                            %a, %b = ascend.split %x dim 1
+%y = act.glu %x     =>      %s = ascend.sigmoid %b
+                            %y = ascend.mul %a, %s
+"""
+
+from collections.abc import Callable, Iterable
 
 from xdsl.builder import Builder
 from xdsl.dialects.builtin import UnknownLoc
@@ -12,14 +19,18 @@ from ...dialects.locations import error_at
 _MAX_NESTING = 64
 
 
-def decompose(root: Operation) -> None:
-    """The new ops inherit the old one's place in the source, its `subgraph` and its `dont_touch`."""
-    pending = [(op, 0) for op in root.walk(reverse=True) if isinstance(op, DecomposeInterface)]
+def decompose(root: Operation, only: Callable[[Operation], bool] = lambda op: True) -> None:
+    """Decomposes the ops that `only` accepts. New ops inherit the old one's location, `subgraph` and `dont_touch`."""
+
+    def chosen(ops: Iterable[Operation]) -> list[DecomposeInterface]:
+        return [op for op in ops if isinstance(op, DecomposeInterface) and only(op)]
+
+    pending = [(op, 0) for op in chosen(root.walk(reverse=True))]
     while pending:
         op, nesting = pending.pop()
         if nesting > _MAX_NESTING:
             raise error_at(op, f"{op.name} still decomposes after {_MAX_NESTING} rounds")
-        pending += [(new, nesting + 1) for new in _replace(op) if isinstance(new, DecomposeInterface)]
+        pending += [(new, nesting + 1) for new in chosen(_replace(op))]
 
 
 def _replace(op: DecomposeInterface) -> list[Operation]:

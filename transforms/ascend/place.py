@@ -1,4 +1,10 @@
-"""`ascend-place`: moves a graph's work into `ub`, with loads and stores at the edges of each kernel."""
+"""`ascend-place`: moves a graph's work into `ub`, with loads and stores at the edges of each kernel.
+
+                                    %x_ub = ascend.load %x : gm -> ub
+%y = ascend.neg %x : gm     =>      %y = ascend.neg %x_ub : ub
+func.return %y                      %y_gm = ascend.store %y : ub -> gm
+                                    func.return %y_gm
+"""
 
 from dataclasses import dataclass
 
@@ -9,12 +15,14 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from ...dialects.ascend import AsStridedOp, LoadOp, StoreOp
+from ...dialects.ascend import LoadOp, StoreOp
 from ...dialects.interfaces import (
     ElementwiseInterface,
+    GmOnly,
     PiecewiseInterface,
     StridedInterface,
     in_subgraph_of,
+    is_gm_view,
     subgraph,
 )
 from ...dialects.locations import located
@@ -61,12 +69,12 @@ class _Placer:
                 op.operands = [self._in_gm(value) for value in op.operands]
 
     def _belongs_in_ub(self, op: Operation) -> bool:
-        if not op.results or not all(map(_is_plain_gm, op.results)):
+        if not op.results or op.has_trait(GmOnly) or not all(map(_is_plain_gm, op.results)):
             return False
         if isinstance(op, ElementwiseInterface | PiecewiseInterface):
             return True
         producer = self._moved.get(op.operands[0]) if isinstance(op, StridedInterface) else None
-        if producer is None or isinstance(op, AsStridedOp) or subgraph(op) not in (None, subgraph(producer)):
+        if producer is None or subgraph(op) not in (None, subgraph(producer)):
             return False
         in_subgraph_of(op, producer)
         return True
@@ -89,14 +97,13 @@ class _Placer:
         return _insert(store, producer, InsertPoint.after(producer), value, "gm")
 
     def _result(self, value: SSAValue, op: ReturnOp, returned: set[SSAValue]) -> SSAValue:
-        """Each result needs a buffer of its own."""
+        """What to return for `value`. An argument, a view or a repeat is copied: each result needs its own buffer."""
         is_repeat = value in returned
         returned.add(value)
         if value in self._moved:
             return self._store(value, self._moved[value]) if is_repeat else self._in_gm(value)
         owner = value.owner
-        is_view = isinstance(owner, StridedInterface) and not isinstance(owner, StoreOp)
-        if not _is_plain_gm(value) or (isinstance(owner, Operation) and not is_view):
+        if not _is_plain_gm(value) or (isinstance(owner, Operation) and not is_gm_view(owner)):
             return value
         like = owner if isinstance(owner, Operation) else op
         loaded = self._in_ub(value, op)
