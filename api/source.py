@@ -17,6 +17,7 @@ from ..dialects.locations import printable
 from ..dialects.signature import entry_function
 from ..hardware.errors import AscendError, CompileError
 from ..hardware.text_files import read_text
+from ..transforms.ascend.inline import inline_calls
 from .parser import SourceParser
 from .verifier import foreign_cause, verify
 
@@ -40,7 +41,7 @@ def new_context() -> Context:
 
 
 def load_module(source: Source, function: str | None = None) -> ModuleOp:
-    """A verified module of the caller's own that holds just the chosen function."""
+    """A verified module of the caller's own that holds just the chosen function, with its calls inlined."""
     if isinstance(source, ModuleOp):
         verify(source)
         module = source.clone()
@@ -48,6 +49,7 @@ def load_module(source: Source, function: str | None = None) -> ModuleOp:
         module = _read(source)
         verify(module)
     chosen = entry_function(module, None if function is None else str(function))
+    inline_calls(module, only=chosen)
     for op in list(module.ops):
         if isinstance(op, FuncOp) and op is not chosen:
             module.body.block.erase_op(op)

@@ -7,18 +7,24 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, NameLoc, StringAttr
-from xdsl.ir import Attribute, Operation
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, Operation, ParametrizedAttribute
 from xdsl.parser import Parser
+from xdsl.utils.lexer import Input
 
 from ..hardware.errors import CompileError
 
 _Op = TypeVar("_Op", bound=Operation)
+_WRITTEN_AT = "_written_at"
 _INDENT = re.compile(r"[ \t]*")
 
 
 def location_at(parser: Parser, position: int) -> FileLineColLoc:
     """The start of the text on the line that holds `position`."""
-    source = parser.lexer.input
+    return _line_of(parser.lexer.input, position)
+
+
+def _line_of(source: Input, position: int) -> FileLineColLoc:
     starts = _line_starts(source.content)
     line = bisect_right(starts, position)
     indent = _INDENT.match(source.content, starts[line - 1])
@@ -39,6 +45,11 @@ def record_locations(op_types: Iterable[type[Operation]]) -> None:
         op_type.parse = classmethod(parse)  # pyright: ignore[reportAttributeAccessIssue]
 
 
+def note_position(part_of_type: Attribute, source: Input, position: int) -> None:
+    """Lets `place` find the text of a type through its first parameter. Equality and hashing ignore the note."""
+    object.__setattr__(part_of_type, _WRITTEN_AT, (source, position))
+
+
 def located(op: _Op, like: Operation) -> _Op:
     """`op`, given the place of the op that it stands for."""
     op.location = like.location
@@ -47,7 +58,21 @@ def located(op: _Op, like: Operation) -> _Op:
 
 def place(op: Operation) -> str:
     """`file:line:column`, or the name of an imported node, or failing those the name of the op."""
-    return spell_location(op.location) or op.name
+    return spell_location(op.location) or _place_of_types(op) or op.name
+
+
+def _place_of_types(op: Operation) -> str | None:
+    """Where the op's own tensor types were written, or else those of an op within it.
+
+    The stock parser gives no location to a function, to a call, or to any op in generic form.
+    """
+    for each in op.walk():
+        signature = each.function_type if isinstance(each, FuncOp) else None
+        for kind in (*signature.inputs, *signature.outputs) if signature else each.result_types:
+            parameters = kind.parameters if isinstance(kind, ParametrizedAttribute) else ()
+            if parameters and (written_at := getattr(parameters[0], _WRITTEN_AT, None)):
+                return spell_location(_line_of(*written_at))
+    return None
 
 
 def spell_location(location: Attribute) -> str | None:

@@ -1,9 +1,9 @@
 """The function that a module runs, seen from outside."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr
-from xdsl.dialects.func import FuncOp
+from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Attribute
 
 from ..hardware.errors import CompileError, suggest
@@ -21,19 +21,33 @@ def functions(module: ModuleOp) -> list[FuncOp]:
 
 
 def entry_function(module: ModuleOp, name: str | None = None) -> FuncOp:
-    """The function called `name`, or else the only one, or else `main`."""
+    """The function called `name`, or else `main`, or else the only one that is not a helper of the others."""
     found = {function.sym_name.data: function for function in functions(module)}
     if not found:
         raise CompileError("error: the module has no function to run")
-    if name is None and len(found) == 1:
-        (name,) = found
+    if name is None and "main" not in found and len(candidates := _entry_candidates(found)) == 1:
+        (name,) = candidates
     if function := found.get("main" if name is None else name.removeprefix("@")):
         check_signature(function)
         return function
-    listed = ", ".join(map(printable, found))
+    listed, first = ", ".join(map(printable, found)), next(iter(found.values()))
     if name is None:
-        raise CompileError(f"error: the module has several functions ({listed}); choose one by name")
-    raise CompileError(f"error: there is no function '{name}' among {listed}{suggest(name, found)}")
+        raise error_at(first, f"the module has several functions ({listed}); choose one by name")
+    raise error_at(first, f"there is no function '{name}' among {listed}{suggest(name, found)}")
+
+
+def is_private(function: FuncOp) -> bool:
+    return function.sym_visibility is not None and function.sym_visibility.data == "private"
+
+
+def _entry_candidates(found: Mapping[str, FuncOp]) -> list[str]:
+    """The public functions. If that leaves a choice, only those that nothing calls."""
+    public = [name for name, function in found.items() if not is_private(function)] or list(found)
+    if len(public) == 1:
+        return public
+    ops = (op for function in found.values() for op in function.walk())
+    called = {op.callee.string_value() for op in ops if isinstance(op, CallOp)}
+    return [name for name in public if name not in called]
 
 
 def check_signature(function: FuncOp) -> None:

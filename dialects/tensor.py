@@ -24,6 +24,7 @@ from xdsl.utils.exceptions import VerifyException
 from ..hardware.errors import CompileError
 from ..hardware.units import Memory
 from .elements import Element
+from .locations import note_position
 from .size_syntax import MAX_SIZE, parse_sizes
 from .sizes import Size, exceeds, names, product, spell
 
@@ -192,6 +193,7 @@ class TensorType(ParametrizedAttribute, TypeAttribute):
             cls.new(parameters)
         except VerifyException as error:
             parser.raise_error(str(error), start)
+        note_position(parameters[0], parser.lexer.input, start)
         return parameters
 
     def print_parameters(self, printer: Printer) -> None:

@@ -14,6 +14,7 @@ from ..dialects.warnings import report_warnings, warn_of_missing_forms, warn_of_
 from ..hardware.soc import Soc
 from ..transforms.ascend.bind_sizes import BindSizesPass
 from ..transforms.ascend.cse import CsePass
+from ..transforms.ascend.inline import inline_calls
 from ..transforms.ascend.optimize_casts import OptimizeCastsPass
 from ..transforms.ascend.place import PlacePass
 from ..transforms.ascend.unify_concat_inputs import UnifyConcatInputsPass
@@ -26,7 +27,7 @@ from .to_tiling import AscendToTilingPass
 
 @dataclass(frozen=True)
 class CompilePass(ModulePass):
-    """Binds sizes, places, optimises, lowers, allocates and synchronises.
+    """Inlines calls, binds sizes, places, optimises, lowers, allocates and synchronises.
 
     `optimize=false` gives one launch for each op that moves data, and no rewrites.
     With `strict`, a warning is an error.
@@ -44,6 +45,7 @@ class CompilePass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc, self.ub_reserve)
+        inline_calls(op)
         BindSizesPass(self.sizes).apply(ctx, op)
         for function in functions(op):
             check_chip(function, soc)

@@ -21,6 +21,7 @@ UNIVERSE = Universe(
         "ascend-bind-sizes": _lazy("transforms.ascend.bind_sizes", "BindSizesPass"),
         "ascend-compile": _lazy("lowering.pipeline", "CompilePass"),
         "ascend-cse": _lazy("transforms.ascend.cse", "CsePass"),
+        "ascend-inline": _lazy("transforms.ascend.inline", "InlinePass"),
         "ascend-optimize-casts": _lazy("transforms.ascend.optimize_casts", "OptimizeCastsPass"),
         "ascend-place": _lazy("transforms.ascend.place", "PlacePass"),
         "ascend-unify-concat-inputs": _lazy("transforms.ascend.unify_concat_inputs", "UnifyConcatInputsPass"),

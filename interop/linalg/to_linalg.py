@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.context import Context
 from xdsl.dialects import tensor
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
-from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
@@ -28,6 +28,7 @@ from ...dialects.signature import argument_attributes, attribute_list, check_sig
 from ...dialects.sizes import sole_name, spell
 from ...dialects.tensor import TensorType, tensor_type
 from ...transforms.ascend.decompose import decompose
+from ...transforms.ascend.inline import inline_calls
 from ..unsupported import Unsupported, UnsupportedOps
 from .scalars import ScalarBuilder
 from .types import EXTENTS, UNSIGNED, builtin_type
@@ -41,12 +42,18 @@ class AscendToLinalgPass(ModulePass):
     name = "convert-ascend-to-linalg"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if any(isinstance(each, CallOp) and _has_tensors(each) for each in op.walk()):
+            inline_calls(op)
         for function in functions(op):
             signature = (*function.function_type.inputs, *function.function_type.outputs)
             if any(isinstance(kind, TensorType) for kind in signature):
                 check_signature(function)
                 decompose(function)
                 Rewriter.replace_op(function, _convert(function))
+
+
+def _has_tensors(call: CallOp) -> bool:
+    return any(isinstance(kind, TensorType) for kind in (*call.operand_types, *call.result_types))
 
 
 def _convert(function: FuncOp) -> FuncOp:

@@ -19,8 +19,10 @@ from ...dialects.locations import error_at, located, place
 from ...dialects.sizes import spell
 from ...dialects.target import target
 from ...dialects.tensor import static, tensor_type
+from ...hardware.errors import CompileError
 from ...hardware.soc import Soc
 from ...hardware.units import Memory
+from ...transforms.ascend.inline import inline_calls
 from .checks import check_call
 from .schedule import Kernel, Schedule, Step, schedule_cat
 from .status import AclnnError
@@ -40,7 +42,9 @@ class AclnnToAscendPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc)
-        if calls := [call for call in op.walk() if isinstance(call, CatOp)]:
+        if any(isinstance(each, CatOp) for each in op.walk()):
+            inline_calls(op)  # the route depends on strides, which a caller may give
+            calls = [call for call in op.walk() if isinstance(call, CatOp)]
             unused_ids = count(1 + max(subgraph(other) or 0 for other in op.walk()))
             for call in calls:
                 _Expansion(call, unused_ids).apply(soc)
@@ -73,6 +77,8 @@ class _Expansion:
             return schedule_cat(check_call(inputs, call.dim.value.data, out, soc), soc)
         except AclnnError as error:
             raise AclnnError(error.status, error.cause, place(call)) from None
+        except CompileError as error:  # a size has no value
+            raise error_at(call, str(error).removeprefix("error: ")) from None
 
     def _steps(self, schedule: Schedule) -> SSAValue:
         first, last, shape = schedule.steps[0], schedule.steps[-1], self._call.result.type.shape

@@ -1,4 +1,7 @@
-"""`ascend-bind-sizes`: names to numbers."""
+"""`ascend-bind-sizes`: replaces the names of sizes with numbers. With `sizes="n=8"`:
+
+%y = ascend.neg %x : !ascend.tensor<[2*n, m], f32>     =>     %y = ascend.neg %x : !ascend.tensor<[16, m], f32>
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +13,7 @@ from xdsl.passes import ModulePass
 from ...dialects.binding import bind_sizes, size_names
 from ...dialects.signature import functions
 from ...hardware.errors import CompileError, suggest
+from .inline import inline_calls
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class BindSizesPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if not (values := parse_bindings(self.sizes)):
             return
+        inline_calls(op)  # a call would stop verifying between the binding of its caller and of its callee
         used = {function: size_names(function) for function in functions(op)}
         check_names(values, set[str]().union(*used.values()))
         for function, names in used.items():

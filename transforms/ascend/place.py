@@ -30,6 +30,7 @@ from ...dialects.signature import functions
 from ...dialects.tensor import TensorType, tensor_type
 from ...hardware.units import Memory
 from .decompose import decompose
+from .inline import inline_calls
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class PlacePass(ModulePass):
     name = "ascend-place"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        inline_calls(op)
         decompose(op)
         for function in functions(op):
             _Placer().place(function)
