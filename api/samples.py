@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from ..dialects.casts import cast, integer_range
-from ..dialects.edge_values import edge_values
+from ..dialects.comparison import edge_values
 from ..dialects.elements import Array, Element, Kind
 from ..dialects.tensor import TensorType
 

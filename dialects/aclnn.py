@@ -24,10 +24,9 @@ from ..hardware.units import Memory
 from .ascend.base import require_memory, tensors
 from .ascend.directives import Axis
 from .casts import cast
-from .elements import Array, Element
+from .elements import Array, Element, promote
 from .interfaces import PureUnlessDontTouch, TensorOpInterface
 from .locations import error_at, record_locations
-from .promotion import promote
 from .tensor import TensorType
 
 DEFAULT_FORMAT = "ND"

@@ -103,7 +103,7 @@ class TensorOpInterface(Operation, ABC):
 
 
 class VectorBuilder(Protocol[V]):
-    """Takes down the vector instructions of an elementwise op. `V` is a handle to a value.
+    """Records the vector instructions of an elementwise op. `V` is a handle to a value.
 
     The compiler widens what a chip cannot compute directly, or sends it to the AI CPU.
     """

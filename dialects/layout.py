@@ -59,5 +59,5 @@ def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
 
 
 def replaced(sizes: Sequence[_Size], axis: int, *new: _Size) -> tuple[_Size, ...]:
-    """With any number of sizes in place of the one on `axis`. With none, the axis is dropped."""
+    """`sizes` with the entry on `axis` replaced by `new`, which may be several entries or none."""
     return (*sizes[:axis], *new, *sizes[axis + 1 :])

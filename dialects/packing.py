@@ -15,7 +15,7 @@ def from_device_bytes(data: Array, element: Element, count: int) -> Array:
 
 
 def to_device_bytes(values: Array) -> Array:
-
+    """The bytes that hold these elements. An odd count of 4-bit values is padded with a zero."""
     data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
     if Element.of(values).bits == 4:
         data = np.append(data, np.zeros(data.size % 2, np.uint8))

@@ -1,4 +1,4 @@
-"""The function that a module runs, seen from outside."""
+"""Finds a module's entry function, checks its signature, and reads its arguments' names."""
 
 from collections.abc import Mapping, Sequence
 

@@ -21,9 +21,18 @@ _ROUNDINGS = ("default", "rint", "away", "floor", "ceil", "trunc", "odd")
 def build_soc(table: Mapping[str, Any], source: str) -> Soc:
     """The chip that `table` describes. Errors name `source` and the key at fault."""
     reader = _Reader(source)
-    soc: Soc = reader.read(table, Soc, "")
+    soc: Soc = reader.read(_concat_defaults(table.get("architecture")) | dict(table), Soc, "")
     _check_values(soc, reader)
     return soc
+
+
+def _concat_defaults(architecture: object) -> dict[str, Any]:
+    """A description that extends no chip may leave these keys out. They then follow from its label."""
+    return {
+        "has_strided_concat": architecture == "3510",
+        "has_concat_v2": architecture == "2201",
+        "concat_batch": 2048 if architecture == "3510" else 32,
+    }
 
 
 class _Reader:
@@ -106,6 +115,7 @@ def _check_values(soc: Soc, reader: _Reader) -> None:
     reader.within("cube_cores", soc.cube_cores, 0, MAX_CORES)
     reader.within("clock_mhz", soc.clock_mhz, 1)
     reader.within("event_ids", soc.event_ids, 1, MAX_EVENT_IDS)
+    reader.within("concat_batch", soc.concat_batch, 2)
     _check_memories(soc, reader)
     for bits in soc.gather_bits:
         reader.choose(bits, (8, 16, 32), "gather_bits")

@@ -100,6 +100,12 @@ class Soc:
     """Whether dependent vector instructions need no barrier."""
     vector_operands_element_aligned: bool
     concat_algorithm: Literal["transpose", "gather"]
+    has_strided_concat: bool
+    """Whether CANN has a ConcatD for this chip that reads strided inputs where they lie."""
+    has_concat_v2: bool
+    """Whether CANN has ConcatDV2 for this chip."""
+    concat_batch: int
+    """How many inputs aclnnCat gives to one ConcatD."""
     types: tuple[str, ...]
     vector_floats: tuple[str, ...]
     """The floats that the vector unit computes on."""

@@ -14,15 +14,22 @@ from ...hardware.soc import Soc
 from ...interpreter.device.report import Report
 from ...lowering.aclnn_to_ascend.checks import check_call, natural_output
 from ...lowering.aclnn_to_ascend.concat_v2_tiling import ConcatV2Tiling, concat_v2_tiling, tiling_on
-from ...lowering.aclnn_to_ascend.schedule import Kernel, schedule_cat
-from ...lowering.aclnn_to_ascend.status import AclnnError, Status, invalid
-from ...lowering.aclnn_to_ascend.tensor import Tensor, whole_numbers
+from ...lowering.aclnn_to_ascend.descriptors import (
+    AclnnError,
+    Status,
+    TensorDescriptor,
+    invalid,
+    whole_numbers,
+)
+from ...lowering.aclnn_to_ascend.routes import LibraryKernel, queue_launches
 from ..program import Program, compile
-from . import operands
+from .arrays import DeviceBuffer, describe, is_numpy, is_torch, read, require_like, to_torch, write
 from .module import call_module, fused_module
-from .storage import Storage
 
 __all__ = ["AclnnError", "ConcatV2Tiling", "Plan", "Status", "Tensor", "cat", "concat_v2_tiling", "plan_cat"]
+
+Tensor = TensorDescriptor
+"""The public name of a tensor's description."""
 
 _OUTPUT = "the output"
 
@@ -31,12 +38,16 @@ class Plan:
     """What aclnnCat has decided for a call. `plan_cat` makes one; it is compiled when it first runs."""
 
     def __init__(
-        self, inputs: tuple[Tensor | None, ...] | None, dim: int, out: Tensor | None, soc: str
+        self,
+        inputs: tuple[TensorDescriptor | None, ...] | None,
+        dim: int,
+        out: TensorDescriptor | None,
+        soc: str,
     ) -> None:
         self._inputs, self._soc_name, self._soc = inputs or (), soc, load_soc(soc)
         self._call = check_call(inputs, dim, out, self._soc)
-        self.schedule = schedule_cat(self._call, self._soc)
-        """The steps with the shapes and types of what they read and write."""
+        self.queue = queue_launches(self._call, self._soc)
+        """The launches, with the shapes and types of what they read and write."""
 
     def __repr__(self) -> str:
         return f"<aclnn.Plan on {self._soc.name}: route {self.route}, {len(self.steps):,} steps>"
@@ -44,26 +55,26 @@ class Plan:
     @property
     def route(self) -> str:
         """`Strided`, `Single` or `Batched`; `Empty` if no input has elements."""
-        return self.schedule.route.value
+        return self.queue.route.value
 
     @property
     def ruled_out(self) -> Mapping[str, str]:
         """For each faster route, and for ConcatDV2, the condition that this call fails."""
-        return dict(self.schedule.ruled_out)
+        return dict(self.queue.ruled_out)
 
     @cached_property
     def steps(self) -> tuple[str, ...]:
-        return tuple(step.kernel.value for step in self.schedule.steps)
+        return tuple(step.kernel.value for step in self.queue.launches)
 
     @cached_property
     def workspace_bytes(self) -> int:
-        return self.schedule.workspace_bytes
+        return self.queue.workspace_bytes
 
     @cached_property
     def tiling(self) -> ConcatV2Tiling | None:
         """The tiling of the ConcatDV2 step, if there is one."""
-        for step in self.schedule.steps:
-            if step.kernel is Kernel.CONCAT_V2:
+        for step in self.queue.launches:
+            if step.kernel is LibraryKernel.CONCAT_V2:
                 return tiling_on(self._soc, (each.shape for each in step.operands), step.result.element)
         return None
 
@@ -88,10 +99,10 @@ class Plan:
         planned = self._call.out
         _require_writable(out, planned)
         if not planned.is_contiguous:
-            arguments.append(Storage(planned).empty())
+            arguments.append(DeviceBuffer(planned).empty())
         result = self.program.run(*arguments)
         (values,) = result.outputs
-        operands.write(out, values if planned.is_contiguous else Storage(planned).view(values))
+        write(out, values if planned.is_contiguous else DeviceBuffer(planned).view(values))
         return result.report
 
     def _stage_inputs(self, inputs: list[Any] | None) -> list[Array]:
@@ -109,8 +120,8 @@ class Plan:
 def plan_cat(inputs: Iterable[Any] | None, dim: int, out: Any, *, soc: str | None = None) -> Plan:
     """`aclnnCatGetWorkspaceSize`: checks a call and picks its steps. Each tensor is a `Tensor` or an array."""
     (dim,), soc = whole_numbers("dim", [dim]), soc or DEFAULT_SOC
-    described = _describe(_listed(inputs))
-    return _plan(described, dim, None if out is None else operands.describe(_OUTPUT, out), soc, load_soc(soc))
+    described = _describe_all(_listed(inputs))
+    return _plan(described, dim, None if out is None else describe(_OUTPUT, out), soc, load_soc(soc))
 
 
 def cat(inputs: Iterable[Any] | None, dim: int = 0, *, out: Any = None, soc: str | None = None) -> Any:
@@ -118,16 +129,22 @@ def cat(inputs: Iterable[Any] | None, dim: int = 0, *, out: Any = None, soc: str
     arrays = _listed(inputs)
     if out is None:
         (dim,) = whole_numbers("dim", [dim])
-        natural = natural_output(_describe(arrays), dim, load_soc(soc or DEFAULT_SOC))
-        out = Storage(natural).empty()
-        if arrays and operands.is_torch(arrays[0]):
-            out = operands.to_torch(out)
+        natural = natural_output(_describe_all(arrays), dim, load_soc(soc or DEFAULT_SOC))
+        out = DeviceBuffer(natural).empty()
+        if arrays and is_torch(arrays[0]):
+            out = to_torch(out)
     plan_cat(arrays, dim, out, soc=soc).run(arrays or (), out)
     return out
 
 
 @lru_cache(maxsize=16)
-def _plan(inputs: tuple[Tensor | None, ...] | None, dim: int, out: Tensor | None, soc: str, _: Soc) -> Plan:
+def _plan(
+    inputs: tuple[TensorDescriptor | None, ...] | None,
+    dim: int,
+    out: TensorDescriptor | None,
+    soc: str,
+    _: Soc,
+) -> Plan:
     """Lets a repeated call reuse its kernels. The chip is part of the key, since its file may change."""
     return Plan(inputs, dim, out, soc)
 
@@ -135,22 +152,20 @@ def _plan(inputs: tuple[Tensor | None, ...] | None, dim: int, out: Tensor | None
 def _listed(inputs: Any) -> list[Any] | None:
     if inputs is None:
         return None
-    if operands.is_numpy(inputs) or operands.is_torch(inputs) or not hasattr(inputs, "__iter__"):
+    if is_numpy(inputs) or is_torch(inputs) or not hasattr(inputs, "__iter__"):
         raise invalid(f"the inputs must be a list of tensors, not {type(inputs).__name__}")
     return list(inputs)
 
 
-def _describe(inputs: list[Any] | None) -> tuple[Tensor | None, ...] | None:
+def _describe_all(inputs: list[Any] | None) -> tuple[TensorDescriptor | None, ...] | None:
     if inputs is None:
         return None
-    return tuple(
-        None if x is None else operands.describe(f"input {index}", x) for index, x in enumerate(inputs)
-    )
+    return tuple(None if x is None else describe(f"input {index}", x) for index, x in enumerate(inputs))
 
 
-def _stage(name: str, value: Any, planned: Tensor) -> Array | None:
+def _stage(name: str, value: Any, planned: TensorDescriptor) -> Array | None:
     """The buffer that holds an input on the device, if it needs one."""
-    given = operands.require_like(name, value, planned)
+    given = require_like(name, value, planned)
     if not planned.count:
         return None
     axes = zip(planned.shape, planned.strides, given.strides, strict=True)
@@ -160,14 +175,14 @@ def _stage(name: str, value: Any, planned: Tensor) -> Array | None:
             f"{name} has strides {spell(given.strides)}, and cannot be given the planned "
             f"{spell(planned.strides)}, under which elements coincide"
         )
-    return Storage(planned).holding(operands.read(name, value))
+    return DeviceBuffer(planned).holding(read(name, value))
 
 
-def _require_writable(out: Any, planned: Tensor) -> None:
-    for tensor in (planned, operands.require_like(_OUTPUT, out, planned)):
+def _require_writable(out: Any, planned: TensorDescriptor) -> None:
+    for tensor in (planned, require_like(_OUTPUT, out, planned)):
         if overlaps_itself(tensor.shape, tensor.strides):
             raise invalid(
                 f"the output overlaps itself: shape {spell(tensor.shape)} has strides {spell(tensor.strides)}"
             )
-    if not operands.is_torch(out) and not out.flags.writeable:
+    if not is_torch(out) and not out.flags.writeable:
         raise invalid("the output is read-only")

@@ -14,41 +14,45 @@ from ...dialects.ascend import AsStridedOp, AsStridedScatterOp, CastOp, ConcatOp
 from ...dialects.elements import Element
 from ...dialects.signature import DONATED
 from ...dialects.tensor import TensorType, tensor_type
-from ...lowering.aclnn_to_ascend.checks import Call
-from ...lowering.aclnn_to_ascend.tensor import Tensor
-from .storage import Storage
+from ...lowering.aclnn_to_ascend.checks import CheckedCall
+from ...lowering.aclnn_to_ascend.descriptors import TensorDescriptor
+from .arrays import DeviceBuffer
 
 
-def call_module(call: Call | None) -> ModuleOp:
+def call_module(call: CheckedCall | None) -> ModuleOp:
     """The call as an `aclnn.cat`. An output that is not contiguous is a last, donated argument."""
     return _module(call, _as_called)
 
 
-def fused_module(call: Call | None) -> ModuleOp:
+def fused_module(call: CheckedCall | None) -> ModuleOp:
     """The same function in `ascend` ops, for the compiler to fuse as it sees fit."""
     return _module(call, _as_graph)
 
 
-def _module(call: Call | None, join: Callable[[Builder, Call, list[SSAValue]], SSAValue]) -> ModuleOp:
+def _module(
+    call: CheckedCall | None, join: Callable[[Builder, CheckedCall, list[SSAValue]], SSAValue]
+) -> ModuleOp:
     if call is None:
         return ModuleOp([FuncOp("cat", ((), ()), Region(Block([ReturnOp()])))])
     out = call.out
     tensors = [*call.inputs.values(), *([] if out.is_contiguous else [out])]
-    block = Block(arg_types=[Storage(tensor).type for tensor in tensors])
+    block = Block(arg_types=[DeviceBuffer(tensor).type for tensor in tensors])
     builder = Builder(InsertPoint.at_end(block))
 
-    def operand(value: SSAValue, index: int, tensor: Tensor) -> SSAValue:
+    def operand(value: SSAValue, index: int, tensor: TensorDescriptor) -> SSAValue:
         value.name_hint = f"x{index}"
         if tensor.is_dense:
             return value
-        return builder.insert(AsStridedOp(value, tensor.shape, tensor.strides, Storage(tensor).offset)).result
+        return builder.insert(
+            AsStridedOp(value, tensor.shape, tensor.strides, DeviceBuffer(tensor).offset)
+        ).result
 
     inputs = [operand(value, *entry) for value, entry in zip(block.args, call.inputs.items(), strict=False)]
     result = join(builder, call, inputs)
     result.name_hint = result.name_hint or "joined"
     if not out.is_contiguous:
         block.args[-1].name_hint = "out"
-        scatter = AsStridedScatterOp(result, block.args[-1], out.strides, Storage(out).offset)
+        scatter = AsStridedScatterOp(result, block.args[-1], out.strides, DeviceBuffer(out).offset)
         result = builder.insert(scatter).result
     builder.insert(ReturnOp(result))
     function = FuncOp("cat", (block.arg_types, [result.type]), Region(block))
@@ -58,14 +62,14 @@ def _module(call: Call | None, join: Callable[[Builder, Call, list[SSAValue]], S
     return ModuleOp([function])
 
 
-def _as_called(builder: Builder, call: Call, inputs: list[SSAValue]) -> SSAValue:
+def _as_called(builder: Builder, call: CheckedCall, inputs: list[SSAValue]) -> SSAValue:
     # Inputs without elements need no argument, but their types count for promotion.
     empties = [ConstantOp(np.zeros((), tensor.element.dtype), tensor.shape) for tensor in call.empty_inputs]
     operands = inputs + [builder.insert(empty).result for empty in empties]
     return builder.insert(CatOp(operands, call.dim, TensorType(call.out.shape, call.out.element))).result
 
 
-def _as_graph(builder: Builder, call: Call, inputs: list[SSAValue]) -> SSAValue:
+def _as_graph(builder: Builder, call: CheckedCall, inputs: list[SSAValue]) -> SSAValue:
     def cast(value: SSAValue, to: Element) -> SSAValue:
         return value if tensor_type(value).element is to else builder.insert(CastOp(value, to)).result
 

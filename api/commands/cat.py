@@ -88,7 +88,7 @@ def _decisions(plan: Plan) -> dict[str, Any]:
                 "dtype": str(step.result.element),
                 "bytes": step.result.device_bytes,
             }
-            for step in plan.schedule.steps
+            for step in plan.queue.launches
         ],
         "workspace_bytes": plan.workspace_bytes,
         "concat_v2_tiling": plan.tiling and asdict(plan.tiling),

@@ -8,7 +8,7 @@ from typing import Any
 from ...dialects.locations import printable
 from ...hardware.errors import InputError, suggest
 from ...lowering.aclnn_to_ascend.checks import is_format
-from ...lowering.aclnn_to_ascend.tensor import Tensor
+from ..aclnn import Tensor
 
 MAX_INPUTS = 100_000
 

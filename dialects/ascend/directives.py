@@ -1,4 +1,4 @@
-"""The parts of the ops' syntax that xDSL's assembly format cannot say."""
+"""Custom directives for the ops' assembly formats: axes and lists of sizes, written bare."""
 
 from abc import ABC, abstractmethod
 from typing import cast

@@ -1,4 +1,4 @@
-"""The ops that see a tensor's elements through other strides."""
+"""The ops that rearrange a tensor by changing its strides: reshape, transpose, broadcast and as_strided."""
 
 from __future__ import annotations
 

@@ -5,20 +5,17 @@ from dataclasses import dataclass
 from math import prod
 from typing import TypeAlias
 
-from ...dialects.elements import Element, Kind
+from ...dialects.elements import Element, Kind, can_cast, promote, promotes_only_with_itself
 from ...dialects.layout import replaced
 from ...dialects.locations import printable
-from ...dialects.promotion import can_cast, promote, promotes_only_with_itself
 from ...dialects.sizes import spell
 from ...dialects.target import missing_type
 from ...dialects.tensor import MAX_RANK
 from ...hardware.errors import suggest
 from ...hardware.soc import Soc
-from .status import AclnnError, Status, invalid
-from .tensor import Tensor
-from .type_names import element_named, unknown_type
+from .descriptors import AclnnError, Status, TensorDescriptor, element_named, invalid, unknown_type
 
-Inputs: TypeAlias = Mapping[int, Tensor]
+Inputs: TypeAlias = Mapping[int, TensorDescriptor]
 """Inputs by their position in the caller's list, which is how messages name them."""
 
 _LABELS = ("ND", "NCHW", "NHWC", "HWCN", "NDHWC", "NCDHW", "NC", "NCL")
@@ -28,21 +25,23 @@ _WIDE_FLOATS = (Element.F16, Element.BF16, Element.F32)
 
 
 @dataclass(frozen=True)
-class Call:
+class CheckedCall:
     """A call that has passed the checks."""
 
     inputs: Inputs
     """The inputs that have elements."""
-    empty_inputs: tuple[Tensor, ...]
+    empty_inputs: tuple[TensorDescriptor, ...]
     """The others, apart from those of shape [0]. They count only for promotion."""
     dim: int
     """Counted from the first axis."""
     promoted: Element
-    out: Tensor
+    out: TensorDescriptor
 
 
-def check_call(inputs: Sequence[Tensor | None] | None, dim: int, out: Tensor | None, soc: Soc) -> Call | None:
-    """The call with its empty inputs left out, or None if no input is left."""
+def check_call(
+    inputs: Sequence[TensorDescriptor | None] | None, dim: int, out: TensorDescriptor | None, soc: Soc
+) -> CheckedCall | None:
+    """Raises `AclnnError` at the first check that fails. Returns None if no input has elements."""
     if not (kept := _kept(inputs)):
         return None
     if out is None:
@@ -58,18 +57,22 @@ def check_call(inputs: Sequence[Tensor | None] | None, dim: int, out: Tensor | N
         return None
     dim %= next(iter(filled.values())).rank
     _check_whole_bytes(filled, dim)
-    return Call(filled, tuple(tensor for tensor in kept.values() if not tensor.count), dim, promoted, out)
+    return CheckedCall(
+        filled, tuple(tensor for tensor in kept.values() if not tensor.count), dim, promoted, out
+    )
 
 
-def natural_output(inputs: Sequence[Tensor | None] | None, dim: int, soc: Soc) -> Tensor:
+def natural_output(inputs: Sequence[TensorDescriptor | None] | None, dim: int, soc: Soc) -> TensorDescriptor:
     """The output that `torch.cat` would allocate. It fails as the call would."""
     if not (kept := _kept(inputs)):
         first = inputs[0] if inputs else None
-        return Tensor((0,), first.dtype if first and element_named(first.dtype) else str(Element.F32))
+        return TensorDescriptor(
+            (0,), first.dtype if first and element_named(first.dtype) else str(Element.F32)
+        )
     _check_types(_named(kept), soc)
     promoted = _promoted(kept)
     _check_formats(_named(kept))
-    return Tensor(_joined_shape(kept, dim), str(promoted), format=next(iter(kept.values())).format)
+    return TensorDescriptor(_joined_shape(kept, dim), str(promoted), format=next(iter(kept.values())).format)
 
 
 def check_cast(what: str, source: Element, to: Element) -> None:
@@ -90,11 +93,11 @@ def is_format(name: str) -> bool:
     return name in _LABELS or name in _PRIVATE or name.startswith(_PRIVATE_PREFIX)
 
 
-def _kept(inputs: Sequence[Tensor | None] | None) -> Inputs:
-    """All but the inputs of shape [0], which is how PyTorch once spelled every empty tensor."""
+def _kept(inputs: Sequence[TensorDescriptor | None] | None) -> Inputs:
+    """All but the inputs of shape [0], which PyTorch once used for every empty tensor."""
     if inputs is None:
         raise AclnnError(Status.ACLNN_ERR_PARAM_NULLPTR, "the list of inputs is null")
-    kept: dict[int, Tensor] = {}
+    kept: dict[int, TensorDescriptor] = {}
     for index, tensor in enumerate(inputs):
         if tensor is None:
             raise AclnnError(Status.ACLNN_ERR_PARAM_NULLPTR, f"input {index} is null")
@@ -103,11 +106,11 @@ def _kept(inputs: Sequence[Tensor | None] | None) -> Inputs:
     return kept
 
 
-def _named(inputs: Inputs) -> dict[str, Tensor]:
+def _named(inputs: Inputs) -> dict[str, TensorDescriptor]:
     return {f"input {index}": tensor for index, tensor in inputs.items()}
 
 
-def _check_types(named: Mapping[str, Tensor], soc: Soc) -> None:
+def _check_types(named: Mapping[str, TensorDescriptor], soc: Soc) -> None:
     for name, tensor in named.items():
         if element_named(tensor.dtype) is None:
             raise invalid(f"{name} has type {unknown_type(tensor.dtype)}")
@@ -144,7 +147,7 @@ def _check_output_type(promoted: Element, out: Element) -> None:
     raise invalid(f"the inputs promote to {promoted} but the output has type {out}, and {rule}")
 
 
-def _check_formats(named: Mapping[str, Tensor]) -> None:
+def _check_formats(named: Mapping[str, TensorDescriptor]) -> None:
     first_name, first = next(iter(named.items()))
     label = printable(first.format)
     if not is_format(label):
@@ -177,7 +180,7 @@ def _joined_shape(inputs: Inputs, dim: int) -> tuple[int, ...]:
     return replaced(first.shape, dim, sum(tensor.shape[dim] for tensor in inputs.values()))
 
 
-def _check_output_shape(shape: tuple[int, ...], out: Tensor) -> None:
+def _check_output_shape(shape: tuple[int, ...], out: TensorDescriptor) -> None:
     if out.shape == shape or (out.count == prod(shape) == 1 and out.rank <= MAX_RANK):
         return
     shapes = f"its shape is {spell(out.shape)} and should be {spell(shape)}"

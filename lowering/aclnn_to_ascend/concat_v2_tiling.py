@@ -10,9 +10,7 @@ from math import prod
 from ...dialects.elements import Element
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Memory, ceil_div, round_up
-from .status import AclnnError, Status
-from .tensor import checked_shape, whole_numbers
-from .type_names import element_named, unknown_type
+from .descriptors import AclnnError, Status, checked_shape, element_named, unknown_type, whole_numbers
 
 MAX_CORES = 48
 """The length of the tables that CANN's kernel reads."""

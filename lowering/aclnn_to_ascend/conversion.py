@@ -1,4 +1,10 @@
-"""`convert-aclnn-to-ascend`: each call becomes the steps that CANN would queue for it."""
+"""`convert-aclnn-to-ascend`: replaces each call with the launches that CANN would queue for it.
+
+With `%a` in f16 and `%b` in f32:
+
+    %y = aclnn.cat %a, %b dim 1     =>      %c = ascend.cast %a {subgraph = 1}
+                                            %y = ascend.concat %c, %b dim 1 {subgraph = 2}
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,9 +30,8 @@ from ...hardware.soc import Soc
 from ...hardware.units import Memory
 from ...transforms.ascend.inline import inline_calls
 from .checks import check_call
-from .schedule import Kernel, Schedule, Step, schedule_cat
-from .status import AclnnError
-from .tensor import Tensor
+from .descriptors import AclnnError, TensorDescriptor
+from .routes import LaunchQueue, LibraryKernel, QueuedLaunch, queue_launches
 
 CONCAT_V2 = "concat_v2"
 """A unit attribute on an `ascend.concat` that is to run as the ConcatDV2 kernel."""
@@ -34,7 +39,7 @@ CONCAT_V2 = "concat_v2"
 
 @dataclass(frozen=True)
 class AclnnToAscendPass(ModulePass):
-    """Checks each `aclnn.cat`, picks its route, and gives each step a `subgraph` of its own."""
+    """Checks each `aclnn.cat`, picks its route, and gives each launch a `subgraph` of its own."""
 
     name = "convert-aclnn-to-ascend"
 
@@ -51,7 +56,7 @@ class AclnnToAscendPass(ModulePass):
 
 
 class _Expansion:
-    """Replaces one call with its steps."""
+    """Replaces one call with its launches."""
 
     def __init__(self, call: CatOp, unused_ids: Iterator[int]) -> None:
         self._call, self._unused_ids = call, unused_ids
@@ -60,55 +65,55 @@ class _Expansion:
         self._scatter = user if isinstance(user, AsStridedScatterOp) and user.input is call.result else None
 
     def apply(self, soc: Soc) -> None:
-        schedule = self._schedule(soc)
-        result = self._steps(schedule) if schedule.steps else self._nothing()
+        queue = self._queue(soc)
+        result = self._launches(queue) if queue.launches else self._empty_result()
         if result.type != self._call.result.type:
             result = self._insert(ReshapeOp.create(operands=[result], result_types=[self._call.result.type]))
         self._call.result.replace_all_uses_with(result)
         Rewriter.erase_op(self._call)
 
-    def _schedule(self, soc: Soc) -> Schedule:
+    def _queue(self, soc: Soc) -> LaunchQueue:
         call, views = self._call, dict[SSAValue, Layout]()
         layouts = [_layout(value, views) for value in call.operands]
         layouts.append(self._scatter.layout if self._scatter else Layout.dense(call.result.type.shape))
         values = (*call.operands, call.result)
         try:
-            *inputs, out = map(_described, values, layouts, call.tensor_formats)
-            return schedule_cat(check_call(inputs, call.dim.value.data, out, soc), soc)
+            *inputs, out = map(_descriptor, values, layouts, call.tensor_formats)
+            return queue_launches(check_call(inputs, call.dim.value.data, out, soc), soc)
         except AclnnError as error:
             raise AclnnError(error.status, error.cause, place(call)) from None
         except CompileError as error:  # a size has no value
             raise error_at(call, str(error).removeprefix("error: ")) from None
 
-    def _steps(self, schedule: Schedule) -> SSAValue:
-        first, last, shape = schedule.steps[0], schedule.steps[-1], self._call.result.type.shape
+    def _launches(self, queue: LaunchQueue) -> SSAValue:
+        first, last, shape = queue.launches[0], queue.launches[-1], self._call.result.type.shape
         if last.result.shape != shape:
             # The output of a single element may have any rank. Reshaped at the start, it moves no data.
             number = first.operands[0].number
             self._values[number] = self._insert(ReshapeOp(self._values[number], shape))
-        for step in schedule.steps:
+        for launch in queue.launches:
             id_ = IntegerAttr(next(self._unused_ids), i64)
-            if step is last and self._scatter:
+            if launch is last and self._scatter:
                 self._scatter.attributes[SUBGRAPH] = id_
-            self._values[step.result.number] = self._step(step, schedule, id_)
+            self._values[launch.result.number] = self._launch(launch, queue, id_)
         return self._values[last.result.number]
 
-    def _step(self, step: Step, schedule: Schedule, id_: IntegerAttr) -> SSAValue:
-        operands = [self._values[operand.number] for operand in step.operands]
-        match step.kernel:
-            case Kernel.CAST:
-                return self._insert(CastOp(operands[0], step.result.element), id_)
-            case Kernel.CONCAT | Kernel.CONCAT_V2:
-                concat = ConcatOp(operands, schedule.dim)
-                if step.kernel is Kernel.CONCAT_V2:
+    def _launch(self, launch: QueuedLaunch, queue: LaunchQueue, id_: IntegerAttr) -> SSAValue:
+        operands = [self._values[operand.number] for operand in launch.operands]
+        match launch.kernel:
+            case LibraryKernel.CAST:
+                return self._insert(CastOp(operands[0], launch.result.element), id_)
+            case LibraryKernel.CONCAT | LibraryKernel.CONCAT_V2:
+                concat = ConcatOp(operands, queue.dim)
+                if launch.kernel is LibraryKernel.CONCAT_V2:
                     concat.attributes[CONCAT_V2] = UnitAttr()
                 return self._insert(concat, id_)
-            case Kernel.CONTIGUOUS | Kernel.VIEW_COPY:
-                if step is schedule.steps[-1] and self._scatter:
+            case LibraryKernel.CONTIGUOUS | LibraryKernel.VIEW_COPY:
+                if launch is queue.launches[-1] and self._scatter:
                     return operands[0]  # the scatter is the copy
                 return self._insert(StoreOp(self._insert(LoadOp(operands[0]), id_)), id_)
 
-    def _nothing(self) -> SSAValue:
+    def _empty_result(self) -> SSAValue:
         result = self._call.result.type
         if result.count:
             raise error_at(
@@ -126,8 +131,10 @@ class _Expansion:
         return op.results[0]
 
 
-def _described(value: SSAValue, layout: Layout, format: str) -> Tensor:
-    return Tensor(static(layout.shape), str(tensor_type(value).element), static(layout.strides), 0, format)
+def _descriptor(value: SSAValue, layout: Layout, format: str) -> TensorDescriptor:
+    return TensorDescriptor(
+        static(layout.shape), str(tensor_type(value).element), static(layout.strides), 0, format
+    )
 
 
 def _layout(value: SSAValue, known: dict[SSAValue, Layout]) -> Layout:

@@ -16,7 +16,7 @@ ON_EDGE_VALUES = """
 import numpy as np
 from xdsl_ascend import api
 from xdsl_ascend.dialects.comparison import differing
-from xdsl_ascend.dialects.edge_values import edge_values
+from xdsl_ascend.dialects.comparison import edge_values
 from xdsl_ascend.dialects.elements import Element
 
 for soc, element in (("Ascend910B2", Element.BF16), ("Ascend310P3", Element.F16), ("Ascend950PR_9589", Element.F32)):

@@ -8,7 +8,7 @@ import torch
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 from xdsl_ascend.api import aclnn
-from xdsl_ascend.dialects.promotion import can_cast, promote
+from xdsl_ascend.dialects.elements import can_cast, promote
 
 COMMON = [
     *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),

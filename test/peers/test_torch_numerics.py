@@ -7,7 +7,7 @@ from graphs import random_values
 from xdsl_ascend.api.checking.comparison import first_difference
 from xdsl_ascend.dialects.arithmetic import Function, compute
 from xdsl_ascend.dialects.casts import cast, integer_range
-from xdsl_ascend.dialects.edge_values import edge_values
+from xdsl_ascend.dialects.comparison import edge_values
 from xdsl_ascend.dialects.elements import Element
 
 COMPUTED = [

@@ -193,3 +193,30 @@ def test_the_op_compiles_to_its_reference_meaning():
     result = api.compile(source).run(*arrays)
     np.testing.assert_array_equal(result.outputs[0], api.evaluate(source, *arrays)[0])
     assert (result.outputs[0][0, 0], result.report.launches) == (2048, 3)  # rounded in the promoted f16
+
+
+@pytest.mark.parametrize(
+    ("dtype", "steps"), [(np.int32, ("ConcatD", "Cast", "Cast")), (np.int8, ("ConcatD", "Cast"))]
+)
+def test_strided_route_rounds_as_an_empty_input_promotes(dtype, steps):
+    x = (np.arange(32).reshape(4, 8) + 2049).astype(dtype)[:, :3]
+    inputs, out = [x, np.empty((4, 0), np.float16), x], np.empty((4, 6), np.float32)
+    plan = aclnn.plan_cat(inputs, 1, out, soc=REGBASE)
+    plan.run(inputs, out)
+    assert (plan.route, plan.steps) == ("Strided", steps)
+    np.testing.assert_array_equal(out, np.concatenate([x, x], 1).astype(np.float16))
+
+
+@pytest.mark.parametrize(
+    ("description", "route"),
+    [
+        (f'extends = "{REGBASE}"\narchitecture = "mine"', "Strided"),
+        ('extends = "910B"\narchitecture = "3510"', "Batched"),
+        ('extends = "910B"\nhas_strided_concat = true', "Strided"),
+    ],
+)
+def test_routes_follow_features_and_not_the_label(tmp_path, description, route):
+    chip = tmp_path / "chip.toml"
+    chip.write_text(description)
+    x = aclnn.Tensor((4, 3), "f16", strides=(8, 1))
+    assert aclnn.plan_cat([x, x], 1, aclnn.Tensor((4, 6), "f16"), soc=str(chip)).route == route

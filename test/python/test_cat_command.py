@@ -18,7 +18,7 @@ def cat(capsys):
 def test_route_reasons_and_costs(cat):
     status, text = cat("4x3:torch.half:strides=8,1:x2 --dim 1 --out ACL_FLOAT")
     assert status == 0
-    assert "not Strided: it needs architecture 3510" in text
+    assert "not Strided: Ascend910B2 has no ConcatD that reads strided inputs" in text
     assert "steps: 2 Contiguous, 1 ConcatD, 1 Cast" in text
     assert "modelled time" in text
 

@@ -15,7 +15,7 @@ from xdsl_ascend.api.checking.trials import samples
 from xdsl_ascend.api.checking.validation import Outcome
 from xdsl_ascend.api.cli import main
 from xdsl_ascend.api.source import parse, print_module
-from xdsl_ascend.dialects.edge_values import edge_values
+from xdsl_ascend.dialects.comparison import edge_values
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.dialects.tensor import TensorType
 from xdsl_ascend.lowering.pipeline import CompilePass

@@ -14,7 +14,7 @@ import pytest
 from agreement import ARCHITECTURES
 from expected_casts import every_value, expected_cast, hard_values, wrong
 from xdsl_ascend import api
-from xdsl_ascend.dialects.edge_values import edge_values
+from xdsl_ascend.dialects.comparison import edge_values
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.hardware.catalog import load_soc
 

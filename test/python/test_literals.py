@@ -8,7 +8,7 @@ from xdsl.parser import Parser
 from xdsl_ascend.api.source import parse, print_module
 from xdsl_ascend.dialects.ascend import ConstantOp
 from xdsl_ascend.dialects.casts import all_values
-from xdsl_ascend.dialects.edge_values import edge_values
+from xdsl_ascend.dialects.comparison import edge_values
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.dialects.literals import encode, parse_number
 

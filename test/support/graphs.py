@@ -14,7 +14,7 @@ from xdsl.rewriter import Rewriter
 from xdsl_ascend.api.source import print_module
 from xdsl_ascend.dialects import ascend
 from xdsl_ascend.dialects.casts import Rounding, cast
-from xdsl_ascend.dialects.edge_values import edge_values
+from xdsl_ascend.dialects.comparison import edge_values
 from xdsl_ascend.dialects.elements import Array, Element
 from xdsl_ascend.dialects.interfaces import DONT_TOUCH, SUBGRAPH, subgraph
 from xdsl_ascend.dialects.layout import replaced

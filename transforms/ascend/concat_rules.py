@@ -44,7 +44,7 @@ class Row:
 
 
 def unequal_widths(concat: ConcatOp) -> str | None:
-    """Which input's extent on the concat dimension provably differs from input 0's, if one does."""
+    """Describes the first input whose extent on the concat dimension provably differs from input 0's, if any."""
     axis = concat.axis
     widths = [tensor_type(value).extents[axis] for value in concat.inputs]
     for index, width in enumerate(widths):
@@ -54,7 +54,7 @@ def unequal_widths(concat: ConcatOp) -> str | None:
 
 
 def row_too_long(concat: ConcatOp) -> str | None:
-    """By how much input 0's row is over what a gather reads, if it is a constant that is."""
+    """Describes input 0's row if its length is a constant that is too long for a gather."""
     row = Row.of(concat.operands[0], concat.axis)
     if isinstance(row.count, int) and row.count * row.element.bits > 8 * MAX_ROW_BYTES:
         return f"rows of {row} are over the gather's limit of {MAX_ROW_BYTES}"

@@ -1,4 +1,11 @@
-"""`ascend-optimize-casts`: moves a cast from after a concat to before it, so that less is moved or converted."""
+"""`ascend-optimize-casts`: moves a cast from after a concat to before it, so that less is moved or converted.
+
+    %c = ascend.concat %a, %b dim 1 : f32               %p = ascend.cast %a : f32 -> f16
+    %y = ascend.cast %c : f32 -> f16            =>      %q = ascend.cast %b : f32 -> f16
+                                                        %y = ascend.concat %p, %q dim 1 : f16
+
+An input that was itself cast from the new type loses both casts, if that changes no value.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -12,22 +19,65 @@ from xdsl.rewriter import Rewriter
 
 from ...dialects.ascend import CastOp, ConcatOp
 from ...dialects.casts import Rounding, all_values, cast
-from ...dialects.comparison import differing
-from ...dialects.edge_values import edge_values
+from ...dialects.comparison import differing, edge_values
 from ...dialects.elements import Element
-from ...dialects.interfaces import dont_touch, subgraph
+from ...dialects.interfaces import StridedInterface, dont_touch, is_load, subgraph
+from ...dialects.layout import Layout
 from ...dialects.locations import place
-from ...dialects.sizes import Proof, spell
+from ...dialects.sizes import Proof, Size, spell
 from ...dialects.target import target
 from ...dialects.tensor import tensor_type
 from ...hardware.errors import CompileError, suggest
 from ...hardware.units import Memory
 from ..remarks import Remarks
 from .concat_rules import ALIGNMENT, Row, gather_obstacle
-from .discontinuities import GappedLoad, UpstreamLoads, discontinuities
 from .substitution import Substitution
 
 ALGORITHMS = ("transpose", "gather")
+
+
+def discontinuities(layout: Layout) -> int:
+    """Counts the axes, apart from the first, whose stride leaves a gap after the axes inside them."""
+    count = 0
+    expected: Size = 1
+    for extent, stride in zip(layout.shape[:0:-1], layout.strides[:0:-1], strict=True):
+        if extent != 1 and stride != 0:
+            count += stride != expected
+            expected = stride * extent
+    return count
+
+
+@dataclass(frozen=True)
+class GappedLoad:
+    """A load with more than one discontinuity."""
+
+    op: Operation
+    layout: Layout
+
+
+class UpstreamLoads:
+    """Tracks which ops depend on a `GappedLoad`. It must visit the ops in program order."""
+
+    def __init__(self) -> None:
+        self._layouts: dict[SSAValue, Layout] = {}
+        self._gapped: dict[object, GappedLoad] = {}
+
+    def gapped(self, op: Operation) -> GappedLoad | None:
+        return self._gapped.get(op)
+
+    def visit(self, op: Operation) -> None:
+        if isinstance(op, StridedInterface) and tensor_type(op.operands[0]).memory is Memory.GM:
+            shapes = [tensor_type(result).extents for result in op.results]
+            if layouts := op.restride(self._layout(op.operands[0]), shapes):
+                self._layouts.update(zip(op.results, layouts, strict=True))
+        if is_load(op):
+            if discontinuities(layout := self._layout(op.results[0])) > 1:
+                self._gapped[op] = GappedLoad(op, layout)
+        elif load := next(filter(None, (self._gapped.get(value.owner) for value in op.operands)), None):
+            self._gapped[op] = load
+
+    def _layout(self, value: SSAValue) -> Layout:
+        return self._layouts.get(value) or Layout.dense(tensor_type(value).extents)
 
 
 @dataclass(frozen=True)
@@ -41,7 +91,7 @@ class Rewrite:
 
 
 def cast_after(concat: ConcatOp) -> CastOp | None:
-    """The cast that makes `concat` a candidate, if it is one."""
+    """The cast that is the only reader of `concat`, if the pass may move it."""
     after = concat.result.get_user_of_unique_use()
     if not isinstance(after, CastOp) or concat.result.type.memory is not Memory.UB:
         return None
@@ -81,7 +131,7 @@ def decide(
 
 
 def lost_alignment(concat: ConcatOp, to: Element) -> str | None:
-    """Which input's row may be aligned now and not in `to`, if any."""
+    """Describes the first input whose row may be aligned now and unaligned in `to`, if there is one."""
     for index, value in enumerate(concat.inputs):
         row = Row.of(value, concat.axis)
         if row.aligned is not Proof.NO and (new := replace(row, element=to)).aligned is not Proof.YES:
@@ -117,7 +167,7 @@ def _round_trips(
 
 @dataclass
 class CastBeforeConcat(RewritePattern):
-    """Must visit every op once, in program order. The casts in `moved` have no readers after that."""
+    """Applies `decide`. It must visit every op once, in program order; the casts in `moved` are then dead."""
 
     algorithm: str
     allow_lossy: bool

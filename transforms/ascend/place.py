@@ -35,7 +35,7 @@ from .inline import inline_calls
 
 @dataclass(frozen=True)
 class PlacePass(ModulePass):
-    """Ops of one `subgraph` hand values to each other in `ub`. What is placed already stays as it is.
+    """Ops of one `subgraph` pass values to each other in `ub`. Ops that are already placed do not change.
 
     Layout ops on a `gm` tensor stay in `gm`, where they cost nothing. So does an op whose result has an origin,
     since no store may read one.

@@ -8,7 +8,7 @@ from ...dialects.tensor import SizesAttr, tensor_type
 
 
 class Substitution:
-    """Replacements that each reader takes up when the walk reaches it.
+    """Pending replacements of values. Each reader applies them to all of its operands when the walk reaches it.
 
     xDSL copies all of an op's operands to change one, so replacing them singly is quadratic in a wide concat.
     """

@@ -1,4 +1,10 @@
-"""`ascend-unify-concat-inputs`: lets a concat's inputs lie back to back, so that one gather can join them."""
+"""`ascend-unify-concat-inputs`: lets a concat's inputs lie back to back, so that one gather can join them.
+
+%a = ascend.load %x                         %a = ascend.load %x
+%b = ascend.neg %a                  =>      %b = ascend.neg %a
+%c = ascend.concat %a, %b dim 1             %copy = ascend.ub2ub %a
+                                            %c = ascend.concat %copy, %b dim 1 {no_reuse_inputs}
+"""
 
 from dataclasses import dataclass
 

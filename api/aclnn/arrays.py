@@ -1,13 +1,16 @@
-"""The arrays that callers give to aclnnCat: NumPy arrays with any strides, and torch tensors on the CPU."""
+"""Moves the caller's arrays (NumPy with any strides, or torch on the CPU) to the device's buffers and back."""
 
 import sys
+from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from ...dialects.elements import Array
-from ...lowering.aclnn_to_ascend.status import AclnnError, Status, invalid
-from ...lowering.aclnn_to_ascend.tensor import Tensor
+from ...dialects.tensor import TensorType
+from ...lowering.aclnn_to_ascend.descriptors import AclnnError, Status, TensorDescriptor, invalid
+from ..host_memory import require_host_memory
 
 
 def is_numpy(value: object) -> bool:
@@ -19,20 +22,20 @@ def is_torch(value: object) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
-def describe(name: str, value: Any) -> Tensor:
+def describe(name: str, value: Any) -> TensorDescriptor:
     """What aclnn would be told about an array."""
-    if isinstance(value, Tensor):
+    if isinstance(value, TensorDescriptor):
         return value
     if is_torch(value):
         if value.device.type != "cpu" or value.layout is not sys.modules["torch"].strided or value.is_nested:
             raise invalid(f"{name} must be a dense tensor on the CPU, not {value.layout} on {value.device}")
-        return Tensor(value.shape, str(value.dtype), value.stride(), value.storage_offset())
+        return TensorDescriptor(value.shape, str(value.dtype), value.stride(), value.storage_offset())
     array = _numpy(name, value)
     size = array.itemsize
     # aclnn counts strides in elements. The host packs an array that has others, such as a record's field.
     whole = size and not any(stride % size for stride in array.strides)
     strides = [stride // size for stride in array.strides] if whole else None
-    return Tensor(array.shape, array.dtype.name, strides)
+    return TensorDescriptor(array.shape, array.dtype.name, strides)
 
 
 def read(name: str, value: Any) -> Array:
@@ -57,11 +60,11 @@ def to_torch(array: Array) -> Any:
     return torch.from_numpy(integers).view(getattr(torch, array.dtype.name))
 
 
-def require_like(name: str, value: Any, planned: Tensor) -> Tensor:
+def require_like(name: str, value: Any, planned: TensorDescriptor) -> TensorDescriptor:
     """The description of an array, which must have the shape and the type that were planned."""
     if value is None:
         raise AclnnError(Status.ACLNN_ERR_PARAM_NULLPTR, f"{name} is null")
-    if isinstance(value, Tensor):
+    if isinstance(value, TensorDescriptor):
         raise invalid(f"{name} is a description without data, and a run needs an array")
     given = describe(name, value)
     if given.shape != planned.shape or (given.dtype != planned.dtype and given.shape != (0,)):
@@ -73,3 +76,44 @@ def _numpy(name: str, value: Any) -> Array:
     if not is_numpy(value):
         raise invalid(f"{name} must be a NumPy array or a torch tensor, not {type(value).__name__}")
     return np.asarray(value)
+
+
+@dataclass(frozen=True)
+class DeviceBuffer:
+    """The device memory behind a tensor. For a strided one it is flat, from the lowest element to the highest."""
+
+    tensor: TensorDescriptor
+
+    @property
+    def offset(self) -> int:
+        return -self._bounds()[0]
+
+    @property
+    def type(self) -> TensorType:
+        low, high = self._bounds()
+        flat = (high - low + 1,)
+        return TensorType(self.tensor.shape if self.tensor.is_dense else flat, self.tensor.element)
+
+    def empty(self) -> Array:
+        shape, element = self.type.static_shape, self.tensor.element
+        require_host_memory(prod(shape) * element.size, f"the storage of {self.tensor}")
+        return np.zeros(shape, element.dtype)
+
+    def holding(self, values: Array) -> Array:
+        if self.tensor.is_dense:
+            return values
+        buffer = self.empty()
+        self.view(buffer)[...] = values
+        return buffer
+
+    def view(self, buffer: Array) -> Array:
+        """The tensor within `buffer`."""
+        size, axes = buffer.itemsize, zip(self.tensor.shape, self.tensor.strides, strict=True)
+        strides = [stride * size if extent > 1 else 0 for extent, stride in axes]
+        return np.ndarray(self.tensor.shape, buffer.dtype, buffer, self.offset * size, strides)
+
+    def _bounds(self) -> tuple[int, int]:
+        """The offsets of the lowest and the highest element, from the first."""
+        axes = zip(self.tensor.shape, self.tensor.strides, strict=True)
+        reaches = [(extent - 1) * stride for extent, stride in axes]
+        return sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
