@@ -1,12 +1,14 @@
 """xDSL's verifier, made to name places and to check that each value precedes its uses."""
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import CallOp
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from ..dialects.locations import error_at, place, printable
 from ..hardware.errors import AscendError
 
 MAX_REGION_DEPTH = 16
+_CALL_NOTE = "\nnote: a call has exactly its callee's types, with the same names for sizes"
 
 
 def verify(module: ModuleOp) -> None:
@@ -39,7 +41,8 @@ def _verify_op(op: Operation, defined: set[SSAValue], depth: int) -> None:
         raise
     except Exception as error:
         # Verifiers of xDSL's own dialects raise plain exceptions too.
-        raise error_at(op, foreign_cause(error)) from None
+        note = _CALL_NOTE if isinstance(op, CallOp) and "type mismatch" in str(error) else ""
+        raise error_at(op, foreign_cause(error) + note) from None
 
 
 def _verify_block(block: Block, defined: set[SSAValue], depth: int) -> None:

@@ -112,7 +112,8 @@ def _close(a: Array, b: Array, tolerance: float) -> Array:
         return np.full(b.shape, tolerance == inf)
     if element is Element.C64:
         parts = a.view(np.float32), b.view(np.float32)
-        return (_close(*parts, tolerance) | ~differing(*parts)).reshape(-1, 2).all(axis=1)
+        near = _close(*parts, tolerance) | ~differing(*parts)
+        return near[::2] & near[1::2]
     x, y = cast(a, Element.F64), cast(b, Element.F64)
     allowed = tolerance * np.abs(y[np.isfinite(y)]).max(initial=0)
     if not element.is_float:

@@ -45,6 +45,6 @@ def test_only_what_the_chosen_function_reaches_matters():
 def test_a_call_must_have_the_types_of_its_callee():
     text = NEGATE.replace("[n,", "[m,") + calling("@main", "f0")
     with pytest.raises(
-        api.CompileError, match=r"<text>:6:3: error: operand type mismatch.*\[m, 5\].*\[n, 5\]"
+        api.CompileError, match=r"<text>:6:3: error: operand type mismatch.*\[m, 5\].*\[n, 5\].*\nnote: "
     ):
         api.compile(text)
