@@ -61,7 +61,7 @@ def _family_form(op: type[Operation]) -> str | None:
 
 def _members(op: type[Operation]) -> Iterator[str]:
     """An instruction's clauses, or another op's operands, properties and results."""
-    if clauses := getattr(op, "CLAUSES", None):
+    if clauses := getattr(op, "clause_defs", tuple)():
         yield f"- Clauses: {', '.join(map(_clause, clauses))}"
     if "fields" in (definition := op.get_irdl_definition()).properties:
         return  # such an op packs its operands into index expressions, and its example shows them

@@ -3,23 +3,27 @@
 from xdsl.ir import Dialect
 
 from ..locations import record_locations
+from .accessors import BufferPlace, clause_def, list_clause_def, opt_clause_def, place_def
 from .attributes import BufferType, FieldsAttr, FunctionAttr, ListType, PipeAttr
 from .buffers import AllocOp, PickOp, SlotOp
 from .copies import CopyOp, CopyPadOp, LoadStridedOp
 from .cube import MatmulOp
+from .footprint import Box
 from .host import AiCpuOp, HostOp, LaunchOp, ListOp, OutputOp, TableOp, WorkspaceOp, is_lowered, launches
-from .instruction import Instruction
+from .instruction import Instruction, Limit
 from .linear import Index, Linear
 from .scalar import MoveScalarOp, ReadOp, WriteOp
 from .shuffles import GatherOp, ScatterOp, TransposeOp
 from .sync import BarrierOp, FlagOp, SetFlagOp, WaitFlagOp
-from .vector import CastOp, FillOp, VectorOp
+from .vector import CastOp, FillOp, VectorComputeOp, VectorOp, VectorUnitOp
 
 __all__ = [
     "TILING",
     "AiCpuOp",
     "AllocOp",
     "BarrierOp",
+    "Box",
+    "BufferPlace",
     "BufferType",
     "CastOp",
     "CopyOp",
@@ -33,6 +37,7 @@ __all__ = [
     "Index",
     "Instruction",
     "LaunchOp",
+    "Limit",
     "Linear",
     "ListOp",
     "ListType",
@@ -48,12 +53,18 @@ __all__ = [
     "SlotOp",
     "TableOp",
     "TransposeOp",
+    "VectorComputeOp",
     "VectorOp",
+    "VectorUnitOp",
     "WaitFlagOp",
     "WorkspaceOp",
     "WriteOp",
+    "clause_def",
     "is_lowered",
     "launches",
+    "list_clause_def",
+    "opt_clause_def",
+    "place_def",
 ]
 
 TILING = Dialect(

@@ -6,16 +6,17 @@ from abc import ABC, abstractmethod
 from typing import Self
 
 from xdsl.dialects.builtin import I64, IntegerAttr, UnitAttr, i64
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, opt_prop_def, prop_def, result_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import HasAncestor
+from xdsl.traits import ConditionallySpeculatable, HasAncestor, NoMemoryEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.soc import Soc
 from ...hardware.units import Memory, round_up
 from .attributes import BufferType
+from .effects import AllocatesResult
 from .host import GM_BUFFER, HostOp, LaunchOp, ListOp
 from .kernel_op import KernelOp, parse_expression, print_expression
 from .linear import Index
@@ -46,7 +47,7 @@ class AllocOp(IRDLOperation):
     exclusive = opt_prop_def(UnitAttr)
     result = result_def(BufferType)
 
-    traits = traits_def(HasAncestor(LaunchOp))
+    traits = traits_def(HasAncestor(LaunchOp), AllocatesResult())
 
     def __init__(
         self, memory: Memory, size: int, copies: int = 1, address: int | None = None, exclusive: bool = False
@@ -107,8 +108,13 @@ class _ChoiceOp(KernelOp, ABC):
     def of(cls, choices: SSAValue, index: Index) -> Self: ...
 
     @property
+    def choices(self) -> SSAValue:
+        """The allocation or the list to choose from."""
+        return self.operands[0]
+
+    @property
     def index(self) -> Index:
-        return self.indices[0][0]
+        return self.field(0)[0]
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -120,7 +126,7 @@ class _ChoiceOp(KernelOp, ABC):
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
-        printer.print_ssa_value(self.operands[0])
+        printer.print_ssa_value(self.choices)
         with printer.in_square_brackets():
             print_expression(printer, self.index)
         printer.print_op_attributes(self.attributes)
@@ -137,6 +143,8 @@ class SlotOp(_ChoiceOp):
 
     name = "tiling.slot"
 
+    traits = traits_def(Pure())
+
     @classmethod
     def of(cls, choices: SSAValue, index: Index) -> Self:
         kind = choices.type if isinstance(choices.type, BufferType) else GM_BUFFER
@@ -144,8 +152,17 @@ class SlotOp(_ChoiceOp):
 
     def verify_(self) -> None:
         self.verify_fields(1, [1])
-        if not isinstance(self.operands[0].owner, AllocOp) or self.result.type != self.operands[0].type:
+        if not isinstance(self.choices.owner, AllocOp) or self.result.type != self.choices.type:
             raise VerifyException("tiling.slot takes the result of a tiling.alloc")
+
+
+class _SpeculatableInRange(ConditionallySpeculatable):
+    """A pick past the end of its list is a fault, so only one with a literal index in range may be hoisted."""
+
+    @classmethod
+    def is_speculatable(cls, op: Operation) -> bool:
+        assert isinstance(op, PickOp)
+        return isinstance(op.index, int) and 0 <= op.index < len(origins(op.result))
 
 
 @irdl_op_definition
@@ -159,21 +176,23 @@ class PickOp(_ChoiceOp):
 
     name = "tiling.pick"
 
+    traits = traits_def(NoMemoryEffect(), _SpeculatableInRange())
+
     @classmethod
     def of(cls, choices: SSAValue, index: Index) -> Self:
         return cls.assemble([choices], [[index]], {}, [GM_BUFFER])
 
     def verify_(self) -> None:
         self.verify_fields(1, [1])
-        if not isinstance(self.operands[0].owner, ListOp) or self.result.type != GM_BUFFER:
+        if not isinstance(self.choices.owner, ListOp) or self.result.type != GM_BUFFER:
             raise VerifyException("tiling.pick takes the result of a tiling.list")
 
 
 def origins(buffer: SSAValue) -> list[SSAValue]:
-    """The allocation, or the host's buffers, that a buffer may be."""
+    """What a buffer may refer to: the allocation behind a slot, the list's buffers behind a pick, or else itself."""
     if isinstance(buffer.owner, SlotOp):
-        return [buffer.owner.operands[0]]
-    if isinstance(buffer.owner, PickOp) and isinstance(choices := buffer.owner.operands[0].owner, ListOp):
+        return [buffer.owner.choices]
+    if isinstance(buffer.owner, PickOp) and isinstance(choices := buffer.owner.choices.owner, ListOp):
         return list(choices.buffers)
     return [buffer]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC
 from collections.abc import Iterator, Sequence
 from math import gcd, prod
-from typing import ClassVar
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.irdl import irdl_op_definition, opt_prop_def
@@ -15,8 +14,9 @@ from ...hardware.costs import Cost, block_copy_cost, load_cost, on_chip_cost, st
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Memory, Pipe, round_up
 from ..tensor import TensorType
+from .accessors import clause_def, list_clause_def, place_def
 from .footprint import Box
-from .instruction import Clause, Instruction, Limit, Values
+from .instruction import Instruction, Limit, Values
 
 MAX_STRIDED_AXES = 5
 
@@ -24,7 +24,13 @@ MAX_STRIDED_AXES = 5
 class TransferOp(Instruction, ABC):
     """A copy from its first buffer to its second. With `bypass_l2`, what it reads takes no room in L2."""
 
+    source = place_def(0)
+    destination = place_def(-1)
     bypass_l2 = opt_prop_def(UnitAttr)
+
+    @property
+    def bypasses_l2(self) -> bool:
+        return self.bypass_l2 is not None
 
     @property
     def path(self) -> tuple[Memory, Memory]:
@@ -45,7 +51,9 @@ class TransferOp(Instruction, ABC):
 
 
 class _BurstOp(TransferOp, ABC):
-    CLAUSES: ClassVar = (Clause("bursts", default=1), Clause("length"), Clause("gaps", 2, default=0))
+    bursts = clause_def(default=1)
+    length = clause_def()
+    gaps = list_clause_def(2, default=0)
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         (bursts,), (length,) = values["bursts"], values["length"]
@@ -61,7 +69,7 @@ class _BurstOp(TransferOp, ABC):
 
 @irdl_op_definition
 class CopyOp(_BurstOp):
-    """Copies whole 32-byte blocks, on any path that the chip has (`DataCopy` and its cube-side kin).
+    """Copies whole 32-byte blocks, on any path that the chip has (`DataCopy`, and its cube-side forms).
 
     ```mlir
     tiling.copy %x[%core * 4096] to %a length 4096
@@ -106,7 +114,7 @@ class CopyPadOp(_BurstOp):
     compact = opt_prop_def(UnitAttr)
 
     def payloads(self, values: Values) -> Sequence[Box]:
-        """The bytes that hold data on each side."""
+        """The bytes that hold data in the source and in the destination, without the padding."""
         (bursts,), (length,) = values["bursts"], values["length"]
         rows = [length if memory is Memory.GM or self.compact else round_up(length) for memory in self.path]
         return [Box(length, (bursts, row + gap)) for row, gap in zip(rows, values["gaps"], strict=True)]
@@ -154,7 +162,10 @@ class LoadStridedOp(TransferOp):
 
     name = "tiling.load_strided"
 
-    CLAUSES: ClassVar = (Clause("length"), Clause("shape", None), Clause("from", None), Clause("into", None))
+    length = clause_def()
+    shape = list_clause_def()
+    source_strides = list_clause_def(keyword="from")
+    destination_strides = list_clause_def(keyword="into")
 
     def footprints(self, values: Values) -> Sequence[Box]:
         shape, (length,) = values["shape"], values["length"]
@@ -174,6 +185,6 @@ class LoadStridedOp(TransferOp):
 
     def verify_instruction(self) -> None:
         self.require_buffers(Memory.GM, Memory.UB)
-        ranks = {len(field) for field in self.fields.data[2:]}
+        ranks = {len(self.shape), len(self.source_strides), len(self.destination_strides)}
         if len(ranks) != 1 or not 1 <= min(ranks) <= MAX_STRIDED_AXES:
             raise VerifyException(f"shape, from and into each list the same 1 to {MAX_STRIDED_AXES} axes")

@@ -14,8 +14,9 @@ from ...hardware.soc import Soc
 from ...hardware.units import LANES, Memory, Pipe, round_up
 from ..arithmetic import accumulator_for
 from ..target import missing_product
+from .accessors import list_clause_def, place_def
 from .footprint import Box
-from .instruction import Clause, Instruction, Limit, Values
+from .instruction import Instruction, Limit, Values
 
 
 @irdl_op_definition
@@ -32,11 +33,17 @@ class MatmulOp(Instruction):
 
     name = "tiling.matmul"
 
-    CLAUSES: ClassVar = (Clause("shape", 3),)
     ELEMENTS: ClassVar = ("element_type",)
 
+    lhs = place_def(0)
+    rhs = place_def(1)
+    destination = place_def(-1)
+    shape = list_clause_def(3)
     element_type = prop_def()
     accumulate = opt_prop_def(UnitAttr)
+
+    def reads(self, position: int) -> bool:
+        return self.accumulate is not None or super().reads(position)
 
     def pipe(self, soc: Soc) -> Pipe:
         return Pipe.M

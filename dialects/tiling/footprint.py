@@ -42,7 +42,7 @@ class Box:
 
 
 class Scattered:
-    """Runs of `run` bytes at any places."""
+    """Runs of `run` bytes that start at arbitrary offsets."""
 
     def __init__(self, run: int, starts: Array) -> None:
         self.run, self.starts = run, starts.astype(np.int64)
@@ -87,7 +87,7 @@ def shared_bytes(a: Footprint, a_start: int, b: Footprint, b_start: int) -> tupl
 
 
 def _interleave(a: Footprint, a_start: int, b: Footprint, b_start: int) -> bool:
-    """Whether both repeat with some period and keep to their own parts of it, as the columns of a concat do."""
+    """Whether both repeat with a common period and take different parts of it, as the columns of a concat do."""
     if not (isinstance(a, Box) and isinstance(b, Box)):
         return False
     period = gcd(a.period, b.period)

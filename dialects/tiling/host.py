@@ -21,7 +21,7 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import HasParent, NoTerminator
+from xdsl.traits import HasParent, NoTerminator, Pure, RecursiveMemoryEffect
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Memory
@@ -30,6 +30,7 @@ from ..literals import BitsAttr, encode, parse_hex, parse_number, spell_hex, spe
 from ..signature import functions
 from ..tensor import TensorType
 from .attributes import BufferType, ListType, memory_of
+from .effects import AllocatesResult
 from .syntax import parse_amount, parse_element, parse_value
 
 GM_BUFFER = BufferType(Memory.GM)
@@ -53,6 +54,7 @@ class OutputOp(HostOp):
     initial = opt_operand_def(TensorType)
     result = result_def(TensorType)
 
+    traits = traits_def(AllocatesResult())
     assembly_format = "(`from` $initial^ `:` type($initial))? attr-dict `:` type($result)"
 
     def __init__(self, tensor: TensorType, initial: SSAValue | None = None) -> None:
@@ -80,6 +82,8 @@ class WorkspaceOp(HostOp):
     size = prop_def(IntegerAttr[I64])
     result = result_def(GM_BUFFER)
 
+    traits = traits_def(AllocatesResult())
+
     def __init__(self, size: int) -> None:
         super().__init__(properties={"size": IntegerAttr(size, i64)}, result_types=[GM_BUFFER])
 
@@ -100,7 +104,7 @@ class WorkspaceOp(HostOp):
 
 @irdl_op_definition
 class TableOp(HostOp):
-    """Constants in `gm`: a list of numbers, or raw bytes. Reading one keeps a kernel independent of its data.
+    """Constants in `gm`: a list of numbers, or raw bytes. A kernel that reads only tables can be timed without data.
 
     ```mlir
     %ends = tiling.table i32 [96, 128, 640]
@@ -113,6 +117,8 @@ class TableOp(HostOp):
     element_type = prop_def()
     value = prop_def(BitsAttr)
     result = result_def(GM_BUFFER)
+
+    traits = traits_def(Pure())
 
     def __init__(self, values: Array) -> None:
         properties = {"element_type": Element.of(values).ir_type, "value": BitsAttr(values.tobytes())}
@@ -160,6 +166,8 @@ class ListOp(HostOp):
     buffers = var_operand_def()
     result = result_def(ListType)
 
+    traits = traits_def(Pure())
+
     def __init__(self, buffers: Sequence[SSAValue]) -> None:
         super().__init__(operands=[buffers], result_types=[ListType()])
 
@@ -199,7 +207,7 @@ class LaunchOp(HostOp):
     plan = prop_def(ArrayAttr[StringAttr])
     body = region_def("single_block")
 
-    traits = traits_def(NoTerminator())
+    traits = traits_def(NoTerminator(), RecursiveMemoryEffect())
 
     def __init__(self, name: str, cores: int, plan: Sequence[str] = (), body: Region | None = None) -> None:
         """Without `body`, the kernel is empty."""
@@ -263,7 +271,7 @@ class AiCpuOp(HostOp):
 
     body = region_def("single_block")
 
-    traits = traits_def(NoTerminator())
+    traits = traits_def(NoTerminator(), RecursiveMemoryEffect())
     assembly_format = "attr-dict-with-keyword $body"
 
     def __init__(self, instructions: Sequence[IRDLOperation]) -> None:

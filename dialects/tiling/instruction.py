@@ -1,20 +1,22 @@
 """The interface of an instruction, with the syntax that all instructions share.
 
-An instruction states its pipe, the bytes that it touches, its limits and its cost here, once. The allocator,
-the synchronisation pass, the fault checks and the timing model all go by that.
+An instruction states its pipe, the bytes that it touches, its limits and its cost. The synchronisation pass, the
+fault checks and the timing model all read those. What it computes is stated in `interpreter.device.semantics`.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import opt_prop_def
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.irdl import opt_prop_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.costs import Cost
@@ -22,30 +24,18 @@ from ...hardware.soc import Soc
 from ...hardware.units import Memory, Pipe
 from ..elements import Element
 from ..literals import BitsAttr, encode, parse_number, spell_number
+from .accessors import BufferPlace, Clause
+from .accessors import Place as Place
 from .attributes import memory_of
 from .buffers import verify_origin
 from .footprint import Footprint
 from .host import AiCpuOp
-from .kernel_op import KernelOp, parse_expression, print_expression
+from .kernel_op import KernelOp, pack_fields, parse_expression, print_expression
 from .linear import Index
 from .syntax import parse_element, parse_optional_value, parse_value
 
-Place: TypeAlias = tuple[SSAValue, Index]
-"""A buffer and an offset into it, in bytes."""
-
 Values: TypeAlias = Mapping[str, tuple[int, ...]]
-"""The numbers of each clause, in one execution."""
-
-
-class Clause(NamedTuple):
-    """A keyword with one expression or, if `length` is not 1, a list of them."""
-
-    keyword: str
-    length: int | None = 1
-    default: int | None = None
-    """What each entry is when the clause is left out."""
-    optional: bool = False
-    """Whether the clause may be left out and have no entries at all."""
+"""The value of each clause in one execution of an instruction, by its keyword."""
 
 
 class Limit(NamedTuple):
@@ -57,14 +47,30 @@ class Limit(NamedTuple):
     unit: int = 1
 
 
+class AccessesBuffers(MemoryEffect):
+    """An instruction reads and writes the buffers that its `reads` and `writes` say."""
+
+    @classmethod
+    def get_effects(cls, op: Operation) -> set[EffectInstance] | None:
+        assert isinstance(op, Instruction)
+        buffers = list(enumerate(op.buffers))
+        writes = {EffectInstance(MemoryEffectKind.WRITE, buffer) for at, buffer in buffers if op.writes(at)}
+        if not writes and not op.results:
+            return None  # it must be there for some other effect, such as printing
+        return writes | {
+            EffectInstance(MemoryEffectKind.READ, buffer) for at, buffer in buffers if op.reads(at)
+        }
+
+
 class Instruction(KernelOp, ABC):
     """`NAME WORDS SOURCES to DESTINATION CLAUSES`. Offsets, lengths and gaps count bytes.
 
     The unit attribute `disjoint` promises `tiling-insert-sync` that, until something reads them, no other
-    instruction so marked writes the same bytes. It saves barriers, and the race check still has the last word.
+    instruction so marked writes the same bytes. It saves barriers. The race check does not rely on it.
     """
 
     CLAUSES: ClassVar[tuple[Clause, ...]] = ()
+    """Clauses that need no accessor. The others are declared with `clause_def` and its variants."""
     ELEMENTS: ClassVar[tuple[str, ...]] = ()
     """The properties that hold element types, in the order that they are written."""
     WRITES: ClassVar[bool] = True
@@ -74,6 +80,16 @@ class Instruction(KernelOp, ABC):
 
     disjoint = opt_prop_def(UnitAttr)
 
+    traits = traits_def(AccessesBuffers())
+
+    @classmethod
+    @cache
+    def clause_defs(cls) -> tuple[Clause, ...]:
+        """The clauses that the class and its bases declare, in the order that they are printed."""
+        members = (member for base in reversed(cls.__mro__) for member in vars(base).values())
+        declared = [*cls.CLAUSES, *(member for member in members if isinstance(member, Clause))]
+        return tuple({clause.keyword: clause for clause in declared}.values())
+
     @classmethod
     def of(
         cls,
@@ -82,16 +98,47 @@ class Instruction(KernelOp, ABC):
         **properties: Attribute | None,
     ) -> Self:
         """The instruction on these places, sources first. Clauses and properties go by their names in the IR."""
+        buffers = [buffer for buffer, _ in places]
+        return cls.assemble(buffers, cls._fields(places, clauses), properties, cls.RESULT_TYPES)
+
+    def update(self, places: Sequence[Place], clauses: Mapping[str, Index | Sequence[Index]]) -> None:
+        """Replaces all places and clauses."""
+        buffers = [buffer for buffer, _ in places]
+        self.operands, self.fields = pack_fields(buffers, self._fields(places, clauses))
+
+    @classmethod
+    def _fields(
+        cls, places: Sequence[Place], clauses: Mapping[str, Index | Sequence[Index]]
+    ) -> list[Sequence[Index]]:
+        """The offsets, and then one field for each clause."""
         fields: list[Sequence[Index]] = [[offset for _, offset in places]]
-        for clause in cls.CLAUSES:
+        for clause in cls.clause_defs():
             fallback = [] if clause.default is None else [clause.default] * (clause.length or 0)
             given = clauses.get(clause.keyword, fallback)
             fields.append(given if isinstance(given, Sequence) else [given])
-        return cls.assemble([buffer for buffer, _ in places], fields, properties, cls.RESULT_TYPES)
+        return fields
 
     @property
     def buffers(self) -> Sequence[SSAValue]:
         return self.operands[: len(self.fields.data[0])]
+
+    @property
+    def places(self) -> list[BufferPlace]:
+        """Each buffer with its offset, sources first."""
+        return list(map(BufferPlace, self.buffers, self.field(0)))
+
+    @property
+    def sources(self) -> list[BufferPlace]:
+        """The places other than the destination."""
+        return self.places[:-1] if self.WRITES else self.places
+
+    @property
+    def clauses(self) -> dict[str, tuple[Index, ...]]:
+        """The expressions of each clause, by its keyword."""
+        return {clause.keyword: self.field(number) for number, clause in enumerate(self.clause_defs(), 1)}
+
+    def clause(self, keyword: str) -> tuple[Index, ...]:
+        return self.field(1 + [clause.keyword for clause in self.clause_defs()].index(keyword))
 
     @property
     def memories(self) -> list[Memory]:
@@ -112,15 +159,25 @@ class Instruction(KernelOp, ABC):
     def on_aicpu(self) -> bool:
         return isinstance(self.parent_op(), AiCpuOp)
 
+    @property
+    def bypasses_l2(self) -> bool:
+        """Whether what it reads from `gm` takes no room in L2."""
+        return False
+
     def writes(self, position: int) -> bool:
+        """Whether it writes the buffer at this position."""
         return self.WRITES and position == len(self.fields.data[0]) - 1
+
+    def reads(self, position: int) -> bool:
+        """Whether it reads the buffer at this position. An instruction that accumulates reads its destination."""
+        return not self.writes(position)
 
     @abstractmethod
     def pipe(self, soc: Soc) -> Pipe: ...
 
     @abstractmethod
     def footprints(self, values: Values) -> Sequence[Footprint | None]:
-        """The bytes touched in each buffer, or None where data decides which."""
+        """The bytes touched in each buffer, or None if they depend on data, as those of a gather do."""
 
     @abstractmethod
     def limits(self, soc: Soc, values: Values) -> Iterator[Limit]: ...
@@ -148,9 +205,9 @@ class Instruction(KernelOp, ABC):
 
     def verify_(self) -> None:
         fields = self.fields.data
-        lengths = [None if clause.optional else clause.length for clause in self.CLAUSES]
+        lengths = [None if clause.optional else clause.length for clause in self.clause_defs()]
         self.verify_fields(len(fields[0]) if fields else 0, [None, *lengths])
-        for clause, field in zip(self.CLAUSES, fields[1:], strict=True):
+        for clause, field in zip(self.clause_defs(), fields[1:], strict=True):
             if field and clause.length not in (None, len(field)):
                 raise VerifyException(f"{clause.keyword} takes {clause.length} numbers, not {len(field)}")
         for buffer in self.buffers:
@@ -161,7 +218,7 @@ class Instruction(KernelOp, ABC):
 
     @classmethod
     def parse_words(cls, parser: Parser) -> dict[str, Attribute]:
-        """What stands between the name and the sources."""
+        """Parses the words between the name and the sources, such as `add f16`, into properties."""
         words: dict[str, Attribute] = {}
         for name in cls.ELEMENTS:
             if words:
@@ -199,7 +256,7 @@ class Instruction(KernelOp, ABC):
 
     @classmethod
     def _parse_clauses(cls, parser: Parser) -> dict[str, list[Index]]:
-        waiting, found = {clause.keyword: clause for clause in cls.CLAUSES}, dict[str, list[Index]]()
+        waiting, found = {clause.keyword: clause for clause in cls.clause_defs()}, dict[str, list[Index]]()
         while keyword := parser.parse_optional_keyword_in(waiting):
             clause, start = waiting.pop(keyword), parser.pos
             if clause.length == 1:
@@ -214,8 +271,7 @@ class Instruction(KernelOp, ABC):
         return found
 
     def print(self, printer: Printer) -> None:
-        offsets, *fields = self.indices
-        places = list(zip(self.buffers, offsets, strict=True))
+        places = self.places
         sources = places[:-1] if self.WRITES else places
         if words := self.spell_words():
             printer.print_string(f" {words}")
@@ -227,7 +283,7 @@ class Instruction(KernelOp, ABC):
         if self.WRITES:
             printer.print_string(" to ")
             _print_place(printer, places[-1])
-        for clause, field in zip(self.CLAUSES, fields, strict=True):
+        for clause, field in zip(self.clause_defs(), self.clauses.values(), strict=True):
             if any(index != clause.default for index in field):
                 printer.print_string(f" {clause.keyword} {'' if clause.length == 1 else '['}")
                 printer.print_list(field, lambda index: print_expression(printer, index))
@@ -244,8 +300,8 @@ def _parse_offset(parser: Parser, buffer: SSAValue) -> Place:
     return buffer, offset
 
 
-def _print_place(printer: Printer, place: Place) -> None:
-    printer.print_ssa_value(place[0])
-    if place[1] != 0:
+def _print_place(printer: Printer, place: BufferPlace) -> None:
+    printer.print_ssa_value(place.buffer)
+    if place.offset != 0:
         with printer.in_square_brackets():
-            print_expression(printer, place[1])
+            print_expression(printer, place.offset)

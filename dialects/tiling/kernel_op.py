@@ -21,7 +21,10 @@ from .syntax import parse_index, parse_optional_value
 
 
 class KernelOp(IRDLOperation, ABC):
-    """Its operands are its buffers, then the values that its index expressions use."""
+    """An op whose operands are its buffers, followed by the values that its index expressions use.
+
+    The property `fields` stores those expressions, with the positions of operands for variables.
+    """
 
     arguments = var_operand_def()
     fields = prop_def(FieldsAttr)
@@ -36,27 +39,18 @@ class KernelOp(IRDLOperation, ABC):
         properties: Mapping[str, Attribute | None],
         result_types: Sequence[Attribute] = (),
     ) -> Self:
-        positions: dict[SSAValue, int] = {}
-
-        def position(value: SSAValue) -> Linear[int]:
-            return Linear.of(positions.setdefault(value, len(buffers) + len(positions)))
-
-        stored = FieldsAttr(tuple(tuple(substitute(index, position) for index in field) for field in fields))
+        operands, stored = pack_fields(buffers, fields)
         present = {name: value for name, value in properties.items() if value is not None}
         return cls.create(
-            operands=[*buffers, *positions],
-            properties={"fields": stored, **present},
-            result_types=result_types,
+            operands=operands, properties={"fields": stored, **present}, result_types=result_types
         )
 
-    @property
-    def indices(self) -> list[list[Index]]:
-        """The expressions of each field, over the operands."""
-        operands = tuple(self.operands)
-        return [
-            [substitute(index, lambda at: Linear.of(operands[at])) for index in field]
-            for field in self.fields.data
-        ]
+    def field(self, number: int) -> tuple[Index, ...]:
+        """The expressions of one field, over the operands. Subclasses give each field a name."""
+        operands = self.operands
+        return tuple(
+            [substitute(index, lambda at: Linear.of(operands[at])) for index in self.fields.data[number]]
+        )
 
     def verify_fields(self, buffers: int, lengths: Sequence[int | None]) -> None:
         """Checks the operands, and that each field has as many expressions as `lengths` says."""
@@ -70,6 +64,19 @@ class KernelOp(IRDLOperation, ABC):
         for kind in types[buffers:]:
             if not isinstance(kind, IndexType):
                 raise VerifyException(f"an index expression takes values of type index, not {kind}")
+
+
+def pack_fields(
+    buffers: Sequence[SSAValue], fields: Sequence[Sequence[Index]]
+) -> tuple[list[SSAValue], FieldsAttr]:
+    """The operands and the `fields` of an op with these buffers and expressions."""
+    positions: dict[SSAValue, int] = {}
+
+    def position(value: SSAValue) -> Linear[int]:
+        return Linear.of(positions.setdefault(value, len(buffers) + len(positions)))
+
+    stored = FieldsAttr(tuple(tuple(substitute(index, position) for index in field) for field in fields))
+    return [*buffers, *positions], stored
 
 
 def parse_expression(parser: Parser) -> Index:

@@ -13,8 +13,9 @@ from xdsl.utils.exceptions import VerifyException
 from ...hardware.costs import Cost, scalar_cost
 from ...hardware.soc import Soc
 from ...hardware.units import Memory, Pipe
+from .accessors import clause_def, place_def
 from .footprint import Box
-from .instruction import Clause, Instruction, Limit, Values
+from .instruction import Instruction, Limit, Values
 
 
 class ScalarOp(Instruction, ABC):
@@ -62,6 +63,7 @@ class ReadOp(ScalarOp):
     WRITES: ClassVar = False
     RESULT_TYPES: ClassVar = (IndexType(),)
 
+    source = place_def(0)
     result = result_def(IndexType)
 
 
@@ -76,7 +78,8 @@ class WriteOp(ScalarOp):
 
     name = "tiling.write"
 
-    CLAUSES: ClassVar = (Clause("value"),)
+    destination = place_def(-1)
+    value = clause_def(is_data=True)
 
 
 @irdl_op_definition
@@ -91,3 +94,6 @@ class MoveScalarOp(ScalarOp):
     name = "tiling.move_scalar"
 
     BUFFERS: ClassVar = 2
+
+    source = place_def(0)
+    destination = place_def(-1)

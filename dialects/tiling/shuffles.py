@@ -12,14 +12,17 @@ from xdsl.utils.exceptions import VerifyException
 from ...hardware.costs import Cost, transpose_cost, vector_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, LANES, Memory
+from .accessors import clause_def, list_clause_def, place_def
 from .footprint import Box
-from .instruction import Clause, Limit, Values
+from .instruction import Limit, Values
 from .vector import VectorUnitOp
 
 OFFSET_BYTES = 4
 
 
 class _ShuffleOp(VectorUnitOp, ABC):
+    source = place_def(0)
+
     def verify_shuffle(self, buffers: int) -> None:
         self.require_buffers(*[Memory.UB] * buffers)
         if self.element.bits not in (8, 16, 32):
@@ -29,9 +32,11 @@ class _ShuffleOp(VectorUnitOp, ABC):
 class IndexedOp(_ShuffleOp, ABC):
     """Its buffers are a source, a table of 32-bit byte offsets, and a destination."""
 
-    CLAUSES: ClassVar = (Clause("count"),)
     INDEXED: ClassVar[int]
     """The position of the buffer that the offsets point into."""
+
+    offsets = place_def(1)
+    count = clause_def()
 
     def footprints(self, values: Values) -> Sequence[Box | None]:
         (count,) = values["count"]
@@ -97,11 +102,13 @@ class TransposeOp(_ShuffleOp):
 
     name = "tiling.transpose"
 
-    CLAUSES: ClassVar = (Clause("repeats", default=1), Clause("pitches", 2), Clause("steps", 2, default=0))
+    repeats = clause_def(default=1)
+    pitches = list_clause_def(2)
+    steps = list_clause_def(2, default=0)
 
     @staticmethod
     def columns(size: int) -> int:
-        """The elements of this many bytes in a source row."""
+        """How many elements of `size` bytes a source row has."""
         return min(LANES, BLOCK // size)
 
     def footprints(self, values: Values) -> Sequence[Box]:

@@ -13,6 +13,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Pipe
 from .attributes import PipeAttr
+from .effects import Synchronises
 from .host import LaunchOp
 from .kernel_op import KernelOp, parse_expression, print_expression
 from .linear import Index
@@ -20,10 +21,12 @@ from .syntax import parse_word
 
 
 class FlagOp(KernelOp, ABC):
-    """An op on the one bit that a source pipe, a destination pipe and an id name. The id is 0 if left out."""
+    """An op on a flag: one bit, named by a source pipe, a destination pipe and an id, which is 0 if left out."""
 
     source = prop_def(PipeAttr)
     destination = prop_def(PipeAttr)
+
+    traits = traits_def(Synchronises())
 
     @classmethod
     def of(cls, source: Pipe, destination: Pipe, event_id: Index = 0) -> Self:
@@ -32,7 +35,7 @@ class FlagOp(KernelOp, ABC):
 
     @property
     def event_id(self) -> Index:
-        return self.indices[0][0]
+        return self.field(0)[0]
 
     def verify_(self) -> None:
         self.verify_fields(0, [1])
@@ -93,7 +96,7 @@ class BarrierOp(IRDLOperation):
 
     pipe = opt_prop_def(PipeAttr)
 
-    traits = traits_def(HasAncestor(LaunchOp))
+    traits = traits_def(HasAncestor(LaunchOp), Synchronises())
 
     def __init__(self, pipe: Pipe | None) -> None:
         super().__init__(properties={"pipe": None if pipe is None else PipeAttr(pipe)})

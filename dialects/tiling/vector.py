@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
@@ -21,9 +21,10 @@ from ..casts import Rounding, default_rounding, rounding_of
 from ..elements import Element
 from ..literals import BitsAttr
 from ..target import missing_type
+from .accessors import clause_def, list_clause_def, opt_clause_def, place_def
 from .attributes import FunctionAttr
 from .footprint import Box, Footprint, Scattered
-from .instruction import Clause, Instruction, Limit, Values
+from .instruction import Instruction, Limit, Values
 from .syntax import parse_word
 
 TAKE_SCALAR = frozenset(map(Function, ("add", "mul", "min", "max", "shl", "shr")))
@@ -60,29 +61,35 @@ def _repeated(size: int, mask: int, repeats: int, block_stride: int, repeat_stri
 class VectorUnitOp(Instruction, ABC):
     ELEMENTS: ClassVar[tuple[str, ...]] = ("element_type",)
 
+    destination = place_def(-1)
     element_type = prop_def()
 
     def pipe(self, soc: Soc) -> Pipe:
         return Pipe.V
 
 
-class _RepeatingOp(VectorUnitOp, ABC):
+class VectorComputeOp(VectorUnitOp, ABC):
+    """An instruction in which each element of the result depends on the same element of each source."""
+
+    @abstractmethod
+    def work(self, values: Values) -> int:
+        """How many elements the instruction spends time on, masked ones included."""
+
+
+class _RepeatingOp(VectorComputeOp, ABC):
     """Works on `count` consecutive elements, or on `repeats` of 8 blocks each."""
 
-    CLAUSES: ClassVar = (
-        Clause("count", optional=True),
-        Clause("repeats", optional=True),
-        Clause("mask", optional=True),
-        Clause("block_strides", None, optional=True),
-        Clause("repeat_strides", None, optional=True),
-    )
+    count = opt_clause_def()
+    repeats = opt_clause_def()
+    mask = opt_clause_def()
+    block_strides = list_clause_def(optional=True)
+    repeat_strides = list_clause_def(optional=True)
 
     @property
     def per_repeat(self) -> int:
         return REPEAT_BLOCKS * BLOCK // self.element.size
 
     def work(self, values: Values) -> int:
-        """The elements that the instruction spends time on, masked ones included."""
         return values["count"][0] if values["count"] else values["repeats"][0] * self.per_repeat
 
     def footprints(self, values: Values) -> Sequence[Footprint]:
@@ -111,8 +118,8 @@ class _RepeatingOp(VectorUnitOp, ABC):
 
     def verify_form(self, buffers: int) -> None:
         self.require_buffers(*[Memory.UB] * buffers)
-        _, count, repeats, mask, *strides = self.fields.data
-        if bool(count) == bool(repeats) or (count and (mask or any(strides))):
+        has_count, strides = self.count is not None, (self.block_strides, self.repeat_strides)
+        if has_count == (self.repeats is not None) or (has_count and (self.mask is not None or any(strides))):
             raise VerifyException(f"{self.name} takes either a count, or repeats with their mask and strides")
         if any(len(each) not in (0, buffers) for each in strides):
             raise VerifyException(f"a list of strides has one for each of the {buffers} buffers")
@@ -195,7 +202,7 @@ class FillOp(_RepeatingOp):
 
 
 @irdl_op_definition
-class CastOp(VectorUnitOp):
+class CastOp(VectorComputeOp):
     """A cast that the chip has, with the meaning of `ascend.cast`. Only the AI CPU can `saturate`.
 
     ```mlir
@@ -205,10 +212,11 @@ class CastOp(VectorUnitOp):
 
     name = "tiling.cast"
 
-    CLAUSES: ClassVar = (Clause("count"),)
     ELEMENTS: ClassVar = ("element_type", "result_type")
     RUNS_ON_AICPU: ClassVar = True
 
+    source = place_def(0)
+    count = clause_def()
     result_type = prop_def()
     round = opt_prop_def(StringAttr)
     saturate = opt_prop_def(UnitAttr)

@@ -1,4 +1,4 @@
-"""What the device raises, and how it words the instruction at fault."""
+"""The errors that the device raises, and how they name the instruction at fault."""
 
 from __future__ import annotations
 
@@ -41,16 +41,16 @@ class OverBudget(DeviceFault):
     """The simulator gave up on a run that a chip might well finish."""
 
 
-class Refusal(Exception):
-    """A fault whose finder does not know which core and iteration it is in."""
+class PendingFault(Exception):
+    """A fault that does not yet name its op, core and iteration. The device adds those as it reports it."""
 
     def __init__(self, kind: FaultKind, cause: str) -> None:
         super().__init__(cause)
         self.kind, self.cause = kind, cause
 
 
-class ScalarRefusal(Refusal):
-    """A fault of the scalar unit at an op that is no instruction, in these iterations of its loops."""
+class PendingScalarFault(PendingFault):
+    """A fault in index maths, a loop bound or a pick. It knows its op and iterations, but not its core."""
 
     def __init__(self, kind: FaultKind, cause: str, op: Operation, iterations: Sequence[int]) -> None:
         super().__init__(kind, cause)
@@ -59,7 +59,7 @@ class ScalarRefusal(Refusal):
 
 class Finding(NamedTuple):
     position: int
-    """Of the event at fault, in its core's program order."""
+    """The position of the event at fault, in its core's program order."""
     fault: DeviceFault
 
 
@@ -71,7 +71,7 @@ def note(op: Operation, text: str) -> str:
     return f"{place(op)}: note: {text}"
 
 
-def actor(op: Operation, pipe: Pipe, core: int, iterations: Sequence[int]) -> str:
+def describe_op(op: Operation, pipe: Pipe, core: int, iterations: Sequence[int]) -> str:
     """Such as "tiling.copy on MTE2 of core 3 (%i = 2)"."""
     names: list[str] = []
     parent = op.parent_op()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hand_kernels import completed, device, program
 from xdsl_ascend.hardware.errors import CompileError
-from xdsl_ascend.interpreter.device import timing
+from xdsl_ascend.interpreter.device.timing import launch as launch_timing
 
 
 def doubling(elements, cores, tile=512):
@@ -34,7 +34,7 @@ def doubling(elements, cores, tile=512):
 
 @pytest.mark.parametrize(("elements", "cores"), [(5, 3), (9000, 2), (150_001, 1), (150_001, 5)])
 def test_the_estimate_agrees_with_a_run(monkeypatch, elements, cores):
-    monkeypatch.setattr(timing, "WHOLE_LAUNCH", 0)
+    monkeypatch.setattr(launch_timing, "WHOLE_LAUNCH", 0)
     loaded, x = device(doubling(elements, cores)), np.arange(elements, dtype=np.float32)
     (result,), report = loaded.run([x])
     estimate = loaded.estimate()

@@ -6,14 +6,14 @@ from hand_kernels import completed, device, program
 from sketch import sketch
 from xdsl_ascend import api
 from xdsl_ascend.hardware.catalog import all_socs, load_soc
-from xdsl_ascend.interpreter.device import timing
+from xdsl_ascend.interpreter.device.timing import launch as launch_timing
 
 TIMING = load_soc("Ascend910B2").timing
 
 
 @pytest.fixture
 def extrapolating(monkeypatch):
-    monkeypatch.setattr(timing, "WHOLE_LAUNCH", 0)
+    monkeypatch.setattr(launch_timing, "WHOLE_LAUNCH", 0)
 
 
 def load_us(cores, body, size=1 << 26):

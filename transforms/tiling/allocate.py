@@ -1,4 +1,13 @@
-"""`tiling-allocate`: gives each on-chip buffer an address."""
+"""`tiling-allocate`: gives each on-chip buffer an address.
+
+    %a = tiling.alloc ub 40 copies 2
+    %b = tiling.alloc ub 64
+
+becomes
+
+    %a = tiling.alloc ub 40 copies 2 at 0
+    %b = tiling.alloc ub 64 at 128
+"""
 
 from __future__ import annotations
 
@@ -44,8 +53,8 @@ class AllocatePass(ModulePass):
 
 
 @dataclass(frozen=True, eq=False)
-class _Life:
-    """A buffer's data matters from the op at position `first` of its kernel to the one at `last`."""
+class _LiveRange:
+    """A buffer is live from the op at position `first` of its kernel to the one at `last`."""
 
     alloc: tiling.AllocOp
     size: int
@@ -62,10 +71,10 @@ def _allocate(launch: tiling.LaunchOp, soc: Soc) -> dict[tiling.AllocOp, int]:
             by_memory[op.memory].append(op)
     addresses: dict[tiling.AllocOp, int] = {}
     for memory, allocs in by_memory.items():
-        lives = [_Life(alloc, alloc.extent(soc), 0, len(ops)) for alloc in allocs]
+        lives = [_LiveRange(alloc, alloc.extent(soc), 0, len(ops)) for alloc in allocs]
         found = _side_by_side(lives, soc.alignment[memory])
         if _end(found) > soc.usable(memory) and not is_synchronised:
-            lives = list(_lifetimes(allocs, ops, soc))
+            lives = list(_live_ranges(allocs, ops, soc))
             found = _first_fit(lives, soc.alignment[memory])
         if _end(found) > soc.usable(memory):
             raise _overflow(launch, soc, lives, _end(found), is_synchronised)
@@ -73,15 +82,15 @@ def _allocate(launch: tiling.LaunchOp, soc: Soc) -> dict[tiling.AllocOp, int]:
     return addresses
 
 
-def _end(addresses: dict[_Life, int]) -> int:
+def _end(addresses: dict[_LiveRange, int]) -> int:
     return max((address + life.size for life, address in addresses.items()), default=0)
 
 
-def _given(lives: Sequence[_Life]) -> list[tuple[int, _Life]]:
+def _given(lives: Sequence[_LiveRange]) -> list[tuple[int, _LiveRange]]:
     return [(life.alloc.address.value.data, life) for life in lives if life.alloc.address is not None]
 
 
-def _lowest_gap(taken: Sequence[tuple[int, _Life]], size: int, alignment: int, start: int = 0) -> int:
+def _lowest_gap(taken: Sequence[tuple[int, _LiveRange]], size: int, alignment: int, start: int = 0) -> int:
     for address, life in sorted(taken, key=lambda each: each[0]):
         if start + size <= address:
             break
@@ -89,8 +98,8 @@ def _lowest_gap(taken: Sequence[tuple[int, _Life]], size: int, alignment: int, s
     return start
 
 
-def _side_by_side(lives: Sequence[_Life], alignment: int) -> dict[_Life, int]:
-    given, addresses, end = _given(lives), dict[_Life, int](), 0
+def _side_by_side(lives: Sequence[_LiveRange], alignment: int) -> dict[_LiveRange, int]:
+    given, addresses, end = _given(lives), dict[_LiveRange, int](), 0
     for life in lives:
         if life.alloc.address is None:
             addresses[life] = _lowest_gap(given, life.size, alignment, end)
@@ -98,8 +107,8 @@ def _side_by_side(lives: Sequence[_Life], alignment: int) -> dict[_Life, int]:
     return addresses
 
 
-def _first_fit(lives: Sequence[_Life], alignment: int) -> dict[_Life, int]:
-    given, live, addresses = _given(lives), list[tuple[int, _Life]](), dict[_Life, int]()
+def _first_fit(lives: Sequence[_LiveRange], alignment: int) -> dict[_LiveRange, int]:
+    given, live, addresses = _given(lives), list[tuple[int, _LiveRange]](), dict[_LiveRange, int]()
     for life in sorted(lives, key=lambda life: (life.first, -life.last)):
         if life.alloc.address is None:
             live = [each for each in live if each[1].last >= life.first]
@@ -109,13 +118,15 @@ def _first_fit(lives: Sequence[_Life], alignment: int) -> dict[_Life, int]:
     return addresses
 
 
-def _lifetimes(allocs: Sequence[tiling.AllocOp], ops: Sequence[Operation], soc: Soc) -> Iterator[_Life]:
+def _live_ranges(
+    allocs: Sequence[tiling.AllocOp], ops: Sequence[Operation], soc: Soc
+) -> Iterator[_LiveRange]:
     positions = {op: position for position, op in enumerate(ops)}
     for alloc in allocs:
-        holders = {_holder(user, alloc) for user in _users(alloc)} or {alloc}
+        holders = {_enclosing_loop_or_user(user, alloc) for user in _users(alloc)} or {alloc}
         first = min(positions[holder] for holder in holders)
         last = max(positions[_last_within(holder)] for holder in holders)
-        yield _Life(alloc, alloc.extent(soc), *((0, len(ops)) if alloc.exclusive else (first, last)))
+        yield _LiveRange(alloc, alloc.extent(soc), *((0, len(ops)) if alloc.exclusive else (first, last)))
 
 
 def _last_within(op: Operation) -> Operation:
@@ -127,7 +138,7 @@ def _users(op: Operation) -> Iterator[Operation]:
         yield from _users(use.operation) if isinstance(use.operation, tiling.SlotOp) else [use.operation]
 
 
-def _holder(user: Operation, alloc: tiling.AllocOp) -> Operation:
+def _enclosing_loop_or_user(user: Operation, alloc: tiling.AllocOp) -> Operation:
     """The outermost loop that carries the buffer's data from one iteration to the next, or else the user."""
     holder, parent = user, user.parent_op()
     while parent is not None and not parent.is_ancestor(alloc):
@@ -136,7 +147,7 @@ def _holder(user: Operation, alloc: tiling.AllocOp) -> Operation:
 
 
 def _overflow(
-    launch: tiling.LaunchOp, soc: Soc, lives: Sequence[_Life], needed: int, is_synchronised: bool
+    launch: tiling.LaunchOp, soc: Soc, lives: Sequence[_LiveRange], needed: int, is_synchronised: bool
 ) -> CompileError:
     memory, peak = lives[0].alloc.memory, _live_at_peak(lives)
     has = f"{soc.usable(memory):,}"
@@ -155,7 +166,7 @@ def _overflow(
     return error_at(launch, "\n".join(lines))
 
 
-def _live_at_peak(lives: Sequence[_Life]) -> list[_Life]:
+def _live_at_peak(lives: Sequence[_LiveRange]) -> list[_LiveRange]:
     changes = [0] * (max(life.last for life in lives) + 2)
     for life in lives:
         changes[life.first] += life.size
@@ -165,7 +176,7 @@ def _live_at_peak(lives: Sequence[_Life]) -> list[_Life]:
     return [life for life in lives if life.first <= peak <= life.last]
 
 
-def _listing(lives: Sequence[_Life]) -> Iterator[str]:
+def _listing(lives: Sequence[_LiveRange]) -> Iterator[str]:
     for life in lives:
         alloc, copies = life.alloc, life.alloc.copies.value.data
         name = printable(f"%{alloc.result.name_hint or 'buffer'}")

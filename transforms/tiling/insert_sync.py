@@ -1,4 +1,18 @@
-"""`tiling-insert-sync`: orders the instructions that touch the same bytes, with flags and barriers."""
+"""`tiling-insert-sync`: orders the instructions that touch the same bytes, with flags and barriers.
+
+    tiling.copy %x to %a length 256
+    tiling.vector abs f32 %a to %a count 64
+    tiling.vector exp f32 %a to %a count 64
+
+becomes
+
+    tiling.copy %x to %a length 256
+    tiling.set_flag mte2 -> v id 0
+    tiling.wait_flag mte2 -> v id 0
+    tiling.vector abs f32 %a to %a count 64
+    tiling.barrier v
+    tiling.vector exp f32 %a to %a count 64
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,17 +26,15 @@ from xdsl.passes import ModulePass
 from ...dialects import tiling
 from ...dialects.locations import error_at
 from ...dialects.target import target
-from .sync.accesses import Access, Accesses
-from .sync.dependences import needs
-from .sync.emission import Emitter
-from .sync.schedule import Edge, Schedule
+from .sync.dependences import AccessAnalysis, ByteRange, dependences
+from .sync.placement import PipePair, SyncInserter, SyncPlan
 
 
 @dataclass(frozen=True)
 class InsertSyncPass(ModulePass):
-    """Leaves a kernel that has flags alone. Barriers that a kernel has are kept and counted on.
+    """Inserts flags and barriers in each kernel that has no flags. Existing barriers are kept and relied on.
 
-    A loop or a branch is one op to the block around it, so a set and its wait always run equally often,
+    The block around a loop or a branch treats it as one op. So a set and its wait always run equally often,
     whichever branch is taken and however few the iterations are.
     """
 
@@ -34,13 +46,13 @@ class InsertSyncPass(ModulePass):
         soc = target(op, self.soc)
         for launch in tiling.launches(op):
             if not any(isinstance(each, tiling.FlagOp) for each in launch.walk()):
-                _synchronise(launch.body.block, Accesses(launch, soc))
+                _synchronise(launch.body.block, AccessAnalysis(launch, soc))
 
 
-def _synchronise(block: Block, accesses: Accesses) -> tuple[list[Access], Counter[Edge]]:
+def _synchronise(block: Block, accesses: AccessAnalysis) -> tuple[list[ByteRange], Counter[PipePair]]:
     """Works from the innermost blocks out. Returns the block's accesses, and the event ids that it uses."""
-    ops, used = list(block.ops), Counter[Edge]()
-    found: list[list[Access]] = []
+    ops, used = list(block.ops), Counter[PipePair]()
+    found: list[list[ByteRange]] = []
     starts: list[Operation] = []
     for op in ops:
         previous = op.prev_op
@@ -48,18 +60,18 @@ def _synchronise(block: Block, accesses: Accesses) -> tuple[list[Access], Counte
         starts.append((block.first_op if previous is None else previous.next_op) or op)
     loop = parent if isinstance(parent := block.parent_op(), scf.ForOp) else None
     barriers = {at: op.pipe and op.pipe.data for at, op in enumerate(ops) if isinstance(op, tiling.BarrierOp)}
-    schedule = Schedule(needs(found, loop, accesses), barriers, accesses.soc)
-    Emitter(loop, used, accesses).emit(schedule, ops, starts)
+    plan = SyncPlan(dependences(found, loop, accesses), barriers, accesses.soc)
+    SyncInserter(loop, used, accesses).emit(plan, ops, starts)
     return [access for each in found for access in each], used
 
 
-def _accesses_of(op: Operation, accesses: Accesses, used: Counter[Edge]) -> list[Access]:
+def _accesses_of(op: Operation, accesses: AccessAnalysis, used: Counter[PipePair]) -> list[ByteRange]:
     """Synchronises the op's own blocks on the way, and adds their event ids to `used`."""
     if isinstance(op, tiling.Instruction):
         if problem := op.unsupported(accesses.soc):
             raise error_at(op, problem)
         return list(accesses.of(op))
-    within: dict[Access, None] = {}
+    within: dict[ByteRange, None] = {}
     for block in (block for region in op.regions for block in region.blocks):
         theirs, ids = _synchronise(block, accesses)
         within |= dict.fromkeys(accesses.seen_from_outside(theirs, op))

@@ -1,1 +1,1 @@
-"""Works out which flags and barriers a kernel needs. The fault checks share none of this."""
+"""Works out which flags and barriers a kernel needs. The device's race check is independent of this code."""

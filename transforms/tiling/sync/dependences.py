@@ -1,60 +1,135 @@
-"""Finds, for each op of a block, the latest work on each pipe that it must wait for."""
+"""Dependence analysis for one block: which earlier work, on which pipe, each op must wait for.
+
+    0: tiling.copy %x to %a length 256                 // MTE2 writes %a
+    1: tiling.vector abs f32 %a to %b count 64         // needs {(MTE2, V): 0}
+    2: tiling.copy %b to %y length 256                 // needs {(V, MTE3): 1}
+
+Each access is approximated by one range of bytes that holds for every core and iteration.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 from xdsl.dialects import scf
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ....dialects import tiling
+from ....dialects.tiling.buffers import origins
+from ....hardware.soc import Soc
 from ....hardware.units import Pipe
-from .accesses import Access, Accesses
-from .indices import UNBOUNDED
+from .indices import UNBOUNDED, IndexAnalysis, Terms, split
 
-Needs: TypeAlias = dict[tuple[Pipe, Pipe], int]
+
+class ByteRange(NamedTuple):
+    """An access to bytes `base + low` up to `base + high` of one buffer."""
+
+    buffer: SSAValue
+    slot: tuple[Terms, int] | None
+    """Which copy of the buffer, if that is known."""
+    base: Terms
+    low: int
+    high: int
+    pipe: Pipe
+    writes: bool
+    disjoint: bool
+
+
+class AccessAnalysis:
+    def __init__(self, launch: tiling.LaunchOp, soc: Soc) -> None:
+        self.soc, self.indices = soc, IndexAnalysis(launch)
+        instructions = (op for op in launch.walk() if isinstance(op, tiling.Instruction))
+        written = {buffer for op in instructions for at, buffer in enumerate(op.buffers) if op.writes(at)}
+        self._written = {origin for buffer in written for origin in origins(buffer)}
+
+    def of(self, op: tiling.Instruction) -> Iterator[ByteRange]:
+        """The accesses of an instruction, except those to `gm` buffers that the kernel never writes."""
+        pipe, disjoint = op.pipe(self.soc), op.disjoint is not None
+        places = zip(op.places, self._reaches(op), strict=True)
+        for position, ((buffer, offset), reach) in enumerate(places):
+            (base, low), writes, slot = split(self.indices.expanded(offset)), op.writes(position), None
+            if isinstance(buffer.owner, tiling.SlotOp):
+                slot = split(self.indices.expanded(buffer.owner.index))
+            for origin in origins(buffer) if reach else ():
+                if origin in self._written or isinstance(origin.owner, tiling.AllocOp):
+                    yield ByteRange(origin, slot, base, low, low + reach, pipe, writes, disjoint and writes)
+
+    def seen_from_outside(self, found: Iterable[ByteRange], op: Operation) -> Iterator[ByteRange]:
+        """The accesses within a loop or a branch, in terms of the values that are defined before it."""
+        for access in found:
+            if access.slot and any(op.is_ancestor(value.owner) for value, _ in access.slot[0]):
+                access = access._replace(slot=None)
+            inner = frozenset(term for term in access.base if op.is_ancestor(term[0].owner))
+            yield self.widened(access, inner)
+
+    def widened(self, access: ByteRange, terms: Terms) -> ByteRange:
+        """Drops these terms from the base, and widens the range to cover every value that they can take."""
+        if not terms:
+            return access
+        low, high = self.indices.range(terms)
+        return access._replace(base=access.base - terms, low=access.low + low, high=access.high + high)
+
+    def _reaches(self, op: tiling.Instruction) -> list[int]:
+        """The most bytes past its offset that `op` touches in each buffer.
+
+        Footprints grow with their clauses, so the upper bounds of the clauses give that.
+        """
+        values = {
+            keyword: tuple(
+                max(self.indices.range(*split(self.indices.expanded(index)))[1], 0) for index in indices
+            )
+            for keyword, indices in op.clauses.items()
+        }
+        if any(most is not None and value > most for _, value, most, _ in op.limits(self.soc, values)):
+            return [UNBOUNDED] * len(op.buffers)
+        return [UNBOUNDED if each is None else each.end for each in op.footprints(values)]
+
+
+Dependences: TypeAlias = dict[tuple[Pipe, Pipe], int]
 """For a source and a destination pipe, the position of the op whose work on the source must be done first.
 
-Positions count on through a loop's iterations, so that one in an earlier iteration is negative.
+A negative position is in an earlier iteration of the loop: -1 is the last op of the previous one.
 """
 
-_Placed: TypeAlias = list[tuple[int, Access]]
+_PositionedAccesses: TypeAlias = list[tuple[int, ByteRange]]
 """Accesses, each with the position of its op, in that order."""
 
 
-class _Store(NamedTuple):
-    """The accesses to bytes that no other store has, in one system of coordinates."""
+class _AliasSet(NamedTuple):
+    """Accesses that may overlap each other and no others, with offsets that count from one origin."""
 
-    accesses: _Placed
+    accesses: _PositionedAccesses
     copies: int
     slot_advance: int | None
-    """How far the slots move on with each iteration, or None if iterations have no byte in common."""
+    """What each iteration adds to the slot index, or None if iterations have no byte in common."""
 
 
-def needs(ops: Sequence[Sequence[Access]], loop: scf.ForOp | None, accesses: Accesses) -> list[Needs]:
+def dependences(
+    ops: Sequence[Sequence[ByteRange]], loop: scf.ForOp | None, accesses: AccessAnalysis
+) -> list[Dependences]:
     """`ops` has the accesses of each op of a block, which is the body of `loop` if there is one."""
-    by_buffer: defaultdict[SSAValue, _Placed] = defaultdict(list)
+    by_buffer: defaultdict[SSAValue, _PositionedAccesses] = defaultdict(list)
     for position, found in enumerate(ops):
         for access in found:
             by_buffer[access.buffer].append((position, access))
-    result = [Needs() for _ in ops]
-    for sharers in _sharers(list(by_buffer), accesses):
-        if len(sharers) == 1:
-            store = _own_store(by_buffer[sharers[0]], loop, accesses)
+    result = [Dependences() for _ in ops]
+    for overlapping in _overlapping_buffers(list(by_buffer), accesses):
+        if len(overlapping) == 1:
+            aliases = _single_buffer_set(by_buffer[overlapping[0]], loop, accesses)
         else:
-            shared = sorted((each for buffer in sharers for each in by_buffer[buffer]), key=itemgetter(0))
+            shared = sorted((each for buffer in overlapping for each in by_buffer[buffer]), key=itemgetter(0))
             by_address = [(at, _by_address(access, accesses)) for at, access in shared]
-            store = _Store(by_address, 1, 0 if loop else None)
-        _scan(store, result)
+            aliases = _AliasSet(by_address, 1, 0 if loop else None)
+        _find_dependences(aliases, result)
     return result
 
 
-def _sharers(buffers: Sequence[SSAValue], accesses: Accesses) -> Iterator[list[SSAValue]]:
-    """The buffers, in groups that lie over one another."""
+def _overlapping_buffers(buffers: Sequence[SSAValue], accesses: AccessAnalysis) -> Iterator[list[SSAValue]]:
+    """Groups the buffers whose addresses overlap."""
     placed: list[tuple[str, int, int, SSAValue]] = []
     for buffer in buffers:
         if isinstance(alloc := buffer.owner, tiling.AllocOp) and alloc.address is not None:
@@ -72,7 +147,7 @@ def _sharers(buffers: Sequence[SSAValue], accesses: Accesses) -> Iterator[list[S
         yield group
 
 
-def _by_address(access: Access, accesses: Accesses) -> Access:
+def _by_address(access: ByteRange, accesses: AccessAnalysis) -> ByteRange:
     """The range of its memory that holds the access, whichever copy it is in."""
     alloc, wide = access.buffer.owner, accesses.widened(access, access.base)
     assert isinstance(alloc, tiling.AllocOp)
@@ -83,8 +158,10 @@ def _by_address(access: Access, accesses: Accesses) -> Access:
     return wide._replace(slot=None, low=first + low, high=last + high, disjoint=False)
 
 
-def _own_store(placed: _Placed, loop: scf.ForOp | None, accesses: Accesses) -> _Store:
-    """Slots and offsets can be told apart only where they differ by constants."""
+def _single_buffer_set(
+    placed: _PositionedAccesses, loop: scf.ForOp | None, accesses: AccessAnalysis
+) -> _AliasSet:
+    """The alias set of one buffer. Slots and offsets are kept apart only where they differ by constants."""
     first, alloc, advance = placed[0][1], placed[0][1].buffer.owner, accesses.indices.advance
     copies, slot_advance = 1, 0
     slots = {access.slot and access.slot[0] for _, access in placed}
@@ -95,34 +172,38 @@ def _own_store(placed: _Placed, loop: scf.ForOp | None, accesses: Accesses) -> _
         stride = advance(first.base, loop) if loop else None
         span = max(access.high for _, access in placed) - min(access.low for _, access in placed)
         if loop is None or (stride is not None and abs(stride) >= span):
-            return _Store(placed, copies, None)
+            return _AliasSet(placed, copies, None)
         if stride == 0:
-            return _Store(placed, copies, slot_advance)
+            return _AliasSet(placed, copies, slot_advance)
     placed = [(position, accesses.widened(access, access.base)) for position, access in placed]
-    return _Store(placed, copies, slot_advance if loop else None)
+    return _AliasSet(placed, copies, slot_advance if loop else None)
 
 
-def _scan(store: _Store, result: Sequence[Needs]) -> None:
-    """Cuts the store at every end of a range, and keeps the latest access of each kind to each segment."""
-    cuts = sorted({end for _, access in store.accesses for end in (access.low, access.high)})
+def _find_dependences(aliases: _AliasSet, result: Sequence[Dependences]) -> None:
+    """Adds the dependences within one alias set to `result`.
+
+    The ends of all ranges cut the bytes into segments. A sweep over the ops keeps, for each segment and pipe,
+    the position of the latest read and of the latest write.
+    """
+    cuts = sorted({end for _, access in aliases.accesses for end in (access.low, access.high)})
     segment = {cut: number for number, cut in enumerate(cuts)}
     latest: defaultdict[int, dict[tuple[Pipe, bool, bool], list[int]]] = defaultdict(dict)
 
-    def slot(access: Access, moved: int = 0) -> int:
-        return (access.slot[1] - moved) % store.copies if access.slot else 0
+    def slot(access: ByteRange, moved: int = 0) -> int:
+        return (access.slot[1] - moved) % aliases.copies if access.slot else 0
 
-    def record(position: int, access: Access, moved: int = 0) -> None:
+    def record(position: int, access: ByteRange, moved: int = 0) -> None:
         kinds, kind = latest[slot(access, moved)], (access.pipe, access.writes, access.disjoint)
         if kind not in kinds:
             kinds[kind] = [-UNBOUNDED] * len(cuts)
         low, high = segment[access.low], segment[access.high]
         kinds[kind][low:high] = [position] * (high - low)
 
-    if store.slot_advance is not None:
-        for distance in range(store.copies, 0, -1):
-            for position, access in store.accesses:
-                record(position - distance * len(result), access, distance * store.slot_advance)
-    for position, group in groupby(store.accesses, key=lambda each: each[0]):
+    if aliases.slot_advance is not None:
+        for distance in range(aliases.copies, 0, -1):
+            for position, access in aliases.accesses:
+                record(position - distance * len(result), access, distance * aliases.slot_advance)
+    for position, group in groupby(aliases.accesses, key=lambda each: each[0]):
         found, wanted = [access for _, access in group], result[position]
         for access in found:
             for (pipe, wrote, disjoint), positions in latest[slot(access)].items():

@@ -1,4 +1,4 @@
-"""What can be told about a kernel's index values without running it."""
+"""Range analysis of a kernel's index values: their bounds, and how they change from one iteration to the next."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from ....dialects import tiling
 from ....dialects.tiling.kernel_op import KernelOp
 from ....dialects.tiling.linear import Index, Linear, substitute
 
-Range: TypeAlias = tuple[int, int]
+Interval: TypeAlias = tuple[int, int]
 """The least and the greatest value."""
 
 Terms: TypeAlias = frozenset[tuple[SSAValue, int]]
 """The part of an index that is not constant: values, each with its factor."""
 
 UNBOUNDED = 1 << 63
-_ANY: Range = (-UNBOUNDED, UNBOUNDED)
+_ANY: Interval = (-UNBOUNDED, UNBOUNDED)
 _Quotient = arith.DivUIOp | arith.DivSIOp | arith.FloorDivSIOp
 
 
@@ -28,12 +28,12 @@ def split(index: Index) -> tuple[Terms, int]:
     return (frozenset(), index) if isinstance(index, int) else (frozenset(index.terms), index.constant)
 
 
-class Indices:
-    """Sums and constant multiples are seen through. Any other value is a variable with a range."""
+class IndexAnalysis:
+    """Expands sums and constant multiples into linear expressions. Any other value is a variable with bounds."""
 
     def __init__(self, launch: tiling.LaunchOp) -> None:
         self._sums: dict[SSAValue, Index] = {}
-        self._ranges: dict[SSAValue, Range] = {launch.core: (0, launch.cores.value.data - 1)}
+        self._ranges: dict[SSAValue, Interval] = {launch.core: (0, launch.cores.value.data - 1)}
         for op in launch.walk():
             if isinstance(op, scf.ForOp):
                 self._ranges[op.body.block.args[0]] = self._range_of(op.lb)[0], self._range_of(op.ub)[1] - 1
@@ -47,10 +47,11 @@ class Indices:
     def of(self, value: SSAValue) -> Index:
         return self._sums[value] if value in self._sums else Linear.of(value)
 
-    def field(self, op: KernelOp, number: int) -> list[Index]:
-        return [substitute(index, lambda at: self.of(op.operands[at])) for index in op.fields.data[number]]
+    def expanded(self, index: Index) -> Index:
+        """`index`, with each value that is itself a sum replaced by that sum."""
+        return substitute(index, self.of)
 
-    def range(self, terms: Terms, constant: int = 0) -> Range:
+    def range(self, terms: Terms, constant: int = 0) -> Interval:
         low = high = constant
         for value, factor in terms:
             ends = [end * factor for end in self._ranges.get(value, _ANY)]
@@ -72,7 +73,7 @@ class Indices:
         if value is loop.body.block.args[0]:
             return step if isinstance(step := self.of(loop.step), int) else None
         if isinstance(op := value.owner, _Quotient) and isinstance(divisor := self.of(op.rhs), int):
-            # A loop that deals tiles round the cores counts its own iterations with such a quotient.
+            # A loop that steps by the number of cores derives its iteration number with such a quotient.
             terms, constant = split(self.of(op.lhs))
             is_plain = all(not isinstance(each.owner, _Quotient) for each, _ in terms)
             if is_plain and divisor > 0 and self.range(terms, constant)[0] >= 0:
@@ -80,7 +81,7 @@ class Indices:
                 return None if dividend is None or dividend % divisor else dividend // divisor
         return None
 
-    def _range_of(self, value: SSAValue) -> Range:
+    def _range_of(self, value: SSAValue) -> Interval:
         return self.range(*split(self.of(value)))
 
     def _sum(self, op: Operation) -> Index | None:
@@ -98,7 +99,7 @@ class Indices:
             case _:
                 return None
 
-    def _result_range(self, op: Operation) -> Range:
+    def _result_range(self, op: Operation) -> Interval:
         if not isinstance(op, arith.SignlessIntegerBinaryOperation | arith.SelectOp):
             return _ANY
         (low, high), (other_low, other_high) = map(self._range_of, op.operands[-2:])

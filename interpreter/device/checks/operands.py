@@ -1,0 +1,93 @@
+"""Checks one instruction on its own: its limits, its bounds, its alignment, and overlap between its operands."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ....dialects import tiling
+from ....dialects.tiling.footprint import coincide, overlaps_itself, shared_bytes
+from ....dialects.tiling.instruction import Values
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK
+from ..events import BufferAccess
+from ..faults import FaultKind, PendingFault
+
+
+def check_limits(op: tiling.Instruction, soc: Soc, values: Values) -> PendingFault | None:
+    limits = list(op.limits(soc, values))
+    for what, value, most, _ in limits:
+        if value < 0 or (most is not None and value > most):
+            return out_of_range(what, value, most, soc)
+    for what, value, _, unit in limits:
+        if value % unit:
+            return PendingFault(
+                FaultKind.MISALIGNED, f"has {value} for {what}, which must be a multiple of {unit} bytes"
+            )
+    return None
+
+
+def check_gm_access(
+    soc: Soc, access: BufferAccess, alignment: int, whole_blocks: bool
+) -> PendingFault | None:
+    """The fault in an access to `gm`, if any. A chip that copies only whole blocks may go past a buffer's end."""
+    buffer, offset, footprint, writes = access
+    end = buffer.size
+    if whole_blocks and not soc.has_padded_copy:
+        end = max(end, BLOCK) if writes else end + BLOCK - 1
+    if offset < 0 or offset + footprint.end > end:
+        return _outside_buffer(access)
+    if writes and buffer.read_only:
+        return PendingFault(
+            FaultKind.OUT_OF_BOUNDS, f"{access}, but only outputs and workspace can be written"
+        )
+    return _misaligned(access, alignment) if offset % alignment else None
+
+
+def check_on_chip_access(soc: Soc, access: BufferAccess, alignment: int) -> PendingFault | None:
+    buffer, offset, footprint, _ = access
+    usable = soc.usable(buffer.memory)
+    if offset < 0 or offset + footprint.end > buffer.size:
+        return _outside_buffer(access)
+    if buffer.address + offset + footprint.end > usable:
+        reserve = " outside the reserve" if usable < soc.capacity[buffer.memory] else ""
+        bounds = f"{soc.name} has addresses [0, {usable}) in {buffer.memory}{reserve}"
+        return PendingFault(FaultKind.OUT_OF_BOUNDS, f"{access}, but {bounds}")
+    return _misaligned(access, alignment) if (buffer.address + offset) % alignment else None
+
+
+def partial_overlap(source: BufferAccess, destination: BufferAccess) -> PendingFault | None:
+    """A source and a destination must coincide or be disjoint."""
+    here, there = source.buffer.address + source.offset, destination.buffer.address + destination.offset
+    if source.buffer.memory is not destination.buffer.memory:
+        return None
+    if not shared_bytes(source.footprint, here, destination.footprint, there):
+        return None
+    if here != there or not coincide(source.footprint, destination.footprint):
+        return PendingFault(
+            FaultKind.OVERLAP, f"{source} and {destination}; they must coincide or be disjoint"
+        )
+    if overlaps_itself(destination.footprint):
+        cause = "its strides make it read bytes that it has itself written; use an instruction for each step"
+        return PendingFault(FaultKind.OVERLAP, f"{source} and {destination}, and {cause}")
+    return None
+
+
+def first_partial_overlap(found: Sequence[BufferAccess]) -> PendingFault | None:
+    """The first partial overlap of a source with the destination, which is the last access."""
+    return next(filter(None, (partial_overlap(source, found[-1]) for source in found[:-1])), None)
+
+
+def out_of_range(what: str, value: int, most: int | None, soc: Soc) -> PendingFault:
+    allowed = "0 or more" if most is None else f"0 to {most:,}"
+    return PendingFault(FaultKind.LIMIT, f"has {value:,} for {what}, and {soc.name} allows {allowed}")
+
+
+def _outside_buffer(access: BufferAccess) -> PendingFault:
+    buffer = access.buffer
+    return PendingFault(FaultKind.OUT_OF_BOUNDS, f"{access}, but {buffer.name} has bytes [0, {buffer.size})")
+
+
+def _misaligned(access: BufferAccess, alignment: int) -> PendingFault:
+    return PendingFault(
+        FaultKind.MISALIGNED, f"{access}, which must start at a multiple of {alignment} bytes"
+    )

@@ -1,0 +1,147 @@
+"""Works out what happens before what on one core, with a vector clock for each pipe.
+
+It finds deadlocks and misused flags on the way.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from ....hardware.units import Pipe
+from ..events import Event, EventKind, FlagId, describe
+from ..faults import DeviceFault, FaultKind, fault, note
+
+Clock: TypeAlias = tuple[int, ...]
+"""For each pipe, the position of the event up to which its work is known to be done."""
+
+PIPE_INDEX = {pipe: index for index, pipe in enumerate(Pipe)}
+_START: Clock = (-1,) * len(Pipe)
+
+
+class HappensBefore:
+    """Takes a core's events in program order.
+
+    A wait whose flag is clear stalls its pipe. Later events for that pipe queue up until the flag is set.
+    """
+
+    def __init__(self, events: Sequence[Event], core: int, counts_flags: bool) -> None:
+        self.events, self.core, self._counts_flags = events, core, counts_flags
+        self.retired: list[tuple[int, Clock]] = []
+        """The instructions in an order that the flags allow, each with the clock of the work that precedes it."""
+        self._clocks = dict.fromkeys(Pipe, _START)
+        self._scalar_clock = _START
+        """What the scalar unit has waited for, which precedes all that it issues from then on."""
+        self._stalled: dict[Pipe, deque[tuple[int, Clock]]] = {}
+        self._raised: defaultdict[FlagId | None, deque[Clock]] = defaultdict(deque)
+        self._last_set: dict[FlagId | None, int] = {}
+        self._sets: dict[FlagId | None, list[int]] = defaultdict(list)
+        self._waits: dict[FlagId | None, int] = defaultdict(int)
+
+    def issue(self, position: int, check_flags: bool) -> None:
+        decoded = self.events[position].decoded
+        if decoded.flag and check_flags:
+            self._track_flag(position)
+        if decoded.kind is EventKind.BARRIER_ALL:
+            self.require_progress()
+            self._scalar_clock = (position,) * len(Pipe)
+        elif decoded.pipe in self._stalled:
+            self._stalled[decoded.pipe].append((position, self._scalar_clock))
+        elif not self._advance(position, self._scalar_clock):
+            self._stalled[decoded.pipe] = deque([(position, self._scalar_clock)])
+            if decoded.pipe is Pipe.S:
+                self.require_progress()
+        elif self._stalled and decoded.kind is EventKind.SET:
+            self._resume()
+
+    def require_progress(self) -> None:
+        """Reports a deadlock if a pipe is stalled. Call it when the scalar unit can issue nothing more."""
+        if not self._stalled:
+            return
+        first, *others = (
+            self.events[position] for position in sorted(q[0][0] for q in self._stalled.values())
+        )
+        raise fault(
+            FaultKind.DEADLOCK,
+            first.decoded.op,
+            self._stuck(first),
+            *(note(event.decoded.op, self._stuck(event)) for event in others),
+            'note: every wait needs a set that can be reached; prime a loop\'s "buffer free" flags before it',
+        )
+
+    def require_clear_flags(self) -> None:
+        left = [sets[count] for flag, sets in self._sets.items() if (count := self._waits[flag]) < len(sets)]
+        if left:
+            first, *others = (self.events[position] for position in sorted(left))
+            raise fault(
+                FaultKind.FLAG,
+                first.decoded.op,
+                self._left_set(first),
+                *(note(event.decoded.op, self._left_set(event)) for event in others),
+                f"note: it would corrupt the next kernel; add tiling.wait_flag {first.decoded.flag} at the end",
+            )
+
+    def _left_set(self, event: Event) -> str:
+        return (
+            f"{describe(event, self.core)} sets {event.decoded.flag}, which is still set when the kernel ends"
+        )
+
+    def _stuck(self, event: Event) -> str:
+        return f"{describe(event, self.core)} waits for {event.decoded.flag}, which nothing can set any more"
+
+    def _track_flag(self, position: int) -> None:
+        event = self.events[position]
+        flag = event.decoded.flag
+        if event.decoded.kind is EventKind.WAIT:
+            self._waits[flag] += 1
+            self._last_set.pop(flag, None)
+            return
+        if flag in self._last_set and not self._counts_flags:
+            raise self._set_twice(self.events[self._last_set[flag]], event)
+        self._last_set[flag] = position
+        self._sets[flag].append(position)
+
+    def _set_twice(self, first: Event, second: Event) -> DeviceFault:
+        return fault(
+            FaultKind.FLAG,
+            second.decoded.op,
+            f"{describe(second, self.core)} sets {second.decoded.flag} again with no wait between",
+            note(first.decoded.op, f"{describe(first, self.core)} set it first"),
+            "note: a flag is one bit; wait for it before setting it again, or use another id",
+        )
+
+    def _advance(self, position: int, floor: Clock) -> bool:
+        """Takes one event off its pipe, unless it is a wait that must stall."""
+        decoded = self.events[position].decoded
+        clock = self._clocks[decoded.pipe]
+        if floor is not _START:
+            clock = tuple(map(max, clock, floor))
+        if decoded.kind is EventKind.WORK or decoded.kind is EventKind.ALLOC:
+            self.retired.append((position, clock))
+        elif decoded.kind is EventKind.WAIT:
+            if not (raised := self._raised[decoded.flag]):
+                return False
+            seen = raised.popleft()
+            self._clocks[decoded.pipe] = tuple(map(max, clock, seen))
+            if decoded.pipe is Pipe.S:
+                self._scalar_clock = self._clocks[Pipe.S]
+        else:
+            own = PIPE_INDEX[decoded.pipe]
+            clock = (*clock[:own], position, *clock[own + 1 :])
+            if decoded.kind is EventKind.SET:
+                self._raised[decoded.flag].append(clock)
+            else:
+                self._clocks[decoded.pipe] = clock
+        return True
+
+    def _resume(self) -> None:
+        moved = True
+        while moved:
+            moved = False
+            for pipe, queue in list(self._stalled.items()):
+                while queue and self._advance(*queue[0]):
+                    queue.popleft()
+                    moved = True
+                if not queue:
+                    del self._stalled[pipe]

@@ -1,0 +1,114 @@
+"""Finds undefined bytes that decide an address or a branch, or that end up in a result.
+
+Each byte has a mark (see `semantics.marks`), and each instruction's semantics says how marks spread.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from xdsl.ir import Operation
+
+from ....dialects import tiling
+from ....dialects.elements import Array
+from ....dialects.locations import place
+from ....dialects.tiling.footprint import Box, shared_bytes
+from ....hardware.units import BLOCK, Memory
+from ..events import BufferAccess, DecodedOp, DeviceBuffer, MemoryPlace, describe
+from ..execution.memory import NOTHING, DeviceMemory
+from ..execution.tracing import CoreTrace
+from ..faults import DeviceFault, FaultKind, PendingFault, fault
+from ..semantics.base import MarkAction, semantics_of
+from ..semantics.marks import ANY_ORIGIN, CONSTANT, HIGH_HALF, INPUT, LOW_HALF, PAST_THE_END
+
+
+class ShadowMemory:
+    """The marks of every buffer. It is the `MarkTracker` that semantics are given."""
+
+    def __init__(self, memories: DeviceMemory) -> None:
+        self.saw_input_offsets = False
+        """Whether input data decided an offset, so that another run's verdict may differ."""
+        self._memories = memories
+        self._arrays: dict[DeviceBuffer, Array] = {}
+        self._read_only: dict[tuple[int, int], Array] = {}
+        self._origins: dict[Operation, int] = {}
+        self.scalars: dict[Operation, int] = {}
+        self._actions: dict[DecodedOp, MarkAction] = {}
+
+    def __getitem__(self, buffer: DeviceBuffer) -> Array:
+        if buffer not in self._arrays:
+            self._arrays[buffer] = self._new(buffer)
+        return self._arrays[buffer]
+
+    def renew(self, buffers: Iterable[DeviceBuffer]) -> None:
+        """Makes on-chip buffers undefined again."""
+        for buffer in buffers:
+            self[buffer].fill(self.undefined_mark(buffer.op))
+
+    def end_task(self, freed: Iterable[DeviceBuffer]) -> None:
+        self._actions.clear()
+        for buffer in freed:
+            self._arrays.pop(buffer, None)
+
+    def origin(self, mark: int) -> str:
+        if mark == PAST_THE_END:
+            return "loaded from past the end of a buffer"
+        if mark in (LOW_HALF, HIGH_HALF, ANY_ORIGIN):
+            return "never written, or the padding of a load"
+        op = next(op for op, each in self._origins.items() if each == mark)
+        if isinstance(op, tiling.Instruction):
+            return f"the padding of the load at {place(op)}"
+        return f"never written in the buffer from {place(op)}"
+
+    def follow(
+        self, decoded: DecodedOp, in_gm: DeviceBuffer | None, offset: int
+    ) -> Sequence[BufferAccess] | None:
+        """Updates the marks for an instruction that is about to run. Returns its accesses if they depend on data."""
+        if decoded not in self._actions:
+            places = [(self[access.buffer], access.offset) for access in decoded.on_chip]
+            self._actions[decoded] = semantics_of(decoded).bind_marks(places, self)
+        return self._actions[decoded](NOTHING if in_gm is None else self[in_gm], offset)
+
+    def data_places(self, decoded: DecodedOp) -> list[MemoryPlace]:
+        return self._memories.places(decoded)
+
+    def require_defined(self, access: BufferAccess, decides: str) -> None:
+        mark = int(access.footprint.read(self[access.buffer], access.offset).max())
+        if mark > INPUT:
+            cause = f"{access}, which decide {decides} but are undefined: {self.origin(mark)}"
+            raise PendingFault(FaultKind.UNINITIALISED, cause)
+        self.saw_input_offsets |= mark == INPUT
+
+    def undefined_mark(self, origin: Operation) -> int:
+        return self._origins.setdefault(origin, min(PAST_THE_END + 1 + len(self._origins), ANY_ORIGIN))
+
+    def _new(self, buffer: DeviceBuffer) -> Array:
+        if buffer.memory is not Memory.GM:
+            return np.full(len(self._memories.arrays[buffer.index]), self.undefined_mark(buffer.op), np.uint8)
+        given = buffer.read_only or buffer in self._memories.host.initial
+        mark = CONSTANT if buffer.constant is not None else INPUT if given else self.undefined_mark(buffer.op)
+        if buffer.read_only and (mark, buffer.size) in self._read_only:
+            return self._read_only[mark, buffer.size]
+        marks = np.full(buffer.size + BLOCK, mark, np.uint8)
+        marks[buffer.size :] = PAST_THE_END
+        return self._read_only.setdefault((mark, buffer.size), marks) if buffer.read_only else marks
+
+
+def undefined_result(buffer: DeviceBuffer, shadow: ShadowMemory, traces: Sequence[CoreTrace]) -> DeviceFault:
+    """The fault for a result with undefined bytes, at the instruction that last wrote the first of them."""
+    marks = shadow[buffer][: buffer.size]
+    start, byte = int(np.argmax(marks > INPUT)), Box(1)
+    span = buffer.describe(start, start + int(np.argmax(np.append(marks[start:], 0) != marks[start])))
+    problem = f"undefined in a result: {shadow.origin(int(marks[start]))}"
+    for trace in reversed(traces):
+        for event in reversed(trace.events):
+            decoded, written, offset, _ = event
+            if (
+                written is buffer
+                and decoded.gm_writes
+                and shared_bytes(decoded.gm_footprint, offset, byte, start)
+            ):
+                cause = f"{describe(event, trace.core)} leaves {span} {problem}"
+                return fault(FaultKind.UNINITIALISED, decoded.op, cause)
+    return fault(FaultKind.UNINITIALISED, buffer.op, f"{span} are {problem}")

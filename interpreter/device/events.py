@@ -1,0 +1,153 @@
+"""The records that execution, the checks and the timing model share.
+
+A core issues a list of `Event`s. Cores and iterations mostly repeat the same few ops at other `gm` addresses, so
+all of an event but that address is in a `DecodedOp`, which is built and checked once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple, TypeAlias
+
+from xdsl.ir import Operation
+
+from ...dialects import tiling
+from ...dialects.elements import Array
+from ...dialects.tiling.footprint import Box, Footprint
+from ...dialects.tiling.instruction import Values
+from ...hardware.costs import Cost
+from ...hardware.soc import Soc
+from ...hardware.units import Memory, Pipe
+from .faults import DeviceFault, PendingFault, describe_op, fault
+
+
+@dataclass(eq=False, slots=True)
+class DeviceBuffer:
+    """A buffer in `gm`, or one copy of an on-chip buffer."""
+
+    index: int
+    """Its position among all buffers of the program."""
+    name: str
+    memory: Memory
+    size: int
+    op: Operation
+    address: int = 0
+    read_only: bool = False
+    constant: bytes | None = None
+
+    def describe(self, start: int, end: int) -> str:
+        """A range of its bytes, for a message."""
+        span = f"{self.memory} {self.name} bytes [{start}, {end})"
+        if self.memory is Memory.GM:
+            return span
+        return f"{span} (addresses [{self.address + start}, {self.address + end}))"
+
+
+MemoryPlace: TypeAlias = tuple[Array, int]
+"""The bytes of a buffer, and an offset into them."""
+
+
+class EventKind(Enum):
+    WORK = auto()
+    SET = auto()
+    WAIT = auto()
+    BARRIER = auto()
+    BARRIER_ALL = auto()
+    ALLOC = auto()
+    """A `tiling.alloc` in a loop, whose buffer is new each time."""
+
+
+class FlagId(NamedTuple):
+    source: Pipe
+    destination: Pipe
+    event_id: int
+
+    def __str__(self) -> str:
+        return f"{self.source} -> {self.destination} id {self.event_id}"
+
+
+class BufferAccess(NamedTuple):
+    buffer: DeviceBuffer
+    offset: int
+    footprint: Footprint
+    writes: bool
+
+    def __str__(self) -> str:
+        span = self.buffer.describe(self.offset, self.offset + self.footprint.end)
+        return f"{'writes' if self.writes else 'reads'} {span}"
+
+
+class SizedInstruction:
+    """An instruction with numbers for its clauses, which fix its footprints. Its places are still open."""
+
+    def __init__(
+        self, op: tiling.Instruction, soc: Soc, values: Values, problem: PendingFault | None
+    ) -> None:
+        self.op, self.soc, self.values = op, soc, values
+        self.problem = problem
+        """Which limit of the chip it breaks, if any."""
+        self.footprints: Sequence[Footprint | None] = () if self.problem else op.footprints(values)
+        sizes = [footprint.size for footprint in self.footprints if footprint is not None]
+        self.is_idle = problem is not None or (bool(sizes) and not any(sizes))
+        """Whether it does nothing, as with a count of 0."""
+        self._costs: dict[tuple[int, int], Cost] = {}
+
+    def cost(self, gm_offset: int, cores: int) -> Cost:
+        """`gm` buffers start on a line of memory, so the offset decides the alignment."""
+        bits = gm_offset | self.soc.timing.line_bytes
+        key = (bits & -bits, cores)
+        if key not in self._costs:
+            self._costs[key] = Cost(0.0) if self.is_idle else self.op.cost(self.soc, self.values, *key)
+        return self._costs[key]
+
+
+@dataclass(eq=False, slots=True)
+class DecodedOp:
+    """One execution of an op, with everything filled in except its buffer and offset in `gm`."""
+
+    op: Operation
+    kind: EventKind
+    pipe: Pipe
+    sized: SizedInstruction | None = None
+    on_chip: tuple[BufferAccess, ...] = ()
+    """Its accesses to on-chip buffers. On the AI CPU, this has its accesses to `gm`."""
+    gm_position: int | None = None
+    """Which of the instruction's buffers is in `gm`."""
+    gm_footprint: Footprint = field(default_factory=lambda: Box(0))
+    gm_alignment: int = 1
+    gm_writes: bool = False
+    flag: FlagId | None = None
+    allocated: Sequence[DeviceBuffer] = ()
+    problem: PendingFault | None = None
+    """The fault to raise when it is issued."""
+
+
+class Event(NamedTuple):
+    """One op that a core issues."""
+
+    decoded: DecodedOp
+    gm_buffer: DeviceBuffer | None
+    gm_offset: int
+    iterations: tuple[int, ...]
+    """The values of the enclosing loops' variables."""
+
+
+def accesses(event: Event) -> Sequence[BufferAccess]:
+    """An event's accesses, in the order of its buffers. One that depends on data reaches to its buffer's end."""
+    decoded, buffer, offset, _ = event
+    if buffer is None or not decoded.gm_footprint.size:
+        return decoded.on_chip
+    in_gm = BufferAccess(buffer, offset, decoded.gm_footprint, decoded.gm_writes)
+    at = decoded.gm_position
+    return (*decoded.on_chip[:at], in_gm, *decoded.on_chip[at:])
+
+
+def locate(problem: PendingFault, event: Event, core: int) -> DeviceFault:
+    """Completes a fault with the op, the core and the iteration in which it happened."""
+    return fault(problem.kind, event.decoded.op, f"{describe(event, core)} {problem.cause}")
+
+
+def describe(event: Event, core: int) -> str:
+    return describe_op(event.decoded.op, event.decoded.pipe, core, event.iterations)

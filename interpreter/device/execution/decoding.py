@@ -1,0 +1,76 @@
+"""Fills an op's numbers in, and checks it against the chip's limits and its buffers' bounds."""
+
+from __future__ import annotations
+
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from ....dialects import tiling
+from ....dialects.locations import error_at
+from ....dialects.tiling.footprint import Box
+from ....hardware.soc import Soc
+from ....hardware.units import Memory
+from ..checks.operands import check_limits, check_on_chip_access, first_partial_overlap, out_of_range
+from ..events import BufferAccess, DecodedOp, EventKind, FlagId, SizedInstruction
+from ..semantics.base import semantics_class
+
+
+class InstructionDecoder:
+    """Decodes the executions of one instruction, and returns the same object for the same numbers."""
+
+    def __init__(self, op: tiling.Instruction, soc: Soc) -> None:
+        if problem := op.unsupported(soc):
+            raise error_at(op, problem)
+        semantics_class(op)  # an unknown instruction is an error even if it never runs
+        memories = op.memories
+        if memories.count(Memory.GM) > 1 and not op.on_aicpu:
+            raise error_at(
+                op, f"{op.name} has several buffers in gm, and an instruction of a core may have one"
+            )
+        self.op, self.soc, self.pipe = op, soc, op.pipe(soc)
+        self.alignments = op.alignments(soc)
+        self.gm_position = memories.index(Memory.GM) if Memory.GM in memories else None
+        self.on_chip = [(at, op.writes(at)) for at in range(len(memories)) if at != self.gm_position]
+        self._lengths = {keyword: len(entries) for keyword, entries in op.clauses.items()}
+        self.sized = cache(self._size)
+        """Takes the numbers of all clauses, as one tuple."""
+        self.decode = cache(self._decode)
+        """Takes each on-chip buffer followed by its offset, and then the numbers of all clauses."""
+
+    def _size(self, numbers: tuple[int, ...]) -> SizedInstruction:
+        flat = iter(numbers)
+        values = {keyword: tuple(islice(flat, length)) for keyword, length in self._lengths.items()}
+        return SizedInstruction(self.op, self.soc, values, check_limits(self.op, self.soc, values))
+
+    def _decode(self, *arguments: Any) -> DecodedOp:
+        sized = self.sized(arguments[2 * len(self.on_chip) :])
+        decoded = DecodedOp(self.op, EventKind.WORK, self.pipe, sized, problem=sized.problem)
+        if sized.is_idle:
+            return decoded
+        found: list[BufferAccess] = []
+        for (at, writes), buffer, offset in zip(self.on_chip, arguments[::2], arguments[1::2], strict=False):
+            footprint = sized.footprints[at] or Box(max(buffer.size - offset, 1))
+            found.append(BufferAccess(buffer, offset, footprint, writes))
+            decoded.problem = decoded.problem or check_on_chip_access(
+                self.soc, found[-1], self.alignments[at]
+            )
+        decoded.on_chip = tuple(found)
+        if (at := self.gm_position) is not None:
+            decoded.gm_position, decoded.gm_footprint = at, sized.footprints[at] or Box(0)
+            decoded.gm_alignment, decoded.gm_writes = self.alignments[at], self.op.writes(at)
+        elif not decoded.problem and found and found[-1].writes and sized.footprints[-1]:
+            known = [each for each, footprint in zip(found, sized.footprints, strict=True) if footprint]
+            decoded.problem = first_partial_overlap(known)
+        return decoded
+
+
+def decode_flag(op: tiling.FlagOp, soc: Soc, event_id: int) -> DecodedOp:
+    flag = FlagId(op.source.data, op.destination.data, event_id)
+    sets = isinstance(op, tiling.SetFlagOp)
+    decoded = DecodedOp(
+        op, EventKind.SET if sets else EventKind.WAIT, flag.source if sets else flag.destination, flag=flag
+    )
+    if not 0 <= event_id < soc.event_ids:
+        decoded.problem = out_of_range("the event id", event_id, soc.event_ids - 1, soc)
+    return decoded

@@ -1,0 +1,95 @@
+"""The bytes of one run: `gm`, and the memories of the core that is running."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from math import prod
+
+import numpy as np
+
+from ....dialects.elements import Array
+from ....dialects.packing import from_device_bytes, to_device_bytes
+from ....dialects.tensor import tensor_type
+from ....hardware.units import BLOCK, Memory
+from ..events import DecodedOp, DeviceBuffer, Event, MemoryPlace
+from ..semantics.base import Action, semantics_of
+from .host import HostProgram, HostTask
+from .translation import TranslatedKernel
+
+POISON = 0xCD
+"""What a core's memories hold at its start, so that it never sees the data of the core before it."""
+
+NOTHING = np.empty(0, np.uint8)
+
+
+class DeviceMemory:
+    """The bytes of every buffer. Cores run one after another, so they share one array for each on-chip memory.
+
+    Later runs reuse those arrays, and the actions that are bound to them.
+    """
+
+    def __init__(self, host: HostProgram) -> None:
+        self.host = host
+        self.arrays: list[Array] = [NOTHING] * len(host.buffers)
+        """The bytes of each buffer, by its index."""
+        self._on_chip: dict[Memory, Array] = {}
+        self._actions: dict[DecodedOp, Action] = {}
+
+    def begin_run(self, arguments: Sequence[Array]) -> None:
+        host = self.host
+        for buffer, argument in zip(host.arguments, arguments, strict=True):
+            self._give(buffer, to_device_bytes(argument))
+        for buffer in host.by_value.values():
+            if buffer.constant is not None:
+                self._give(buffer, np.frombuffer(buffer.constant, np.uint8))
+            elif not buffer.read_only and buffer not in host.workspaces:
+                self.arrays[buffer.index] = np.zeros(buffer.size + BLOCK, np.uint8)
+        for output, argument in host.initial.items():
+            self.arrays[output.index][: output.size] = self.arrays[argument.index][: output.size]
+
+    def begin(self, task: HostTask, kernel: TranslatedKernel | None) -> None:
+        for buffer in task.used & self.host.workspaces:
+            if self.arrays[buffer.index] is NOTHING:
+                self.arrays[buffer.index] = np.zeros(buffer.size + BLOCK, np.uint8)
+        for buffer in kernel.buffers if kernel else ():
+            if buffer.memory not in self._on_chip:
+                self._on_chip[buffer.memory] = np.empty(self.host.soc.capacity[buffer.memory], np.uint8)
+            memory = self._on_chip[buffer.memory]
+            self.arrays[buffer.index] = memory[buffer.address : buffer.address + buffer.size]
+
+    def begin_core(self, kernel: TranslatedKernel) -> None:
+        for memory, extent in kernel.extent.items():
+            self._on_chip[memory][:extent] = POISON
+
+    def places(self, decoded: DecodedOp) -> list[MemoryPlace]:
+        return [(self.arrays[access.buffer.index], access.offset) for access in decoded.on_chip]
+
+    def apply(self, script: Iterable[Event]) -> None:
+        """Executes these instructions."""
+        arrays, actions = self.arrays, self._actions
+        for decoded, in_gm, offset, _ in script:
+            if decoded not in actions:
+                actions[decoded] = semantics_of(decoded).bind(self.places(decoded))
+            actions[decoded](NOTHING if in_gm is None else arrays[in_gm.index], offset)
+
+    def end(self, task: HostTask) -> list[DeviceBuffer]:
+        """Frees the workspace that no later task uses, and returns it."""
+        freed = [buffer for buffer in task.used if self.host.last_use.get(buffer) is task]
+        for buffer in freed:
+            self.arrays[buffer.index] = NOTHING
+        return freed
+
+    def end_run(self) -> list[Array]:
+        """Returns the results, and releases all `gm` buffers."""
+        found: list[Array] = []
+        for value in self.host.results:
+            tensor, buffer = tensor_type(value), self.host.by_value[value]
+            data, shape = self.arrays[buffer.index][: buffer.size], tensor.static_shape
+            found.append(from_device_bytes(data, tensor.element, prod(shape)).reshape(shape))
+        self.arrays = [NOTHING] * len(self.arrays)
+        return found
+
+    def _give(self, buffer: DeviceBuffer, data: Array) -> None:
+        if not self.host.soc.has_padded_copy:  # a load of whole blocks may read past the end
+            data = np.append(data, np.full(BLOCK, POISON, np.uint8))
+        self.arrays[buffer.index] = data

@@ -1,0 +1,318 @@
+"""Translates a kernel into a Python function that lists the events of one core.
+
+    scf.for %i = %zero to %four step %one {
+      tiling.copy %x[%i * 256] to %a length 256
+    }
+
+becomes, in outline,
+
+    for i in tracer.loop(0, 4, 1):
+        emit(Event(decode(a, 0, 256), x, i * 256, (i,)))
+
+The generated text holds only numbers and names made here. Nothing that a program spells becomes code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from typing import Any, Protocol
+
+import numpy as np
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import IndexType, IntegerAttr, i1, i64
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.utils.hints import isa
+
+from ....dialects import tiling
+from ....dialects.locations import error_at
+from ....dialects.tiling.linear import spell_index
+from ....hardware.units import Memory, Pipe
+from ..events import DecodedOp, DeviceBuffer, Event, EventKind
+from ..faults import FaultKind, PendingScalarFault, fault
+from ..semantics.base import semantics_of
+from .dataflow import backward_slice, block_of, control_and_address_values, work_values
+from .decoding import InstructionDecoder, decode_flag
+from .host import HostProgram, HostTask
+from .index_maths import HELPERS, formula
+
+_CUBE_MEMORIES = frozenset(Memory) - {Memory.GM, Memory.UB}
+
+
+class TranslatedKernel:
+    """A launch, ready to list the events of any of its cores."""
+
+    def __init__(self, task: HostTask, launch: tiling.LaunchOp, host: HostProgram) -> None:
+        self.task, self.op, self.soc, self.cores = task, launch, host.soc, launch.cores.value.data
+        translator = KernelTranslator(host)
+        self.trace: Callable[[Tracer, int], None] = translator.translate(launch)
+        self.semantics = cache(semantics_of)
+        self.buffers = translator.buffers
+        self.loop_sizes = translator.loop_sizes
+        """How many ops the body of each loop has."""
+        self.data_reads = translator.data_reads
+        """The scalar reads from anything but a table. With none, the events do not depend on data."""
+        deciders = backward_slice(control_and_address_values(launch)) if self.data_reads else ()
+        self.decisive = {value.owner for value in deciders}
+        """In a kernel that reads data, the ops whose results affect an address or a branch."""
+        self.extent: dict[Memory, int] = {}
+        """How far into each memory its buffers reach."""
+        for buffer in self.buffers:
+            end = min(buffer.address + buffer.size, self.soc.capacity[buffer.memory])
+            self.extent[buffer.memory] = max(self.extent.get(buffer.memory, 0), end)
+
+    def require_cores(self) -> None:
+        uses_cube = any(buffer.memory in _CUBE_MEMORIES for buffer in self.buffers)
+        most = self.soc.cube_cores if uses_cube else self.soc.vector_cores
+        if not 1 <= self.cores <= most:
+            allowed = f"{self.soc.name} allows 1 to {most} for it"
+            raise fault(FaultKind.LIMIT, self.op, f"this launch asks for {self.cores} cores, and {allowed}")
+
+
+class Tracer(Protocol):
+    """What a translated kernel calls."""
+
+    events: list[Event]
+
+    def loop(
+        self, op: scf.ForOp, start: int, stop: int, step: int, shape: IterationWork | None
+    ) -> Iterable[int]: ...
+
+    def read(self, event: Event) -> int: ...
+
+
+IterationWork = Callable[[Any], Sequence[Any]]
+"""For an array of a loop's indices, the values that decide how much work each of those iterations is."""
+
+
+class KernelTranslator:
+    """Writes the Python text of one kernel. Objects that the text needs go into its global scope."""
+
+    def __init__(self, host: HostProgram) -> None:
+        self.host, self.soc = host, host.soc
+        self.lines: list[str] = []
+        self.scope: dict[str, Any] = {
+            "__builtins__": {},
+            "new": tuple[Any, ...].__new__,
+            "Event": Event,
+            **HELPERS,
+        }
+        self.names: dict[SSAValue, str] = {}
+        self.buffers: list[DeviceBuffer] = []
+        self.loop_sizes: dict[Operation, int] = {}
+        self.data_reads: list[tiling.Instruction] = []
+
+    def translate(self, launch: tiling.LaunchOp) -> Callable[[Tracer, int], None]:
+        self.lines += [
+            f"def kernel(tracer, {self.define(launch.core)}):",
+            " emit, at0 = tracer.events.append, ()",
+        ]
+        self.block(launch.body.block, " ", 0, ())
+        exec(compile("\n".join(self.lines), "<kernel>", "exec"), self.scope)
+        return self.scope["kernel"]
+
+    def constant(self, value: object) -> str:
+        self.scope[name := f"k{len(self.scope)}"] = value
+        return name
+
+    def define(self, value: SSAValue) -> str:
+        return self.names.setdefault(value, f"v{len(self.names)}")
+
+    def name(self, value: SSAValue) -> str:
+        if value not in self.names:
+            buffers, op = self.host.by_value, value.owner
+            found = (
+                [buffers[each] for each in op.buffers] if isinstance(op, tiling.ListOp) else buffers[value]
+            )
+            self.names[value] = self.constant(found)
+        return self.names[value]
+
+    def expression(self, index: tiling.Index) -> str:
+        return spell_index(index, self.name)
+
+    def event(self, decoded: str, depth: int, in_gm: str = "None, 0") -> str:
+        """Python for an `Event`. It calls `tuple.__new__`, which is faster than a named tuple's constructor."""
+        return f"new(Event, ({decoded}, {in_gm}, at{depth}))"
+
+    def block(self, block: Block, indent: str, depth: int, results: Sequence[SSAValue]) -> None:
+        """`results` receive what the block yields, and `depth` counts the loops around it."""
+        self.lines.append(f"{indent}pass")
+        for op in block.ops:
+            if isinstance(op, scf.ForOp):
+                self.loop(op, indent, depth)
+            elif isinstance(op, scf.IfOp):
+                self.lines.append(f"{indent}if {self.name(op.cond)} & 1:")
+                self.block(op.true_region.block, indent + " ", depth, op.results)
+                for otherwise in op.false_region.blocks:
+                    self.lines.append(f"{indent}else:")
+                    self.block(otherwise, indent + " ", depth, op.results)
+            elif isinstance(op, scf.YieldOp):
+                self.assign(op, indent, results, op.operands)
+            elif line := self.statement(op, depth):
+                self.lines.append(indent + line)
+
+    def assign(
+        self, op: Operation, indent: str, targets: Sequence[SSAValue], values: Sequence[SSAValue]
+    ) -> None:
+        if [value.type for value in targets] != [value.type for value in values]:
+            raise error_at(op, "the values that a region yields do not match its results")
+        _require_indices(op, targets)
+        if targets:
+            left, right = ", ".join(map(self.define, targets)), ", ".join(map(self.name, values))
+            self.lines.append(f"{indent}{left} = {right}")
+
+    def loop(self, op: scf.ForOp, indent: str, depth: int) -> None:
+        body = op.body.block
+        index, *carried = body.args
+        _require_indices(op, [index])
+        self.loop_sizes[op] = len(body.ops)
+        self.assign(op, indent, carried, op.iter_args)
+        step = f"{self.constant(partial(_checked_step, op))}({self.name(op.step)}, at{depth})"
+        bounds = f"{self.name(op.lb)}, {self.name(op.ub)}, {step}"
+        header = len(self.lines)
+        self.lines.append(f"{indent} at{depth + 1} = at{depth} + ({self.define(index)},)")
+        self.block(body, indent + " ", depth + 1, carried)
+        shape = [] if carried else self.work_function(body, f"shape{depth}")
+        call = f"tracer.loop({self.constant(op)}, {bounds}, {f'shape{depth}' if shape else None})"
+        self.lines[header:header] = [indent + line for line in (*shape, f"for {self.name(index)} in {call}:")]
+        self.assign(op, indent, op.results, carried)
+
+    def work_function(self, body: Block, name: str) -> list[str]:
+        """The text of a loop's `IterationWork`, or no lines if that cannot be computed before the loop runs."""
+        local = [value for value in backward_slice(work_values(body), body) if block_of(value) is body]
+        needed = backward_slice(local)
+        lines = [f"def {name}({self.name(body.args[0])}):"]
+        for op in body.ops:
+            if needed.isdisjoint(op.results) or isinstance(op, arith.ConstantOp):
+                continue
+            if isinstance(op, tiling.ReadOp) and op not in self.data_reads:
+                table = self.constant(partial(_look_up, self.host.by_value[op.source.buffer], op))
+                offset = self.expression(op.source.offset)
+                lines.append(f" {self.name(op.result)} = {table}({offset})")
+            elif text := formula(op):
+                lines.append(f" {self.name(op.results[0])} = {text.format(*map(self.name, op.operands))}")
+            else:
+                return []
+        return [*lines, f" return [{', '.join(sorted(map(self.name, local)))}]"]
+
+    def statement(self, op: Operation, depth: int) -> str | None:
+        match op:
+            case tiling.Instruction():
+                return self.instruction(op, depth)
+            case tiling.FlagOp():
+                self.require_pipes(op, op.source.data, op.destination.data)
+                decode = self.constant(cache(partial(decode_flag, op, self.soc)))
+                return f"emit({self.event(f'{decode}({self.expression(op.event_id)})', depth)})"
+            case tiling.BarrierOp():
+                barrier = (
+                    DecodedOp(op, EventKind.BARRIER, op.pipe.data)
+                    if op.pipe
+                    else DecodedOp(op, EventKind.BARRIER_ALL, Pipe.S)
+                )
+                self.require_pipes(op, barrier.pipe)
+                return f"emit({self.event(self.constant(barrier), depth)})"
+            case tiling.AllocOp():
+                decoded = DecodedOp(op, EventKind.ALLOC, Pipe.S, allocated=self.allocate(op))
+                return f"emit({self.event(self.constant(decoded), depth)})" if depth else None
+            case tiling.SlotOp() | tiling.PickOp():
+                return f"{self.define(op.result)} = {self.choice(op, depth)}"
+            case arith.ConstantOp() if isa(op.value, IntegerAttr):
+                _require_indices(op, op.results)
+                number = op.value.value.data
+                self.names[op.result] = f"({number & 1 if op.result.type == i1 else number})"
+                return None
+            case _:
+                return self.index_maths(op, depth)
+
+    def require_pipes(self, op: Operation, *pipes: Pipe) -> None:
+        for pipe in pipes:
+            if not self.soc.has_pipe(pipe):
+                raise error_at(op, f"{self.soc.name} has no pipe {pipe.name}")
+
+    def choice(self, op: tiling.SlotOp | tiling.PickOp, depth: int) -> str:
+        choices, index = self.name(op.choices), self.expression(op.index)
+        if isinstance(alloc := op.choices.owner, tiling.AllocOp):
+            copies = alloc.copies.value.data
+            return choices if copies == 1 else f"{choices}[({index}) % {copies}]"
+        return f"{self.constant(partial(_pick, op))}({choices}, {index}, at{depth})"
+
+    def index_maths(self, op: Operation, depth: int) -> str:
+        text = formula(op)
+        if text is None:
+            raise error_at(op, f"a kernel cannot run {op.name}; it has scf.for, scf.if and integer arith ops")
+        _require_indices(op, [*op.operands, *op.results])
+        operands = list(map(self.name, op.operands))
+        divides = "//" in text or "%" in text or "divide" in text
+        if divides and not (isinstance(op.operands[1].owner, arith.ConstantOp) and operands[1] != "(0)"):
+            operands[1] = f"{self.constant(partial(_divisor, op))}({operands[1]}, at{depth})"
+        return f"{self.define(op.results[0])} = {text.format(*operands)}"
+
+    def instruction(self, op: tiling.Instruction, depth: int) -> str:
+        decoder = InstructionDecoder(op, self.soc)
+        places = [f"{self.name(place.buffer)}, {self.expression(place.offset)}" for place in op.places]
+        in_gm = "None, 0" if decoder.gm_position is None else places.pop(decoder.gm_position)
+        numbers = [self.expression(index) for indices in op.clauses.values() for index in indices]
+        event = self.event(f"{self.constant(decoder.decode)}({', '.join(places + numbers)})", depth, in_gm)
+        if not op.results:
+            return f"emit({event})"
+        if not isinstance(op.buffers[0].owner, tiling.TableOp):
+            self.data_reads.append(op)
+        return f"{self.define(op.results[0])} = tracer.read({event})"
+
+    def allocate(self, op: tiling.AllocOp) -> list[DeviceBuffer]:
+        name, count = op.result.name_hint or "buffer", op.copies.value.data
+        if op.address is None or op.address.value.data < 0:
+            raise error_at(
+                op, f"%{name} needs an address of 0 or more: give it `at N`, or run tiling-allocate"
+            )
+        if op.size.value.data > (capacity := self.soc.capacity[op.memory]):
+            has = f"{self.soc.name} has {capacity:,} in {op.memory}"
+            raise error_at(op, f"out-of-bounds: %{name} takes {op.size.value.data:,} bytes, and {has}")
+        copies = [
+            self.host.add(
+                f"{name}[{copy}]" if count > 1 else name,
+                op.memory,
+                op.size.value.data,
+                op,
+                op.address.value.data + copy * op.pitch(self.soc),
+            )
+            for copy in range(count)
+        ]
+        self.buffers += copies
+        self.names[op.result] = self.constant(copies if count > 1 else copies[0])
+        return copies
+
+
+def _require_indices(op: Operation, values: Iterable[SSAValue]) -> None:
+    for value in values:
+        if value.type not in (IndexType(), i1, i64):
+            raise error_at(op, f"a kernel computes with index, i64 and i1 values, not {value.type}")
+
+
+def _checked_step(op: Operation, step: int, iterations: Sequence[int]) -> int:
+    if step <= 0:
+        cause = f"has a step of {step}, so it would never end; steps are 1 or more"
+        raise PendingScalarFault(FaultKind.LIMIT, cause, op, iterations)
+    return step
+
+
+def _pick(
+    op: Operation, buffers: Sequence[DeviceBuffer], index: int, iterations: Sequence[int]
+) -> DeviceBuffer:
+    if not 0 <= index < len(buffers):
+        cause = f"asks for buffer {index} of a list with [0, {len(buffers)})"
+        raise PendingScalarFault(FaultKind.OUT_OF_BOUNDS, cause, op, iterations)
+    return buffers[index]
+
+
+def _divisor(op: Operation, value: int, iterations: Sequence[int]) -> int:
+    if not value:
+        raise PendingScalarFault(FaultKind.LIMIT, "divides by 0", op, iterations)
+    return value
+
+
+def _look_up(table: DeviceBuffer, op: tiling.ReadOp, offsets: Any) -> Any:
+    """Entries of a table, for an `IterationWork`. Offsets are clipped: the read itself reports one out of range."""
+    size, data = op.element.size, (table.constant or b"") + bytes(8)
+    entries = np.frombuffer(data, op.element.dtype, len(data) // size)
+    return entries.take(offsets // size, mode="clip").astype(np.int64)

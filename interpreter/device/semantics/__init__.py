@@ -1,0 +1,21 @@
+"""What instructions do to bytes: the interface, and a module for each family of the built-in instructions."""
+
+from ..faults import FaultKind, PendingFault
+from . import copies, cube, scalar, shuffles, vector
+from .base import Action, ArraySemantics, MarkAction, MarkTracker, Semantics, implements
+
+__all__ = [
+    "Action",
+    "ArraySemantics",
+    "FaultKind",
+    "MarkAction",
+    "MarkTracker",
+    "PendingFault",
+    "Semantics",
+    "copies",
+    "cube",
+    "implements",
+    "scalar",
+    "shuffles",
+    "vector",
+]

@@ -1,0 +1,89 @@
+"""The time that a byte of `gm` takes, which depends on whether L2 holds it and on how many cores read it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import repeat
+
+from ....hardware.costs import write_ns_per_byte
+from ....hardware.soc import Soc
+from ..events import DeviceBuffer
+from ..execution.tracing import CoreTrace
+from .sampling import SampledTrace
+
+
+def weights_of(trace: CoreTrace) -> Sequence[int] | repeat[int]:
+    return trace.weights if isinstance(trace, SampledTrace) else repeat(1)
+
+
+class GmTraffic:
+    """The `gm` bytes of one launch."""
+
+    def __init__(self, traces: Sequence[CoreTrace]) -> None:
+        self.read: Counter[DeviceBuffer] = Counter()
+        self.written: Counter[DeviceBuffer] = Counter()
+        self._bypassed = 0
+        self._first_reads: Counter[tuple[DeviceBuffer, int]] = Counter()
+        self._readers: Counter[DeviceBuffer] = Counter()
+        for trace in traces:
+            first: dict[DeviceBuffer, int] = {}
+            for (decoded, buffer, offset, _), weight in zip(trace.events, weights_of(trace), strict=False):
+                if buffer is None:
+                    continue
+                size = decoded.gm_footprint.size * weight
+                (self.written if decoded.gm_writes else self.read)[buffer] += size
+                if not decoded.gm_writes:
+                    first.setdefault(buffer, offset)
+                    self._bypassed += size if decoded.sized and decoded.sized.op.bypasses_l2 else 0
+            self._first_reads.update(first.items())
+            self._readers.update(first.keys())
+
+    @property
+    def reads_again(self) -> bool:
+        return any(size > buffer.size for buffer, size in self.read.items())
+
+    def ns_per_byte(
+        self, soc: Soc, typical: CoreTrace, resident: Collection[DeviceBuffer]
+    ) -> tuple[float, float]:
+        """The mean time of a byte that is read, and of one written. `resident` is what earlier launches left in L2."""
+        timing = soc.timing
+        distances, cores = _reuse_distances(typical), typical.kernel.cores
+        in_lockstep = {
+            buffer for (buffer, _), count in self._first_reads.items() if count == self._readers[buffer]
+        }
+        time, brought = 0.0, 0
+        for buffer, size in self.read.items():
+            once, again = min(size, buffer.size), max(size - buffer.size, 0)
+            time += once / (timing.l2_gbps if buffer in resident else timing.memory_read_gbps)
+            brought += 0 if buffer in resident else once
+            if buffer not in distances:
+                time += again / (
+                    timing.memory_read_gbps * timing.shared_read_efficiency[buffer in in_lockstep]
+                )
+            elif min(distances[buffer] * cores, buffer.size) <= soc.l2_bytes:
+                time += again / timing.l2_gbps
+            else:
+                time += again / timing.memory_read_gbps
+        brought = max(brought - self._bypassed, 0) + self.written.total()
+        return time / max(self.read.total(), 1), write_ns_per_byte(soc, brought)
+
+
+def fair_shares(demands: Sequence[float]) -> list[float]:
+    """The factor by which each core's transfers slow down, if the cores that are still running share evenly."""
+    factors, served = dict[float, float](), 0.0
+    for rank, demand in enumerate(sorted(demands)):
+        factors.setdefault(demand, served / demand + len(demands) - rank if demand else 1.0)
+        served += demand
+    return [factors[demand] for demand in demands]
+
+
+def _reuse_distances(trace: CoreTrace) -> dict[DeviceBuffer, int]:
+    """For each buffer that a core reads twice at one offset, the bytes that it reads in between."""
+    seen, distances, total = dict[tuple[DeviceBuffer, int], int](), dict[DeviceBuffer, int](), 0
+    for (decoded, buffer, offset, _), weight in zip(trace.events, weights_of(trace), strict=False):
+        if buffer is not None and not decoded.gm_writes:
+            if (earlier := seen.setdefault((buffer, offset), total)) < total:
+                distances.setdefault(buffer, total - earlier)
+            total += decoded.gm_footprint.size * weight
+    return distances

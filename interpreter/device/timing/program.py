@@ -1,0 +1,115 @@
+"""Adds up the times of a program's tasks into its report and its timeline."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ....dialects.locations import place
+from ....hardware.costs import aicpu_ns
+from ....hardware.units import Memory
+from ..events import DeviceBuffer
+from ..execution.aicpu import AiCpuTask
+from ..execution.host import HostProgram
+from ..execution.tracing import CoreTrace, InstructionBudget
+from ..execution.translation import TranslatedKernel
+from ..report import BufferSpan, LaunchTimeline, Report, Span
+from .launch import CoreTime, LaunchTime, time_launch
+
+
+class ProgramTime:
+    def __init__(self, host: HostProgram, budget: InstructionBudget) -> None:
+        self._host, self._budget = host, budget
+        self._tasks: list[LaunchTime | AiCpuTask] = []
+        self._resident: dict[DeviceBuffer, int] = {}
+        """What earlier launches wrote that L2 still holds, the oldest first."""
+
+    def add_launch(self, kernel: TranslatedKernel, traces: Sequence[CoreTrace]) -> None:
+        launch = time_launch(kernel, traces, self._resident, self._budget)
+        self._tasks.append(launch)
+        soc = self._host.soc
+        room = soc.timing.l2_write_share * soc.l2_bytes - launch.traffic.read.total()
+        self._resident |= launch.traffic.written
+        while self._resident and sum(self._resident.values()) > room:
+            del self._resident[next(iter(self._resident))]
+
+    def add_aicpu(self, task: AiCpuTask) -> None:
+        self._tasks.append(task)
+
+    def report(self) -> Report:
+        soc = self._host.soc
+        launches = [task for task in self._tasks if isinstance(task, LaunchTime)]
+        others = [task for task in self._tasks if isinstance(task, AiCpuTask)]
+        read = sum(each.traffic.read.total() for each in launches)
+        read += sum(each.traffic(writes=False) for each in others)
+        written = sum(each.traffic.written.total() for each in launches)
+        written += sum(each.traffic(writes=True) for each in others)
+        time_ns = sum(map(self._duration_ns, self._tasks))
+        shares = Counter({"AI CPU": round(sum(map(self._duration_ns, others)))})
+        for launch in launches:
+            shares.update({pipe.name: ns for pipe, ns in launch.busy_ns().items()})
+        return Report(
+            soc=soc.name,
+            launches=len(launches),
+            aicpu_tasks=len(others),
+            gm_read_bytes=read,
+            gm_write_bytes=written,
+            ub_peak_bytes=max((launch.kernel.extent.get(Memory.UB, 0) for launch in launches), default=0),
+            workspace_bytes=self._host.workspace_bytes,
+            time_us=time_ns / 1000,
+            time_basis=soc.timing.basis,
+            bottleneck=max(+shares, key=shares.__getitem__, default=""),
+            launch_share=sum(launch.overhead_ns for launch in launches) / time_ns if time_ns else 0.0,
+            bandwidth_share=(read + written) / time_ns / soc.timing.memory_read_gbps if time_ns else 0.0,
+        )
+
+    def timeline(self) -> Iterator[LaunchTimeline]:
+        start = 0.0
+        for task in self._tasks:
+            end = start + self._duration_ns(task) / 1000
+            if isinstance(task, AiCpuTask):
+                plan = tuple(f"{sized.op.name} {sized.op.spell_words()}" for sized, _ in task.work)
+                yield LaunchTimeline("AI CPU", plan, 0, start, end, (), (), shortened=False)
+            else:
+                yield launch_timeline(task, start, end)
+            start = end
+
+    def _duration_ns(self, task: LaunchTime | AiCpuTask) -> float:
+        if isinstance(task, AiCpuTask):
+            return aicpu_ns(self._host.soc, task.elements)
+        return task.overhead_ns + task.slowest.end_ns
+
+
+def launch_timeline(launch: LaunchTime, start_us: float, end_us: float) -> LaunchTimeline:
+    op, begin_us = launch.kernel.op, start_us + launch.overhead_ns / 1000
+    return LaunchTimeline(
+        name=op.kernel_name.data,
+        plan=tuple(line.data for line in op.plan),
+        cores=launch.kernel.cores,
+        start_us=start_us,
+        end_us=end_us,
+        spans=tuple(_spans(launch, begin_us)),
+        buffers=tuple(_lifetimes(launch.slowest, begin_us)),
+        shortened=any(core.end_ns != core.played.end for core in launch.cores),
+    )
+
+
+def _spans(launch: LaunchTime, begin_us: float) -> Iterator[Span]:
+    for number, core in enumerate(launch.cores):
+        for position, start, end in core.played.spans:
+            decoded = core.trace.events[position].decoded
+            name = f"{decoded.op.name} {decoded.sized.op.spell_words() if decoded.sized else ''}".strip()
+            yield Span(
+                number, decoded.pipe, begin_us + start / 1000, begin_us + end / 1000, name, place(decoded.op)
+            )
+
+
+def _lifetimes(core: CoreTime, begin_us: float) -> Iterator[BufferSpan]:
+    lives: dict[DeviceBuffer, tuple[float, float]] = {}
+    for position, start, end in core.played.spans:
+        for access in core.trace.events[position].decoded.on_chip:
+            first, last = lives.get(access.buffer, (start, end))
+            lives[access.buffer] = min(first, start), max(last, end)
+    for buffer, (first, last) in lives.items():
+        times = begin_us + first / 1000, begin_us + last / 1000
+        yield BufferSpan(buffer.name, buffer.memory, buffer.address, buffer.size, *times, place(buffer.op))

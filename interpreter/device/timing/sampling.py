@@ -1,0 +1,85 @@
+"""Lists a core's events without data, keeping only a few iterations of each long loop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from xdsl.dialects import scf
+
+from ..execution.tracing import CoreTrace, InstructionBudget, trip_count
+from ..execution.translation import IterationWork, TranslatedKernel
+
+_PAIR = 2
+"""Iterations are kept and skipped in pairs, so that double buffers and their flags still alternate."""
+
+_MAX_CLASSIFIED = 1 << 24
+
+
+class SampledTrace(CoreTrace):
+    """A trace that groups a loop's iterations by their amount of work, and keeps `pairs` pairs of each group.
+
+    Each event has a weight, the number of events that it stands for, so weighted totals are exact.
+    """
+
+    def __init__(
+        self, kernel: TranslatedKernel, core: int, budget: InstructionBudget, pairs: int, longest: int
+    ) -> None:
+        """Loops of up to `longest` iterations are kept whole."""
+        super().__init__(kernel, core, budget, check_flags=False)
+        self.pairs, self.longest = pairs, longest
+        self.is_shortened = False
+        self._weights: list[int] = []
+
+    @property
+    def weights(self) -> list[int]:
+        self._weights += [1] * (len(self.events) - len(self._weights))
+        return self._weights
+
+    def loop(
+        self, op: scf.ForOp, start: int, stop: int, step: int, shape: IterationWork | None
+    ) -> Iterable[int]:
+        trips = trip_count(start, stop, step)
+        kept = None if shape is None or trips <= self.longest else self._choose(start, step, trips, shape)
+        if kept is None:
+            return super().loop(op, start, stop, step, shape)
+        self.is_shortened = True
+        self.budget.spend(len(kept) * self.kernel.loop_sizes[op], op)
+        return self._weighted(kept)
+
+    def _choose(
+        self, start: int, step: int, trips: int, shape: IterationWork
+    ) -> list[tuple[int, int]] | None:
+        """The indices to keep, each with its weight."""
+        total = trips // _PAIR
+        with np.errstate(all="ignore"):
+            is_uniform = not shape(np.array([start]))
+        if is_uniform:
+            classes = [(list(range(min(total, self.pairs))), total)]
+        elif trips > _MAX_CLASSIFIED:
+            return None
+        else:
+            indices = start + step * np.arange(total * _PAIR)
+            with np.errstate(all="ignore"):
+                keys = np.stack(np.broadcast_arrays(indices, *shape(indices))[1:], axis=1).reshape(total, -1)
+            order = np.lexsort(keys.T)
+            breaks = np.flatnonzero((keys[order[1:]] != keys[order[:-1]]).any(axis=1)) + 1
+            classes = [(members[: self.pairs].tolist(), len(members)) for members in np.split(order, breaks)]
+        # Spread a group's weight evenly over the pairs kept, as their addresses may differ in alignment.
+        weights = {
+            pair: (count + rank) // len(members)
+            for members, count in classes
+            for rank, pair in enumerate(members)
+        }
+        kept = [
+            (pair * _PAIR + half, weight) for pair, weight in sorted(weights.items()) for half in range(_PAIR)
+        ]
+        kept += [(trip, 1) for trip in range(total * _PAIR, trips)]
+        return [(start + trip * step, weight) for trip, weight in kept]
+
+    def _weighted(self, kept: list[tuple[int, int]]) -> Iterator[int]:
+        for index, weight in kept:
+            first = len(self.events)
+            yield index
+            if weight > 1:
+                self.weights[first:] = [each * weight for each in self.weights[first:]]
