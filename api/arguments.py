@@ -1,18 +1,21 @@
 """Matches the arrays that a caller gives to the arguments of a function."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Generator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
+from xdsl.utils.exceptions import VerifyException
 
-from ..dialects.binding import size_names
+from ..dialects.binding import size_names, spell_binding
 from ..dialects.elements import Array, Element
-from ..dialects.locations import printable
+from ..dialects.guards import Guard, bind_guards, guards_of
+from ..dialects.locations import place, printable
 from ..dialects.signature import argument_names
-from ..dialects.sizes import sole_name, spell, substitute
+from ..dialects.sizes import Size, sole_name, spell, substitute
 from ..dialects.tensor import TensorType, static, tensor_type, unbound
 from ..hardware.errors import CompileError, InputError, suggest
 from ..transforms.ascend.bind_sizes import check_names
@@ -25,11 +28,15 @@ class Signature:
     names: tuple[str, ...]
     types: tuple[TensorType, ...]
     size_names: frozenset[str]
+    guards: tuple[Guard, ...]
+    place: str
+    """Where the function is, for messages."""
 
     @staticmethod
     def of(function: FuncOp) -> "Signature":
         types = tuple(map(tensor_type, function.args))
-        return Signature(tuple(argument_names(function)), types, frozenset(size_names(function)))
+        names, sizes = tuple(argument_names(function)), frozenset(size_names(function))
+        return Signature(names, types, sizes, guards_of(function), place(function))
 
     def checked_sizes(self, sizes: Mapping[str, Any] | None) -> dict[str, int]:
         sizes = sizes or {}
@@ -57,6 +64,8 @@ class Signature:
         self.require_bound(bound)
         for index, array in enumerate(arrays):
             self.check(index, array, bound)
+        with self._refusing(bound):
+            bind_guards(self.guards, bound)
         return [np.require(array, array.dtype.newbyteorder("="), ["C", "A"]) for array in arrays], bound
 
     def bind(self, arrays: Mapping[int, Array], sizes: Mapping[str, int]) -> dict[str, int]:
@@ -72,14 +81,23 @@ class Signature:
 
     def bound_type(self, index: int, sizes: Mapping[str, int]) -> TensorType:
         """The type of the array that an argument takes."""
-        shape = static(substitute(extent, sizes) for extent in self.types[index].shape)
-        return self.types[index].with_(shape=shape)
+        return self.types[index].with_(shape=static(self._shape(index, sizes)))
 
     def check(self, index: int, array: Array, sizes: Mapping[str, int]) -> None:
-        expected = self.types[index]
-        shape = tuple(substitute(extent, sizes) for extent in expected.shape)
+        expected, shape = self.types[index], self._shape(index, sizes)
         if array.shape != shape or Element.from_dtype(array.dtype) is not expected.element:
             raise self._mismatch(index, array, sizes)
+
+    def _shape(self, index: int, sizes: Mapping[str, int]) -> tuple[Size, ...]:
+        with self._refusing(sizes):
+            return tuple(substitute(extent, sizes) for extent in self.types[index].shape)
+
+    @contextmanager
+    def _refusing(self, sizes: Mapping[str, int]) -> Generator[None]:
+        try:
+            yield
+        except VerifyException as error:
+            raise InputError(f"{self.place}: error: with {spell_binding(sizes)}, {error}") from None
 
     def _as_array(self, index: int, value: Any) -> Array:
         try:
@@ -92,7 +110,7 @@ class Signature:
 
     def _mismatch(self, index: int, array: Array, sizes: Mapping[str, int]) -> InputError:
         expected, given = self.types[index], Element.from_dtype(array.dtype)
-        shape = tuple(substitute(extent, sizes) for extent in expected.shape)
+        shape = self._shape(index, sizes)
         wanted = spell(expected.shape) + ("" if shape == expected.shape else f" = {spell(shape)}")
         return InputError(
             f"error: argument '{printable(self.names[index])}' must have shape {wanted} and type "

@@ -22,7 +22,7 @@ def from_torch(module: Any, args: Sequence[Any], dynamic_shapes: Any = None) -> 
     The parameters are those of `torch.export.export`. The function takes the tensors in `args`, in order.
     """
     if find_spec("torch") is None:
-        raise CompileError("error: from_torch needs the torch package: install xdsl-ascend[torch]")
+        raise CompileError("error: from_torch needs the torch package: pip install torch")
     from ..interop.torch.exported import import_module
 
     return import_module(module, args, dynamic_shapes)

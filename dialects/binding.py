@@ -9,14 +9,15 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 from xdsl.utils.exceptions import VerifyException
 
+from .guards import bind_guards, guards_of, set_guards
 from .locations import error_at
 from .sizes import Size, names, substitute
 from .tensor import SizesAttr, TensorType
 
 
 def size_names(function: FuncOp) -> set[str]:
-    """The names that the function's types and ops use."""
-    found: set[str] = set()
+    """The names that the function's types, ops and guards use."""
+    found = {name for guard in guards_of(function) for name in guard.names}
 
     def note(size: Size) -> Size:
         found.update(() if isinstance(size, int) else names(size))
@@ -29,7 +30,7 @@ def size_names(function: FuncOp) -> set[str]:
 
 
 def bind_sizes(function: FuncOp, values: Mapping[str, int]) -> None:
-    """Puts these numbers for their names, and verifies each op again. Other names stay."""
+    """Puts these numbers for their names, checks the guards and verifies each op again. Other names stay."""
 
     @cache
     def bound(attribute: Attribute) -> Attribute:
@@ -37,6 +38,8 @@ def bind_sizes(function: FuncOp, values: Mapping[str, int]) -> None:
 
     for op in function.walk():
         try:
+            if op is function:
+                set_guards(function, bind_guards(guards_of(function), values))
             op.properties = {key: bound(value) for key, value in op.properties.items()}
             op.attributes = {key: bound(value) for key, value in op.attributes.items()}
             for value in (*op.results, *(function.args if op is function else ())):
@@ -44,8 +47,11 @@ def bind_sizes(function: FuncOp, values: Mapping[str, int]) -> None:
                 value._type = bound(value.type)  # pyright: ignore[reportPrivateUsage]
             op.verify_()
         except VerifyException as error:
-            given = ", ".join(f"{name} = {value}" for name, value in sorted(values.items()))
-            raise error_at(op, f"with {given}, {error}") from None
+            raise error_at(op, f"with {spell_binding(values)}, {error}") from None
+
+
+def spell_binding(values: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in sorted(values.items()))
 
 
 def _map_sizes(attribute: Attribute, change: Callable[[Size], Size]) -> Attribute:

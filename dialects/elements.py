@@ -97,7 +97,7 @@ class Element(Enum):
             return np.dtype(getattr(import_module(self._module), self.numpy_name))
         except ImportError:
             raise CompileError(
-                f"error: values of type {self} need the en_dtypes package: install xdsl-ascend[hif8]"
+                f"error: values of type {self} need the en_dtypes package: pip install en_dtypes"
             ) from None
 
     def bytes_for(self, count: int) -> int:

@@ -3,16 +3,18 @@
 from xdsl.parser import AttrParser
 from xdsl.utils.exceptions import VerifyException
 
-from .sizes import Size, symbol, total
+from .sizes import MAX_SIZE as MAX_SIZE
+from .sizes import Derivation, Size, ceil_divide, derive, floor_divide, require_64_bits, symbol, total
 
 MAX_NESTING = 32
 MAX_EXPANDED_TERMS = 1000
-MAX_SIZE = 2**63 - 1
 RESERVED_WORDS = ("floordiv", "ceildiv")
+
+_FUNCTIONS = (Derivation.MIN, Derivation.MAX, Derivation.BROADCAST)
 
 
 def parse_sizes(parser: AttrParser) -> tuple[Size, ...]:
-    """A list such as `[n, 2*m + 1]`."""
+    """A list such as `[n, 2*m + 1, min(n floordiv 2, 512)]`."""
     return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: parse_size(parser)))
 
 
@@ -33,10 +35,9 @@ def _sum(parser: AttrParser, depth: int) -> Size:
 
 def _product(parser: AttrParser, depth: int) -> Size:
     size = _factor(parser, depth)
-    while parser.parse_optional_punctuation("*"):
-        size = _bounded(_expanded(size, _factor(parser, depth)))
-    if word := parser.parse_optional_keyword_in(RESERVED_WORDS):
-        raise VerifyException(f"'{word}' is reserved: a size is a polynomial, so give the quotient a name")
+    while word := parser.parse_optional_punctuation("*") or parser.parse_optional_keyword_in(RESERVED_WORDS):
+        combine = {"*": _expanded, "floordiv": floor_divide, "ceildiv": ceil_divide}[word]
+        size = require_64_bits(combine(size, _factor(parser, depth)))
     return size
 
 
@@ -52,7 +53,7 @@ def _expanded(a: Size, b: Size) -> Size:
 
 def _factor(parser: AttrParser, depth: int) -> Size:
     if (number := parser.parse_optional_integer(allow_boolean=False, allow_negative=False)) is not None:
-        return _bounded(number)
+        return require_64_bits(number)
     if depth > MAX_NESTING:
         raise VerifyException(f"a size is nested more than {MAX_NESTING} deep")
     if parser.parse_optional_punctuation("-"):
@@ -66,11 +67,8 @@ def _factor(parser: AttrParser, depth: int) -> Size:
     )
     if name in RESERVED_WORDS:
         raise VerifyException(f"'{name}' is reserved and cannot name a size")
+    if name in _FUNCTIONS and parser.parse_optional_punctuation("("):
+        operands = parser.parse_comma_separated_list(parser.Delimiter.NONE, lambda: _sum(parser, depth + 1))
+        parser.parse_punctuation(")")
+        return derive(Derivation(name), operands)
     return symbol(name)
-
-
-def _bounded(size: Size) -> Size:
-    factors = [size] if isinstance(size, int) else [factor for _, factor in size.terms]
-    if any(abs(factor) > MAX_SIZE for factor in factors):
-        raise VerifyException("a size does not fit in 64 bits")
-    return size

@@ -1,22 +1,29 @@
 """Sizes that may be symbolic: integer polynomials over names that stand for 0 or more.
 
-A constant size is a plain `int`, and ordinary operators work on any mix of the two kinds.
+A constant size is a plain `int`, and ordinary operators work on any mix of the two kinds. What no polynomial can
+say, such as `n floordiv 2` or `min(n, 512)`, is a `Derived` size, which takes the place of a name in one. It too
+is always 0 or more, because whatever could make it negative is moved outside: `max(n - 1, 0)` is `max(n, 1) - 1`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from enum import Enum, auto
-from math import prod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+from functools import total_ordering
+from math import gcd
 from typing import TypeAlias
 
 from xdsl.utils.exceptions import VerifyException
 
 MAX_TERMS = 50_000
 MAX_DEGREE = 64
+MAX_SIZE = 2**63 - 1
+MAX_DERIVED_DEPTH = 10
+MAX_DERIVED_LENGTH = 4000
 
-Monomial: TypeAlias = tuple[str, ...]
+_MAX_CASES = 4
+"""The most operands of a `min` or `max` that a proof goes through, one by one."""
 
 
 class Proof(Enum):
@@ -25,6 +32,35 @@ class Proof(Enum):
     YES = auto()
     NO = auto()
     UNKNOWN = auto()
+
+
+class Derivation(StrEnum):
+    FLOORDIV = auto()
+    MIN = auto()
+    MAX = auto()
+    BROADCAST = auto()
+
+
+@total_ordering
+@dataclass(frozen=True)
+class Derived:
+    """A function of sizes. `floor_divide`, `minimum`, `maximum` and `broadcast` make them, in canonical form."""
+
+    text: str
+    derivation: Derivation = field(compare=False)
+    operands: tuple[Size, ...] = field(compare=False)
+    depth: int = field(compare=False)
+
+    def __lt__(self, other: Factor) -> bool:
+        """Names come first."""
+        return isinstance(other, Derived) and self.text < other.text
+
+    def __str__(self) -> str:
+        return f"({self.text})" if self.derivation is Derivation.FLOORDIV else self.text
+
+
+Factor: TypeAlias = str | Derived
+Monomial: TypeAlias = tuple[Factor, ...]
 
 
 @dataclass(frozen=True)
@@ -57,12 +93,26 @@ class Polynomial:
 
     __rmul__ = __mul__
 
+    def __floordiv__(self, other: Size) -> Size:
+        return floor_divide(self, other)
+
+    def __rfloordiv__(self, other: Size) -> Size:
+        return floor_divide(other, self)
+
+    def __mod__(self, other: Size) -> Size:
+        return self - other * (self // other)
+
+    def __rmod__(self, other: Size) -> Size:
+        return other - self * (other // self)
+
     def __str__(self) -> str:
+        if isinstance(sole := _sole_factor(self), Derived):
+            return sole.text
         parts: list[str] = []
         for monomial, factor in self.terms:
             number = [str(abs(factor))] if abs(factor) != 1 or not monomial else []
             sign = (" - " if factor < 0 else " + ") if parts else ("-" if factor < 0 else "")
-            parts.append(sign + "*".join([*number, *monomial]))
+            parts.append(sign + "*".join([*number, *map(str, monomial)]))
         return "".join(parts)
 
     __repr__ = __str__
@@ -71,7 +121,7 @@ class Polynomial:
 Size: TypeAlias = int | Polynomial
 
 
-def symbol(name: str) -> Polynomial:
+def symbol(name: Factor) -> Polynomial:
     return Polynomial((((name,), 1),))
 
 
@@ -88,26 +138,128 @@ def product(sizes: Iterable[Size]) -> Size:
 
 
 def names(size: Size) -> set[str]:
-    return {name for monomial, _ in _terms(size) for name in monomial}
+    """The names in `size`, also those within its derived sizes."""
+    found: set[str] = set()
+    for factor in _factors(size):
+        if isinstance(factor, str):
+            found.add(factor)
+        else:
+            found.update(*map(names, factor.operands))
+    return found
 
 
 def sole_name(size: Size) -> str | None:
     """The name, if `size` is nothing but one."""
-    match _terms(size):
-        case [((name,), 1)]:
-            return name
-        case _:
-            return None
+    return name if isinstance(name := _sole_factor(size), str) else None
 
 
-def substitute(size: Size, values: Mapping[str, int]) -> Size:
-    """`size` with the names in `values` replaced. Other names stay."""
+def substitute(size: Size, values: Mapping[str, Size]) -> Size:
+    """`size` with the names in `values` replaced. Raises `VerifyException` if a derived size then has no value."""
     if isinstance(size, int):
         return size
-    return _collect(
-        (tuple(n for n in monomial if n not in values), factor * prod(values.get(n, 1) for n in monomial))
-        for monomial, factor in size.terms
+
+    def replaced(factor: Factor) -> Size:
+        if isinstance(factor, str):
+            return values[factor] if factor in values else symbol(factor)
+        operands = [substitute(operand, values) for operand in factor.operands]
+        if factor.derivation is Derivation.FLOORDIV and any(exceeds(0, each) for each in operands):
+            raise VerifyException(f"{factor.text} has a negative operand: {spell(operands)}")
+        return derive(factor.derivation, operands)
+
+    return total(product(map(replaced, monomial)) * factor for monomial, factor in size.terms)
+
+
+def derive(derivation: Derivation, operands: Sequence[Size]) -> Size:
+    match derivation:
+        case Derivation.FLOORDIV:
+            return floor_divide(*operands)
+        case Derivation.MIN | Derivation.MAX:
+            return _extremum(derivation, operands)
+        case Derivation.BROADCAST:
+            return broadcast(*operands)
+
+
+def minimum(*sizes: Size) -> Size:
+    return _extremum(Derivation.MIN, sizes)
+
+
+def maximum(*sizes: Size) -> Size:
+    return _extremum(Derivation.MAX, sizes)
+
+
+def broadcast(*extents: Size) -> Size:
+    """What the extents broadcast to: the one number among them other than 1, or else 1."""
+    distinct = {each for extent in extents for each in _operands_of(Derivation.BROADCAST, extent)} - {1}
+    numbers = sorted(each for each in distinct if isinstance(each, int))
+    if len(numbers) > 1 or (numbers and numbers[0] < 0):
+        raise VerifyException(f"extents {' and '.join(map(str, numbers))} do not broadcast")
+    if len(distinct) <= 1:
+        return distinct.pop() if distinct else 1
+    return _derived(Derivation.BROADCAST, sorted(distinct, key=_operand_order))
+
+
+def floor_divide(dividend: Size, divisor: Size) -> Size:
+    """Rounds down. If the divisor is not a number, binding refuses a negative dividend or divisor."""
+    if not isinstance(divisor, int):
+        quotient = exact_quotient(dividend, divisor)
+        return _derived(Derivation.FLOORDIV, (dividend, divisor)) if quotient is None else quotient
+    if divisor == 0:
+        raise VerifyException(f"the size {dividend} is divided by 0")
+    if divisor < 0:
+        dividend, divisor = -dividend, -divisor
+    whole = _collect((monomial, factor // divisor) for monomial, factor in _terms(dividend))
+    rest = dividend - whole * divisor
+    if isinstance(rest, int):
+        return whole
+    common = gcd(divisor, *(factor for monomial, factor in rest.terms if monomial))
+    rest, divisor = (
+        _collect((monomial, factor // common) for monomial, factor in rest.terms),
+        divisor // common,
     )
+    offset = _constant_term(rest)
+    match _sole_factor(rest - offset):
+        case Derived(derivation=Derivation.FLOORDIV, operands=(inner, int(first))):
+            return whole + floor_divide(inner + offset * first, first * divisor)
+        case Derived(derivation=Derivation.MIN | Derivation.MAX as kind, operands=operands):
+            return whole + _extremum(kind, [floor_divide(each + offset, divisor) for each in operands])
+        case _:
+            return whole + _derived(Derivation.FLOORDIV, (rest, divisor))
+
+
+def ceil_divide(dividend: Size, divisor: Size) -> Size:
+    if isinstance(divisor, int) and divisor < 0:
+        dividend, divisor = -dividend, -divisor
+    quotient = exact_quotient(dividend, divisor)
+    return floor_divide(dividend + divisor - 1, divisor) if quotient is None else quotient
+
+
+def exact_quotient(dividend: Size, divisor: Size) -> Size | None:
+    """The polynomial that gives `dividend` when multiplied by `divisor`, if there is one."""
+    if divisor == 0:
+        return None
+    divisor_monomial, divisor_factor = _terms(divisor)[0]
+    quotient: Size = 0
+    for _ in range(MAX_DEGREE * len(_terms(dividend))):
+        monomial, factor = _terms(dividend)[0]
+        left = list(monomial)
+        for each in divisor_monomial:
+            if each not in left:
+                return None
+            left.remove(each)
+        if factor % divisor_factor:
+            return None
+        term = _collect([(tuple(left), factor // divisor_factor)])
+        quotient, dividend = quotient + term, dividend - term * divisor
+        if dividend == 0:
+            break
+    return quotient if dividend == 0 else None
+
+
+def is_less(a: Size, b: Size) -> Size:
+    """1 where `a < b`, and 0 elsewhere."""
+    if (proof := at_most(b, a)) is not Proof.UNKNOWN:
+        return int(proof is Proof.NO)
+    return minimum(maximum(b - a, 0), 1)
 
 
 def equal(a: Size, b: Size) -> Proof:
@@ -121,10 +273,9 @@ def at_most(a: Size, b: Size) -> Proof:
     slack = b - a
     if isinstance(slack, int):
         return Proof.YES if slack >= 0 else Proof.NO
-    if all(factor > 0 for _, factor in slack.terms):
+    if _is_natural(slack):
         return Proof.YES
-    has_constant = not slack.terms[-1][0]
-    return Proof.NO if has_constant and all(factor < 0 for _, factor in slack.terms) else Proof.UNKNOWN
+    return Proof.NO if _is_natural(-slack - 1) else Proof.UNKNOWN
 
 
 def exceeds(a: Size, b: Size) -> bool:
@@ -143,9 +294,109 @@ def multiple_of(size: Size, unit: int) -> Proof:
     return Proof.YES if not off else Proof.NO if off == [()] else Proof.UNKNOWN
 
 
+def require_64_bits(size: Size) -> Size:
+    if any(abs(factor) > MAX_SIZE for _, factor in _terms(size)):
+        raise VerifyException("a size does not fit in 64 bits")
+    return size
+
+
 def spell(sizes: Iterable[Size]) -> str:
     """A list of sizes as the IR writes it."""
     return f"[{', '.join(map(str, sizes))}]"
+
+
+def _is_natural(size: Size, steps: int = 3) -> bool:
+    """Whether `size` is provably 0 or more. Each step puts a bound in the place of a derived size."""
+    terms = _terms(size)
+    if all(factor > 0 for _, factor in terms):
+        return True
+    for monomial, factor in terms if steps else ():
+        if len(monomial) != 1 or not isinstance(derived := monomial[0], Derived):
+            continue
+        rest = size - symbol(derived) * factor
+        match derived.derivation, derived.operands:
+            case Derivation.FLOORDIV, (dividend, int(divisor)):
+                bound = dividend if factor < 0 else dividend - divisor + 1
+                return _is_natural(rest * divisor + bound * factor + divisor - 1, steps - 1)
+            case Derivation.MIN | Derivation.MAX, operands if len(operands) <= _MAX_CASES:
+                one_suffices = (derived.derivation is Derivation.MIN) == (factor < 0)
+                cases = (_is_natural(rest + operand * factor, steps - 1) for operand in operands)
+                return any(cases) if one_suffices else all(cases)
+            case _:
+                pass
+    return False
+
+
+def _extremum(kind: Derivation, sizes: Sequence[Size]) -> Size:
+    flat: set[Size] = set()
+    for size in sizes:
+        offset = _constant_term(size)
+        flat.update(operand + offset for operand in _operands_of(kind, size - offset))
+    numbers = [size for size in flat if isinstance(size, int)]
+    kept = sorted(flat.difference(numbers), key=_operand_order)
+    if numbers:
+        kept.append(min(numbers) if kind is Derivation.MIN else max(numbers))
+    for size in kept.copy() if len(kept) <= _MAX_CASES else ():
+        sign = 1 if kind is Derivation.MIN else -1
+        if any(other != size and _is_natural((size - other) * sign) for other in kept):
+            kept.remove(size)
+    if len(kept) == 1:
+        return kept[0]
+    if len(kept) > MAX_DEGREE:
+        raise VerifyException(f"a {kind} of sizes has more than {MAX_DEGREE} operands")
+    # Taking out the least coefficient of each term leaves operands that are 0 or more.
+    tables = [dict(_terms(size)) for size in kept]
+    monomials = {monomial for table in tables for monomial in table}
+    common = _collect((each, min(table.get(each, 0) for table in tables)) for each in monomials)
+    return common + _derived(kind, sorted((size - common for size in kept), key=_operand_order))
+
+
+def _derived(derivation: Derivation, operands: Sequence[Size]) -> Size:
+    if derivation is Derivation.FLOORDIV:
+        bare = [isinstance(each, int) or _sole_factor(each) is not None for each in operands]
+        words = (
+            str(_sole_factor(x) or x) if plain else f"({x})" for x, plain in zip(operands, bare, strict=True)
+        )
+        text = " floordiv ".join(words)
+    else:
+        text = f"{derivation}({', '.join(map(str, operands))})"
+    inner = (factor for operand in operands for factor in _factors(operand) if isinstance(factor, Derived))
+    depth = 1 + max((factor.depth for factor in inner), default=0)
+    if depth > MAX_DERIVED_DEPTH:
+        raise VerifyException(
+            f"a size nests floordiv, min, max and broadcast more than {MAX_DERIVED_DEPTH} deep"
+        )
+    if len(text) > MAX_DERIVED_LENGTH:
+        raise VerifyException(f"a {derivation} of sizes takes more than {MAX_DERIVED_LENGTH:,} characters")
+    for operand in operands:
+        require_64_bits(operand)
+    return symbol(Derived(text, derivation, tuple(operands), depth))
+
+
+def _operands_of(derivation: Derivation, size: Size) -> Sequence[Size]:
+    """The operands, if `size` is nothing but such a derived size, and otherwise `size` itself."""
+    sole = _sole_factor(size)
+    return sole.operands if isinstance(sole, Derived) and sole.derivation is derivation else (size,)
+
+
+def _operand_order(size: Size) -> tuple[bool, str]:
+    return isinstance(size, int), str(size)
+
+
+def _sole_factor(size: Size) -> Factor | None:
+    match _terms(size):
+        case [((factor,), 1)]:
+            return factor
+        case _:
+            return None
+
+
+def _constant_term(size: Size) -> int:
+    return next((factor for monomial, factor in _terms(size)[-1:] if not monomial), 0)
+
+
+def _factors(size: Size) -> set[Factor]:
+    return {factor for monomial, _ in _terms(size) for factor in monomial}
 
 
 def _terms(size: Size) -> tuple[tuple[Monomial, int], ...]:

@@ -33,7 +33,11 @@ MAX_RANK = 8
 
 @irdl_attr_definition
 class SizesAttr(Data[tuple[Size, ...]], SpacedOpaqueSyntaxAttribute):
-    """A list of sizes, such as `[n, 2*m + 1]`. `ascend-bind-sizes` binds its names in any op that has one."""
+    """A list of sizes, such as `[n, 2*m + 1]`. `ascend-bind-sizes` binds its names in any op that has one.
+
+    A size may also use `a floordiv b`, `a ceildiv b`, `min(a, b)`, `max(a, b)`, and `broadcast(a, b)`, which is
+    the extent that the two broadcast to.
+    """
 
     name = "ascend.sizes"
 

@@ -13,9 +13,10 @@ from xdsl.utils.exceptions import VerifyException
 from ..dialects.ascend import BroadcastOp, CastOp, ConcatOp, ConstantOp, ReshapeOp, TransposeOp, ViewOp
 from ..dialects.casts import Rounding
 from ..dialects.elements import Array, Element
+from ..dialects.guards import Guard, SizeComparison, set_guards
 from ..dialects.layout import replaced
 from ..dialects.signature import name_arguments
-from ..dialects.sizes import Proof, Size, at_most, exceeds, product
+from ..dialects.sizes import Size, exceeds, maximum, product
 from ..dialects.tensor import MAX_RANK, TensorType, tensor_type
 from .shapes import broadcast_shape, infer_extent, slice_span
 from .unsupported import Unsupported, UnsupportedOps
@@ -41,6 +42,7 @@ class GraphBuilder:
         self._source = source
         self._block = Block()
         self._argument_names: list[str] = []
+        self._guards: list[Guard] = []
         self._location: LocationAttr = UnknownLoc()
 
     def locate(self, name: str, place: LocationAttr | None = None) -> None:
@@ -60,6 +62,11 @@ class GraphBuilder:
         value = self._block.insert_arg(TensorType(shape, element), len(self._argument_names))
         self._argument_names.append(name)
         return self.name(value, name)
+
+    def require(self, *alternatives: SizeComparison) -> None:
+        """Makes binding refuse sizes for which none of the comparisons holds."""
+        if (guard := Guard(alternatives).bound({})) is not None:
+            self._guards.append(guard)
 
     def name(self, value: SSAValue, name: str) -> SSAValue:
         """`value`, called as nearly `name` as the IR allows unless it has a name already."""
@@ -123,6 +130,15 @@ class GraphBuilder:
             return value
         return self.add(ViewOp(value, starts, shape, steps)).result
 
+    def window(self, value: SSAValue, axis: int, first: Size, length: Size, step: Size = 1) -> SSAValue:
+        """`length` elements along one axis. Nothing is clamped: binding refuses a window that is out of range."""
+        shape = tensor_type(value).shape
+        if (first, length, step) == (0, shape[axis], 1):
+            return value
+        corner = replaced([0] * len(shape), axis, 0 if length == 0 else first)
+        steps = replaced([1] * len(shape), axis, 1 if length in (0, 1) else step)
+        return self.add(ViewOp(value, corner, replaced(shape, axis, length), steps)).result
+
     def flip(self, value: SSAValue, axes: Iterable[int]) -> SSAValue:
         return self.slice(value, [(axis, None, None, -1) for axis in axes])
 
@@ -132,11 +148,10 @@ class GraphBuilder:
         if exceeds(0, extent := before + shape[axis] + after):
             raise Unsupported(f"margins of {before} and {after} remove more than {shape[axis]} elements")
         head, tail = (
-            [] if at_most(margin, 0) is Proof.YES else [self.broadcast(fill, replaced(shape, axis, margin))]
-            for margin in (before, after)
+            [] if margin == 0 else [self.broadcast(fill, replaced(shape, axis, margin))]
+            for margin in (maximum(before, 0), maximum(after, 0))
         )
-        start = 0 if head else -before
-        return self.slice(self.concat([*head, value, *tail], axis), [(axis, start, start + extent, 1)])
+        return self.window(self.concat([*head, value, *tail], axis), axis, maximum(-before, 0), extent)
 
     def tile(self, value: SSAValue, repeats: Sequence[Size]) -> SSAValue:
         """As `numpy.tile` with at least as many `repeats` as axes."""
@@ -165,6 +180,7 @@ class GraphBuilder:
         types = self._block.arg_types, [result.type for result in results]
         function = FuncOp(identifier(name), types, Region(self._block))
         function.location = terminator.location = NameLoc(StringAttr(self._source), NoneAttr())
+        set_guards(function, self._guards)
         if [argument.name_hint for argument in function.args] != self._argument_names:
             name_arguments(function, self._argument_names)
         return ModuleOp([function])

@@ -3,6 +3,7 @@
 from xdsl.ir import Dialect
 
 from ..elements import F4E1M2Type, HiF8Type
+from ..guards import GuardsAttr
 from ..literals import BitsAttr
 from ..locations import record_locations
 from ..tensor import MemoryAttr, SizesAttr, TensorType
@@ -118,7 +119,7 @@ ASCEND = Dialect(
         MaxOp,
         MatmulOp,
     ],
-    [TensorType, HiF8Type, F4E1M2Type, SizesAttr, MemoryAttr, BitsAttr],
+    [TensorType, HiF8Type, F4E1M2Type, SizesAttr, GuardsAttr, MemoryAttr, BitsAttr],
 )
 
 record_locations(ASCEND.operations)

@@ -19,10 +19,12 @@ from ...dialects.tensor import tensor_type
 from ..graph_builder import GraphBuilder
 from ..unsupported import Unsupported
 
+LOOP_PREFIX = "#"
+
 
 def loop_index(loop: int) -> Size:
     """The index of a loop, under a name that no size can have."""
-    return symbol(f"#{loop}")
+    return symbol(f"{LOOP_PREFIX}{loop}")
 
 
 def affine_size(expression: AffineExpr, dimensions: Sequence[Size], symbols: Sequence[Size] = ()) -> Size:

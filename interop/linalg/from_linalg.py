@@ -17,6 +17,7 @@ from xdsl.utils.exceptions import ParseError, VerifyException
 from xdsl.utils.hints import isa
 
 from ...dialects.elements import Element
+from ...dialects.guards import GUARDS, parse_guards, set_guards
 from ...dialects.locations import error_at, spell_location
 from ...dialects.signature import argument_attributes, argument_names, attribute_list, functions
 from ...dialects.size_syntax import parse_sizes
@@ -61,6 +62,11 @@ def _convert(function: FuncOp) -> FuncOp:
     converted.detach()
     converted.sym_name, converted.sym_visibility = function.sym_name, function.sym_visibility
     converted.attributes, converted.location = dict(function.attributes), function.location
+    if isinstance(guards := function.attributes.get(GUARDS), StringAttr):
+        try:
+            set_guards(converted, parse_guards(Parser(Context(), guards.data)))
+        except ParseError as error:
+            raise error_at(function, f"{GUARDS} is not a list of guards: {error.msg}") from None
     kept = [
         {key: value for key, value in attributes.items() if key not in (EXTENTS, UNSIGNED)}
         for attributes in argument_attributes(function)

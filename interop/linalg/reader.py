@@ -20,13 +20,23 @@ from xdsl.utils.hints import isa
 from ...dialects.casts import cast
 from ...dialects.elements import Array, Element
 from ...dialects.literals import encode
-from ...dialects.sizes import Proof, Size, at_most, sole_name, symbol
+from ...dialects.sizes import (
+    Proof,
+    Size,
+    at_most,
+    exact_quotient,
+    floor_divide,
+    maximum,
+    minimum,
+    names,
+    sole_name,
+    symbol,
+)
 from ...dialects.tensor import tensor_type
 from ..graph_builder import GraphBuilder
-from ..shapes import floor_quotient
 from ..unsupported import Unsupported
-from .accesses import affine_size, loop_index
-from .types import EXTENTS, element_of, extents_of
+from .accesses import LOOP_PREFIX, affine_size, loop_index
+from .types import element_of, extents_of
 
 _MAX_LISTED = 100
 """MLIR prints a longer literal as a string of bytes."""
@@ -123,11 +133,14 @@ class Reader:
                 size = self.size(op.lhs) * self.size(op.rhs)
             case arith.DivUIOp() | arith.DivSIOp() | arith.FloorDivSIOp():
                 a, b = self.size(op.lhs), self.size(op.rhs)
-                size = floor_quotient(a, b)
-                if size is None or (
-                    isinstance(op, arith.DivSIOp) and size * b != a and not _are_natural(a, b)
-                ):
-                    raise Unsupported(f"{a} over {b} is not a polynomial; `{EXTENTS}` can name a multiple")
+                if (size := exact_quotient(a, b)) is None:
+                    if not isinstance(op, arith.FloorDivSIOp) and not _are_natural(a, b):
+                        raise Unsupported(f"{a} or {b} may be negative; use arith.floordivsi")
+                    size = floor_divide(a, b)
+                    _refuse_loop_indices(size)
+            case arith.MinSIOp() | arith.MaxSIOp():
+                size = (minimum if isinstance(op, arith.MinSIOp) else maximum)(*map(self.size, op.operands))
+                _refuse_loop_indices(size)
             case affine.ApplyOp():
                 operands, count = list(map(self.size, op.operands)), op.map.data.num_dims
                 size = affine_size(op.map.data.results[0], operands[:count], operands[count:])
@@ -149,6 +162,11 @@ class Reader:
 
 def _is_complete(literal: DenseIntOrFPElementsAttr) -> bool:
     return literal.shape_is_complete or 0 in literal.get_shape()
+
+
+def _refuse_loop_indices(size: Size) -> None:
+    if any(name.startswith(LOOP_PREFIX) for name in names(size)):
+        raise Unsupported("an index is not linear in the indices of the loops")
 
 
 def _are_natural(*sizes: Size) -> bool:

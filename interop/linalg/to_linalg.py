@@ -17,6 +17,7 @@ from xdsl.rewriter import Rewriter
 from ...dialects import ascend
 from ...dialects.ascend.windows import WholeCopyOp
 from ...dialects.elements import Element, Kind
+from ...dialects.guards import GUARDS, guards_of, spell_guards
 from ...dialects.interfaces import (
     ElementwiseInterface,
     PiecewiseInterface,
@@ -93,6 +94,8 @@ def _convert(function: FuncOp) -> FuncOp:
     types = writer.block.arg_types, returned.operand_types
     converted = FuncOp(function.sym_name.data, types, Region(writer.block), function.sym_visibility)
     converted.attributes, converted.location = dict(function.attributes), function.location
+    if guards := guards_of(function):
+        converted.attributes[GUARDS] = StringAttr(spell_guards(guards))
     notes = [
         attributes | _extents(kind) | _sign(kind)
         for kind, attributes in zip(arguments, argument_attributes(function), strict=True)

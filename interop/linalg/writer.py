@@ -24,7 +24,7 @@ from xdsl.ir.affine import AffineExpr, AffineMap
 from ...dialects.casts import cast
 from ...dialects.elements import Array, Element
 from ...dialects.layout import Layout
-from ...dialects.sizes import Size, product
+from ...dialects.sizes import Derivation, Factor, Size, product
 from ..unsupported import Unsupported
 from .scalars import Scalar, ScalarBuilder
 from .types import builtin_type, element_of, scalar_type
@@ -32,6 +32,11 @@ from .types import builtin_type, element_of, scalar_type
 _Op = TypeVar("_Op", bound=Operation)
 _INDEX = IndexType()
 _LARGEST_DECIMAL = 1e4
+_DERIVATIONS = {
+    Derivation.FLOORDIV: arith.FloorDivSIOp,
+    Derivation.MIN: arith.MinSIOp,
+    Derivation.MAX: arith.MaxSIOp,
+}
 
 
 class Writer:
@@ -202,11 +207,15 @@ class Writer:
                 position = reached.result
         return position
 
-    def _term(self, names: Sequence[str], factor: int) -> SSAValue:
+    def _term(self, names: Sequence[Factor], factor: int) -> SSAValue:
         number = [self.index(factor)] if factor != 1 or not names else []
         return self._fold(arith.MuliOp, [*map(self._dimension, names), *number])
 
-    def _dimension(self, name: str) -> SSAValue:
+    def _dimension(self, name: Factor) -> SSAValue:
+        if not isinstance(name, str):
+            if name.derivation not in _DERIVATIONS:
+                raise Unsupported(f"{name} depends on which extents are 1; run ascend-bind-sizes first")
+            return self._fold(_DERIVATIONS[name.derivation], list(map(self.index, name.operands)))
         if name not in self.dimensions:
             raise Unsupported(f"no argument has {name} alone as an extent; run ascend-bind-sizes first")
         if name not in self._indices:

@@ -21,13 +21,13 @@ _ROUND_MODES = {"up": Rounding.CEIL, "down": Rounding.FLOOR, "nearest": Rounding
 def _cast(node: Node, scope: Scope) -> SSAValue:
     builder, source, value = scope.builder, node.value(0).element, scope.operand(node)
     to = node.value(1).element if node.kind == "CastLike" else element_of(node.attribute("to"))
-    if source is to:
-        return value
     if source is Element.F64 and to.is_float and to.bits <= 16:
         # ONNX rounds once where `ascend.cast` goes through f32. Rounding to odd there comes to the same.
         value = builder.cast(value, Element.F32, Rounding.ODD)
     saturate = to.is_float and to.bits == 8 and bool(node.attribute("saturate", 1))
     if to is Element.F8E8M0FNU:
+        if source is to:
+            return value
         return _cast_to_scale(builder, value, node.attribute("round_mode", "up"), saturate)
     return builder.cast(value, to, saturate=saturate)
 

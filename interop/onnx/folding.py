@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,20 @@ from ...dialects.ascend import ArithmeticOp, CastOp
 from ...dialects.elements import Array, Element
 from ...dialects.interfaces import TensorOpInterface
 from ...dialects.signature import entry_function
-from ...dialects.sizes import Proof, Size, at_most, differ, product
+from ...dialects.sizes import (
+    Proof,
+    Size,
+    at_most,
+    exact_quotient,
+    floor_divide,
+    is_less,
+    maximum,
+    minimum,
+    product,
+)
 from ...dialects.tensor import tensor_type
 from ..graph_builder import GraphBuilder
-from ..shapes import broadcast_shape, floor_quotient, normal_axis
+from ..shapes import broadcast_shape, normal_axis
 from ..unsupported import Unsupported
 from .model import first_line
 from .node import Node
@@ -83,49 +94,32 @@ def _require_small(shape: tuple[Size, ...]) -> None:
         raise Unsupported(f"it is folded only up to {MAX_FOLDED} elements")
 
 
-def _at_most(a: Size, b: Size) -> bool:
-    if (proof := at_most(a, b)) is Proof.UNKNOWN:
-        raise Unsupported(f"whether {a} is at most {b} depends on the sizes")
-    return proof is Proof.YES
-
-
-def _equal(a: Size, b: Size) -> bool:
-    if a != b and not differ(a, b):
-        raise Unsupported(f"whether {a} equals {b} depends on the sizes")
-    return a == b
-
-
-def _floor_divide(a: Size, b: Size) -> Size:
-    if (quotient := floor_quotient(a, b)) is None:
-        raise Unsupported(f"{a} divided by {b} is not a polynomial")
-    return quotient
-
-
-def _sign(size: Size) -> int:
-    """As slices do, this takes a size to be 0 or more unless it provably is not."""
-    return -1 if at_most(size, 0) is Proof.YES else 1
-
-
-def _max(a: Size, b: Size) -> Size:
-    return a if at_most(b, a) is Proof.YES or not _at_most(a, b) else b
+def _is_equal(a: Size, b: Size) -> Size:
+    return 1 - is_less(a, b) - is_less(b, a)
 
 
 def _divide(a: Size, b: Size) -> Size:
-    return _floor_divide(a * _sign(a), b * _sign(b)) * _sign(a) * _sign(b)
+    """Rounds towards zero. A divisor whose sign is unknown is taken to be positive, which binding checks."""
+    if at_most(b, 0) is Proof.YES:
+        a, b = -a, -b
+    quotient = exact_quotient(a, b)
+    if quotient is None:
+        return floor_divide(maximum(a, 0), b) - floor_divide(maximum(-a, 0), b)
+    return quotient
 
 
 _UNARY_ON_SIZES: Mapping[Function, Callable[[Size], Size]] = {
     Function.NEG: lambda a: -a,
-    Function.ABS: lambda a: _max(a, -a),
-    Function.RELU: lambda a: _max(a, 0),
+    Function.ABS: lambda a: maximum(a, -a),
+    Function.RELU: lambda a: maximum(a, 0),
 }
 _BINARY_ON_SIZES: Mapping[Function, Callable[[Size, Size], Size]] = {
     Function.ADD: lambda a, b: a + b,
     Function.SUB: lambda a, b: a - b,
     Function.MUL: lambda a, b: a * b,
     Function.DIV: _divide,
-    Function.MIN: lambda a, b: a + b - _max(a, b),
-    Function.MAX: _max,
+    Function.MIN: minimum,
+    Function.MAX: maximum,
 }
 
 
@@ -149,11 +143,13 @@ def _gather(node: Node) -> Value:
     return Value.of(np.asarray(picked, data.dtype), node.value(0).element)
 
 
-def _compare(on_numbers: np.ufunc, on_sizes: Callable[[Size, Size], bool], node: Node) -> Value:
-    is_symbolic = node.value(0).is_symbolic or node.value(1).is_symbolic
-    return Value.of(
-        _each(on_sizes if is_symbolic else on_numbers, node.data(0), node.data(1)).astype(bool), Element.I1
-    )
+def _predicate(on_numbers: np.ufunc, on_sizes: Callable[..., Size], node: Node) -> Value:
+    """A truth that depends on the sizes is itself a size, 1 or 0."""
+    inputs = range(on_numbers.nin)
+    is_symbolic = any(node.value(index).is_symbolic for index in inputs)
+    if is_symbolic:
+        return Value.of(_each(on_sizes, *map(node.data, inputs)), Element.I1)
+    return Value.of(_each(on_numbers, *map(node.data, inputs)).astype(bool), Element.I1)
 
 
 def _apply(function: np.ufunc, node: Node) -> Value:
@@ -162,8 +158,16 @@ def _apply(function: np.ufunc, node: Node) -> Value:
     return Value.of(np.asarray(function(*arrays)), node.value(0).element)
 
 
+def _select(condition: Size, chosen: Size, other: Size) -> Size:
+    return other + condition * (chosen - other)
+
+
 def _where(node: Node) -> Value:
     condition, chosen, other = (node.data(index) for index in range(3))
+    if node.value(0).is_symbolic:
+        if not (element := node.value(1).element).is_integer:
+            raise Unsupported(f"a choice between values of {element} depends on the sizes")
+        return Value.of(_each(_select, condition, chosen, other), element)
     _require_small(broadcast_shape([condition.shape, chosen.shape, other.shape]))
     return Value.of(np.where(condition, chosen, other), node.value(1).element)
 
@@ -173,7 +177,7 @@ def _mod(node: Node) -> Value:
         return _apply(np.fmod if node.attribute("fmod", 0) else np.mod, node)
 
     def remainder(a: Size, b: Size) -> Size:
-        return a - b * (_divide if node.attribute("fmod", 0) else _floor_divide)(a, b)
+        return a - b * _divide(a, b) if node.attribute("fmod", 0) else a % b
 
     return Value.of(_each(remainder, node.data(0), node.data(1)), node.value(0).element)
 
@@ -182,9 +186,10 @@ def _range(node: Node) -> Value:
     if any(node.value(index).is_symbolic for index in range(3)):
         raise Unsupported("a symbolic size is used as data")
     start, limit, delta = (node.data(index).item() for index in range(3))
-    count = max(int(-((start - limit) // delta)), 0)
+    # On floats ONNX rounds the quotient before it takes the ceiling, which Python's `//` does not.
+    count = max(-((start - limit) // delta) if isinstance(delta, int) else ceil((limit - start) / delta), 0)
     _require_small((count,))
-    return Value.of(start + np.arange(count) * delta, node.value(0).element)
+    return Value.of(np.array([start + index * delta for index in range(count)]), node.value(0).element)
 
 
 def _reduce_prod(node: Node) -> Value:
@@ -199,14 +204,14 @@ FOLDS: Mapping[str, Callable[[Node], Value]] = {
     "Shape": _shape,
     "Size": lambda node: Value.of(np.array(product(node.value(0).shape), object), Element.I64),
     "Gather": _gather,
-    "Equal": partial(_compare, np.equal, _equal),
-    "Less": partial(_compare, np.less, lambda a, b: not _at_most(b, a)),
-    "LessOrEqual": partial(_compare, np.less_equal, _at_most),
-    "Greater": partial(_compare, np.greater, lambda a, b: not _at_most(a, b)),
-    "GreaterOrEqual": partial(_compare, np.greater_equal, lambda a, b: _at_most(b, a)),
-    "And": partial(_apply, np.logical_and),
-    "Or": partial(_apply, np.logical_or),
-    "Not": partial(_apply, np.logical_not),
+    "Equal": partial(_predicate, np.equal, _is_equal),
+    "Less": partial(_predicate, np.less, is_less),
+    "LessOrEqual": partial(_predicate, np.less_equal, lambda a, b: 1 - is_less(b, a)),
+    "Greater": partial(_predicate, np.greater, lambda a, b: is_less(b, a)),
+    "GreaterOrEqual": partial(_predicate, np.greater_equal, lambda a, b: 1 - is_less(a, b)),
+    "And": partial(_predicate, np.logical_and, minimum),
+    "Or": partial(_predicate, np.logical_or, maximum),
+    "Not": partial(_predicate, np.logical_not, lambda a: 1 - a),
     "Floor": partial(_apply, np.floor),
     "Ceil": partial(_apply, np.ceil),
     "Where": _where,

@@ -36,4 +36,4 @@ def read_onnx(path: Path, content: bytes | None = None) -> ModuleOp:
 
 def require_onnx(path: Path) -> None:
     if find_spec("onnx") is None:
-        raise CompileError(f"{path}: error: reading ONNX needs the onnx package: install xdsl-ascend[onnx]")
+        raise CompileError(f"{path}: error: reading ONNX needs the onnx package: pip install onnx")

@@ -9,8 +9,18 @@ from xdsl.ir import SSAValue
 from ...dialects.ascend import SplitOp
 from ...dialects.elements import Element
 from ...dialects.layout import replaced
-from ...dialects.sizes import differ, exceeds, product, spell
-from ..shapes import broadcast_shape, exact_quotient, floor_quotient, normal_axis
+from ...dialects.sizes import (
+    Proof,
+    at_most,
+    ceil_divide,
+    differ,
+    exceeds,
+    maximum,
+    multiple_of,
+    product,
+    spell,
+)
+from ..shapes import broadcast_shape, normal_axis, normal_index
 from ..unsupported import Unsupported
 from .node import Node
 from .scope import Scope
@@ -28,16 +38,17 @@ def _split(node: Node, scope: Scope) -> Sequence[SSAValue]:
     shape, count = node.value(0).shape, len(node.outputs)
     axis = normal_axis(node.attribute("axis", 0), len(shape))
     extents = node.sizes(1, "split")
-    if not extents:
-        may_be_uneven = node.attribute("num_outputs") is not None and isinstance(shape[axis], int)
-        each = (
-            floor_quotient(shape[axis] + count - 1, count)
-            if may_be_uneven
-            else exact_quotient(shape[axis], count)
-        )
-        if each is None:
-            raise Unsupported(f"{shape[axis]} does not provably split into {count} equal parts")
+    if (declared := node.attribute("num_outputs")) is not None:
+        if node.has(1):
+            raise Unsupported("it has both 'split' and 'num_outputs'")
+        if declared != count:
+            raise Unsupported(f"num_outputs is {declared}, but it has {count} outputs")
+        each = ceil_divide(shape[axis], count)
         extents = [*[each] * (count - 1), shape[axis] - each * (count - 1)]
+    elif not extents:
+        if multiple_of(shape[axis], count) is Proof.NO:
+            raise Unsupported(f"{shape[axis]} does not split into {count} equal parts")
+        extents = [shape[axis] // count] * count
     if len(extents) != count:
         raise Unsupported(f"split {spell(extents)} does not give {count} outputs")
     return scope.builder.add(SplitOp(scope.operand(node), axis, extents)).outputs
@@ -50,21 +61,23 @@ def _slice(node: Node, scope: Scope) -> SSAValue:
     if not len(starts) == len(ends) == len(axes) == len(steps):
         raise Unsupported("starts, ends, axes and steps differ in length")
     # Going backwards from before the first element, Python takes nothing and ONNX takes that element.
-    starts = [0 if exceeds(-shape[axis], start) else start for axis, start in zip(axes, starts, strict=True)]
+    starts = [
+        start if step > 0 or at_most(0, start) is Proof.YES else maximum(normal_index(start, shape[axis]), 0)
+        for axis, start, step in zip(axes, starts, steps, strict=True)
+    ]
     return scope.builder.slice(scope.operand(node), zip(axes, starts, ends, steps, strict=True))
 
 
 def _gather(node: Node, scope: Scope) -> SSAValue:
     shape, indices = node.value(0).shape, node.sizes(1, "indices")
     axis = normal_axis(node.attribute("axis", 0), len(shape))
-    places = [at + shape[axis] if exceeds(0, at) else at for at in indices]
+    places = [normal_index(at, shape[axis]) for at in indices]
     if any(exceeds(0, at) or exceeds(at + 1, shape[axis]) for at in places):
         raise Unsupported(f"an index is outside an axis of {shape[axis]} elements")
     step, *others = {after - before for before, after in pairwise(places)} or {1}
-    if others or not places or step == 0 or not isinstance(step, int):
+    if others or step == 0 or not isinstance(step, int):
         raise Unsupported("the indices are not evenly spaced")
-    stop = places[-1] + (1 if step > 0 else -1)
-    picked = scope.builder.slice(scope.operand(node), [(axis, places[0], None if stop == -1 else stop, step)])
+    picked = scope.builder.window(scope.operand(node), axis, places[0] if places else 0, len(places), step)
     return scope.builder.reshape(picked, replaced(shape, axis, *node.value(1).shape))
 
 
@@ -123,7 +136,7 @@ def _pad(node: Node, scope: Scope) -> SSAValue:
     if (mode := node.attribute("mode", "constant")) != "constant":
         raise Unsupported(f"mode is '{mode}', not 'constant'")
     builder, source, pads = scope.builder, node.value(0), node.sizes(1, "pads")
-    axes = _axes(node.numbers(3, "axes") or range(len(source.shape)), len(source.shape))
+    axes = _axes(node.numbers(3, "axes") if node.has(3) else range(len(source.shape)), len(source.shape))
     if len(pads) != 2 * len(axes):
         raise Unsupported(f"pads {spell(pads)} do not have two entries for each of {len(axes)} axes")
     fill = scope.operand(node, 2) if node.has(2) else builder.constant(np.zeros((), source.element.dtype))

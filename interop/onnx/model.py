@@ -1,7 +1,9 @@
 """Reads an ONNX file that may be damaged, with its external data."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 
 import onnx
@@ -126,6 +128,13 @@ def _tensors(graph: GraphProto) -> Iterator[TensorProto]:
             yield from _tensors(inner)
 
 
+def _byte_count(tensor: TensorProto) -> int:
+    """The length of the tensor's raw data. Types such as `INT4` and `FLOAT4E2M1` are packed."""
+    packed = re.search(r"(?:INT|FLOAT)([246])(?!\d)", TensorProto.DataType.Name(tensor.data_type))
+    bits = int(packed[1]) if packed else 8 * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+    return -(-prod(tensor.dims) * bits // 8)
+
+
 def _load_external(model: Model, tensor: TensorProto) -> None:
     entries = {entry.key: str(entry.value) for entry in tensor.external_data}
     location = entries.get("location", "")
@@ -138,13 +147,13 @@ def _load_external(model: Model, tensor: TensorProto) -> None:
         if not file.is_file():
             raise model.error(f"{what} is missing; keep that file beside the model")
         size, offset = file.stat().st_size, int(entries.get("offset", 0))
-        length = int(entries.get("length", size - offset))
+        length = int(entries["length"]) if "length" in entries else _byte_count(tensor)
         if not 0 <= offset <= offset + length <= size:
             raise model.error(f"{what} is {length:,} bytes from {offset:,}, but the file has {size:,}")
         with file.open("rb") as stream:
             stream.seek(offset)
             tensor.raw_data = stream.read(length)
-    except (OSError, RuntimeError, ValueError) as error:
+    except (KeyError, OSError, RuntimeError, ValueError) as error:
         raise model.error(f"cannot read {what}: {first_line(error)}") from None
     tensor.data_location = TensorProto.DEFAULT
     del tensor.external_data[:]

@@ -53,6 +53,7 @@ def import_module(module: torch.nn.Module, args: Any, dynamic_shapes: Any) -> Mo
                     translator.values[node] = translator.argument(node.name, example)
                 elif node.users:
                     translator.values[node] = graph.name(_constant(translator, state[spec.target]), node.name)
+    sizes.keep_guards(program, graph)
     results: list[SSAValue] = []
     for spec, node in zip(
         program.graph_signature.output_specs, cast(Sequence[Any], output.args[0]), strict=True
@@ -70,6 +71,8 @@ def import_module(module: torch.nn.Module, args: Any, dynamic_shapes: Any) -> Mo
 def _export(module: torch.nn.Module, args: tuple[Any, ...], dynamic_shapes: Any) -> ExportedProgram:
     try:
         program = torch.export.export(module, args, dynamic_shapes=dynamic_shapes)
+        # With examples, decomposing would trace the Python of torch's guards, whose `min` adds needless guards.
+        cast(Any, program).example_inputs = None
         known = cast(dict[Any, Any], torch.export.default_decompositions())
         composites = _COMPOSITES.split()
         table = {op: known[op] for op in known.keys() if str(op).split(".")[1] in composites}  # noqa: SIM118

@@ -6,29 +6,30 @@ from typing import Any
 import numpy as np
 from xdsl.ir import SSAValue
 
-from ...dialects.ascend import AsStridedOp, AsStridedScatterOp, SplitOp, ViewOp
+from ...dialects.ascend import AsStridedOp, AsStridedScatterOp, SplitOp
+from ...dialects.guards import Relation, SizeComparison
 from ...dialects.layout import Layout, replaced
-from ...dialects.sizes import Proof, Size, at_most, exceeds
+from ...dialects.sizes import Polynomial, Proof, Size, at_most, ceil_divide, maximum
 from ...dialects.tensor import tensor_type
-from ..shapes import normal_axis
+from ..shapes import normal_axis, normal_index, slice_span
 from ..unsupported import Unsupported
 from .calls import Call, Operand, Registry, number_as
 
 translates = Registry()
 
 
-@translates(
-    "view",
-    "_unsafe_view",
-    "reshape",
-    "unsqueeze",
-    "squeeze",
-    "squeeze.dim",
-    "squeeze.dims",
-    "alias",
-    "detach",
-)
+@translates("view", "_unsafe_view", "reshape", "unsqueeze", "alias", "detach")
 def reshape(call: Call, x: SSAValue, *_: Any) -> SSAValue:
+    return call.graph.reshape(x, call.shape)
+
+
+@translates("squeeze", "squeeze.dim", "squeeze.dims")
+def squeeze(call: Call, x: SSAValue, dim: int | Sequence[int] | None = None) -> SSAValue:
+    """Torch traces as if no dynamic extent were 1, and records no guard for it."""
+    shape = tensor_type(x).shape
+    for each in range(len(shape)) if dim is None else [dim] if isinstance(dim, int) else dim:
+        if shape and not isinstance(extent := shape[each], int):
+            call.graph.require(SizeComparison(extent, Relation.NE, 1))
     return call.graph.reshape(x, call.shape)
 
 
@@ -86,17 +87,14 @@ def slice_(
     call: Call, x: SSAValue, dim: int = 0, start: Size | None = None, end: Any = None, step: Size = 1
 ) -> SSAValue:
     axis = _axis(x, dim)
-    if call.shape == tensor_type(x).shape:
-        return x
-    return _window(
-        call, x, axis, 0 if call.shape[axis] == 0 else _index(x, axis, start or 0), call.shape, step
-    )
+    first = _slice_start(call, x, axis, start, end, step, call.shape[axis])
+    return call.graph.window(x, axis, first, call.shape[axis], step)
 
 
 @translates("select.int")
 def select(call: Call, x: SSAValue, dim: int, index: Size) -> SSAValue:
     axis = _axis(x, dim)
-    row = _window(call, x, axis, _index(x, axis, index), (*call.shape[:axis], 1, *call.shape[axis:]))
+    row = call.graph.window(x, axis, normal_index(index, tensor_type(x).shape[axis]), 1)
     return call.graph.reshape(row, call.shape)
 
 
@@ -158,10 +156,9 @@ def roll(call: Call, x: SSAValue, shifts: Sequence[Size], dims: Sequence[int] = 
     for shift, dim in zip(shifts, dims or [0], strict=True):
         axis = _axis(x, dim)
         extent = tensor_type(x).shape[axis]
-        if isinstance(shift, int) and isinstance(extent, int):
-            shift %= max(extent, 1)
-        if shift != 0:
-            head = -shift if exceeds(0, shift) else extent - shift
+        period = maximum(extent, 1)
+        head = -shift % period if at_most(shift, 0) is Proof.YES else extent - shift % period
+        if head not in (0, extent):
             x = call.graph.concat(call.graph.add(SplitOp(x, axis, [head, extent - head])).outputs[::-1], axis)
     return call.graph.reshape(x, call.shape)
 
@@ -188,7 +185,7 @@ def slice_scatter(
     count = tensor_type(src).shape[axis]
     if count == 0:
         return x
-    first, src = _index(x, axis, start or 0), call.cast(src, call.element)
+    first, src = _slice_start(call, x, axis, start, end, step, count), call.cast(src, call.element)
     if step != 1 and count != 1:
         view = Layout.dense(call.shape).window(
             replaced([0] * len(call.shape), axis, first),
@@ -198,7 +195,7 @@ def slice_scatter(
         op = AsStridedScatterOp(src, call.graph.reshape(x, [-1]), view.strides, view.offset)
         return call.graph.reshape(call.graph.add(op).result, call.shape)
     before, after = (
-        [_window(call, x, axis, at, replaced(call.shape, axis, extent))] if extent != 0 else []
+        [call.graph.window(x, axis, at, extent)] if extent != 0 else []
         for at, extent in ((0, first), (first + count, call.shape[axis] - first - count))
     )
     return call.graph.concat([*before, src, *after], axis)
@@ -206,27 +203,28 @@ def slice_scatter(
 
 @translates("select_scatter")
 def select_scatter(call: Call, x: SSAValue, src: SSAValue, dim: int, index: Size) -> SSAValue:
-    return slice_scatter(call, x, call.graph.reshape(src, replaced(call.shape, _axis(x, dim), 1)), dim, index)
+    axis = _axis(x, dim)
+    first, row = normal_index(index, call.shape[axis]), call.graph.reshape(src, replaced(call.shape, axis, 1))
+    return slice_scatter(call, x, row, dim, first, first + 1)
 
 
 def _axis(x: SSAValue, dim: int) -> int:
     return normal_axis(dim, max(tensor_type(x).rank, 1))
 
 
-def _index(x: SSAValue, axis: int, index: Size) -> Size:
-    """An index that may count from the end. If a name's value puts it out of range, binding the name fails."""
-    if index != 0 and at_most(index, 0) is Proof.YES:
-        index += tensor_type(x).shape[axis]
-    return 0 if exceeds(0, index) else index
+def _slice_start(
+    call: Call, x: SSAValue, axis: int, start: Size | None, end: Size | None, step: Size, length: Size
+) -> Size:
+    """The first index of a slice whose `length` torch has inferred.
+
+    Torch takes each dynamic size to be 2 or more, so it reads `x[-n:]` as n rows, which is wrong when n is 0.
+    Bounds that are numbers need no guard: where torch's length is wrong, it is negative or out of range.
+    """
+    first, span = slice_span(tensor_type(x).shape[axis], start, end, 1)
+    if isinstance(start, Polynomial) or isinstance(end, Polynomial):
+        call.graph.require(SizeComparison(ceil_divide(span, step), Relation.EQ, length))
+    return first
 
 
 def _strided(call: Call, x: SSAValue, strides: Sequence[Size], offset: Size) -> SSAValue:
     return call.graph.add(AsStridedOp(call.graph.reshape(x, [-1]), call.shape, strides, offset)).result
-
-
-def _window(
-    call: Call, x: SSAValue, axis: int, first: Size, shape: Sequence[Size], step: Size = 1
-) -> SSAValue:
-    corner = replaced([0] * len(shape), axis, first)
-    steps = replaced([1] * len(shape), axis, 1 if shape[axis] in (0, 1) else step)
-    return call.graph.add(ViewOp(x, corner, shape, steps)).result

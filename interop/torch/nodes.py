@@ -50,6 +50,8 @@ class Translator:
             return self._named(self.values[whole][index], node) if whole in self.values else None
         if isinstance(example, torch.SymInt):
             return self._size_of(example)
+        if isinstance(example, torch.SymFloat | torch.SymBool):
+            return None  # a size that follows from it has its own expression, and any other reader is refused
         if (translation := TRANSLATIONS.get(str(node.target))) is None:
             raise Unsupported()
         examples = [example] if isinstance(example, torch.Tensor) else example

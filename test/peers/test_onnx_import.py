@@ -62,8 +62,23 @@ SYMBOLIC = {
     "halves": "{ t = Concat<axis = 0>(x, x)  a, b = Split<num_outputs = 2>(t)  y = Sub(b, a) }",
     "pad_by_a_size": "<int64[3] r = {1, 0, 2}> { n = Shape<end = 1>(x)  p = Concat<axis = 0>(n, r)  y = Pad(x, p) }",
     "zeros_like": "{ s = Shape(x)  z = ConstantOfShape(s)  y = Max(x, z) }",
+    "first_rows": "<int64[1] a = {0}, int64[1] b = {3}> { y = Slice(x, a, b) }",
+    "every_other_row": "<int64[1] a = {1}, int64[1] b = {99}, int64[1] c = {0}, int64[1] d = {2}> "
+    "{ y = Slice(x, a, b, c, d) }",
+    "first_half": "<int64[1] a = {0}, int64[1] b = {2}> { n = Shape<end = 1>(x)  h = Div(n, b)  y = Slice(x, a, h) }",
+    "truncated_quotient": "<int64[1] a = {3}, int64[1] b = {2}> "
+    "{ n = Shape<end = 1>(x)  d = Sub(n, a)  q = Div(d, b)  r = Add(q, b)  y = ConstantOfShape(r) }",
+    "chosen_size": "<int64[1] a = {3}, int64[1] b = {7}> "
+    "{ n = Shape<end = 1>(x)  c = Less(n, a)  e = Not(c)  r = Where(e, n, b)  y = ConstantOfShape(r) }",
+    "ends_at_minus_n": "<int64[1] a = {0}, float[3] w = {1, 2, 3}> "
+    "{ n = Shape<end = 1>(x)  m = Neg(n)  y = Slice(w, a, m) }",
+    "uneven_halves": "{ a, b = Split<num_outputs = 2>(x)  y = Concat<axis = 0>(b, a) }",
+    "pad_no_axes": "<int64[0] a = {}> { y = Pad(x, a, , a) }",
+    "gather_no_indices": "<int64[0] a = {}> { y = Gather<axis = 1>(x, a) }",
     "outer_sum": "<int64[1] a = {1}> { u = Unsqueeze(x, a)  y = Add(x, u) }",
 }
+NEED_A_ROW = ("last_row", "flatten", "pad_by_a_size", "gather_no_indices")
+"""For the op, or for `onnx.reference`."""
 
 
 def assert_matches_reference(path, *arrays):
@@ -91,7 +106,7 @@ def test_shape_arithmetic_folds_and_names_stay(tmp_path):
 @pytest.mark.parametrize("name", SYMBOLIC)
 def test_ops_on_symbolic_sizes(name, tmp_path):
     path = write_model(tmp_path, f"g (float[n, 4] x) => (float[] y) {SYMBOLIC[name]}")
-    for rows in (2, 5):
+    for rows in (1, 2, 5) if name in NEED_A_ROW else (0, 1, 2, 5):
         assert_matches_reference(path, ramp(rows, 4))
 
 
@@ -105,10 +120,32 @@ def test_slices_clamp_as_the_reference_does(tmp_path):
         np.testing.assert_array_equal(actual, expected, strict=True)
 
 
-def test_a_size_for_which_a_slice_would_clamp_is_refused(tmp_path):
-    path = write_model(tmp_path, f"g (float[n, 4] x) => (float[] y) {SYMBOLIC['last_rows']}")
-    with pytest.raises(api.CompileError, match="y: error: with n = 1, on axis 0"):
-        api.evaluate(path, ramp(1, 4))
+def test_a_size_for_which_an_index_is_out_of_range_is_refused(tmp_path):
+    path = write_model(tmp_path, f"g (float[n, 4] x) => (float[] y) {SYMBOLIC['last_row']}")
+    with pytest.raises(api.CompileError, match="y: error: with n = 0, on axis 0"):
+        api.evaluate(path, ramp(0, 4))
+
+
+def test_two_dynamic_extents_broadcast(tmp_path):
+    path = write_model(tmp_path, "g (float[n, 4] a, float[m, 4] b) => (float[] y) { y = Add(a, b) }")
+    for n, m in ((1, 3), (3, 1), (3, 3), (0, 1), (1, 0)):
+        assert_matches_reference(path, ramp(n, 4), ramp(m, 4))
+    with pytest.raises(api.CompileError, match="with m = 3, n = 2, extents 2 and 3 do not broadcast"):
+        api.evaluate(path, ramp(2, 4), ramp(3, 4))
+
+
+@pytest.mark.parametrize("kind", ["double", "float"])
+@pytest.mark.parametrize("bounds", [(0, 0.9, 0.3), (1, 0.1, -0.3), (0, 1, 0.1), (0, 0.7, 0.1), (2, 1, 0.5)])
+def test_a_range_of_floats_has_the_length_that_onnx_defines(kind, bounds, tmp_path):
+    constants = ", ".join(f"{kind} {name} = {{{float(n)}}}" for name, n in zip("abc", bounds, strict=True))
+    path = write_model(tmp_path, f"g () => ({kind}[] y) <{constants}> {{ y = Range(a, b, c) }}")
+    np.testing.assert_allclose(api.evaluate(path)[0], run_reference(path)[0], rtol=1e-12, strict=True)
+
+
+def test_a_cast_to_the_same_type_saturates(tmp_path):
+    path = write_model(tmp_path, "g (float8e5m2[3] x) => (float8e5m2[3] y) { y = Cast<to = 19>(x) }")
+    x = np.array([np.inf, -np.inf, 2], ml_dtypes.float8_e5m2)
+    assert api.compile(path, soc="Ascend950PR_9589").run(x).outputs[0].tolist() == [57344, -57344, 2]
 
 
 def test_opset_11_takes_axes_as_attributes(tmp_path):
@@ -182,10 +219,11 @@ def test_one_error_lists_every_unsupported_node(tmp_path):
     [
         ("{ y = Shape(x) }", "a symbolic size is used as data"),
         ("{ s = Shape(x)  f = Cast<to = 1>(s)  y = Neg(f) }", "a symbolic size is cast to f32"),
-        ("<int64 t = {2}> { s = Shape(x)  h = Div(s, t)  y = Reshape(x, h) }", "n divided by 2 is not a"),
+        ("<int64 t = {0}> { s = Shape(x)  h = Div(s, t)  y = Reshape(x, h) }", "divided by 0"),
         ("{ y = Squeeze(x) }", "the rank of the result depends on the sizes"),
-        ("{ y, z = Split<num_outputs = 2>(x) }", "n does not provably split into 2"),
-        ("<int64[2] s = {3, -1}> { y = Reshape(x, s) }", "4*n elements do not provably fill"),
+        ("{ y, z = Split<num_outputs = 3>(x) }", "num_outputs is 3, but it has 2 outputs"),
+        ("<int64[2] s = {1, 3}> { y, z = Split<axis = 1, num_outputs = 2>(x, s) }", "has both"),
+        ("<int64[2] s = {-1, -1}> { y = Reshape(x, s) }", "4*n elements do not fill"),
         ("<float[3] w = {1, 2, 3}> { y = Add(x, w) }", "shapes [n, 4] and [3] do not broadcast"),
         ("<int64 w = {1}> { y = Add(x, w) }", "the inputs mix f32 and i64"),
         ("{ y = Concat(x, x) }", "'axis' is missing"),
@@ -212,6 +250,14 @@ def external(tmp_path):
 
 def test_external_data_is_read_beside_the_model(external):
     assert_matches_reference(external, ramp(2000))
+
+
+def test_external_data_needs_no_length(external):
+    expected, model = print_module(load_module(external)), onnx.load(external, load_external_data=False)
+    for tensor in model.graph.initializer:
+        tensor.external_data.remove(next(each for each in tensor.external_data if each.key == "length"))
+    external.write_bytes(model.SerializeToString())
+    assert print_module(load_module(external)) == expected
 
 
 def test_external_data_may_be_linked_as_in_a_model_cache(external, tmp_path):

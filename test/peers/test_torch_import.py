@@ -1,5 +1,7 @@
 """`api.from_torch`: modules run on the device, bit for bit as eager runs them."""
 
+import math
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -178,6 +180,48 @@ def test_derived_sizes_stay_polynomials():
     assert_same_tensor(api.compile(module).run(x.numpy(), y.numpy()).outputs[0], model(x, y))
 
 
+DYNAMIC = {
+    "clamped slice": lambda x: x[:100] + 1,
+    "tail": lambda x: x[-4:],
+    "step": lambda x: x[::2],
+    "half": lambda x: x[: x.shape[0] // 2],
+    "ceil": lambda x: x[: math.ceil(x.shape[0] / 2)],
+    "min": lambda x: x[: min(x.shape[0], 12)] + 1,
+    "branch": lambda x: x + 1 if x.shape[0] % 2 or x.shape[0] > 11 else x * 2,
+    "pad to a multiple": lambda x: functional.pad(x, (0, 0, 0, -x.shape[0] % 4)).roll(3, 0),
+    "reshape": lambda x: x.reshape(3, -1),
+}
+
+
+@pytest.mark.parametrize(
+    ("forward", "dim"),
+    [*((forward, Dim.AUTO) for forward in DYNAMIC.values()), (torch.neg, Dim("n", min=4, max=12))],
+    ids=[*DYNAMIC, "range"],
+)
+def test_a_binding_is_refused_just_where_the_exported_module_refuses_it(forward, dim):
+    model, example, shapes = Forward(forward), (tensor(9, 4),), (({0: dim},),)
+    exported = torch.export.export(model, example, dynamic_shapes=shapes).module()
+    program = pickle.loads(pickle.dumps(api.compile(api.from_torch(model, example, shapes))))
+    for rows in (0, 1, 2, 3, 4, 9, 12, 13, 120):
+        x = tensor(rows, 4)
+        try:
+            expected = exported(x)
+        except (AssertionError, RuntimeError, ZeroDivisionError):
+            with pytest.raises(api.InputError, match=f" = {rows}, the guard .* does not hold"):
+                program.run(x.numpy())
+        else:
+            assert_same_tensor(program.run(x.numpy()).outputs[0], expected, rows)
+
+
+@pytest.mark.parametrize(
+    ("forward", "rows"), [(torch.squeeze, 1), (lambda x: torch.ones(30)[-x.shape[0] :], 0)]
+)
+def test_a_size_that_torch_assumed_away_is_refused(forward, rows):
+    module = api.from_torch(Forward(forward), (tensor(9, 4),), (({0: Dim.AUTO},),))
+    with pytest.raises(api.InputError, match="the guard"):
+        api.evaluate(module, tensor(rows, 4).numpy())
+
+
 def test_one_error_lists_every_unsupported_node():
     def forward(x):
         return (x.softmax(0) ** 3).softmax(1) @ x.T.add(x.T, alpha=0.3), x.to(torch.complex128)
@@ -202,7 +246,7 @@ def test_one_error_lists_every_unsupported_node():
         (lambda x: x.add_(1), "update in place"),
         (lambda x: x if x.sum() > 0 else -x, "torch.export failed"),
         (lambda x: x * x.shape[0], "is used as a number"),
-        (lambda x: x[::2], "is not a polynomial"),
+        (lambda x: x[: int(x.shape[0] ** 0.5)], "FloatPow|Sqrt|sqrt"),
         (lambda x: x.to(torch.float8_e8m0fnu), "in its own way"),
         (lambda x: (x, 3), "it is not a tensor"),
     ],

@@ -7,9 +7,9 @@ import pytest
 from xdsl_ascend import api
 from xdsl_ascend.dialects.ascend import ExpOp
 from xdsl_ascend.dialects.elements import Element
-from xdsl_ascend.dialects.sizes import substitute, symbol
+from xdsl_ascend.dialects.sizes import broadcast, exact_quotient, substitute, symbol
 from xdsl_ascend.interop.graph_builder import GraphBuilder
-from xdsl_ascend.interop.shapes import broadcast_shape, exact_quotient, floor_quotient, slice_span
+from xdsl_ascend.interop.shapes import broadcast_shape, slice_span
 from xdsl_ascend.interop.unsupported import Unsupported
 
 n, m = symbol("n"), symbol("m")
@@ -22,22 +22,26 @@ def test_slices_are_pythons():
         assert [first + step * i for i in range(length)] == list(range(extent)[start:stop:step])
 
 
-def test_a_symbolic_slice_is_pythons_where_it_is_in_range():
-    for extent, start, stop, step in product(range(9), BOUNDS, BOUNDS, (-1, 1)):
-        first, length = (substitute(size, {"n": extent}) for size in slice_span(n, start, stop, step))
-        taken = [first + step * i for i in range(length)]
-        if length >= 0 and all(0 <= index < extent for index in taken):
-            assert taken == list(range(extent)[start:stop:step]), (extent, start, stop, step)
+def test_a_symbolic_slice_is_pythons_for_every_binding():
+    bounds = (None, -(2**63), -2, 0, 3, 2**63 - 1, m, -m, m - 2)
+    for start, stop, step in product(bounds, bounds, (-2, -1, 1, 3)):
+        span = slice_span(n, start, stop, step)
+        for extent, other in product((0, 1, 2, 7), (0, 1, 4)):
+            values = {"n": extent, "m": other}
+            first, length, low, high = (size and substitute(size, values) for size in (*span, start, stop))
+            assert length >= 0
+            taken = [first + step * i for i in range(length)]
+            assert taken == list(range(extent)[low:high:step]), (values, start, stop, step)
 
 
-def test_quotients_are_polynomials_or_none():
+def test_exact_quotients_are_polynomials_or_none():
     assert exact_quotient((n + m) * (2 * n + 1), n + m) == 2 * n + 1
-    assert floor_quotient(4 * n + 7, 2) == 2 * n + 3
-    assert [exact_quotient(n + 1, n), exact_quotient(n, 0), floor_quotient(n, 2)] == [None] * 3
+    assert [exact_quotient(n + 1, n), exact_quotient(n, 0), exact_quotient(n, 2)] == [None] * 3
 
 
 def test_a_number_wins_a_broadcast_over_a_name():
     assert broadcast_shape([(n, 1, m), (4, 3)]) == (n, 4, 3)
+    assert broadcast_shape([(n, m), (m, m), (n, 1)]) == (broadcast(n, m), m)
     with pytest.raises(Unsupported, match="do not broadcast"):
         broadcast_shape([(2,), (n,), (3,)])
 

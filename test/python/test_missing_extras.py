@@ -11,10 +11,10 @@ from xdsl_ascend.api import cli
 def test_the_onnx_extra_is_named(command, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "onnx", None)
     assert cli.main([command, "model.onnx"]) == 2
-    assert "install xdsl-ascend[onnx]" in capsys.readouterr().err
+    assert "pip install onnx" in capsys.readouterr().err
 
 
 def test_the_torch_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(api.CompileError, match=r"install xdsl-ascend\[torch\]"):
+    with pytest.raises(api.CompileError, match="pip install torch"):
         api.from_torch(object(), ())

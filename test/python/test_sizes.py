@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xdsl.context import Context
 from xdsl.parser import Parser
-from xdsl.utils.exceptions import ParseError
+from xdsl.utils.exceptions import ParseError, VerifyException
 from xdsl_ascend.dialects.ascend.strides import overlaps_itself
 from xdsl_ascend.dialects.layout import Layout
 from xdsl_ascend.dialects.size_syntax import parse_size
@@ -17,7 +17,11 @@ from xdsl_ascend.dialects.sizes import Proof, at_most, equal, multiple_of, sole_
 seeded = settings(derandomize=True, deadline=None, database=None)
 expressions = st.recursive(
     st.sampled_from(["n", "m", "k", "0", "1", "2", "4", "6"]),
-    lambda inner: st.builds("({} {} {})".format, inner, st.sampled_from("+-*"), inner),
+    lambda inner: st.one_of(
+        st.builds("({} {} {})".format, inner, st.sampled_from("+-*"), inner),
+        st.builds("({} // {})".format, inner, st.sampled_from([2, 3, 4, -2])),
+        st.builds("{}({}, {})".format, st.sampled_from(["min", "max"]), inner, inner),
+    ),
     max_leaves=6,
 )
 bindings = st.fixed_dictionaries({name: st.integers(0, 9) for name in "nmk"})
@@ -25,7 +29,7 @@ shapes = st.lists(st.integers(1, 4), min_size=1, max_size=4)
 
 
 def size(text):
-    return parse_size(Parser(Context(), text))
+    return parse_size(Parser(Context(), text.replace("//", "floordiv")))
 
 
 @seeded
@@ -107,3 +111,41 @@ def test_a_reshape_has_strides_exactly_when_numpy_needs_no_copy(shape, data):
 def test_overlap_is_exact(axes):
     shape, strides = zip(*axes, strict=True)
     assert overlaps_itself(shape, strides) == (len(set(places(shape, strides))) < prod(shape))
+
+
+@pytest.mark.parametrize(
+    ("text", "canonical"),
+    [
+        ("(4*n + 7) floordiv 2", "2*n + 3"),
+        ("n ceildiv 2", "(n + 1) floordiv 2"),
+        ("n floordiv 2 floordiv 3", "n floordiv 6"),
+        ("(n*m) floordiv m", "n"),
+        ("max(max(n - 1, 0) - 1, 0)", "max(n, 2) - 2"),
+        ("min(min(n, 512), 64, n + 1)", "min(n, 64)"),
+        ("min(n floordiv 2, n)", "n floordiv 2"),
+        ("broadcast(n, broadcast(m, n), 1)", "broadcast(m, n)"),
+        ("min + max", "max + min"),
+    ],
+)
+def test_derived_sizes_are_canonical(text, canonical):
+    assert str(size(text)) == canonical
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("broadcast(n, m + 3)", "2 and 3 do not broadcast"),
+        ("n floordiv m", "by 0"),
+        ("n floordiv (m - 1)", "negative"),
+    ],
+)
+def test_a_derived_size_with_no_value_is_refused(text, cause):
+    with pytest.raises(VerifyException, match=cause):
+        substitute(size(text), {"n": 2, "m": 0})
+
+
+def test_derived_sizes_cannot_grow_without_bound():
+    with pytest.raises(ParseError, match="more than 10 deep"):
+        size("min(m, 2*" * 11 + "n" + ")" * 11)
+    with pytest.raises(ParseError, match="more than 4,000 characters"):
+        size(f"broadcast({', '.join(f'name{index}' for index in range(500))})")

@@ -50,8 +50,8 @@ func.func private @not_a_size(!ascend.tensor<[?], f32>)
 
 // -----
 
-// CHECK: 'floordiv' is reserved: a size is a polynomial, so give the quotient a name
-func.func private @division(!ascend.tensor<[n floordiv 2], f32>)
+// CHECK: the size n is divided by 0
+func.func private @division(!ascend.tensor<[n floordiv 0], f32>)
 
 // -----
 
