@@ -11,6 +11,7 @@ from .cube import MatmulOp
 from .footprint import Box
 from .host import AiCpuOp, HostOp, LaunchOp, ListOp, OutputOp, TableOp, WorkspaceOp, is_lowered, launches
 from .instruction import Instruction, Limit
+from .launch_key import LaunchKey
 from .linear import Index, Linear
 from .scalar import MoveScalarOp, ReadOp, WriteOp
 from .shuffles import GatherOp, ScatterOp, TransposeOp
@@ -36,6 +37,7 @@ __all__ = [
     "HostOp",
     "Index",
     "Instruction",
+    "LaunchKey",
     "LaunchOp",
     "Limit",
     "Linear",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import count
 from queue import Empty, SimpleQueue
 
@@ -18,12 +18,12 @@ from ...hardware.soc import Soc
 from .checks.undefined import ShadowMemory, undefined_result
 from .events import Event
 from .execution.aicpu import AiCpuTask
-from .execution.cores import execute
-from .execution.host import HostProgram
+from .execution.cores import LaunchRunner
+from .execution.host import HostProgram, HostTask
 from .execution.memory import DeviceMemory
 from .execution.tracing import CoreTrace, InstructionBudget
 from .execution.translation import TranslatedKernel
-from .faults import PendingFault
+from .faults import DeviceFault, PendingFault
 from .report import LaunchTimeline, Report
 from .semantics.marks import INPUT
 from .timing.launch import sample_launch
@@ -44,27 +44,58 @@ class _Recording:
 class Device:
     """Runs and estimates one function. Several threads may run it at once, as each run has its own memory."""
 
-    def __init__(self, function: FuncOp, soc: Soc, max_instructions: int = DEFAULT_MAX_INSTRUCTIONS) -> None:
-        self._host, self._max_instructions = HostProgram(function, soc), max_instructions
-        self._units = [
-            TranslatedKernel(task, task.op, self._host)
-            if isinstance(task.op, tiling.LaunchOp)
-            else AiCpuTask(task, self._host)
-            for task in self._host.tasks
-        ]
+    def __init__(
+        self,
+        function: FuncOp,
+        soc: Soc,
+        max_instructions: int = DEFAULT_MAX_INSTRUCTIONS,
+        *,
+        share_kernels: bool = True,
+    ) -> None:
+        """With `share_kernels`, equal launches are translated, checked and timed once."""
+        self._function, self._max_instructions = function, max_instructions
+        self._host = HostProgram(function, soc, share_kernels)
+        self._units: dict[HostTask, TranslatedKernel | AiCpuTask] = {}
+        for task in self._host.tasks:
+            if task.original:
+                self._units[task] = self._units[task.original]
+            elif isinstance(task.op, tiling.LaunchOp):
+                self._units[task] = TranslatedKernel(task, task.op, self._host)
+            else:
+                self._units[task] = AiCpuTask(task, self._host)
         self._data_reads = [
-            read for unit in self._units if isinstance(unit, TranslatedKernel) for read in unit.data_reads
+            read
+            for unit in self._units.values()
+            if isinstance(unit, TranslatedKernel)
+            for read in unit.data_reads
         ]
         self._recording: _Recording | None = None
         self._idle: SimpleQueue[DeviceMemory] = SimpleQueue()
         self.workspace_bytes = self._host.workspace_bytes
 
-    @np.errstate(all="ignore")
     def run(
         self, arguments: Sequence[Array], check: bool = True, progress: Callable[[float], None] | None = None
     ) -> tuple[list[Array], Report]:
         """The results that the instructions leave in `gm`. `progress` is told the share that is done."""
-        total = sum(max(unit.cores, 1) if isinstance(unit, TranslatedKernel) else 1 for unit in self._units)
+        try:
+            return self._run(arguments, check, progress)
+        except DeviceFault:
+            if not any(task.original for task in self._units):
+                raise
+        # The fault may name the lines and buffers of another, equal launch. Find it again with a kernel for each.
+        return self._unshared.run(arguments, check)
+
+    @cached_property
+    def _unshared(self) -> Device:
+        return Device(self._function, self._host.soc, self._max_instructions, share_kernels=False)
+
+    @np.errstate(all="ignore")
+    def _run(
+        self, arguments: Sequence[Array], check: bool, progress: Callable[[float], None] | None
+    ) -> tuple[list[Array], Report]:
+        total = sum(
+            max(unit.cores, 1) if isinstance(unit, TranslatedKernel) else 1 for unit in self._units.values()
+        )
         done = count(1)
 
         def advance() -> None:
@@ -102,50 +133,51 @@ class Device:
             cause = "the kernel reads data with its scalar unit, so only a run can tell its time"
             raise error_at(self._data_reads[0], cause)
         budget = InstructionBudget(self._max_instructions)
-        summary = ProgramTime(self._host, budget)
-        for unit in self._units:
+        summary, sample = ProgramTime(self._host, budget), cache(partial(sample_launch, budget=budget))
+        for task, unit in self._units.items():
             if isinstance(unit, TranslatedKernel):
-                summary.add_launch(unit, sample_launch(unit, budget))
+                summary.add_launch(task, unit, sample(unit))
             else:
                 unit.check()
                 summary.add_aicpu(unit)
         return summary
 
     def _replay(self, recording: _Recording, memories: DeviceMemory, advance: Callable[[], None]) -> Report:
-        for unit in self._units:
+        for task, unit in self._units.items():
             if isinstance(unit, TranslatedKernel):
-                memories.begin(unit.task, unit)
-                for script in recording.scripts[unit]:
-                    if (
-                        not recording.is_checked
-                    ):  # a checked run has shown that no stale byte reaches a result
-                        memories.begin_core(unit)
-                    memories.apply(script)
-                    advance()
+                memories.begin(task, unit)
+                with memories.renamed(task.renaming):
+                    for script in recording.scripts[unit]:
+                        # A checked run has shown that what an earlier core left behind reaches no result.
+                        if not recording.is_checked:
+                            memories.begin_core(unit)
+                        memories.apply(script)
+                        advance()
             else:
-                memories.begin(unit.task, None)
+                memories.begin(task, None)
                 unit.run(memories, None)
                 advance()
-            memories.end(unit.task)
+            memories.end(task)
         return recording.report
 
     def _execute(self, memories: DeviceMemory, check: bool, advance: Callable[[], None]) -> Report:
         budget = InstructionBudget(self._max_instructions)
         shadow, summary = ShadowMemory(memories) if check else None, ProgramTime(self._host, budget)
+        runner = LaunchRunner(memories, shadow, budget, advance)
         scripts, traces = dict[TranslatedKernel, list[list[Event]]](), list[CoreTrace]()
-        for unit in self._units:
+        for task, unit in self._units.items():
             if isinstance(unit, TranslatedKernel):
-                memories.begin(unit.task, unit)
-                cores = execute(unit, memories, shadow, budget, advance)
+                memories.begin(task, unit)
+                cores = runner.run(task, unit)
                 scripts[unit] = [core.script for core in cores]
                 traces += (core.trace for core in cores)
-                summary.add_launch(unit, traces[-len(cores) :])
+                summary.add_launch(task, unit, traces[-len(cores) :])
             else:
-                memories.begin(unit.task, None)
+                memories.begin(task, None)
                 unit.run(memories, shadow)
                 summary.add_aicpu(unit)
                 advance()
-            freed = memories.end(unit.task)
+            freed = memories.end(task)
             if shadow:
                 shadow.end_task([*freed, *(unit.buffers if isinstance(unit, TranslatedKernel) else ())])
         for buffer in (self._host.by_value[value] for value in self._host.results):

@@ -36,6 +36,8 @@ class DeviceBuffer:
     address: int = 0
     read_only: bool = False
     constant: bytes | None = None
+    copy: int = 0
+    """Which copy of its allocation an on-chip buffer is."""
 
     def describe(self, start: int, end: int) -> str:
         """A range of its bytes, for a message."""

@@ -14,6 +14,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import accumulate
 
 from xdsl.context import Context
@@ -45,11 +46,18 @@ class AllocatePass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc, self.ub_reserve)
-        addresses: dict[tiling.AllocOp, int] = {}
-        for launch in tiling.launches(op):
-            addresses |= _allocate(launch, soc)
+        addresses: dict[Operation, int] = {}
+        originals: dict[tiling.LaunchKey, tiling.LaunchKey] = {}
+        for key in map(tiling.LaunchKey, tiling.launches(op)):
+            if (original := originals.setdefault(key, key)) is key:
+                addresses |= _allocate(key.launch, soc)
+                continue
+            for theirs, ours in zip(original.ops, key.ops, strict=True):
+                if theirs in addresses:
+                    addresses[ours] = addresses[theirs]
+        attributes = cache(partial(IntegerAttr, value_type=i64))
         for alloc, address in addresses.items():
-            alloc.address = IntegerAttr(address, i64)
+            alloc.properties["address"] = attributes(address)
 
 
 @dataclass(frozen=True, eq=False)

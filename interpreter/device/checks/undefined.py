@@ -5,7 +5,8 @@ Each byte has a mark (see `semantics.marks`), and each instruction's semantics s
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from xdsl.ir import Operation
@@ -45,6 +46,19 @@ class ShadowMemory:
         """Makes on-chip buffers undefined again."""
         for buffer in buffers:
             self[buffer].fill(self.undefined_mark(buffer.op))
+
+    @contextmanager
+    def renamed(self, renaming: Mapping[DeviceBuffer, DeviceBuffer]) -> Generator[None, None, None]:
+        """Within this, each key of `renaming` has the marks of its value."""
+        during = {buffer: self[actual] for buffer, actual in renaming.items()}
+        before = {buffer: self._arrays[buffer] for buffer in renaming if buffer in self._arrays}
+        self._arrays |= during
+        try:
+            yield
+        finally:
+            for buffer in renaming:
+                del self._arrays[buffer]
+            self._arrays |= before
 
     def end_task(self, freed: Iterable[DeviceBuffer]) -> None:
         self._actions.clear()

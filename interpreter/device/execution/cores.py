@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 from ..checks.aliasing import overlap_within
@@ -10,6 +11,7 @@ from ..checks.races import GmOwners, race_within
 from ..checks.undefined import ShadowMemory
 from ..events import BufferAccess, DecodedOp, Event, accesses, locate
 from ..faults import DeviceFault, FaultKind, Finding, PendingFault
+from .host import HostTask
 from .memory import DeviceMemory
 from .tracing import CoreTrace, InstructionBudget
 from .translation import TranslatedKernel
@@ -24,6 +26,8 @@ class CoreRun:
         """The instructions that have touched bytes, in order."""
         self.exact: dict[int, Sequence[BufferAccess]] = {}
         """By position, the accesses of the events for which they depend on data, as those of a gather do."""
+        self.conflicts_depend_on_data = False
+        """Whether it could have a race or an overlap with other offsets in its gathers and scatters."""
         self._executed = 0
 
     def run(self) -> Finding | None:
@@ -33,6 +37,15 @@ class CoreRun:
         trace.read_data = self._read
         trace.run()
         trace.read_data = None
+        return self._finish()
+
+    def repeat(self) -> Finding | None:
+        """The same, for a trace that has been run before."""
+        self.memories.begin_core(self.trace.kernel)
+        return self._finish()
+
+    def _finish(self) -> Finding | None:
+        trace = self.trace
         try:
             self._execute()
         except DeviceFault as found:
@@ -70,7 +83,44 @@ class CoreRun:
         return access.footprint.read(self.memories.arrays[access.buffer.index], access.offset).tobytes()
 
 
-def execute(
+class LaunchRunner:
+    """Executes the launches of one run.
+
+    If a kernel's events do not depend on data, they are listed and checked for races once. Later launches of
+    the kernel only execute them, and follow their undefined bytes.
+    """
+
+    def __init__(
+        self,
+        memories: DeviceMemory,
+        shadow: ShadowMemory | None,
+        budget: InstructionBudget,
+        on_core: Callable[[], None],
+    ) -> None:
+        self._memories, self._shadow, self._budget, self._on_core = memories, shadow, budget, on_core
+        self._repeatable: dict[TranslatedKernel, tuple[list[CoreRun], int]] = {}
+        """The first launch of each such kernel, and how much of the budget it took."""
+
+    def run(self, task: HostTask, kernel: TranslatedKernel) -> list[CoreRun]:
+        """The cores' events, and any fault, name the ops and buffers of `kernel`, which may not be the task's."""
+        memories, shadow, budget = self._memories, self._shadow, self._budget
+        with memories.renamed(task.renaming), shadow.renamed(task.renaming) if shadow else nullcontext():
+            cores, cost = self._repeatable.get(kernel, (None, 0))
+            if cores and budget.spent + cost <= budget.total:
+                budget.spent += cost
+                for core in cores:
+                    if finding := CoreRun(core.trace, memories, shadow).repeat():
+                        raise finding.fault
+                    self._on_core()
+                return cores
+            spent = budget.spent
+            cores = _execute(kernel, memories, shadow, budget, self._on_core)
+            if not kernel.data_reads and not any(core.conflicts_depend_on_data for core in cores):
+                self._repeatable[kernel] = cores, budget.spent - spent
+            return cores
+
+
+def _execute(
     kernel: TranslatedKernel,
     memories: DeviceMemory,
     shadow: ShadowMemory | None,
@@ -114,6 +164,7 @@ def _find_conflicts(
         # This took each gather and scatter to touch all of its buffer, so it holds whatever their offsets are.
         clean.add(decoded_ops)
         return [between_cores]
+    core.conflicts_depend_on_data = True
     return [*(check(core.exact) for check in checks), between_cores]
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
@@ -19,7 +19,7 @@ from ....hardware.units import Memory, workspace_footprint
 from ..events import DeviceBuffer
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class HostTask:
     """A launch or an AI CPU task."""
 
@@ -27,13 +27,19 @@ class HostTask:
     written: frozenset[DeviceBuffer]
     """The `gm` buffers that it may write."""
     used: frozenset[DeviceBuffer]
+    original: HostTask | None = None
+    """An earlier, equal launch, whose kernel this one runs."""
+    renaming: Mapping[DeviceBuffer, DeviceBuffer] = field(default_factory=dict[DeviceBuffer, DeviceBuffer])
+    """For each `gm` buffer of `original`, the one that this launch has in its place."""
 
 
 class HostProgram:
     """The buffers and the tasks of one function. Kernels add their own buffers to `buffers`."""
 
-    def __init__(self, function: FuncOp, soc: Soc) -> None:
-        self.soc = soc
+    def __init__(self, function: FuncOp, soc: Soc, share_kernels: bool) -> None:
+        """With `share_kernels`, a launch that equals an earlier one has that as its `original`."""
+        self.soc, self._share_kernels = soc, share_kernels
+        self._originals: dict[Hashable, tuple[HostTask, list[DeviceBuffer]]] = {}
         self.buffers: list[DeviceBuffer] = []
         self.by_value: dict[SSAValue, DeviceBuffer] = {}
         self.tasks: list[HostTask] = []
@@ -83,6 +89,8 @@ class HostProgram:
                 self.workspaces.add(self._add_gm(op.result, name, op.size.value.data, op))
             case tiling.TableOp():
                 self._add_gm(op.result, name, len(op.value.data), op, read_only=True).constant = op.value.data
+            case tiling.LaunchOp() if self._share_kernels:
+                self.tasks.append(self._shared_task(op))
             case tiling.LaunchOp() | tiling.AiCpuOp():
                 self.tasks.append(self._task(op))
             case ReturnOp():
@@ -94,6 +102,27 @@ class HostProgram:
                 pass
             case _:
                 raise error_at(op, f"{op.name} cannot stand among the host's ops; put it in a tiling.launch")
+
+    def _shared_task(self, op: tiling.LaunchOp) -> HostTask:
+        """To the device, launches are equal only if their buffers agree in all that a check or the time reads."""
+        key = tiling.LaunchKey(op)
+        buffers = [self.by_value[value] for value in key.buffers]
+        signature = (
+            key,
+            *(
+                (value.type, buffer.size, buffer.read_only, buffer.constant)
+                for value, buffer in zip(key.buffers, buffers, strict=True)
+            ),
+        )
+        if (found := self._originals.get(signature)) is None:
+            self._originals[signature] = (task := self._task(op)), buffers
+            return task
+        original, theirs = found
+        renaming = dict(zip(theirs, buffers, strict=True))
+        written, used = (
+            frozenset(map(renaming.__getitem__, each)) for each in (original.written, original.used)
+        )
+        return HostTask(op, written, used, original, renaming)
 
     def _task(self, op: tiling.LaunchOp | tiling.AiCpuOp) -> HostTask:
         used, written = set[DeviceBuffer](), set[DeviceBuffer]()

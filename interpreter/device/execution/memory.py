@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import contextmanager
 from math import prod
 
 import numpy as np
@@ -56,6 +57,19 @@ class DeviceMemory:
                 self._on_chip[buffer.memory] = np.empty(self.host.soc.capacity[buffer.memory], np.uint8)
             memory = self._on_chip[buffer.memory]
             self.arrays[buffer.index] = memory[buffer.address : buffer.address + buffer.size]
+
+    @contextmanager
+    def renamed(self, renaming: Mapping[DeviceBuffer, DeviceBuffer]) -> Generator[None, None, None]:
+        """Within this, each key of `renaming` has the bytes of its value."""
+        before = {buffer: self.arrays[buffer.index] for buffer in renaming}
+        during = {buffer: self.arrays[actual.index] for buffer, actual in renaming.items()}
+        for buffer, array in during.items():
+            self.arrays[buffer.index] = array
+        try:
+            yield
+        finally:
+            for buffer, array in before.items():
+                self.arrays[buffer.index] = array
 
     def begin_core(self, kernel: TranslatedKernel) -> None:
         for memory, extent in kernel.extent.items():

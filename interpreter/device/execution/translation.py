@@ -270,7 +270,7 @@ class KernelTranslator:
             raise error_at(op, f"out-of-bounds: %{name} takes {op.size.value.data:,} bytes, and {has}")
         copies = [
             self.host.add(
-                f"{name}[{copy}]" if count > 1 else name,
+                copy_name(op, copy),
                 op.memory,
                 op.size.value.data,
                 op,
@@ -278,9 +278,16 @@ class KernelTranslator:
             )
             for copy in range(count)
         ]
+        for copy, buffer in enumerate(copies):
+            buffer.copy = copy
         self.buffers += copies
         self.names[op.result] = self.constant(copies if count > 1 else copies[0])
         return copies
+
+
+def copy_name(op: tiling.AllocOp, copy: int) -> str:
+    name = op.result.name_hint or "buffer"
+    return f"{name}[{copy}]" if op.copies.value.data > 1 else name
 
 
 def _require_indices(op: Operation, values: Iterable[SSAValue]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import repeat
 from typing import TypeAlias
 
@@ -51,10 +51,11 @@ class LaunchTime:
     def overhead_ns(self) -> float:
         return launch_ns(self.kernel.soc, self.kernel.cores)
 
-    @property
+    @cached_property
     def slowest(self) -> CoreTime:
         return max(self.cores, key=lambda core: core.end_ns)
 
+    @cached_property
     def busy_ns(self) -> Counter[Pipe]:
         """How long each pipe of the slowest core is at work."""
         core, busy = self.slowest, Counter[Pipe]()

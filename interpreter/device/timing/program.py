@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from ....dialects.locations import place
+from xdsl.ir import Operation
+
+from ....dialects import tiling
+from ....dialects.locations import place, printable
 from ....hardware.costs import aicpu_ns
 from ....hardware.units import Memory
 from ..events import DeviceBuffer
 from ..execution.aicpu import AiCpuTask
-from ..execution.host import HostProgram
+from ..execution.host import HostProgram, HostTask
 from ..execution.tracing import CoreTrace, InstructionBudget
-from ..execution.translation import TranslatedKernel
+from ..execution.translation import TranslatedKernel, copy_name
 from ..report import BufferSpan, LaunchTimeline, Report, Span
 from .launch import CoreTime, LaunchTime, time_launch
 
@@ -20,34 +23,40 @@ from .launch import CoreTime, LaunchTime, time_launch
 class ProgramTime:
     def __init__(self, host: HostProgram, budget: InstructionBudget) -> None:
         self._host, self._budget = host, budget
-        self._tasks: list[LaunchTime | AiCpuTask] = []
+        self._tasks: dict[HostTask, LaunchTime | AiCpuTask] = {}
+        self._timed: dict[tuple[TranslatedKernel, frozenset[DeviceBuffer]], LaunchTime] = {}
+        """The time of each kernel, by which of its buffers are in L2."""
         self._resident: dict[DeviceBuffer, int] = {}
         """What earlier launches wrote that L2 still holds, the oldest first."""
 
-    def add_launch(self, kernel: TranslatedKernel, traces: Sequence[CoreTrace]) -> None:
-        launch = time_launch(kernel, traces, self._resident, self._budget)
-        self._tasks.append(launch)
+    def add_launch(self, task: HostTask, kernel: TranslatedKernel, traces: Sequence[CoreTrace]) -> None:
+        """`kernel` and `traces` may be those of the task's original, and then name that one's buffers."""
+        actual = task.renaming
+        resident = frozenset(each for each in kernel.task.used if actual.get(each, each) in self._resident)
+        if kernel.data_reads or (kernel, resident) not in self._timed:
+            self._timed[kernel, resident] = time_launch(kernel, traces, resident, self._budget)
+        launch = self._tasks[task] = self._timed[kernel, resident]
         soc = self._host.soc
         room = soc.timing.l2_write_share * soc.l2_bytes - launch.traffic.read.total()
-        self._resident |= launch.traffic.written
+        self._resident |= {actual.get(each, each): size for each, size in launch.traffic.written.items()}
         while self._resident and sum(self._resident.values()) > room:
             del self._resident[next(iter(self._resident))]
 
     def add_aicpu(self, task: AiCpuTask) -> None:
-        self._tasks.append(task)
+        self._tasks[task.task] = task
 
     def report(self) -> Report:
         soc = self._host.soc
-        launches = [task for task in self._tasks if isinstance(task, LaunchTime)]
-        others = [task for task in self._tasks if isinstance(task, AiCpuTask)]
+        launches = [task for task in self._tasks.values() if isinstance(task, LaunchTime)]
+        others = [task for task in self._tasks.values() if isinstance(task, AiCpuTask)]
         read = sum(each.traffic.read.total() for each in launches)
         read += sum(each.traffic(writes=False) for each in others)
         written = sum(each.traffic.written.total() for each in launches)
         written += sum(each.traffic(writes=True) for each in others)
-        time_ns = sum(map(self._duration_ns, self._tasks))
+        time_ns = sum(map(self._duration_ns, self._tasks.values()))
         shares = Counter({"AI CPU": round(sum(map(self._duration_ns, others)))})
         for launch in launches:
-            shares.update({pipe.name: ns for pipe, ns in launch.busy_ns().items()})
+            shares.update({pipe.name: ns for pipe, ns in launch.busy_ns.items()})
         return Report(
             soc=soc.name,
             launches=len(launches),
@@ -65,13 +74,13 @@ class ProgramTime:
 
     def timeline(self) -> Iterator[LaunchTimeline]:
         start = 0.0
-        for task in self._tasks:
+        for host_task, task in self._tasks.items():
             end = start + self._duration_ns(task) / 1000
             if isinstance(task, AiCpuTask):
                 plan = tuple(f"{sized.op.name} {sized.op.spell_words()}" for sized, _ in task.work)
                 yield LaunchTimeline("AI CPU", plan, 0, start, end, (), (), shortened=False)
             else:
-                yield launch_timeline(task, start, end)
+                yield _launch_timeline(host_task.op, task, start, end)
             start = end
 
     def _duration_ns(self, task: LaunchTime | AiCpuTask) -> float:
@@ -80,31 +89,39 @@ class ProgramTime:
         return task.overhead_ns + task.slowest.end_ns
 
 
-def launch_timeline(launch: LaunchTime, start_us: float, end_us: float) -> LaunchTimeline:
-    op, begin_us = launch.kernel.op, start_us + launch.overhead_ns / 1000
+def _launch_timeline(op: Operation, launch: LaunchTime, start_us: float, end_us: float) -> LaunchTimeline:
+    """`launch` may have been timed on an equal launch, so names and locations are taken from `op`."""
+    assert isinstance(op, tiling.LaunchOp)
+    own = dict(zip(launch.kernel.op.walk(), op.walk(), strict=True))
+    begin_us = start_us + launch.overhead_ns / 1000
     return LaunchTimeline(
         name=op.kernel_name.data,
         plan=tuple(line.data for line in op.plan),
         cores=launch.kernel.cores,
         start_us=start_us,
         end_us=end_us,
-        spans=tuple(_spans(launch, begin_us)),
-        buffers=tuple(_lifetimes(launch.slowest, begin_us)),
+        spans=tuple(_spans(launch, own, begin_us)),
+        buffers=tuple(_lifetimes(launch.slowest, own, begin_us)),
         shortened=any(core.end_ns != core.played.end for core in launch.cores),
     )
 
 
-def _spans(launch: LaunchTime, begin_us: float) -> Iterator[Span]:
+def _spans(launch: LaunchTime, own: Mapping[Operation, Operation], begin_us: float) -> Iterator[Span]:
     for number, core in enumerate(launch.cores):
         for position, start, end in core.played.spans:
             decoded = core.trace.events[position].decoded
             name = f"{decoded.op.name} {decoded.sized.op.spell_words() if decoded.sized else ''}".strip()
             yield Span(
-                number, decoded.pipe, begin_us + start / 1000, begin_us + end / 1000, name, place(decoded.op)
+                number,
+                decoded.pipe,
+                begin_us + start / 1000,
+                begin_us + end / 1000,
+                name,
+                place(own[decoded.op]),
             )
 
 
-def _lifetimes(core: CoreTime, begin_us: float) -> Iterator[BufferSpan]:
+def _lifetimes(core: CoreTime, own: Mapping[Operation, Operation], begin_us: float) -> Iterator[BufferSpan]:
     lives: dict[DeviceBuffer, tuple[float, float]] = {}
     for position, start, end in core.played.spans:
         for access in core.trace.events[position].decoded.on_chip:
@@ -112,4 +129,7 @@ def _lifetimes(core: CoreTime, begin_us: float) -> Iterator[BufferSpan]:
             lives[access.buffer] = min(first, start), max(last, end)
     for buffer, (first, last) in lives.items():
         times = begin_us + first / 1000, begin_us + last / 1000
-        yield BufferSpan(buffer.name, buffer.memory, buffer.address, buffer.size, *times, place(buffer.op))
+        alloc = own[buffer.op]
+        assert isinstance(alloc, tiling.AllocOp)
+        name = printable(f"%{copy_name(alloc, buffer.copy)}")
+        yield BufferSpan(name, buffer.memory, buffer.address, buffer.size, *times, place(alloc))

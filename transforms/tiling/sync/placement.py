@@ -144,8 +144,18 @@ class SyncInserter:
     are left, it waits for a nearer iteration or for all earlier work, which is slower but correct.
     """
 
-    def __init__(self, loop: scf.ForOp | None, used: Counter[PipePair], accesses: AccessAnalysis) -> None:
-        """`used` counts the ids that the blocks within this one use. This block's are added to it."""
+    def __init__(
+        self,
+        loop: scf.ForOp | None,
+        used: Counter[PipePair],
+        accesses: AccessAnalysis,
+        inserted: dict[Operation, Operation],
+    ) -> None:
+        """`used` counts the ids that the blocks within this one use. This block's are added to it.
+
+        `inserted` receives each new op, with the op whose location it takes.
+        """
+        self._inserted = inserted
         self._loop, self._used, self._indices = loop, used, accesses.indices
         self._limit = min(accesses.soc.event_ids, _FIRST_SYSTEM_ID)
         self._turns: dict[int, Index] = {1: 0}
@@ -172,8 +182,8 @@ class SyncInserter:
                     sets[each.set_after].append(tiling.SetFlagOp.of(each.source, each.destination, event_id))
                 else:
                     waits += self._join((each.source, each.destination), 1)
-            _insert(waits, InsertPoint.before(starts[position]), op)
-            _insert(sets.get(position, ()), InsertPoint.after(op), op)
+            self._insert(waits, InsertPoint.before(starts[position]), op)
+            self._insert(sets.get(position, ()), InsertPoint.after(op), op)
 
     def _join(self, edge: PipePair, turns: int) -> Iterator[Operation]:
         if edge[0] is edge[1]:
@@ -192,8 +202,8 @@ class SyncInserter:
         first = max(self._used[edge], 1)
         own = range(first, min(first + flag.distance, self._limit))
         self._used[edge] = max(first, own.stop)
-        _insert([tiling.SetFlagOp.of(*edge, each) for each in own], self._priming_point, loop)
-        _insert([tiling.WaitFlagOp.of(*edge, each) for each in own], InsertPoint.after(loop), loop)
+        self._insert([tiling.SetFlagOp.of(*edge, each) for each in own], self._priming_point, loop)
+        self._insert([tiling.WaitFlagOp.of(*edge, each) for each in own], InsertPoint.after(loop), loop)
         return own
 
     @cached_property
@@ -225,12 +235,44 @@ class SyncInserter:
             modulus = arith.ConstantOp(IntegerAttr(count, IndexType()))
             turn = arith.RemUIOp(number, modulus)
             modulus.result.name_hint, turn.result.name_hint = "turns", "turn"
-            _insert([modulus], InsertPoint.before(loop), loop)
-            _insert([*ops, turn], InsertPoint.at_start(loop.body.block), loop)
+            self._insert([modulus], InsertPoint.before(loop), loop)
+            self._insert([*ops, turn], InsertPoint.at_start(loop.body.block), loop)
             self._turns[count] = Linear.of(turn.results[0])
         return self._turns[count]
 
+    def _insert(self, ops: Sequence[Operation], where: InsertPoint, like: Operation) -> None:
+        if ops:
+            Rewriter.insert_op([located(op, like) for op in ops], where)
+            self._inserted |= dict.fromkeys(ops, like)
 
-def _insert(ops: Sequence[Operation], where: InsertPoint, like: Operation) -> None:
-    if ops:
-        Rewriter.insert_op([located(op, like) for op in ops], where)
+
+class InsertedOps:
+    """The ops that were inserted into one launch, which an equal launch can take copies of."""
+
+    def __init__(self, original: tiling.LaunchKey, inserted: Mapping[Operation, Operation]) -> None:
+        """`original` is from before the insertion, and `inserted` is as `SyncInserter` has filled it in."""
+        self._original, self._inserted = original, inserted
+
+    @cached_property
+    def _anchored(self) -> list[tuple[Operation, Operation | None]]:
+        """Each inserted op in order, with the next op of its block that was there before."""
+        found: list[tuple[Operation, Operation | None]] = []
+        for op in filter(self._inserted.__contains__, self._original.launch.walk()):
+            anchor = op.next_op
+            while anchor is not None and anchor in self._inserted:
+                anchor = anchor.next_op
+            found.append((op, anchor))
+        return found
+
+    def copy_into(self, key: tiling.LaunchKey) -> None:
+        ops = dict(zip(self._original.ops, key.ops, strict=True))
+        values = dict(zip(self._original.values, key.values, strict=True))
+        for op, anchor in self._anchored:
+            like = ops[self._inserted[op]]
+            block = (like if anchor is None else ops[anchor]).parent
+            assert block is not None
+            copy = located(op.clone_without_regions(values), like)
+            if anchor is None:
+                block.add_op(copy)
+            else:
+                block.insert_op_before(copy, ops[anchor])
