@@ -17,7 +17,7 @@ from ...dialects.locations import error_at
 from ...hardware.soc import Soc
 from .checks.undefined import ShadowMemory, undefined_result
 from .events import Event
-from .execution.aicpu import AiCpuTask
+from .execution.aicpu import AiCpuRoutine
 from .execution.cores import LaunchRunner
 from .execution.host import HostProgram, HostTask
 from .execution.memory import DeviceMemory
@@ -55,14 +55,14 @@ class Device:
         """With `share_kernels`, equal launches are translated, checked and timed once."""
         self._function, self._max_instructions = function, max_instructions
         self._host = HostProgram(function, soc, share_kernels)
-        self._units: dict[HostTask, TranslatedKernel | AiCpuTask] = {}
+        self._units: dict[HostTask, TranslatedKernel | AiCpuRoutine] = {}
         for task in self._host.tasks:
             if task.original:
                 self._units[task] = self._units[task.original]
             elif isinstance(task.op, tiling.LaunchOp):
                 self._units[task] = TranslatedKernel(task, task.op, self._host)
             else:
-                self._units[task] = AiCpuTask(task, self._host)
+                self._units[task] = AiCpuRoutine(task, self._host)
         self._data_reads = [
             read
             for unit in self._units.values()

@@ -24,7 +24,7 @@ from .faults import DeviceFault, PendingFault, describe_op, fault
 
 
 @dataclass(eq=False, slots=True)
-class DeviceBuffer:
+class BufferInstance:
     """A buffer in `gm`, or one copy of an on-chip buffer."""
 
     index: int
@@ -71,7 +71,7 @@ class FlagId(NamedTuple):
 
 
 class BufferAccess(NamedTuple):
-    buffer: DeviceBuffer
+    buffer: BufferInstance
     offset: int
     footprint: Footprint
     writes: bool
@@ -121,7 +121,7 @@ class DecodedOp:
     gm_alignment: int = 1
     gm_writes: bool = False
     flag: FlagId | None = None
-    allocated: Sequence[DeviceBuffer] = ()
+    allocated: Sequence[BufferInstance] = ()
     problem: PendingFault | None = None
     """The fault to raise when it is issued."""
 
@@ -130,7 +130,7 @@ class Event(NamedTuple):
     """One op that a core issues."""
 
     decoded: DecodedOp
-    gm_buffer: DeviceBuffer | None
+    gm_buffer: BufferInstance | None
     gm_offset: int
     iterations: tuple[int, ...]
     """The values of the enclosing loops' variables."""

@@ -30,6 +30,9 @@ READ = """%n = tiling.read i32 FROM[4]
 tiling.copy FROM[%core * 512] to %NAME length 512
 tiling.vector add i32 %NAME, 1 to %NAME count %n * 32
 tiling.copy %NAME to INTO[%core * 512] length 512"""
+UNALIGNED = """%NAME = tiling.alloc ub 32
+tiling.copy FROM to %NAME length 32
+tiling.copy %NAME to INTO[%core * 64 + 2] length 32"""
 CHAIN = ("x w0", "w0 w1", "w1 w2", "w2 w3", "w3 y")
 
 
@@ -85,7 +88,7 @@ def test_a_kernel_is_translated_once(monkeypatch):
     loaded = device(completed(program(ADD)))
     for _ in range(2):
         assert np.array_equal(loaded.run([X])[0][0], X + 5)
-    assert names == ["k0", "k1", "k4"]  # the first reads an argument, and the last writes a result
+    assert names == ["k0"]
 
 
 @pytest.mark.parametrize("pairs", [CHAIN, ("x w0", "w0 w1", "w1 w0", "w0 w1", "w1 y")])
@@ -103,11 +106,13 @@ def test_reports_and_timelines_are_those_of_separate_kernels(pairs):
     [
         (program(ADD, last_bytes=512), 1, {}, "out-of-bounds: .* %w3"),
         (program(ADD, ("x w0", "w0 w1", "w3 w2", "w2 y")), 1, {}, "uninitialised: .* from <text>:6:"),
+        (program(ADD, ("x w0", "w0 x", "w0 y")), 1, {}, "out-of-bounds: .* only outputs and workspace"),
+        (program(UNALIGNED), 1, {}, "misaligned: .* %y"),
         (program(ADD), 1, {"max_instructions": 350}, "<text>:48:.* budget"),
         (program(GATHER), 16, {}, "<text>:36:.* out-of-bounds: tiling.gather"),
         (program(READ), 2, {}, "out-of-bounds: .* %q3"),
     ],
-    ids=["size", "undefined", "budget", "offsets", "read"],
+    ids=["size", "undefined", "read-only", "type", "budget", "offsets", "read"],
 )
 def test_a_fault_names_its_own_launch(text, scale, options, message):
     module, found = completed(text), []

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....dialects.elements import Array
 from ....dialects.tiling.footprint import shared_bytes
-from ..events import BufferAccess, DeviceBuffer, describe, locate
+from ..events import BufferAccess, BufferInstance, describe, locate
 from ..execution.tracing import CoreTrace
 from ..faults import FaultKind, Finding, fault, note
 from .operands import first_partial_overlap
@@ -20,7 +20,7 @@ _OWN, _LOST = 1, 2
 def overlap_within(trace: CoreTrace, exact: Mapping[int, Sequence[BufferAccess]]) -> Finding | None:
     """The first read of overwritten data on one core. `exact` replaces the accesses of some events."""
     overwriters = _overwriters(trace)
-    states: dict[DeviceBuffer, Array] = {buffer: np.zeros(buffer.size, np.uint8) for buffer in overwriters}
+    states: dict[BufferInstance, Array] = {buffer: np.zeros(buffer.size, np.uint8) for buffer in overwriters}
     victims = {
         overwriter: [buffer for buffer in overwriters if overwriter in overwriters[buffer]]
         for each in overwriters.values()
@@ -45,16 +45,16 @@ def overlap_within(trace: CoreTrace, exact: Mapping[int, Sequence[BufferAccess]]
     return None
 
 
-def _overwriters(trace: CoreTrace) -> dict[DeviceBuffer, list[DeviceBuffer]]:
+def _overwriters(trace: CoreTrace) -> dict[BufferInstance, list[BufferInstance]]:
     """For each buffer, those at the same addresses that are written between its first write and last read."""
-    times: dict[DeviceBuffer, list[int]] = {}  # first write, last write, last read
+    times: dict[BufferInstance, list[int]] = {}  # first write, last write, last read
     for time, (position, _) in enumerate(trace.ordering.retired):
         for access in trace.events[position].decoded.on_chip:
             if access.writes:
                 times.setdefault(access.buffer, [time, time, -1])[1] = time
             elif access.buffer in times:
                 times[access.buffer][2] = time
-    overwriters: dict[DeviceBuffer, list[DeviceBuffer]] = {}
+    overwriters: dict[BufferInstance, list[BufferInstance]] = {}
     ordered = sorted(times, key=lambda buffer: (buffer.memory, buffer.address))
     for index, a in enumerate(ordered):
         for b in map(ordered.__getitem__, range(index + 1, len(ordered))):
@@ -66,7 +66,7 @@ def _overwriters(trace: CoreTrace) -> dict[DeviceBuffer, list[DeviceBuffer]]:
     return overwriters
 
 
-def _overwrite(state: Array, victim: DeviceBuffer, access: BufferAccess) -> None:
+def _overwrite(state: Array, victim: BufferInstance, access: BufferAccess) -> None:
     start = access.buffer.address + access.offset
     base = min(start, victim.address)
     hit = np.zeros(max(start + access.footprint.end, victim.address + victim.size) - base, np.uint8)

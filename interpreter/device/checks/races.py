@@ -14,7 +14,7 @@ import numpy as np
 from ....dialects.elements import Array
 from ....dialects.tiling.footprint import Box, shared_bytes
 from ....hardware.units import SCALAR_LINE, Memory, Pipe, round_up
-from ..events import BufferAccess, DeviceBuffer, Event, accesses, describe
+from ..events import BufferAccess, BufferInstance, Event, accesses, describe
 from ..execution.tracing import CoreTrace
 from ..faults import DeviceFault, FaultKind, Finding, fault, note
 from .ordering import PIPE_INDEX
@@ -64,7 +64,7 @@ def race_within(
     return None
 
 
-def _space(buffer: DeviceBuffer) -> object:
+def _space(buffer: BufferInstance) -> object:
     """The address space of a buffer. On-chip buffers share that of their memory, and each `gm` buffer has its own."""
     return buffer if buffer.memory is Memory.GM else buffer.memory
 
@@ -98,9 +98,9 @@ def _unordered(entries: Sequence[_Entry], done: int, access: BufferAccess) -> It
 class GmOwners:
     """Which core has written, and which first read, each byte of the `gm` buffers that a launch may write."""
 
-    def __init__(self, written: frozenset[DeviceBuffer]) -> None:
+    def __init__(self, written: frozenset[BufferInstance]) -> None:
         self._written = written
-        self._marks: dict[tuple[DeviceBuffer, bool], Array] = {}
+        self._marks: dict[tuple[BufferInstance, bool], Array] = {}
         self._earlier: list[CoreTrace] = []
 
     def claim(self, trace: CoreTrace) -> tuple[Finding | None, bool]:

@@ -16,7 +16,7 @@ from ....dialects.elements import Array
 from ....dialects.locations import place
 from ....dialects.tiling.footprint import Box, shared_bytes
 from ....hardware.units import BLOCK, Memory
-from ..events import BufferAccess, DecodedOp, DeviceBuffer, MemoryPlace, describe
+from ..events import BufferAccess, BufferInstance, DecodedOp, MemoryPlace, describe
 from ..execution.memory import NOTHING, DeviceMemory
 from ..execution.tracing import CoreTrace
 from ..faults import DeviceFault, FaultKind, PendingFault, fault
@@ -31,24 +31,24 @@ class ShadowMemory:
         self.saw_input_offsets = False
         """Whether input data decided an offset, so that another run's verdict may differ."""
         self._memories = memories
-        self._arrays: dict[DeviceBuffer, Array] = {}
+        self._arrays: dict[BufferInstance, Array] = {}
         self._read_only: dict[tuple[int, int], Array] = {}
         self._origins: dict[Operation, int] = {}
         self.scalars: dict[Operation, int] = {}
         self._actions: dict[DecodedOp, MarkAction] = {}
 
-    def __getitem__(self, buffer: DeviceBuffer) -> Array:
+    def __getitem__(self, buffer: BufferInstance) -> Array:
         if buffer not in self._arrays:
             self._arrays[buffer] = self._new(buffer)
         return self._arrays[buffer]
 
-    def renew(self, buffers: Iterable[DeviceBuffer]) -> None:
+    def renew(self, buffers: Iterable[BufferInstance]) -> None:
         """Makes on-chip buffers undefined again."""
         for buffer in buffers:
             self[buffer].fill(self.undefined_mark(buffer.op))
 
     @contextmanager
-    def renamed(self, renaming: Mapping[DeviceBuffer, DeviceBuffer]) -> Generator[None, None, None]:
+    def renamed(self, renaming: Mapping[BufferInstance, BufferInstance]) -> Generator[None, None, None]:
         """Within this, each key of `renaming` has the marks of its value."""
         during = {buffer: self[actual] for buffer, actual in renaming.items()}
         before = {buffer: self._arrays[buffer] for buffer in renaming if buffer in self._arrays}
@@ -60,7 +60,7 @@ class ShadowMemory:
                 del self._arrays[buffer]
             self._arrays |= before
 
-    def end_task(self, freed: Iterable[DeviceBuffer]) -> None:
+    def end_task(self, freed: Iterable[BufferInstance]) -> None:
         self._actions.clear()
         for buffer in freed:
             self._arrays.pop(buffer, None)
@@ -76,7 +76,7 @@ class ShadowMemory:
         return f"never written in the buffer from {place(op)}"
 
     def follow(
-        self, decoded: DecodedOp, in_gm: DeviceBuffer | None, offset: int
+        self, decoded: DecodedOp, in_gm: BufferInstance | None, offset: int
     ) -> Sequence[BufferAccess] | None:
         """Updates the marks for an instruction that is about to run. Returns its accesses if they depend on data."""
         if decoded not in self._actions:
@@ -97,7 +97,7 @@ class ShadowMemory:
     def undefined_mark(self, origin: Operation) -> int:
         return self._origins.setdefault(origin, min(PAST_THE_END + 1 + len(self._origins), ANY_ORIGIN))
 
-    def _new(self, buffer: DeviceBuffer) -> Array:
+    def _new(self, buffer: BufferInstance) -> Array:
         if buffer.memory is not Memory.GM:
             return np.full(len(self._memories.arrays[buffer.index]), self.undefined_mark(buffer.op), np.uint8)
         given = buffer.read_only or buffer in self._memories.host.initial
@@ -109,7 +109,9 @@ class ShadowMemory:
         return self._read_only.setdefault((mark, buffer.size), marks) if buffer.read_only else marks
 
 
-def undefined_result(buffer: DeviceBuffer, shadow: ShadowMemory, traces: Sequence[CoreTrace]) -> DeviceFault:
+def undefined_result(
+    buffer: BufferInstance, shadow: ShadowMemory, traces: Sequence[CoreTrace]
+) -> DeviceFault:
     """The fault for a result with undefined bytes, at the instruction that last wrote the first of them."""
     marks = shadow[buffer][: buffer.size]
     start, byte = int(np.argmax(marks > INPUT)), Box(1)

@@ -16,7 +16,7 @@ from .host import HostProgram, HostTask
 from .memory import NOTHING, DeviceMemory
 
 
-class AiCpuTask:
+class AiCpuRoutine:
     """A `tiling.aicpu` op, whose instructions run one after another, directly on `gm`."""
 
     def __init__(self, task: HostTask, host: HostProgram) -> None:

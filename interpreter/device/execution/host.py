@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import gcd
 
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
@@ -16,7 +17,7 @@ from ....dialects.tensor import tensor_type
 from ....dialects.tiling.buffers import origins
 from ....hardware.soc import Soc
 from ....hardware.units import Memory, workspace_footprint
-from ..events import DeviceBuffer
+from ..events import BufferInstance
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +25,49 @@ class HostTask:
     """A launch or an AI CPU task."""
 
     op: tiling.LaunchOp | tiling.AiCpuOp
-    written: frozenset[DeviceBuffer]
+    written: frozenset[BufferInstance]
     """The `gm` buffers that it may write."""
-    used: frozenset[DeviceBuffer]
+    used: frozenset[BufferInstance]
     original: HostTask | None = None
     """An earlier, equal launch, whose kernel this one runs."""
-    renaming: Mapping[DeviceBuffer, DeviceBuffer] = field(default_factory=dict[DeviceBuffer, DeviceBuffer])
+    renaming: Mapping[BufferInstance, BufferInstance] = field(
+        default_factory=dict[BufferInstance, BufferInstance]
+    )
     """For each `gm` buffer of `original`, the one that this launch has in its place."""
+
+
+class _EqualLaunches:
+    """The launches with one key. Two of them share a kernel if no check can tell their buffers apart."""
+
+    def __init__(self, key: tiling.LaunchKey, is_written: Sequence[bool]) -> None:
+        self.originals: dict[Hashable, tuple[HostTask, list[BufferInstance]]] = {}
+        """For each signature, the first launch that has it, with its buffers."""
+        self._is_written = is_written
+        self._gm_places = [
+            (number, position, _known_divisor(place.offset))
+            for number, op in enumerate(key.ops)
+            if isinstance(op, tiling.Instruction) and Memory.GM in op.memories
+            for position, place in enumerate(op.places)
+            if op.memories[position] is Memory.GM
+        ]
+
+    def signature(self, key: tiling.LaunchKey, buffers: Sequence[BufferInstance], soc: Soc) -> Hashable:
+        """What a check can see of a launch's buffers. Their types matter where they make an offset misaligned."""
+        found: list[Hashable] = [
+            (buffer.size, buffer.constant, buffer.read_only and is_written)
+            for buffer, is_written in zip(buffers, self._is_written, strict=True)
+        ]
+        for number, position, divisor in self._gm_places:
+            op = key.ops[number]
+            assert isinstance(op, tiling.Instruction)
+            alignment = op.alignments(soc)[position]
+            found.append(alignment if divisor % alignment else 1)
+        return tuple(found)
+
+
+def _known_divisor(index: tiling.Index) -> int:
+    """A number that divides every value of `index`."""
+    return index if isinstance(index, int) else gcd(index.constant, *(factor for _, factor in index.terms))
 
 
 class HostProgram:
@@ -39,12 +76,12 @@ class HostProgram:
     def __init__(self, function: FuncOp, soc: Soc, share_kernels: bool) -> None:
         """With `share_kernels`, a launch that equals an earlier one has that as its `original`."""
         self.soc, self._share_kernels = soc, share_kernels
-        self._originals: dict[Hashable, tuple[HostTask, list[DeviceBuffer]]] = {}
-        self.buffers: list[DeviceBuffer] = []
-        self.by_value: dict[SSAValue, DeviceBuffer] = {}
+        self._equal_launches: dict[tiling.LaunchKey, _EqualLaunches] = {}
+        self.buffers: list[BufferInstance] = []
+        self.by_value: dict[SSAValue, BufferInstance] = {}
         self.tasks: list[HostTask] = []
-        self.workspaces: set[DeviceBuffer] = set()
-        self.initial: dict[DeviceBuffer, DeviceBuffer] = {}
+        self.workspaces: set[BufferInstance] = set()
+        self.initial: dict[BufferInstance, BufferInstance] = {}
         """The argument that an output starts as a copy of."""
         self.results: list[SSAValue] = []
         self.arguments = [
@@ -62,18 +99,22 @@ class HostProgram:
                 f"this program needs {gm_bytes:,} bytes of gm, and {soc.name} has {soc.capacity[Memory.GM]:,}",
             )
 
-    def add(self, name: str, memory: Memory, size: int, op: Operation, address: int = 0) -> DeviceBuffer:
-        self.buffers.append(DeviceBuffer(len(self.buffers), printable(f"%{name}"), memory, size, op, address))
+    def add(self, name: str, memory: Memory, size: int, op: Operation, address: int = 0) -> BufferInstance:
+        self.buffers.append(
+            BufferInstance(len(self.buffers), printable(f"%{name}"), memory, size, op, address)
+        )
         return self.buffers[-1]
 
     def _add_gm(
         self, value: SSAValue, name: str, size: int, op: Operation, read_only: bool = False
-    ) -> DeviceBuffer:
+    ) -> BufferInstance:
         buffer = self.by_value[value] = self.add(name, Memory.GM, size, op)
         buffer.read_only = read_only
         return buffer
 
-    def _add_tensor(self, value: SSAValue, name: str, op: Operation, read_only: bool = False) -> DeviceBuffer:
+    def _add_tensor(
+        self, value: SSAValue, name: str, op: Operation, read_only: bool = False
+    ) -> BufferInstance:
         if problem := missing_type(self.soc, tensor_type(value).element):
             raise error_at(op, problem)
         return self._add_gm(value, name, tensor_type(value).device_bytes, op, read_only)
@@ -104,28 +145,27 @@ class HostProgram:
                 raise error_at(op, f"{op.name} cannot stand among the host's ops; put it in a tiling.launch")
 
     def _shared_task(self, op: tiling.LaunchOp) -> HostTask:
-        """To the device, launches are equal only if their buffers agree in all that a check or the time reads."""
         key = tiling.LaunchKey(op)
         buffers = [self.by_value[value] for value in key.buffers]
-        signature = (
-            key,
-            *(
-                (value.type, buffer.size, buffer.read_only, buffer.constant)
-                for value, buffer in zip(key.buffers, buffers, strict=True)
-            ),
-        )
-        if (found := self._originals.get(signature)) is None:
-            self._originals[signature] = (task := self._task(op)), buffers
-            return task
-        original, theirs = found
-        renaming = dict(zip(theirs, buffers, strict=True))
-        written, used = (
-            frozenset(map(renaming.__getitem__, each)) for each in (original.written, original.used)
-        )
-        return HostTask(op, written, used, original, renaming)
+        if (equals := self._equal_launches.get(key)) is None:
+            task = self._task(op)
+            equals = self._equal_launches[key] = _EqualLaunches(
+                key, [each in task.written for each in buffers]
+            )
+        elif (found := equals.originals.get(equals.signature(key, buffers, self.soc))) is None:
+            task = self._task(op)
+        else:
+            original, theirs = found
+            renaming = dict(zip(theirs, buffers, strict=True))
+            written = frozenset(renaming[each] for each in original.written)
+            return HostTask(
+                op, written, frozenset(renaming[each] for each in original.used), original, renaming
+            )
+        equals.originals[equals.signature(key, buffers, self.soc)] = task, buffers
+        return task
 
     def _task(self, op: tiling.LaunchOp | tiling.AiCpuOp) -> HostTask:
-        used, written = set[DeviceBuffer](), set[DeviceBuffer]()
+        used, written = set[BufferInstance](), set[BufferInstance]()
         for instruction in op.walk():
             if isinstance(instruction, tiling.Instruction):
                 for position, value in enumerate(instruction.buffers):
@@ -137,7 +177,7 @@ class HostProgram:
     def _workspace_in_use(self) -> Iterator[int]:
         """The bytes of workspace that are held during each task."""
         sizes = {buffer: workspace_footprint(buffer.size) for buffer in self.workspaces}
-        seen, live = set[DeviceBuffer](), 0
+        seen, live = set[BufferInstance](), 0
         for task in self.tasks:
             used = task.used & self.workspaces
             live += sum(sizes[buffer] for buffer in used - seen)

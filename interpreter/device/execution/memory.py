@@ -12,7 +12,7 @@ from ....dialects.elements import Array
 from ....dialects.packing import from_device_bytes, to_device_bytes
 from ....dialects.tensor import tensor_type
 from ....hardware.units import BLOCK, Memory
-from ..events import DecodedOp, DeviceBuffer, Event, MemoryPlace
+from ..events import BufferInstance, DecodedOp, Event, MemoryPlace
 from ..semantics.base import Action, semantics_of
 from .host import HostProgram, HostTask
 from .translation import TranslatedKernel
@@ -59,7 +59,7 @@ class DeviceMemory:
             self.arrays[buffer.index] = memory[buffer.address : buffer.address + buffer.size]
 
     @contextmanager
-    def renamed(self, renaming: Mapping[DeviceBuffer, DeviceBuffer]) -> Generator[None, None, None]:
+    def renamed(self, renaming: Mapping[BufferInstance, BufferInstance]) -> Generator[None, None, None]:
         """Within this, each key of `renaming` has the bytes of its value."""
         before = {buffer: self.arrays[buffer.index] for buffer in renaming}
         during = {buffer: self.arrays[actual.index] for buffer, actual in renaming.items()}
@@ -86,7 +86,7 @@ class DeviceMemory:
                 actions[decoded] = semantics_of(decoded).bind(self.places(decoded))
             actions[decoded](NOTHING if in_gm is None else arrays[in_gm.index], offset)
 
-    def end(self, task: HostTask) -> list[DeviceBuffer]:
+    def end(self, task: HostTask) -> list[BufferInstance]:
         """Frees the workspace that no later task uses, and returns it."""
         freed = [buffer for buffer in task.used if self.host.last_use.get(buffer) is task]
         for buffer in freed:
@@ -103,7 +103,7 @@ class DeviceMemory:
         self.arrays = [NOTHING] * len(self.arrays)
         return found
 
-    def _give(self, buffer: DeviceBuffer, data: Array) -> None:
+    def _give(self, buffer: BufferInstance, data: Array) -> None:
         if not self.host.soc.has_padded_copy:  # a load of whole blocks may read past the end
             data = np.append(data, np.full(BLOCK, POISON, np.uint8))
         self.arrays[buffer.index] = data

@@ -28,7 +28,7 @@ from ....dialects import tiling
 from ....dialects.locations import error_at
 from ....dialects.tiling.linear import spell_index
 from ....hardware.units import Memory, Pipe
-from ..events import DecodedOp, DeviceBuffer, Event, EventKind
+from ..events import BufferInstance, DecodedOp, Event, EventKind
 from ..faults import FaultKind, PendingScalarFault, fault
 from ..semantics.base import semantics_of
 from .dataflow import backward_slice, block_of, control_and_address_values, work_values
@@ -98,7 +98,7 @@ class KernelTranslator:
             **HELPERS,
         }
         self.names: dict[SSAValue, str] = {}
-        self.buffers: list[DeviceBuffer] = []
+        self.buffers: list[BufferInstance] = []
         self.loop_sizes: dict[Operation, int] = {}
         self.data_reads: list[tiling.Instruction] = []
 
@@ -259,7 +259,7 @@ class KernelTranslator:
             self.data_reads.append(op)
         return f"{self.define(op.results[0])} = tracer.read({event})"
 
-    def allocate(self, op: tiling.AllocOp) -> list[DeviceBuffer]:
+    def allocate(self, op: tiling.AllocOp) -> list[BufferInstance]:
         name, count = op.result.name_hint or "buffer", op.copies.value.data
         if op.address is None or op.address.value.data < 0:
             raise error_at(
@@ -304,8 +304,8 @@ def _checked_step(op: Operation, step: int, iterations: Sequence[int]) -> int:
 
 
 def _pick(
-    op: Operation, buffers: Sequence[DeviceBuffer], index: int, iterations: Sequence[int]
-) -> DeviceBuffer:
+    op: Operation, buffers: Sequence[BufferInstance], index: int, iterations: Sequence[int]
+) -> BufferInstance:
     if not 0 <= index < len(buffers):
         cause = f"asks for buffer {index} of a list with [0, {len(buffers)})"
         raise PendingScalarFault(FaultKind.OUT_OF_BOUNDS, cause, op, iterations)
@@ -318,7 +318,7 @@ def _divisor(op: Operation, value: int, iterations: Sequence[int]) -> int:
     return value
 
 
-def _look_up(table: DeviceBuffer, op: tiling.ReadOp, offsets: Any) -> Any:
+def _look_up(table: BufferInstance, op: tiling.ReadOp, offsets: Any) -> Any:
     """Entries of a table, for an `IterationWork`. Offsets are clipped: the read itself reports one out of range."""
     size, data = op.element.size, (table.constant or b"") + bytes(8)
     entries = np.frombuffer(data, op.element.dtype, len(data) // size)

@@ -8,7 +8,7 @@ from itertools import repeat
 
 from ....hardware.costs import write_ns_per_byte
 from ....hardware.soc import Soc
-from ..events import DeviceBuffer
+from ..events import BufferInstance
 from ..execution.tracing import CoreTrace
 from .sampling import SampledTrace
 
@@ -21,13 +21,13 @@ class GmTraffic:
     """The `gm` bytes of one launch."""
 
     def __init__(self, traces: Sequence[CoreTrace]) -> None:
-        self.read: Counter[DeviceBuffer] = Counter()
-        self.written: Counter[DeviceBuffer] = Counter()
+        self.read: Counter[BufferInstance] = Counter()
+        self.written: Counter[BufferInstance] = Counter()
         self._bypassed = 0
-        self._first_reads: Counter[tuple[DeviceBuffer, int]] = Counter()
-        self._readers: Counter[DeviceBuffer] = Counter()
+        self._first_reads: Counter[tuple[BufferInstance, int]] = Counter()
+        self._readers: Counter[BufferInstance] = Counter()
         for trace in traces:
-            first: dict[DeviceBuffer, int] = {}
+            first: dict[BufferInstance, int] = {}
             for (decoded, buffer, offset, _), weight in zip(trace.events, weights_of(trace), strict=False):
                 if buffer is None:
                     continue
@@ -44,7 +44,7 @@ class GmTraffic:
         return any(size > buffer.size for buffer, size in self.read.items())
 
     def ns_per_byte(
-        self, soc: Soc, typical: CoreTrace, resident: Collection[DeviceBuffer]
+        self, soc: Soc, typical: CoreTrace, resident: Collection[BufferInstance]
     ) -> tuple[float, float]:
         """The mean time of a byte that is read, and of one written. `resident` is what earlier launches left in L2."""
         timing = soc.timing
@@ -78,9 +78,9 @@ def fair_shares(demands: Sequence[float]) -> list[float]:
     return [factors[demand] for demand in demands]
 
 
-def _reuse_distances(trace: CoreTrace) -> dict[DeviceBuffer, int]:
+def _reuse_distances(trace: CoreTrace) -> dict[BufferInstance, int]:
     """For each buffer that a core reads twice at one offset, the bytes that it reads in between."""
-    seen, distances, total = dict[tuple[DeviceBuffer, int], int](), dict[DeviceBuffer, int](), 0
+    seen, distances, total = dict[tuple[BufferInstance, int], int](), dict[BufferInstance, int](), 0
     for (decoded, buffer, offset, _), weight in zip(trace.events, weights_of(trace), strict=False):
         if buffer is not None and not decoded.gm_writes:
             if (earlier := seen.setdefault((buffer, offset), total)) < total:

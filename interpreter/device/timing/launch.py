@@ -14,7 +14,7 @@ from xdsl.ir import Operation
 
 from ....hardware.costs import Cost, launch_ns, nanoseconds
 from ....hardware.units import Pipe
-from ..events import DeviceBuffer
+from ..events import BufferInstance
 from ..execution.tracing import CoreTrace, InstructionBudget
 from ..execution.translation import TranslatedKernel
 from .bandwidth import GmTraffic, fair_shares, weights_of
@@ -79,7 +79,7 @@ def sample_launch(kernel: TranslatedKernel, budget: InstructionBudget) -> list[C
 def time_launch(
     kernel: TranslatedKernel,
     traces: Sequence[CoreTrace],
-    resident: Collection[DeviceBuffer],
+    resident: Collection[BufferInstance],
     budget: InstructionBudget,
 ) -> LaunchTime:
     """Times a launch, given the buffers that are `resident` in L2. Cores with equal costs are simulated once."""

@@ -11,8 +11,8 @@ from ....dialects import tiling
 from ....dialects.locations import place, printable
 from ....hardware.costs import aicpu_ns
 from ....hardware.units import Memory
-from ..events import DeviceBuffer
-from ..execution.aicpu import AiCpuTask
+from ..events import BufferInstance
+from ..execution.aicpu import AiCpuRoutine
 from ..execution.host import HostProgram, HostTask
 from ..execution.tracing import CoreTrace, InstructionBudget
 from ..execution.translation import TranslatedKernel, copy_name
@@ -23,10 +23,10 @@ from .launch import CoreTime, LaunchTime, time_launch
 class ProgramTime:
     def __init__(self, host: HostProgram, budget: InstructionBudget) -> None:
         self._host, self._budget = host, budget
-        self._tasks: dict[HostTask, LaunchTime | AiCpuTask] = {}
-        self._timed: dict[tuple[TranslatedKernel, frozenset[DeviceBuffer]], LaunchTime] = {}
+        self._tasks: dict[HostTask, LaunchTime | AiCpuRoutine] = {}
+        self._timed: dict[tuple[TranslatedKernel, frozenset[BufferInstance]], LaunchTime] = {}
         """The time of each kernel, by which of its buffers are in L2."""
-        self._resident: dict[DeviceBuffer, int] = {}
+        self._resident: dict[BufferInstance, int] = {}
         """What earlier launches wrote that L2 still holds, the oldest first."""
 
     def add_launch(self, task: HostTask, kernel: TranslatedKernel, traces: Sequence[CoreTrace]) -> None:
@@ -42,13 +42,13 @@ class ProgramTime:
         while self._resident and sum(self._resident.values()) > room:
             del self._resident[next(iter(self._resident))]
 
-    def add_aicpu(self, task: AiCpuTask) -> None:
+    def add_aicpu(self, task: AiCpuRoutine) -> None:
         self._tasks[task.task] = task
 
     def report(self) -> Report:
         soc = self._host.soc
         launches = [task for task in self._tasks.values() if isinstance(task, LaunchTime)]
-        others = [task for task in self._tasks.values() if isinstance(task, AiCpuTask)]
+        others = [task for task in self._tasks.values() if isinstance(task, AiCpuRoutine)]
         read = sum(each.traffic.read.total() for each in launches)
         read += sum(each.traffic(writes=False) for each in others)
         written = sum(each.traffic.written.total() for each in launches)
@@ -76,15 +76,15 @@ class ProgramTime:
         start = 0.0
         for host_task, task in self._tasks.items():
             end = start + self._duration_ns(task) / 1000
-            if isinstance(task, AiCpuTask):
+            if isinstance(task, AiCpuRoutine):
                 plan = tuple(f"{sized.op.name} {sized.op.spell_words()}" for sized, _ in task.work)
                 yield LaunchTimeline("AI CPU", plan, 0, start, end, (), (), shortened=False)
             else:
                 yield _launch_timeline(host_task.op, task, start, end)
             start = end
 
-    def _duration_ns(self, task: LaunchTime | AiCpuTask) -> float:
-        if isinstance(task, AiCpuTask):
+    def _duration_ns(self, task: LaunchTime | AiCpuRoutine) -> float:
+        if isinstance(task, AiCpuRoutine):
             return aicpu_ns(self._host.soc, task.elements)
         return task.overhead_ns + task.slowest.end_ns
 
@@ -122,7 +122,7 @@ def _spans(launch: LaunchTime, own: Mapping[Operation, Operation], begin_us: flo
 
 
 def _lifetimes(core: CoreTime, own: Mapping[Operation, Operation], begin_us: float) -> Iterator[BufferSpan]:
-    lives: dict[DeviceBuffer, tuple[float, float]] = {}
+    lives: dict[BufferInstance, tuple[float, float]] = {}
     for position, start, end in core.played.spans:
         for access in core.trace.events[position].decoded.on_chip:
             first, last = lives.get(access.buffer, (start, end))
