@@ -15,10 +15,11 @@ from ..dialects.elements import Array, Element
 from ..dialects.guards import Guard, bind_guards, guards_of
 from ..dialects.locations import place, printable
 from ..dialects.signature import argument_names
-from ..dialects.sizes import Size, sole_name, spell, substitute
+from ..dialects.sizes import MAX_SIZE, Size, sole_name, spell, substitute
 from ..dialects.tensor import TensorType, static, tensor_type, unbound
 from ..hardware.errors import CompileError, InputError, suggest
 from ..transforms.ascend.bind_sizes import check_names
+from .host_memory import require_host_memory
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Signature:
         for name, value in sizes.items():
             if not isinstance(value, Integral) or int(value) < 0:
                 raise CompileError(f"error: size '{name}' must be a whole number of 0 or more, not {value!r}")
+            if int(value) > MAX_SIZE:
+                raise CompileError(f"error: size '{name}' does not fit in 64 bits")
         return {name: int(value) for name, value in sizes.items()}
 
     def require_bound(self, sizes: Mapping[str, int]) -> None:
@@ -66,6 +69,8 @@ class Signature:
             self.check(index, array, bound)
         with self._refusing(bound):
             bind_guards(self.guards, bound)
+        copied = sum(array.nbytes for array in arrays if not array.flags.c_contiguous)
+        require_host_memory(copied, "a dense copy of the arguments")
         return [np.require(array, array.dtype.newbyteorder("="), ["C", "A"]) for array in arrays], bound
 
     def bind(self, arrays: Mapping[int, Array], sizes: Mapping[str, int]) -> dict[str, int]:

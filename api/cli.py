@@ -14,6 +14,7 @@ from typing import TextIO
 from ..dialects.locations import printable
 from ..hardware.errors import AscendError, suggest
 from ..interpreter.device.faults import DeviceFault, OverBudget
+from .host_memory import within_host_limits
 
 COMMANDS = ("run", "estimate", "check", "cat", "scan", "socs")
 
@@ -32,10 +33,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except AscendError as error:
         is_fault = isinstance(error, DeviceFault) and not isinstance(error, OverBudget)
         return _fail(str(error), _FAULT if is_fault else _BAD_INPUT)
-    except MemoryError:
-        return _fail("error: the host ran out of memory; `xdsl-ascend estimate` needs no data", _BAD_INPUT)
-    except RecursionError:
-        return _fail("error: the program is nested too deeply", _BAD_INPUT)
     except KeyboardInterrupt:
         return _fail("interrupted", _INTERRUPTED)
     except OSError as error:
@@ -44,6 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _PIPE_CLOSED if isinstance(error, BrokenPipeError) else _fail(f"error: {error}", _BAD_INPUT)
 
 
+@within_host_limits
 def _dispatch(argv: Sequence[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
         return _without_command(argv)

@@ -1,10 +1,12 @@
-"""Refuses work that the host's memory cannot hold, since Linux would end the process without a word."""
+"""Refuses work that the host cannot hold, beforehand if possible: Linux would end the process without a word."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import wraps
 from math import prod
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
@@ -12,9 +14,34 @@ from xdsl.ir import Attribute
 from ..dialects.interfaces import StridedInterface
 from ..dialects.sizes import substitute
 from ..dialects.tensor import TensorType, static
-from ..hardware.errors import InputError
+from ..hardware.errors import CompileError, InputError
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_ESTIMATE_NOTE = "note: `xdsl-ascend estimate` and `Program.estimate` give the report without any data"
+_TOO_LARGE = ("array is too big", "Maximum allowed", "iterator is too large")
+"""How NumPy's `ValueError` for an array that it cannot even address begins."""
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+
+def within_host_limits(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Makes a public function raise an `AscendError` where it runs into a limit of Python or of the host."""
+
+    @wraps(function)
+    def limited(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+        try:
+            return function(*args, **kwargs)
+        except RecursionError:
+            raise CompileError("error: the program is nested too deeply") from None
+        except (MemoryError, ValueError) as error:
+            if "sys.set_int_max_str_digits" in str(error):
+                raise CompileError("error: a number has thousands of digits") from None
+            if isinstance(error, ValueError) and not str(error).startswith(_TOO_LARGE):
+                raise
+            raise InputError(f"error: the host ran out of memory\n{_ESTIMATE_NOTE}") from None
+
+    return limited
 
 
 def require_host_memory(size: int, what: str) -> None:
@@ -22,8 +49,7 @@ def require_host_memory(size: int, what: str) -> None:
     available = min(_limits(), default=size)
     if size > available:
         raise InputError(
-            f"error: {what} needs {size:,} bytes of the host's memory, which has {available:,}\n"
-            "note: `xdsl-ascend estimate` and `Program.estimate` give the report without any data"
+            f"error: {what} needs {size:,} bytes of the host's memory, which has {available:,}\n{_ESTIMATE_NOTE}"
         )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from math import prod
 
 from xdsl.context import Context
@@ -10,11 +11,11 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, Region
 from xdsl.parser import Parser, ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
-from xdsl.utils.lexer import Input, Position, Span
-from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind
+from xdsl.utils.lexer import Input, Position, Span, Token
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 from ..dialects.locations import location_at
-from ..dialects.signature import name_arguments
+from ..dialects.signature import argument_names, name_arguments, require_distinct_names
 from ..hardware.errors import suggest
 
 MAX_ALIAS_GROWTH = 1 << 16
@@ -52,8 +53,10 @@ class SourceParser(Parser):
             op.location = location_at(self, start)
         if isinstance(op, FuncOp) and not op.is_declaration:
             hints = [argument.name_hint for argument in op.args]
-            if len(hints) == len(self._argument_names) and hints != self._argument_names:
-                name_arguments(op, self._argument_names)
+            if len(hints) == len(self._argument_names):
+                if hints != self._argument_names:
+                    name_arguments(op, self._argument_names)
+                require_distinct_names(op, argument_names(op))
         return op
 
     def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
@@ -99,8 +102,14 @@ class SourceParser(Parser):
 
 class _Lexer(MLIRLexer):
     def _lex_string_literal(self, start_pos: Position) -> MLIRToken:
-        """On a string that is not closed, the stock pattern takes time exponential in its length."""
+        # On a string that is not closed, the stock pattern takes time exponential in its length.
         if not _CLOSED_STRING.match(self.input.content, start_pos):
             span = Span(start_pos, self.pos, self.input)
             raise ParseError(span, "this string is not closed on its line, or has an unknown escape")
-        return super()._lex_string_literal(start_pos)
+        token = super()._lex_string_literal(start_pos)
+        if token.kind is MLIRTokenKind.BYTES_LIT:
+            # xDSL prints text beyond ASCII with escapes, and would read that back as bytes.
+            with suppress(UnicodeDecodeError):
+                StringLiteral.from_span(token.span).bytes_contents.decode()
+                return Token(MLIRTokenKind.STRING_LIT, token.span)
+        return token

@@ -18,6 +18,7 @@ from ..dialects.signature import entry_function
 from ..dialects.target import target
 from ..dialects.tiling import is_lowered
 from ..dialects.warnings import collect_warnings, warn_of_missing_forms, warn_of_unknown_attributes
+from ..hardware.catalog import ChipSource
 from ..hardware.errors import CompileError
 from ..hardware.soc import Soc
 from ..interpreter.device import DEFAULT_MAX_INSTRUCTIONS, Device, Report
@@ -26,7 +27,7 @@ from ..lowering.chip_checks import check_chip, check_cores
 from ..lowering.pipeline import CompilePass
 from ..transforms.remarks import collect_remarks
 from .arguments import Signature
-from .host_memory import require_run_memory
+from .host_memory import require_run_memory, within_host_limits
 from .source import Source, load_module, new_context, parse, print_module
 
 _CACHED_BINDINGS = 64
@@ -80,11 +81,13 @@ class Program:
             check_chip(entry_function(module), self.soc)
 
     @property
+    @within_host_limits
     def ir(self) -> str:
         """The lowered module as text."""
         return self._lowered(self._options.sizes).text
 
     @property
+    @within_host_limits
     def remarks(self) -> tuple[str, ...]:
         """What the graph passes decided, a line for each candidate."""
         return self._lowered(self._options.sizes).remarks
@@ -95,6 +98,7 @@ class Program:
         with self._lock:
             return tuple(self._warnings)
 
+    @within_host_limits
     def run(
         self, *arrays: Any, check: bool = True, progress: Callable[[float], None] | None = None
     ) -> Result:
@@ -104,14 +108,17 @@ class Program:
         require_run_memory(entry_function(lowered.module), workspace_bytes=lowered.device.workspace_bytes)
         return Result(*lowered.device.run(arguments, check, progress))
 
+    @within_host_limits
     def estimate(self) -> Report:
         """The report of a run, without any data."""
         return self._lowered(self._options.sizes).device.estimate()
 
+    @within_host_limits
     def timeline(self) -> tuple[LaunchTimeline, ...]:
         """When each pipe works, as modelled."""
         return self._lowered(self._options.sizes).device.timeline()
 
+    @within_host_limits
     def __reduce__(self) -> tuple[Any, ...]:
         with self._lock:
             return _unpickle, (print_module(self._module, locations=True), self._options)
@@ -141,10 +148,11 @@ class Program:
         return _Lowered(module, device, tuple(remarks))
 
 
+@within_host_limits
 def compile(
     source: Source,
     *,
-    soc: str | None = None,
+    soc: ChipSource | None = None,
     sizes: Mapping[str, int] | None = None,
     cores: int | None = None,
     optimize: bool = True,
@@ -162,7 +170,7 @@ def compile(
     cores, ub_reserve = _whole("cores", cores, 1), _whole("ub_reserve", ub_reserve, 0)
     budget = _whole("max_instructions", max_instructions, 1) or DEFAULT_MAX_INSTRUCTIONS
     module = load_module(source, function)
-    chip = target(module, None if soc is None else str(soc), ub_reserve)
+    chip = target(module, soc, ub_reserve)
     check_cores(cores, chip)
     return Program(module, _Options(sizes or {}, cores, bool(optimize), budget, bool(strict)))
 
@@ -175,5 +183,6 @@ def _whole(name: str, value: object, least: int) -> int | None:
     return int(value)
 
 
+@within_host_limits
 def _unpickle(text: str, options: _Options) -> Program:
     return Program(parse(text), options)

@@ -8,10 +8,11 @@ from ..dialects.elements import Array
 from ..dialects.signature import entry_function
 from ..interpreter import reference
 from .arguments import Signature
-from .host_memory import require_reference_memory, require_run_memory
+from .host_memory import require_reference_memory, require_run_memory, within_host_limits
 from .source import Source, load_module
 
 
+@within_host_limits
 def evaluate(
     source: Source, *arrays: Any, sizes: Mapping[str, int] | None = None, function: str | None = None
 ) -> list[Array]:

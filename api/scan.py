@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ..dialects.signature import entry_function
-from ..hardware.catalog import load_soc
+from ..hardware.catalog import ChipSource, load_soc
 from ..hardware.errors import CompileError
 from ..interop.onnx.parts import Part, cut_parts
 from ..interop.onnx.survey import Survey
@@ -50,7 +50,7 @@ class Scan:
         return sum(len(part.nodes) for ranked in self.ranking for part in ranked.copies)
 
 
-def scan(survey: Survey, soc: str, progress: Callable[[float], None] | None = None) -> Scan:
+def scan(survey: Survey, soc: ChipSource, progress: Callable[[float], None] | None = None) -> Scan:
     parts, left_out = cut_parts(survey, load_soc(soc))
     alike: defaultdict[Hashable, list[Part]] = defaultdict(list)
     for part in parts:

@@ -77,9 +77,15 @@ def parse(text: str, name: str = "<text>") -> ModuleOp:
         raise CompileError(f"{name}:{line}: error: {cause}") from None
 
 
+class _Printer(Printer):
+    def print_string_literal(self, string: str) -> None:
+        """A file's name need not be Unicode, and Python then holds it with surrogates that UTF-8 refuses."""
+        self.print_bytes_literal(string.encode(errors="backslashreplace"))
+
+
 def print_module(module: ModuleOp, locations: bool = False) -> str:
     text = StringIO()
-    Printer(text, print_debuginfo=locations).print_op(module)
+    _Printer(text, print_debuginfo=locations).print_op(module)
     return text.getvalue() + "\n"
 
 

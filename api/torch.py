@@ -11,11 +11,13 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..hardware.errors import CompileError
 from ..interpreter.device.report import Report
+from .host_memory import within_host_limits
 from .reports.summary import counted, tally
 
 _MAX_OPS_LISTED = 6
 
 
+@within_host_limits
 def from_torch(module: Any, args: Sequence[Any], dynamic_shapes: Any = None) -> ModuleOp:
     """A `torch.nn.Module` as a function of `ascend` ops, with its parameters and buffers as constants.
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from torch.fx import GraphModule
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.locations import spell_location
-from ..hardware.catalog import DEFAULT_SOC
+from ..hardware.catalog import DEFAULT_SOC, ChipSource, read_chip
 from ..hardware.errors import CompileError, suggest
 from ..hardware.soc import Soc
 from ..interop.graph_builder import GraphBuilder
@@ -33,7 +33,7 @@ _MAX_KEPT = 256
 class Options:
     """The `options` of `torch.compile`. All but `exact` are those of `api.compile` and of a run."""
 
-    soc: str = DEFAULT_SOC
+    soc: ChipSource = DEFAULT_SOC
     cores: int | None = None
     optimize: bool = True
     check: bool = True
@@ -54,6 +54,7 @@ def compile_graph(
             hint = suggest(name, known)
             raise CompileError(f"error: there is no option '{name}' among {', '.join(known)}{hint}")
     chosen = Options(**options)
+    chosen = replace(chosen, soc=read_chip(chosen.soc))
     # A bad option must be an error here, and not a reason to leave each part to torch.
     soc = chosen.compile(GraphBuilder("options").finish([])).soc
     aot_autograd: Any = common.aot_autograd  # pyright: ignore[reportUnknownMemberType]

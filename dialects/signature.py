@@ -1,6 +1,7 @@
 """Finds a module's entry function, checks its signature, and reads its arguments' names."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr
 from xdsl.dialects.func import CallOp, FuncOp
@@ -9,6 +10,7 @@ from xdsl.ir import Attribute
 from ..hardware.errors import CompileError, suggest
 from ..hardware.units import Memory
 from .locations import error_at, printable
+from .strings import string_value
 from .tensor import TensorType
 
 NAME = "ascend.name"
@@ -60,6 +62,19 @@ def check_signature(function: FuncOp) -> None:
         for index, kind in enumerate(types):
             if not isinstance(kind, TensorType) or kind.memory is not Memory.GM:
                 raise error_at(function, f"{role} {index} must be an !ascend.tensor in gm, not {kind}")
+    given = [attributes[NAME] for attributes in argument_attributes(function) if NAME in attributes]
+    for name in given:
+        if string_value(name) is None:
+            raise error_at(function, f"an argument's `{NAME}` must be a string, not {name}")
+    require_distinct_names(function, filter(None, map(string_value, given)))
+
+
+def require_distinct_names(function: FuncOp, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise error_at(
+                function, f"{count} arguments are called '{printable(name)}'; change their `{NAME}`"
+            )
 
 
 def argument_attributes(function: FuncOp) -> list[dict[str, Attribute]]:
@@ -71,15 +86,19 @@ def argument_attributes(function: FuncOp) -> list[dict[str, Attribute]]:
 def argument_names(function: FuncOp) -> list[str]:
     """Each argument's `ascend.name`, or else its name in the text."""
     return [
-        name.data if isinstance(name := attributes.get(NAME), StringAttr) else arg.name_hint or str(arg.index)
+        string_value(attributes.get(NAME)) or arg.name_hint or str(arg.index)
         for arg, attributes in zip(function.args, argument_attributes(function), strict=True)
     ]
 
 
 def name_arguments(function: FuncOp, names: Sequence[str]) -> None:
-    """Records names that a name hint could not hold, such as `x_1`, on arguments that have none."""
+    """Records names that a name hint could not hold, such as `x_1`, on arguments that have none.
+
+    A name that repeats came from such hints, and is not recorded.
+    """
+    counts = Counter(names)
     function.arg_attrs = ArrayAttr(
-        DictionaryAttr({NAME: StringAttr(name)} | attributes)
+        DictionaryAttr({NAME: StringAttr(name)} | attributes if counts[name] == 1 else attributes)
         for name, attributes in zip(names, argument_attributes(function), strict=True)
     )
 

@@ -7,31 +7,42 @@ from os.path import abspath
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.utils.hints import isa
 
-from ..hardware.catalog import DEFAULT_SOC, all_socs, canonical_name, load_soc
+from ..hardware.catalog import (
+    DEFAULT_SOC,
+    ChipFile,
+    ChipSource,
+    all_socs,
+    canonical_name,
+    is_chip_path,
+    load_soc,
+    read_chip,
+)
 from ..hardware.errors import CompileError, suggest
 from ..hardware.soc import Soc
 from ..hardware.units import Memory
 from .elements import Element
+from .strings import string_value
 
 SOC = "ascend.soc"
+SOC_DESCRIPTION = "ascend.soc_description"
+"""The text of the file that `ascend.soc` names, so that the file is read only once."""
 UB_RESERVE = "ascend.ub_reserve"
 
 
-def target(module: ModuleOp, soc: str | None = None, ub_reserve: int | None = None) -> Soc:
+def target(module: ModuleOp, soc: ChipSource | None = None, ub_reserve: int | None = None) -> Soc:
     """The module's chip. A `soc` or `ub_reserve` given here is recorded on it, and a conflict is an error."""
-    name, reserve = _recorded_soc(module), _recorded_reserve(module)
-    if soc is not None:
-        soc = canonical_name(soc)
-        if name is not None and abspath(name) != abspath(soc):
-            raise CompileError(f"error: the module is for {name} (its `{SOC}`), but {soc} was asked for")
+    recorded, reserve = _recorded_soc(module), _recorded_reserve(module)
+    source = _agreed(recorded, soc)
     if ub_reserve is not None and reserve not in (None, ub_reserve):
         raise CompileError(
             f"error: the module reserves {reserve} bytes of UB (its `{UB_RESERVE}`), "
             f"but {ub_reserve} were asked for"
         )
-    chip = _configured(load_soc(soc or name or DEFAULT_SOC), reserve if ub_reserve is None else ub_reserve)
-    if soc is not None:
-        module.attributes[SOC] = StringAttr(soc)
+    chip = _configured(load_soc(source or DEFAULT_SOC), reserve if ub_reserve is None else ub_reserve)
+    if isinstance(source, ChipFile):
+        module.attributes |= {SOC: StringAttr(source.path), SOC_DESCRIPTION: StringAttr(source.text)}
+    elif soc is not None and source is not None:
+        module.attributes[SOC] = StringAttr(source)
     if ub_reserve is not None:
         module.attributes[UB_RESERVE] = IntegerAttr(ub_reserve, i64)
     return chip
@@ -53,11 +64,39 @@ def missing_product(soc: Soc, element: Element) -> str | None:
     return missing_type(soc, element) or lacking
 
 
-def _recorded_soc(module: ModuleOp) -> str | None:
-    name = module.attributes.get(SOC)
-    if name is not None and not isinstance(name, StringAttr):
-        raise CompileError(f"error: the module's `{SOC}` must be a string, not {name}")
-    return name and canonical_name(name.data)
+def _agreed(recorded: str | ChipFile | None, asked: ChipSource | None) -> str | ChipFile | None:
+    """The one chip that the module and the caller name."""
+    if asked is None:
+        return recorded and read_chip(recorded)
+    chip = read_chip(asked)
+    if recorded is None:
+        return chip
+    old, new = (each if isinstance(each, str) else each.path for each in (recorded, chip))
+    if isinstance(recorded, ChipFile) and isinstance(chip, ChipFile):
+        if recorded.text == chip.text:
+            return recorded
+        new += ", whose text differs from the one in the module,"
+    elif abspath(old) == abspath(new):
+        return chip
+    raise CompileError(f"error: the module is for {old} (its `{SOC}`), but {new} was asked for")
+
+
+def _recorded_soc(module: ModuleOp) -> str | ChipFile | None:
+    name, text = (_recorded_string(module, key) for key in (SOC, SOC_DESCRIPTION))
+    if text is None:
+        return None if name is None else canonical_name(name)
+    if name is None or not is_chip_path(name):
+        raise CompileError(
+            f"error: the module has `{SOC_DESCRIPTION}`, so its `{SOC}` must name a .toml file"
+        )
+    return ChipFile(name, text)
+
+
+def _recorded_string(module: ModuleOp, key: str) -> str | None:
+    text = string_value(attribute := module.attributes.get(key))
+    if attribute is not None and text is None:
+        raise CompileError(f"error: the module's `{key}` must be a string, not {attribute}")
+    return text
 
 
 def _recorded_reserve(module: ModuleOp) -> int | None:

@@ -2,10 +2,11 @@
 
 import os
 import tomllib
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 from .description import build_soc
 from .errors import CompileError, suggest
@@ -20,6 +21,17 @@ _ARCHITECTURES = Path(__file__).with_name("architectures")
 _ALIASES = {"910b": DEFAULT_SOC}
 
 
+@dataclass(frozen=True)
+class ChipFile:
+    """A user's description as it was when it was read. The file need not exist any more."""
+
+    path: str
+    text: str
+
+
+ChipSource: TypeAlias = str | os.PathLike[str] | ChipFile
+
+
 def soc_names() -> list[str]:
     return sorted(_built_in().values())
 
@@ -31,7 +43,7 @@ def all_socs() -> list[Soc]:
 def canonical_name(name: str | os.PathLike[str]) -> str:
     """A built-in chip's own spelling, from any letter case, with or without "Ascend". A path stays as is."""
     name = str(name)
-    if name.lower().endswith(".toml"):
+    if is_chip_path(name):
         return name
     key = _key(name)
     if found := _built_in().get(key) or _ALIASES.get(key):
@@ -41,12 +53,24 @@ def canonical_name(name: str | os.PathLike[str]) -> str:
     raise CompileError(f"error: unknown chip {name!r}{hint} `xdsl-ascend socs` lists the chips")
 
 
-def load_soc(name: str | os.PathLike[str] = DEFAULT_SOC) -> Soc:
-    """The chip with this name, or the one that the `.toml` file at this path describes."""
-    name = canonical_name(name)
-    if not name.lower().endswith(".toml"):
-        return _built_in_soc(name)
-    return _user_soc(name, read_text(Path(name), "the chip description", MAX_DESCRIPTION_BYTES))
+def read_chip(source: ChipSource) -> str | ChipFile:
+    """The chip by value: a built-in one's name, or a file's text. Whatever loads a chip later keeps this."""
+    if isinstance(source, ChipFile):
+        return source
+    name = canonical_name(source)
+    if not is_chip_path(name):
+        return name
+    return ChipFile(name, read_text(Path(name), "the chip description", MAX_DESCRIPTION_BYTES))
+
+
+def load_soc(source: ChipSource = DEFAULT_SOC) -> Soc:
+    """The chip with this name, or the one that a `.toml` file describes."""
+    chip = read_chip(source)
+    return _built_in_soc(chip) if isinstance(chip, str) else _user_soc(chip.path, chip.text)
+
+
+def is_chip_path(name: str) -> bool:
+    return name.lower().endswith(".toml")
 
 
 def _key(name: str) -> str:
@@ -65,6 +89,10 @@ def _built_in_soc(name: str) -> Soc:
 
 @lru_cache(maxsize=32)
 def _user_soc(path: str, text: str) -> Soc:
+    if len(text) > MAX_DESCRIPTION_BYTES:
+        raise CompileError(
+            f"{path}: error: the chip description is over the limit of {MAX_DESCRIPTION_BYTES:,} bytes"
+        )
     try:
         table = tomllib.loads(text)
         return build_soc({"name": Path(path).stem} | _extended(table, path), path)

@@ -9,8 +9,7 @@ from typing import Any
 from ...dialects.ascend.strides import overlaps_itself
 from ...dialects.elements import Array
 from ...dialects.sizes import spell
-from ...hardware.catalog import DEFAULT_SOC, load_soc
-from ...hardware.soc import Soc
+from ...hardware.catalog import DEFAULT_SOC, ChipFile, load_soc, read_chip
 from ...interpreter.device.report import Report
 from ...lowering.aclnn_to_ascend.checks import check_call, natural_output
 from ...lowering.aclnn_to_ascend.concat_v2_tiling import ConcatV2Tiling, concat_v2_tiling, tiling_on
@@ -22,6 +21,7 @@ from ...lowering.aclnn_to_ascend.descriptors import (
     whole_numbers,
 )
 from ...lowering.aclnn_to_ascend.routes import LibraryKernel, queue_launches
+from ..host_memory import within_host_limits
 from ..program import Program, compile
 from .arrays import DeviceBuffer, describe, is_numpy, is_torch, read, require_like, to_torch, write
 from .module import call_module, fused_module
@@ -42,9 +42,9 @@ class Plan:
         inputs: tuple[TensorDescriptor | None, ...] | None,
         dim: int,
         out: TensorDescriptor | None,
-        soc: str,
+        soc: str | ChipFile,
     ) -> None:
-        self._inputs, self._soc_name, self._soc = inputs or (), soc, load_soc(soc)
+        self._inputs, self._soc_source, self._soc = inputs or (), soc, load_soc(soc)
         self._call = check_call(inputs, dim, out, self._soc)
         self.queue = queue_launches(self._call, self._soc)
         """The launches, with the shapes and types of what they read and write."""
@@ -81,13 +81,14 @@ class Plan:
     @cached_property
     def program(self) -> Program:
         """The steps, a launch each. Its `ir` and `estimate()` need no data."""
-        return compile(call_module(self._call), soc=self._soc_name, optimize=False)
+        return compile(call_module(self._call), soc=self._soc_source, optimize=False)
 
     @cached_property
     def fused_program(self) -> Program:
         """The same call as this compiler would lower it, free of aclnn's steps."""
-        return compile(fused_module(self._call), soc=self._soc_name)
+        return compile(fused_module(self._call), soc=self._soc_source)
 
+    @within_host_limits
     def run(self, inputs: Iterable[Any], out: Any) -> Report:
         """Runs the steps with the fault checks on. `out` is written last, so it may overlap an input.
 
@@ -117,13 +118,15 @@ class Plan:
         ]
 
 
+@within_host_limits
 def plan_cat(inputs: Iterable[Any] | None, dim: int, out: Any, *, soc: str | None = None) -> Plan:
     """`aclnnCatGetWorkspaceSize`: checks a call and picks its steps. Each tensor is a `Tensor` or an array."""
-    (dim,), soc = whole_numbers("dim", [dim]), soc or DEFAULT_SOC
+    (dim,), chip = whole_numbers("dim", [dim]), read_chip(soc or DEFAULT_SOC)
     described = _describe_all(_listed(inputs))
-    return _plan(described, dim, None if out is None else describe(_OUTPUT, out), soc, load_soc(soc))
+    return _plan(described, dim, None if out is None else describe(_OUTPUT, out), chip)
 
 
+@within_host_limits
 def cat(inputs: Iterable[Any] | None, dim: int = 0, *, out: Any = None, soc: str | None = None) -> Any:
     """Plans a call and runs it. Returns `out`, or a new array, which is a torch tensor if input 0 is one."""
     arrays = _listed(inputs)
@@ -142,10 +145,9 @@ def _plan(
     inputs: tuple[TensorDescriptor | None, ...] | None,
     dim: int,
     out: TensorDescriptor | None,
-    soc: str,
-    _: Soc,
+    soc: str | ChipFile,
 ) -> Plan:
-    """Lets a repeated call reuse its kernels. The chip is part of the key, since its file may change."""
+    """Lets a repeated call reuse its kernels."""
     return Plan(inputs, dim, out, soc)
 
 

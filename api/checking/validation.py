@@ -15,6 +15,7 @@ from ...dialects.target import target
 from ...dialects.tiling import is_lowered
 from ...hardware.errors import AscendError, CompileError, InputError
 from ..arguments import Signature
+from ..host_memory import within_host_limits
 from ..source import Source, load_module, print_module
 from ..verifier import verify
 from .baseline import Baseline, Mismatch, bound
@@ -63,6 +64,7 @@ class Verdict:
         return self.failure is None
 
 
+@within_host_limits
 def check(
     source: Source,
     pipeline: str | Sequence[str | ModulePass] = "ascend-compile",

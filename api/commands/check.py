@@ -16,7 +16,7 @@ from ...hardware.catalog import DEFAULT_SOC
 from ...transforms.ascend.bind_sizes import parse_bindings
 from ..checking.trials import spell_sizes
 from ..checking.validation import Failure, check
-from ..files.tensor_files import check_output, write_tensors
+from ..files.tensor_files import check_names, check_output, write_tensors
 from ..reports.summary import counted
 from ..source import load_module
 from .options import add_strict_option, whole_number
@@ -46,6 +46,7 @@ def main(args: Namespace) -> int:
     function = entry_function(module)
     if args.save_inputs:
         check_output(args.save_inputs, len(function.args))
+        check_names(args.save_inputs, argument_names(function))
     with report_warnings(args.strict):
         warn_of_unknown_attributes(module)
         warn_of_missing_forms(module, target(module, args.soc))

@@ -17,7 +17,7 @@ from ...dialects.locations import printable
 from ...dialects.signature import entry_function
 from ...dialects.sizes import names, spell
 from ...dialects.tensor import tensor_type
-from ...hardware.catalog import DEFAULT_SOC, load_soc
+from ...hardware.catalog import DEFAULT_SOC, load_soc, read_chip
 from ...hardware.errors import InputError
 from ...interop.onnx.frontend import require_onnx
 from ..arguments import Signature
@@ -51,12 +51,12 @@ def main(args: Namespace) -> int:
     require_onnx(args.file)
     from ..scan import scan
 
-    soc = load_soc(args.soc)
+    soc = load_soc(chip := read_chip(args.soc))
     survey = _survey(args)
     if args.save:
         _make_folder(args.save)
     with progress_bar("estimating") as progress:
-        found = scan(survey, args.soc, progress)
+        found = scan(survey, chip, progress)
     for rank, ranked in enumerate(found.ranking if args.save else (), 1):
         with whole_file(args.save / f"part-{rank}.mlir") as stream:
             stream.write(print_module(ranked.copies[0].module, locations=True).encode())

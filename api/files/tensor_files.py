@@ -1,7 +1,7 @@
 """Tensors in `.npy`, `.npz`, `.safetensors` and raw `.bin` files."""
 
 import zlib
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
@@ -83,8 +83,18 @@ def check_output(path: Path, count: int) -> None:
     check_destination(path)
 
 
+def check_names(path: Path, names: Iterable[str]) -> None:
+    """Refuses a name that the format could not give back."""
+    for name in names:
+        if _format(path) == ".safetensors" and name == "__metadata__":
+            raise InputError(f"{path}: error: safetensors reserves the name '{name}'; use .npz")
+        if _format(path) == ".npz" and "\0" in name:
+            raise InputError(f"{path}: error: .npz cannot hold the name {name!r}; use .safetensors")
+
+
 def write_tensors(path: Path, tensors: Mapping[str, Array]) -> None:
     check_output(path, len(tensors))
+    check_names(path, tensors)
     arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
     with whole_file(path) as stream:
         match _format(path):

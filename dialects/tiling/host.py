@@ -28,6 +28,7 @@ from ...hardware.units import Memory
 from ..elements import Array, Element
 from ..literals import BitsAttr, encode, parse_hex, parse_number, spell_hex, spell_number
 from ..signature import functions
+from ..strings import parse_string
 from ..tensor import TensorType
 from .attributes import BufferType, ListType, memory_of
 from .effects import AllocatesResult
@@ -231,13 +232,13 @@ class LaunchOp(HostOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> LaunchOp:
-        name = parser.parse_str_literal()
+        name = parse_string(parser)
         parser.parse_keyword("cores")
         cores = parse_amount(parser)
         parser.parse_keyword("as")
         core = parser.parse_argument(expect_type=False).resolve(IndexType())
         has_plan = parser.parse_optional_keyword("plan")
-        plan = parser.parse_list(parser.Delimiter.SQUARE, parser.parse_str_literal) if has_plan else []
+        plan = parser.parse_list(parser.Delimiter.SQUARE, lambda: parse_string(parser)) if has_plan else []
         attributes = parser.parse_optional_attr_dict_with_keyword()
         op = cls(name, cores, plan, parser.parse_region([core]))
         op.attributes |= attributes.data if attributes else {}

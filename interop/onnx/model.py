@@ -49,6 +49,8 @@ def load_model(path: Path, content: bytes | None = None) -> Model:
         model.proto.ParseFromString(path.read_bytes() if content is None else content)
     except OSError as error:
         raise model.error(f"cannot read the model: {error.strerror}") from None
+    except ValueError as error:
+        raise model.error(f"cannot read the model: {error}") from None
     except DecodeError:
         raise model.error("this is not an ONNX model, or it is truncated") from None
     _check_header(model)

@@ -1,5 +1,8 @@
 """Each limit of docs/limits.md, under a cap on memory and processor time."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from programs import JOIN, KERNEL, capped_command, negation
@@ -52,6 +55,20 @@ PROGRAMS = {
     "an open string": (annotated('"' + "a" * 100), "p.mlir:2:30: error: this string is not closed"),
     "a mistyped op": (negation().replace(".neg", ".negg"), "no op 'ascend.negg'; did you mean 'ascend.neg'?"),
     "an unknown value": (negation().replace("neg %x", "neg %q"), "p.mlir:2:19: error: %q is never defined"),
+    "two arguments of one name": (
+        function(
+            f'{T4} {{ascend.name = "z"}}, %w: {T4} {{ascend.name = "z"}}', T4, f"%y = ascend.neg %x : {T4}"
+        ),
+        "p.mlir:1:1: error: 2 arguments are called 'z'",
+    ),
+    "an argument named after another": (
+        function(f'{T4} {{ascend.name = "w"}}, %w: {T4}', T4, f"%y = ascend.neg %x : {T4}"),
+        "p.mlir:1:1: error: 2 arguments are called 'w'",
+    ),
+    "guards as a string": (
+        negation("n").replace("> {", '> attributes {ascend.guards = "n"} {'),
+        "p.mlir:1:1: error: `ascend.guards` must be written as",
+    ),
     "an op that uses itself": (negation().replace("neg %x", "neg %y"), "uses %y before its definition"),
     "ops that use each other": (
         function(T4, T4, f"%z = ascend.neg %y : {T4}", f"%y = ascend.neg %z : {T4}"),
@@ -130,6 +147,37 @@ def test_what_the_host_cannot_hold_can_still_be_estimated(program):
 def test_the_reference_refuses_what_the_host_cannot_hold():
     with pytest.raises(api.InputError, match="of the host's memory"):
         api.evaluate(ONE_OF_MANY, np.ones(1, np.float32))
+
+
+VAST_VIEW = np.broadcast_to(np.float32(1), (10**12,))
+PYTHON_CALLS = {
+    "a run on a vast view": (lambda: api.compile(negation("n")).run(VAST_VIEW), "of the host's memory"),
+    "the reference on it": (lambda: api.evaluate(negation("n"), VAST_VIEW), "of the host's memory"),
+    "a vast range": (lambda: api.evaluate(negation("n"), range(2**62)), "ran out of memory|NumPy array"),
+    "chained aliases": (lambda: api.compile(CHAINED + annotated("#a2000")), "nested too deeply"),
+    "a vast size": (lambda: api.compile(negation("n"), sizes={"n": 10**5000}), "does not fit in 64 bits"),
+    "vast cores": (lambda: api.compile(negation(), cores=10**5000), "thousands of digits"),
+    "a null in a path": (lambda: api.compile("a\0.onnx"), "null byte|onnx package"),
+}
+
+
+@pytest.mark.parametrize("case", PYTHON_CALLS)
+def test_python_callers_get_our_errors(case):
+    call, message = PYTHON_CALLS[case]
+    with pytest.raises(api.AscendError, match=message):
+        call()
+
+
+def test_ctrl_c_during_start_up_prints_no_traceback():
+    script = """if True:
+        import signal, sys
+        from xdsl_ascend.plugin.command import main
+        sys.addaudithook(lambda event, args: event == "import" and args[0] == "numpy" and signal.raise_signal(2))
+        signal.signal(2, signal.default_int_handler)
+        sys.exit(main())
+    """
+    done = subprocess.run([sys.executable, "-c", script, "socs"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (130, "", "interrupted\n")
 
 
 def test_an_endless_empty_loop_can_be_estimated(program):

@@ -165,3 +165,14 @@ def test_writing_keeps_links_permissions_and_pipes(tmp_path):
     assert (tmp_path / "real").read_bytes() == os.read(reader, 9) == b"new"
     assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
     os.close(reader)
+
+
+@pytest.mark.parametrize(
+    ("name", "refuses", "holds"), [("__metadata__", "safetensors", "npz"), ("a\0b", "npz", "safetensors")]
+)
+def test_a_name_that_would_not_read_back_is_refused(tmp_path, name, refuses, holds):
+    with pytest.raises(InputError, match=f"use .{holds}"):
+        write_tensors(tmp_path / f"x.{refuses}", {name: sample(F32)})
+    assert not list(tmp_path.iterdir())
+    write_tensors(path := tmp_path / f"x.{holds}", {name: sample(F32)})
+    assert_same(read_tensors(path, {name: F32})[name], sample(F32))

@@ -26,6 +26,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects.binding import size_names
+from ...dialects.guards import guards_of, set_guards
 from ...dialects.interfaces import DONT_TOUCH, SUBGRAPH, subgraph
 from ...dialects.locations import error_at, printable
 from ...dialects.signature import functions, is_private
@@ -172,6 +173,8 @@ class _Inliner:
         for op in function.body.walk():
             if not returned.keys().isdisjoint(op.operands):
                 op.operands = [resolve(value) for value in op.operands]
+        callees = dict.fromkeys(map(self._graph.callee, inlined))
+        set_guards(function, [guard for each in (function, *callees) for guard in guards_of(each)])
         for call in inlined:
             Rewriter.erase_op(call)
 
