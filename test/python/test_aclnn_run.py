@@ -10,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xdsl_ascend import api
 from xdsl_ascend.api import aclnn
+from xdsl_ascend.hardware import catalog
+from xdsl_ascend.hardware.description import build_soc
 
 REGBASE = "Ascend950PR_9589"
 
@@ -220,3 +222,11 @@ def test_routes_follow_features_and_not_the_label(tmp_path, description, route):
     chip.write_text(description)
     x = aclnn.Tensor((4, 3), "f16", strides=(8, 1))
     assert aclnn.plan_cat([x, x], 1, aclnn.Tensor((4, 6), "f16"), soc=str(chip)).route == route
+
+
+@pytest.mark.parametrize("name", ["Ascend910A", "Ascend910B2", REGBASE])
+def test_a_description_without_the_route_keys_keeps_its_routes(name):
+    keys = ("has_strided_concat", "has_concat_v2", "concat_batch")
+    table = catalog._inherited(name, name) | {"name": name}
+    chip = build_soc({key: value for key, value in table.items() if key not in keys}, name)
+    assert [getattr(chip, key) for key in keys] == [table[key] for key in keys]
