@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from os.path import abspath
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
@@ -112,7 +113,7 @@ def _recorded_reserve(module: ModuleOp) -> int | None:
 def _configured(soc: Soc, ub_reserve: int | None) -> Soc:
     """The chip with its reserve, once the element types that it names are known to exist."""
     cast_types = (name for pair in soc.casts for name in pair)
-    for name in (*soc.types, *soc.vector_floats, *soc.matmul_types, *cast_types):
+    for name in (*soc.types, *chain(*soc.instructions.values()), *soc.matmul_types, *cast_types):
         if Element.from_spelling(name) is None:
             hint = suggest(name, map(str, Element))
             raise CompileError(f"error: the description of {soc.name} names an unknown type '{name}'{hint}")

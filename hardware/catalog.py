@@ -95,7 +95,7 @@ def _user_soc(path: str, text: str) -> Soc:
         )
     try:
         table = tomllib.loads(text)
-        return build_soc({"name": Path(path).stem} | _extended(table, path), path)
+        return build_soc({"name": Path(path).stem} | _extended(table, path), path, own=table)
     except ValueError as error:
         raise CompileError(f"{path}: error: not valid TOML: {error}") from None
     except RecursionError:

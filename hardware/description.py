@@ -4,9 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from enum import Enum
+from types import UnionType
 from typing import Any, Literal, NoReturn, get_args, get_origin, get_type_hints
 
 from .errors import CompileError, suggest
+from .shorthands import Shorthands
 from .soc import Soc
 from .units import BLOCK, Memory
 
@@ -18,9 +20,14 @@ MAX_TIME_CONSTANT = 10**6
 _ROUNDINGS = ("default", "rint", "away", "floor", "ceil", "trunc", "odd")
 
 
-def build_soc(table: Mapping[str, Any], source: str) -> Soc:
-    """The chip that `table` describes. Errors name `source` and the key at fault."""
+def build_soc(table: Mapping[str, Any], source: str, own: Mapping[str, Any] | None = None) -> Soc:
+    """The chip that `table` describes. Errors name `source` and the key at fault.
+
+    `own` is the part of `table` that a user's file gives, and does not inherit.
+    """
     reader = _Reader(source)
+    if own is not None:
+        table = _with_shorthands_expanded(table, own, reader)
     soc: Soc = reader.read(_concat_defaults(table.get("architecture")) | dict(table), Soc, "")
     _check_values(soc, reader)
     return soc
@@ -33,6 +40,25 @@ def _concat_defaults(architecture: object) -> dict[str, Any]:
         "has_concat_v2": architecture == "2201",
         "concat_batch": 2048 if architecture == "3510" else 32,
     }
+
+
+def _with_shorthands_expanded(
+    table: Mapping[str, Any], own: Mapping[str, Any], reader: "_Reader"
+) -> dict[str, Any]:
+    """Fills in `[instructions]` and its companions for a file that leaves them out."""
+    given = reader.read_record({key: own[key] for key in Shorthands.KEYS if key in own}, Shorthands, "")
+    for bits in given.gather_bits or ():
+        reader.choose(bits, (8, 16, 32, 64), "gather_bits")
+    rows = Mapping[str, tuple[str, ...]]
+    known = reader.read(table["instructions"], rows, "instructions") if "instructions" in table else None
+    expanded = {name: list(types) for name, types in given.applied_to(known).items()}
+    result = {"has_saturation_switch": True} | {
+        key: table[key] for key in table if key not in Shorthands.KEYS
+    }
+    result["instructions"] = expanded | own.get("instructions", {})
+    if "ub" in reader.expect(own.get("capacity", {}), dict, "a table", "capacity"):
+        result["ub_withheld"] = own.get("ub_withheld", 0)  # a file that sizes UB means all of it
+    return result
 
 
 class _Reader:
@@ -48,6 +74,8 @@ class _Reader:
         origin, parts = get_origin(kind), get_args(kind)
         if is_dataclass(kind):
             return self.read_record(self.expect(value, dict, "a table", key), kind, key)
+        if origin is UnionType:  # TOML has no null, so a value that is given is of the other type
+            return self.read(value, parts[0], key)
         if origin is Mapping:
             return {
                 self.read_key(name, parts[0], key): self.read(entry, parts[1], f"{key}.{name}")
@@ -117,8 +145,6 @@ def _check_values(soc: Soc, reader: _Reader) -> None:
     reader.within("event_ids", soc.event_ids, 1, MAX_EVENT_IDS)
     reader.within("concat_batch", soc.concat_batch, 2)
     _check_memories(soc, reader)
-    for bits in soc.gather_bits:
-        reader.choose(bits, (8, 16, 32), "gather_bits")
     for pair, modes in soc.casts.items():
         for mode in modes:
             reader.choose(mode, _ROUNDINGS, f"casts.{' -> '.join(pair)}")
@@ -138,6 +164,7 @@ def _check_memories(soc: Soc, reader: _Reader) -> None:
     if soc.capacity[Memory.UB] % BLOCK:
         reader.fail("capacity.ub", f"must be a multiple of {BLOCK}, not {soc.capacity[Memory.UB]:,}")
     reader.within("ub_reserve", soc.ub_reserve, 0, soc.capacity[Memory.UB] - 1)
+    reader.within("ub_withheld", soc.ub_withheld, 0, soc.capacity[Memory.UB] - 1)
     reader.choose(soc.alignment[Memory.UB], [BLOCK], "alignment.ub")
     reader.choose(soc.alignment[Memory.GM], [1], "alignment.gm")
     for path in ((Memory.GM, Memory.UB), (Memory.UB, Memory.GM), (Memory.UB, Memory.UB)):

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from .units import BLOCK, Memory, Pipe
+from .units import BLOCK, Memory, Pipe, spelled_bits
+
+UNLIMITED = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,23 @@ class Limits:
     repeat_stride: int
     block_stride: int
     matmul_extent: int
+    binary_block_stride: int = UNLIMITED
+    """The block stride of an instruction that reads two buffers."""
+    gathered_bytes: int = UNLIMITED
+    """The result of one gather."""
+    indexed_elements: int = UNLIMITED
+    """How many elements of 8 or 16 bits the offsets of a gather or a scatter can reach."""
+    strided_axes: int = 5
+    """The axes of a strided load, besides its run."""
 
     @property
     def longest_copy(self) -> int:
         """The bytes that a burst of either kind of copy can have."""
         return min(self.copy_blocks * BLOCK, self.padded_bytes)
+
+    def indexed_bytes(self, size: int) -> int:
+        """The offsets of a gather or a scatter of elements of `size` bytes stay below this."""
+        return min(self.indexed_elements * size, 1 << 32) if size <= 2 else 1 << 32
 
     def can_step(self, *strides: int) -> bool:
         """Whether bursts this many bytes apart leave gaps that a plain copy can hold."""
@@ -93,9 +107,8 @@ class Soc:
     has_padded_copy: bool
     has_compact_copy: bool
     has_strided_load: bool
-    has_scatter: bool
-    gather_bits: tuple[int, ...]
-    """The element widths that `Gather` reads."""
+    has_saturation_switch: bool
+    """Whether a kernel can turn saturation off, so that casts between integers wrap."""
     orders_vector_pipe: bool
     """Whether dependent vector instructions need no barrier."""
     vector_operands_element_aligned: bool
@@ -107,8 +120,8 @@ class Soc:
     concat_batch: int
     """How many inputs aclnnCat gives to one ConcatD."""
     types: tuple[str, ...]
-    vector_floats: tuple[str, ...]
-    """The floats that the vector unit computes on."""
+    instructions: Mapping[str, tuple[str, ...]]
+    """The types that each vector instruction takes. `NAME_scalar` is its form with a number."""
     matmul_types: tuple[str, ...]
     casts: Mapping[tuple[str, str], tuple[str, ...]]
     """The rounding modes of each native cast."""
@@ -116,9 +129,38 @@ class Soc:
     timing: Timing
     ub_reserve: int = 0
     """Bytes at the top of UB that kernels leave alone."""
+    ub_withheld: int = 0
+    """Bytes at the top of UB that Ascend C keeps for itself. A kernel that uses them runs, with a warning."""
 
     def usable(self, memory: Memory) -> int:
+        """The bytes that a native kernel has."""
+        kept = max(self.ub_reserve, self.ub_withheld) if memory is Memory.UB else 0
+        return self.capacity.get(memory, 0) - kept
+
+    def addressable(self, memory: Memory) -> int:
+        """The bytes that a kernel can touch without a fault."""
         return self.capacity.get(memory, 0) - (self.ub_reserve if memory is Memory.UB else 0)
+
+    def has_instruction(self, name: str, element: object) -> bool:
+        """Whether one call does `name` on this element type, or on the type that it spells."""
+        return str(element) in self.instructions.get(name, ())
+
+    def widths(self, name: str) -> tuple[int, ...]:
+        """The bits of the elements that an instruction takes. One that only moves them takes any type as wide."""
+        return tuple(sorted(set(map(spelled_bits, self.instructions.get(name, ())))))
+
+    @property
+    def gather_bits(self) -> tuple[int, ...]:
+        return self.widths("gather")
+
+    @property
+    def has_scatter(self) -> bool:
+        return bool(self.widths("scatter"))
+
+    @property
+    def vector_floats(self) -> tuple[str, ...]:
+        """The floats that the vector unit has any arithmetic for."""
+        return tuple(name for name in self.instructions.get("add", ()) if "f" in name)
 
     def has_pipe(self, pipe: Pipe) -> bool:
         return pipe in (Pipe.S, Pipe.V, Pipe.M) or pipe in self.paths.values()

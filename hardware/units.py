@@ -1,5 +1,6 @@
 """The names and sizes that all chips share."""
 
+import re
 from enum import auto
 
 from xdsl.utils.str_enum import StrEnum
@@ -36,6 +37,12 @@ class Pipe(StrEnum):
     MTE3 = auto()
     M = auto()
     FIX = auto()
+
+
+def spelled_bits(element: str) -> int:
+    """The width that the name of a scalar type states: 16 for `bf16`, and 8 for `f8E5M2`."""
+    digits = re.search(r"\d+", element)
+    return int(digits[0]) if digits else 0
 
 
 def ceil_div(amount: int, unit: int) -> int:

@@ -83,8 +83,8 @@ def _allocate(launch: tiling.LaunchOp, soc: Soc) -> dict[tiling.AllocOp, int]:
         found = _side_by_side(lives, soc.alignment[memory])
         if _end(found) > soc.usable(memory) and not is_synchronised:
             lives = list(_live_ranges(allocs, ops, soc))
-            found = _first_fit(lives, soc.alignment[memory])
-        if _end(found) > soc.usable(memory):
+            found = min(found, _first_fit(lives, soc.alignment[memory]), key=_end)
+        if _end(found) > soc.addressable(memory):
             raise _overflow(launch, soc, lives, _end(found), is_synchronised)
         addresses |= {life.alloc: address for life, address in found.items()}
     return addresses
@@ -158,14 +158,14 @@ def _overflow(
     launch: tiling.LaunchOp, soc: Soc, lives: Sequence[_LiveRange], needed: int, is_synchronised: bool
 ) -> CompileError:
     memory, peak = lives[0].alloc.memory, _live_at_peak(lives)
-    has = f"{soc.usable(memory):,}"
-    if reserve := soc.capacity.get(memory, 0) - soc.usable(memory):
+    has = f"{soc.addressable(memory):,}"
+    if reserve := soc.capacity.get(memory, 0) - soc.addressable(memory):
         has += f" after a reserve of {reserve:,}"
     lines = [f"this kernel needs {needed:,} bytes of {memory.name}, and {soc.name} has {has}"]
     lines += _listing(sorted(peak, key=lambda life: -life.size))
     if is_synchronised:
         lines.append("note: in a kernel with its own flags or barriers, all buffers count as live throughout")
-    if sum(life.size for life in peak) <= soc.usable(memory):
+    if sum(life.size for life in peak) <= soc.addressable(memory):
         lines.append("note: these would fit but for the gaps between them; give them addresses with `at`")
     elif any(life.alloc.copies.value.data > 1 for life in peak):
         lines.append("note: halve the tile, or turn off double buffering")

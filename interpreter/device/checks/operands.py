@@ -45,7 +45,7 @@ def check_gm_access(
 
 def check_on_chip_access(soc: Soc, access: BufferAccess, alignment: int) -> PendingFault | None:
     buffer, offset, footprint, _ = access
-    usable = soc.usable(buffer.memory)
+    usable = soc.addressable(buffer.memory)
     if offset < 0 or offset + footprint.end > buffer.size:
         return _outside_buffer(access)
     if buffer.address + offset + footprint.end > usable:
