@@ -6,6 +6,7 @@ xDSL's own `dense` attribute does not round-trip infinities, NaNs or signed zero
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -22,6 +23,7 @@ from .elements import Array, Element
 from .tensor import MAX_RANK
 
 _MAX_LISTED = 64
+_BARE_EXPONENT = re.compile(r"\d+[eE](?P<sign>[-+]?)\d+(?![\w.$])")
 
 
 @irdl_attr_definition
@@ -143,8 +145,21 @@ def spell_values(values: Array) -> str:
 def _parse_real(parser: AttrParser) -> int | float:
     sign = -1 if parser.parse_optional_punctuation("-") else 1
     word = parser.parse_optional_keyword_in(("inf", "nan"))
-    magnitude = float(word) if word else parser.parse_number(allow_boolean=True)
+    magnitude = float(word) if word else _parse_magnitude(parser)
     return -0.0 if sign < 0 and not magnitude else sign * magnitude  # an int has no negative zero
+
+
+def _parse_magnitude(parser: AttrParser) -> int | float:
+    found = _BARE_EXPONENT.match(parser.lexer.input.content, parser.pos)
+    number = parser.parse_number(allow_boolean=True)
+    if found is None:
+        return number
+    # MLIR's lexer wants a point in a float, so it splits `1e-6` into 1, e, - and 6.
+    parser.parse_identifier()
+    if found["sign"]:
+        parser.parse_characters(found["sign"])
+        parser.parse_integer()
+    return float(found[0])
 
 
 def _as_float(number: int | float) -> float:

@@ -41,6 +41,8 @@ class Clause(property):
         default: int | None = None,
         optional: bool = False,
         is_data: bool = False,
+        is_scalar: bool = False,
+        is_bits: bool = False,
     ) -> None:
         super().__init__(self._get, self._set)
         self.keyword, self.length = keyword, length
@@ -50,6 +52,10 @@ class Clause(property):
         """Whether the clause may be left out and have no entries at all."""
         self.is_data = is_data
         """Whether it is a value to compute with, which affects neither the bytes touched nor the cost."""
+        self.is_scalar = is_scalar
+        """Whether it is one element of the instruction's type, which may be a float."""
+        self.is_bits = is_bits
+        """Whether each entry is 64 separate bits, and so is printed in hexadecimal."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.keyword = self.keyword or name
@@ -70,6 +76,20 @@ def clause_def(*, default: int | None = None, is_data: bool = False) -> Index:
 def opt_clause_def(*, is_data: bool = False) -> Index | None:
     """A clause of one expression, which is None if it is left out."""
     return cast(Index | None, Clause(optional=True, is_data=is_data))
+
+
+def scalar_clause_def() -> Index:
+    """A clause such as `value %x`, which holds one element of the instruction's type."""
+    return cast(Index, Clause(is_data=True, is_scalar=True))
+
+
+def opt_scalar_clause_def() -> Index | None:
+    return cast(Index | None, Clause(optional=True, is_data=True, is_scalar=True))
+
+
+def opt_bits_clause_def(length: int) -> tuple[Index, ...]:
+    """A clause such as `bits [0xFF, 0x0]`, which is empty if it is left out."""
+    return cast(tuple[Index, ...], Clause(length=length, optional=True, is_bits=True))
 
 
 def list_clause_def(

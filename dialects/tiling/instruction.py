@@ -6,12 +6,14 @@ fault checks and the timing model all read those. What it computes is stated in 
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from enum import Enum, auto
+from functools import cache, partial
 from typing import ClassVar, NamedTuple, Self, TypeAlias
 
-from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.builtin import IndexType, UnitAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import opt_prop_def, traits_def
 from xdsl.parser import Parser
@@ -32,19 +34,35 @@ from .footprint import Footprint
 from .host import AiCpuOp
 from .kernel_op import KernelOp, pack_fields, parse_expression, print_expression
 from .linear import Index
+from .operands import SCALAR_FLOATS, parse_scalar, print_scalar, scalar_bytes, verify_float
 from .syntax import parse_element, parse_optional_value, parse_value
 
 Values: TypeAlias = Mapping[str, tuple[int, ...]]
 """The value of each clause in one execution of an instruction, by its keyword."""
 
 
+_SCALAR_TYPES = (IndexType(), *(element.ir_type for element in SCALAR_FLOATS))
+_NEGATED_VALUE = re.compile(r"-\s*%")
+
+
 class Limit(NamedTuple):
-    """A number that must lie from 0 to `most` and be a multiple of `unit`."""
+    """A number that must lie from `least` to `most` and be a multiple of `unit`."""
 
     what: str
     value: int
     most: int | None = None
     unit: int = 1
+    least: int = 0
+
+
+class Overlap(Enum):
+    """How a source may share bytes with the destination."""
+
+    COINCIDING = auto()
+    """If both are the same bytes in the same order."""
+    SAME_START = auto()
+    """If both start at one address. The result is smaller, and never catches up with what is yet to be read."""
+    NEVER = auto()
 
 
 class AccessesBuffers(MemoryEffect):
@@ -73,6 +91,8 @@ class Instruction(KernelOp, ABC):
     """Clauses that need no accessor. The others are declared with `clause_def` and its variants."""
     ELEMENTS: ClassVar[tuple[str, ...]] = ()
     """The properties that hold element types, in the order that they are written."""
+    WORDS: ClassVar[tuple[str, ...]] = ()
+    """The other properties that `spell_words` spells."""
     WRITES: ClassVar[bool] = True
     """Whether the last buffer is a destination."""
     RESULT_TYPES: ClassVar[tuple[Attribute, ...]] = ()
@@ -99,7 +119,11 @@ class Instruction(KernelOp, ABC):
     ) -> Self:
         """The instruction on these places, sources first. Clauses and properties go by their names in the IR."""
         buffers = [buffer for buffer, _ in places]
-        return cls.assemble(buffers, cls._fields(places, clauses), properties, cls.RESULT_TYPES)
+        return cls.assemble(buffers, cls._fields(places, clauses), properties, cls.infer_results(properties))
+
+    @classmethod
+    def infer_results(cls, properties: Mapping[str, Attribute | None]) -> Sequence[Attribute]:
+        return cls.RESULT_TYPES
 
     def update(self, places: Sequence[Place], clauses: Mapping[str, Index | Sequence[Index]]) -> None:
         """Replaces all places and clauses."""
@@ -156,6 +180,18 @@ class Instruction(KernelOp, ABC):
         return self.elements[0]
 
     @property
+    def has_scalar(self) -> bool:
+        """Whether a scalar follows the sources: the number `scalar`, or else the clause `runtime_scalar`."""
+        return "scalar" in self.properties or bool(self.clauses.get("runtime_scalar"))
+
+    def scalar_data(self, values: Values) -> bytes | None:
+        """The bytes of that scalar in one execution."""
+        if isinstance(number := self.properties.get("scalar"), BitsAttr):
+            return number.data
+        found = values.get("runtime_scalar")
+        return scalar_bytes(found[0], self.element) if found else None
+
+    @property
     def on_aicpu(self) -> bool:
         return isinstance(self.parent_op(), AiCpuOp)
 
@@ -189,6 +225,9 @@ class Instruction(KernelOp, ABC):
         """What the address in each buffer must be a multiple of."""
         return [soc.alignment[memory] for memory in self.memories]
 
+    def overlap(self, values: Values) -> Overlap:
+        return Overlap.COINCIDING
+
     def unsupported(self, soc: Soc) -> str | None:
         """Why this chip cannot run the instruction, if it cannot."""
         return None
@@ -206,8 +245,15 @@ class Instruction(KernelOp, ABC):
     def verify_(self) -> None:
         fields = self.fields.data
         lengths = [None if clause.optional else clause.length for clause in self.clause_defs()]
-        self.verify_fields(len(fields[0]) if fields else 0, [None, *lengths])
-        for clause, field in zip(self.clause_defs(), fields[1:], strict=True):
+        given = list(enumerate(zip(self.clause_defs(), fields[1:], strict=False), 1))
+        scalars = [number for number, (clause, field) in given if clause.is_scalar and field]
+        if scalars and not all(name in self.properties for name in self.ELEMENTS):
+            raise VerifyException(f"{self.name} with a value needs the type of that value")
+        floats = scalars if scalars and self.element.is_float else []
+        self.verify_fields(len(fields[0]) if fields else 0, [None, *lengths], floats)
+        for number in floats:
+            verify_float(self.field(number)[0], self.element)
+        for _, (clause, field) in given:
             if field and clause.length not in (None, len(field)):
                 raise VerifyException(f"{clause.keyword} takes {clause.length} numbers, not {len(field)}")
         for buffer in self.buffers:
@@ -232,21 +278,28 @@ class Instruction(KernelOp, ABC):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         properties, places = cls.parse_words(parser), list[Place]()
+        element = Element.from_type(properties.get("element_type", IndexType())) or Element.I64
+        takes_scalar, scalar = "scalar" in cls.get_irdl_definition().properties, dict[str, list[Index]]()
         while not (cls.WRITES and parser.parse_optional_keyword("to")):
             if places and not cls.WRITES:
                 break
-            if places or "scalar" in properties:
+            if places or scalar or "scalar" in properties:
                 parser.parse_punctuation(",", " or 'to'")
-            if buffer := parse_optional_value(parser):
-                places.append(_parse_offset(parser, buffer))
-            elif "scalar" in cls.get_irdl_definition().properties and "scalar" not in properties:
-                element = Element.from_type(properties[cls.ELEMENTS[0]]) or Element.I64
+            wants_scalar = takes_scalar and not scalar and "scalar" not in properties
+            value = parse_optional_value(parser)
+            if value and wants_scalar and value.type in _SCALAR_TYPES:
+                scalar["runtime_scalar"] = [parse_scalar(parser, element, value)]
+            elif value:
+                places.append(_parse_offset(parser, value))
+            elif wants_scalar and _NEGATED_VALUE.match(parser.lexer.input.content, parser.pos):
+                scalar["runtime_scalar"] = [parse_scalar(parser, element)]
+            elif wants_scalar:
                 properties["scalar"] = BitsAttr(encode(parse_number(parser), element))
             else:
                 parser.raise_error("expected a buffer")
         if cls.WRITES:
             places.append(_parse_offset(parser, parse_value(parser)))
-        clauses = cls._parse_clauses(parser)
+        clauses = cls._parse_clauses(parser, element) | scalar
         attributes = parser.parse_optional_attr_dict()
         known = cls.get_irdl_definition().properties.keys() - {"fields", *properties}
         properties |= {name: attributes.pop(name) for name in list(attributes) if name in known}
@@ -255,11 +308,14 @@ class Instruction(KernelOp, ABC):
         return op
 
     @classmethod
-    def _parse_clauses(cls, parser: Parser) -> dict[str, list[Index]]:
+    def _parse_clauses(cls, parser: Parser, element: Element) -> dict[str, list[Index]]:
         waiting, found = {clause.keyword: clause for clause in cls.clause_defs()}, dict[str, list[Index]]()
+        waiting.pop("runtime_scalar", None)
         while keyword := parser.parse_optional_keyword_in(waiting):
             clause, start = waiting.pop(keyword), parser.pos
-            if clause.length == 1:
+            if clause.is_scalar:
+                found[keyword] = [parse_scalar(parser, element)]
+            elif clause.length == 1:
                 found[keyword] = [parse_expression(parser)]
             else:
                 found[keyword] = parser.parse_list(parser.Delimiter.SQUARE, lambda: parse_expression(parser))
@@ -280,16 +336,29 @@ class Instruction(KernelOp, ABC):
             _print_place(printer, place)
         if isinstance(scalar := self.properties.get("scalar"), BitsAttr):
             printer.print_string(f"{',' if sources else ''} {spell_number(scalar.data, self.element)}")
+        clauses = self.clauses
+        for value in clauses.pop("runtime_scalar", ()):
+            printer.print_string(", " if sources else " ")
+            print_scalar(printer, value, self.element)
         if self.WRITES:
             printer.print_string(" to ")
             _print_place(printer, places[-1])
-        for clause, field in zip(self.clause_defs(), self.clauses.values(), strict=True):
+        for clause in self.clause_defs():
+            field = clauses.get(clause.keyword, ())
             if any(index != clause.default for index in field):
                 printer.print_string(f" {clause.keyword} {'' if clause.length == 1 else '['}")
-                printer.print_list(field, lambda index: print_expression(printer, index))
+                printer.print_list(field, partial(self._print_entry, printer, clause))
                 printer.print_string("" if clause.length == 1 else "]")
-        spelled = ("fields", "scalar", "function", *self.ELEMENTS)
+        spelled = ("fields", "scalar", "function", *self.ELEMENTS, *self.WORDS)
         printer.print_op_attributes(self.properties | self.attributes, reserved_attr_names=spelled)
+
+    def _print_entry(self, printer: Printer, clause: Clause, index: Index) -> None:
+        if clause.is_scalar:
+            print_scalar(printer, index, self.element)
+        elif clause.is_bits and isinstance(index, int):
+            printer.print_string(f"0x{index % (1 << 64):X}")
+        else:
+            print_expression(printer, index)
 
 
 def _parse_offset(parser: Parser, buffer: SSAValue) -> Place:

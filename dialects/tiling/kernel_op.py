@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import zip_longest
 from typing import Self
 
 from xdsl.dialects.builtin import IndexType
@@ -47,21 +48,25 @@ class KernelOp(IRDLOperation, ABC):
 
     def field(self, number: int) -> tuple[Index, ...]:
         """The expressions of one field, over the operands. Subclasses give each field a name."""
-        operands = self.operands
-        return tuple(
-            [substitute(index, lambda at: Linear.of(operands[at])) for index in self.fields.data[number]]
-        )
+        operands, fields = self.operands, self.fields.data
+        if number >= len(fields):
+            return ()
+        return tuple([substitute(index, lambda at: Linear.of(operands[at])) for index in fields[number]])
 
-    def verify_fields(self, buffers: int, lengths: Sequence[int | None]) -> None:
-        """Checks the operands, and that each field has as many expressions as `lengths` says."""
+    def verify_fields(
+        self, buffers: int, lengths: Sequence[int | None], floats: Collection[int] = ()
+    ) -> None:
+        """Checks the operands, and that each field has as many expressions as `lengths` says.
+
+        Empty fields at the end may be left out. The fields numbered in `floats` hold no indices.
+        """
         found, types = self.fields.data, self.operand_types
-        fits = len(found) == len(lengths) and all(
-            n in (None, len(f)) for n, f in zip(lengths, found, strict=True)
-        )
-        used = {at for field in found for index in field for at in variables(index)}
-        if not fits or len(types) < buffers or used != set(range(buffers, len(types))):
+        sizes = zip_longest(lengths, map(len, found), fillvalue=0)
+        fits = 0 < len(found) <= len(lengths) and all(wanted in (None, size) for wanted, size in sizes)
+        used = [{at for index in field for at in variables(index)} for field in found]
+        if not fits or len(types) < buffers or set[int]().union(*used) != set(range(buffers, len(types))):
             raise VerifyException(f"the fields of {self.name} do not match its operands and clauses")
-        for kind in types[buffers:]:
+        for kind in (types[at] for number, each in enumerate(used) if number not in floats for at in each):
             if not isinstance(kind, IndexType):
                 raise VerifyException(f"an index expression takes values of type index, not {kind}")
 

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable
+from enum import StrEnum
 from typing import TypeVar
 
 from xdsl.ir import SSAValue
 from xdsl.parser import AttrParser, Parser
 
 from ...hardware.errors import suggest
-from ...hardware.units import Memory, Pipe
-from ..arithmetic import Function
 from ..elements import Element
 from ..size_syntax import MAX_SIZE
 from .linear import Linear
 
 _Variable = TypeVar("_Variable", bound=Hashable)
 
-_Word = TypeVar("_Word", Memory, Pipe, Function)
+_Word = TypeVar("_Word", bound=StrEnum)
+
+_HEXADECIMAL = re.compile("0x[0-9a-fA-F]")
 
 
 def parse_word(parser: AttrParser, words: type[_Word]) -> _Word:
@@ -37,10 +39,17 @@ def parse_element(parser: AttrParser) -> Element:
     return element
 
 
-def parse_amount(parser: AttrParser) -> int:
+def parse_optional_element(parser: AttrParser) -> Element | None:
+    return None if parser.lexer.input.content.startswith("%", parser.pos) else parse_element(parser)
+
+
+def parse_amount(parser: AttrParser, is_negated: bool = False) -> int:
+    """A signed number of 64 bits. In hexadecimal it gives the bits, as in MLIR."""
     start = parser.pos
     number = parser.parse_integer(allow_boolean=False)
-    if abs(number) > MAX_SIZE:
+    if _HEXADECIMAL.match(parser.lexer.input.content, start) and number >> 63 == 1:
+        return number - (1 << 64)
+    if abs(number) > MAX_SIZE + is_negated:
         parser.raise_error("this number does not fit in 64 bits", start)
     return number
 
@@ -61,16 +70,18 @@ def parse_value(parser: Parser) -> SSAValue:
     return parser.expect(lambda: parse_optional_value(parser), "expected a value")
 
 
-def parse_index(parser: AttrParser, variable: Callable[[], _Variable | None]) -> int | Linear[_Variable]:
+def parse_index(
+    parser: AttrParser, variable: Callable[[], _Variable | None], may_negate: bool = True
+) -> int | Linear[_Variable]:
     """A sum of terms, each a product of numbers and at most one variable."""
     result: int | Linear[_Variable] = 0
-    sign: str | None = parser.parse_optional_punctuation("-") or "+"
+    sign: str | None = "-" if may_negate and parser.parse_optional_punctuation("-") else "+"
     while sign:
         term: int | Linear[_Variable] = -1 if sign == "-" else 1
         while True:
             start = parser.pos
             if (found := variable()) is None:
-                term = term * parse_amount(parser)
+                term = term * parse_amount(parser, is_negated=term == -1)
             elif isinstance(term, int):
                 term = Linear.of(found) * term
             else:

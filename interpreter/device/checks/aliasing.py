@@ -29,7 +29,8 @@ def overlap_within(trace: CoreTrace, exact: Mapping[int, Sequence[BufferAccess]]
     for position, _ in trace.ordering.retired if overwriters or exact else ():
         event = trace.events[position]
         found = exact.get(position) or event.decoded.on_chip
-        if position in exact and (problem := first_partial_overlap(found)):
+        sized = event.decoded.sized
+        if sized and position in exact and (problem := first_partial_overlap(found, sized)):
             return Finding(position, locate(problem, event, trace.core))
         for buffer in states.keys() & set(event.decoded.allocated):
             states[buffer][:] = 0

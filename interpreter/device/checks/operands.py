@@ -6,19 +6,19 @@ from collections.abc import Sequence
 
 from ....dialects import tiling
 from ....dialects.tiling.footprint import coincide, overlaps_itself, shared_bytes
-from ....dialects.tiling.instruction import Values
+from ....dialects.tiling.instruction import Overlap, Values
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK
-from ..events import BufferAccess
+from ..events import BufferAccess, SizedInstruction
 from ..faults import FaultKind, PendingFault
 
 
 def check_limits(op: tiling.Instruction, soc: Soc, values: Values) -> PendingFault | None:
     limits = list(op.limits(soc, values))
-    for what, value, most, _ in limits:
-        if value < 0 or (most is not None and value > most):
-            return out_of_range(what, value, most, soc)
-    for what, value, _, unit in limits:
+    for what, value, most, _, least in limits:
+        if value < least or (most is not None and value > most):
+            return out_of_range(what, value, most, soc, least)
+    for what, value, _, unit, _ in limits:
         if value % unit:
             return PendingFault(
                 FaultKind.MISALIGNED, f"has {value} for {what}, which must be a multiple of {unit} bytes"
@@ -55,13 +55,18 @@ def check_on_chip_access(soc: Soc, access: BufferAccess, alignment: int) -> Pend
     return _misaligned(access, alignment) if (buffer.address + offset) % alignment else None
 
 
-def partial_overlap(source: BufferAccess, destination: BufferAccess) -> PendingFault | None:
-    """A source and a destination must coincide or be disjoint."""
+def partial_overlap(source: BufferAccess, destination: BufferAccess, rule: Overlap) -> PendingFault | None:
+    """A source and a destination are disjoint, or overlap as the instruction's rule allows."""
     here, there = source.buffer.address + source.offset, destination.buffer.address + destination.offset
     if source.buffer.memory is not destination.buffer.memory:
         return None
     if not shared_bytes(source.footprint, here, destination.footprint, there):
         return None
+    if rule is Overlap.NEVER:
+        return PendingFault(FaultKind.OVERLAP, f"{source} and {destination}; they must be disjoint")
+    if rule is Overlap.SAME_START:
+        cause = f"{source} and {destination}; they must start at one address or be disjoint"
+        return None if here == there else PendingFault(FaultKind.OVERLAP, cause)
     if here != there or not coincide(source.footprint, destination.footprint):
         return PendingFault(
             FaultKind.OVERLAP, f"{source} and {destination}; they must coincide or be disjoint"
@@ -72,13 +77,14 @@ def partial_overlap(source: BufferAccess, destination: BufferAccess) -> PendingF
     return None
 
 
-def first_partial_overlap(found: Sequence[BufferAccess]) -> PendingFault | None:
+def first_partial_overlap(found: Sequence[BufferAccess], sized: SizedInstruction) -> PendingFault | None:
     """The first partial overlap of a source with the destination, which is the last access."""
-    return next(filter(None, (partial_overlap(source, found[-1]) for source in found[:-1])), None)
+    rule = sized.op.overlap(sized.values)
+    return next(filter(None, (partial_overlap(source, found[-1], rule) for source in found[:-1])), None)
 
 
-def out_of_range(what: str, value: int, most: int | None, soc: Soc) -> PendingFault:
-    allowed = "0 or more" if most is None else f"0 to {most:,}"
+def out_of_range(what: str, value: int, most: int | None, soc: Soc, least: int = 0) -> PendingFault:
+    allowed = f"{least} or more" if most is None else f"{least} to {most:,}"
     return PendingFault(FaultKind.LIMIT, f"has {value:,} for {what}, and {soc.name} allows {allowed}")
 
 

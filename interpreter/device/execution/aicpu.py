@@ -49,7 +49,7 @@ class AiCpuRoutine:
             problems: list[PendingFault | None] = [sized.problem]
             problems += (check_gm_access(self.soc, access, 1, whole_blocks=False) for access in found)
             problems += (
-                partial_overlap(access, found[-1])
+                partial_overlap(access, found[-1], sized.op.overlap(sized.values))
                 for access in found[:-1]
                 if access.buffer is found[-1].buffer
             )

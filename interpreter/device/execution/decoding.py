@@ -61,7 +61,7 @@ class InstructionDecoder:
             decoded.gm_alignment, decoded.gm_writes = self.alignments[at], self.op.writes(at)
         elif not decoded.problem and found and found[-1].writes and sized.footprints[-1]:
             known = [each for each, footprint in zip(found, sized.footprints, strict=True) if footprint]
-            decoded.problem = first_partial_overlap(known)
+            decoded.problem = first_partial_overlap(known, sized)
         return decoded
 
 

@@ -79,9 +79,7 @@ class Semantics(ABC, Generic[_Op]):
             read = [
                 int(each.read(*place).max(initial=CONSTANT)) for at, (each, place) in operands if op.reads(at)
             ]
-            mark = max(
-                [CONSTANT, *read, *(tracker.scalars.get(each, CONSTANT) for each in self.scalar_reads)]
-            )
+            mark = max([self.scalar_mark(tracker), *read])
             if op.results:
                 tracker.scalars[op] = mark
             for at, (footprint, place) in operands:
@@ -98,6 +96,10 @@ class Semantics(ABC, Generic[_Op]):
     def scalar_reads(self) -> list[Operation]:
         """The instructions whose results the data clauses are computed from."""
         return reads_behind(self.op)
+
+    def scalar_mark(self, tracker: MarkTracker) -> int:
+        """The mark of the scalars that this execution computes with."""
+        return max([tracker.scalars.get(each, CONSTANT) for each in self.scalar_reads], default=CONSTANT)
 
     def all_places(self, places: Sequence[MemoryPlace], gm: Array, offset: int) -> Sequence[MemoryPlace]:
         """`places`, with the one in `gm` put in."""

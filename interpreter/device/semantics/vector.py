@@ -48,7 +48,10 @@ class ElementwiseSemantics(Semantics[_Op], ABC):
         def spread(gm: Array, offset: int) -> None:
             sources = [footprint.read(*place) for footprint, place in reads]
             marks: Array | int = max([int(source.max()) for source in sources], default=CONSTANT)
-            if marks > INPUT:
+            scalar = self.scalar_mark(tracker)
+            if scalar > INPUT or marks <= INPUT:
+                marks = max(marks, scalar)
+            else:
                 each = np.maximum.reduce(
                     [marks_per_element(source.reshape(-1), before) for source in sources]
                 )[:count]
@@ -65,7 +68,7 @@ class VectorSemantics(ElementwiseSemantics[tiling.VectorOp]):
     def bind(self, places: Sequence[MemoryPlace]) -> Action:
         op, footprints = self.op, self.footprints
         function, element, writes = op.function.data, op.element, footprints[-1]
-        scalar = [np.frombuffer(op.scalar.data, element.dtype)] if op.scalar else []
+        scalar = [np.frombuffer(data, element.dtype)] if (data := op.scalar_data(self.values)) else []
         are_views = all(isinstance(each, Box) and each.shape == writes.shape for each in footprints)
         if are_views and function in _IN_PLACE and (element is Element.F32 or element.is_integer):
             *sources, out = (view.view(element.dtype) for view in self.views(places))
@@ -88,7 +91,8 @@ class VectorSemantics(ElementwiseSemantics[tiling.VectorOp]):
 @implements(tiling.FillOp)
 class FillSemantics(ElementwiseSemantics[tiling.FillOp]):
     def bind(self, places: Sequence[MemoryPlace]) -> Action:
-        pattern, (writes,) = self.op.scalar.data, self.footprints
+        pattern, (writes,) = self.op.scalar_data(self.values), self.footprints
+        assert pattern is not None
         data = np.frombuffer(pattern * (writes.size // len(pattern)), np.uint8).reshape(writes.shape)
         return lambda gm, offset: writes.write(*places[0], data)
 
@@ -97,14 +101,20 @@ class FillSemantics(ElementwiseSemantics[tiling.FillOp]):
 class CastSemantics(ElementwiseSemantics[tiling.CastOp]):
     def bind(self, places: Sequence[MemoryPlace]) -> Action:
         (element, to), rounding, saturate = self.op.elements, self.op.rounding, self.op.saturate is not None
-        (source, destination), (count,) = self.views(places), self.values["count"]
-        if (element, to) in _NUMPY_CASTS and rounding in (None, Rounding.RINT) and not saturate:
-            values, results = source.view(element.dtype), destination.view(to.dtype)
-            return lambda gm, offset: np.copyto(results, values, casting="unsafe")
+        reads, writes = self.footprints
+        count = self.values["count"][0] if self.values["count"] else reads.size // element.size
+        are_views = isinstance(reads, Box) and isinstance(writes, Box)
+        if are_views and (element, to) in _NUMPY_CASTS and rounding in (None, Rounding.RINT) and not saturate:
+            values, results = (
+                view.view(each.dtype) for view, each in zip(self.views(places), (element, to), strict=True)
+            )
+            if values.shape == results.shape:
+                return lambda gm, offset: np.copyto(results, values, casting="unsafe")
 
         def run(gm: Array, offset: int) -> None:
-            destination[:] = to_device_bytes(
-                cast(from_device_bytes(source, element, count), to, rounding, saturate)
+            source = from_device_bytes(reads.read(*places[0]).reshape(-1), element, count)
+            writes.write(
+                *places[1], to_device_bytes(cast(source, to, rounding, saturate)).reshape(writes.shape)
             )
 
         return run

@@ -84,7 +84,12 @@ class AccessAnalysis:
             )
             for keyword, indices in op.clauses.items()
         }
-        if any(most is not None and value > most for _, value, most, _ in op.limits(self.soc, values)):
+        for clause in op.clause_defs():
+            if clause.is_bits:  # any bit may be set in a word that is not a constant
+                values[clause.keyword] = tuple(
+                    word if isinstance(word, int) else -1 for word in op.clause(clause.keyword)
+                )
+        if any(each.most is not None and each.value > each.most for each in op.limits(self.soc, values)):
             return [UNBOUNDED] * len(op.buffers)
         return [UNBOUNDED if each is None else each.end for each in op.footprints(values)]
 
