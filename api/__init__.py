@@ -4,8 +4,7 @@ from ..hardware.errors import AscendError, CompileError, InputError
 from ..interpreter.device import DeviceFault, Report
 from . import aclnn
 from .checking.validation import Verdict, check
-from .program import Program, Result, compile
-from .reference import evaluate
+from .program import Program, Result, compile, evaluate
 from .torch import from_torch, torch_reports
 
 __all__ = [

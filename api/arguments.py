@@ -29,8 +29,8 @@ class Signature:
     names: tuple[str, ...]
     types: tuple[TensorType, ...]
     size_names: frozenset[str]
-    guards: tuple[Guard, ...]
-    place: str
+    guards: tuple[Guard, ...] = ()
+    place: str = "the program"
     """Where the function is, for messages."""
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""Compiles a program for a chip, and runs it on the modelled device."""
+"""Compiles a program and runs it on the modelled device, or evaluates it on the reference interpreter."""
 
 from __future__ import annotations
 
@@ -21,13 +21,14 @@ from ..dialects.warnings import collect_warnings, warn_of_missing_forms, warn_of
 from ..hardware.catalog import ChipSource
 from ..hardware.errors import CompileError
 from ..hardware.soc import Soc
+from ..interpreter import reference
 from ..interpreter.device import DEFAULT_MAX_INSTRUCTIONS, Device, Report
 from ..interpreter.device.report import LaunchTimeline
 from ..lowering.chip_checks import check_chip, check_cores
 from ..lowering.pipeline import CompilePass
 from ..transforms.remarks import collect_remarks
 from .arguments import Signature
-from .host_memory import require_run_memory, within_host_limits
+from .host_memory import require_reference_memory, require_run_memory, within_host_limits
 from .source import Source, load_module, new_context, parse, print_module
 
 _CACHED_BINDINGS = 64
@@ -40,7 +41,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class _Options:
+class _CompileOptions:
     sizes: Mapping[str, int]
     cores: int | None
     optimize: bool
@@ -64,7 +65,7 @@ class _Lowered:
 class Program:
     """What `compile` returns. It pickles, and several threads may run it at once."""
 
-    def __init__(self, module: ModuleOp, options: _Options) -> None:
+    def __init__(self, module: ModuleOp, options: _CompileOptions) -> None:
         self.soc: Soc = target(module)
         self.signature = Signature.of(entry_function(module))
         self.is_lowered = is_lowered(module)
@@ -172,7 +173,7 @@ def compile(
     module = load_module(source, function)
     chip = target(module, soc, ub_reserve)
     check_cores(cores, chip)
-    return Program(module, _Options(sizes or {}, cores, bool(optimize), budget, bool(strict)))
+    return Program(module, _CompileOptions(sizes or {}, cores, bool(optimize), budget, bool(strict)))
 
 
 def _whole(name: str, value: object, least: int) -> int | None:
@@ -184,5 +185,21 @@ def _whole(name: str, value: object, least: int) -> int | None:
 
 
 @within_host_limits
-def _unpickle(text: str, options: _Options) -> Program:
+def _unpickle(text: str, options: _CompileOptions) -> Program:
     return Program(parse(text), options)
+
+
+@within_host_limits
+def evaluate(
+    source: Source, *arrays: Any, sizes: Mapping[str, int] | None = None, function: str | None = None
+) -> list[Array]:
+    """The results that a graph is defined to have, whatever the chip."""
+    module = load_module(source, function)
+    entry = entry_function(module)
+    signature = Signature.of(entry)
+    arguments, bound = signature.match(arrays, signature.checked_sizes(sizes))
+    if bound:
+        bind_sizes(entry, bound)
+    require_run_memory(entry)
+    require_reference_memory(entry)
+    return reference.evaluate(module, entry, arguments)

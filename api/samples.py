@@ -16,7 +16,7 @@ _SPECIAL = 5
 
 
 def argument_stream(seed: int, argument: int) -> np.random.Generator:
-    """Each argument has its own, so that giving one does not change the others."""
+    """A generator for one argument alone, so that giving one argument does not change the others' values."""
     return np.random.default_rng([seed, argument])
 
 
@@ -34,7 +34,7 @@ def edge_arrays(rng: np.random.Generator, tensor: TensorType, count: int) -> Arr
 
 
 def special_array(rng: np.random.Generator, tensor: TensorType) -> Array:
-    """So few distinct edge values that the operands of an op meet in every pair, such as 0.0 with -0.0."""
+    """Draws from only a few edge values, so that an op is likely to see every pair, such as 0.0 with -0.0."""
     special = edge_values(tensor.element)[:_SPECIAL]
     return _filled(tensor, lambda start, stop: special[rng.integers(len(special), size=stop - start)])
 

@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 from ..dialects.signature import entry_function
 from ..hardware.catalog import ChipSource, load_soc
 from ..hardware.errors import CompileError
-from ..interop.onnx.parts import Part, cut_parts
+from ..interop.onnx.parts import OnnxPart, cut_parts
 from ..interop.onnx.survey import Survey
 from ..interpreter.device.report import Report
 from .program import compile
@@ -21,7 +21,7 @@ from .reports.summary import cause
 class RankedPart:
     """Parts that are the same program, with the reports for one of them."""
 
-    copies: Sequence[Part]
+    copies: Sequence[OnnxPart]
     fused: Report
     unfused: Report
 
@@ -52,7 +52,7 @@ class Scan:
 
 def scan(survey: Survey, soc: ChipSource, progress: Callable[[float], None] | None = None) -> Scan:
     parts, left_out = cut_parts(survey, load_soc(soc))
-    alike: defaultdict[Hashable, list[Part]] = defaultdict(list)
+    alike: defaultdict[Hashable, list[OnnxPart]] = defaultdict(list)
     for part in parts:
         alike[_structure(part.module)].append(part)
     ranking: list[RankedPart] = []

@@ -17,9 +17,8 @@ from ..hardware.errors import CompileError, suggest
 from ..hardware.soc import Soc
 from ..interop.graph_builder import GraphBuilder
 from ..interop.torch.nodes import source_line
-from ..interop.torch.part import Part
-from ..interop.torch.partition import Runner, partition
-from ..interop.torch.tensors import Strided
+from ..interop.torch.partition import Runner, TorchPart, partition
+from ..interop.torch.tensors import TensorLayout
 from .program import Program, compile
 from .reports.summary import cause
 from .source import print_module
@@ -30,7 +29,7 @@ _MAX_KEPT = 256
 
 
 @dataclass(frozen=True)
-class Options:
+class BackendOptions:
     """The `options` of `torch.compile`. All but `exact` are those of `api.compile` and of a run."""
 
     soc: ChipSource = DEFAULT_SOC
@@ -48,12 +47,12 @@ def compile_graph(
     module: GraphModule, examples: Sequence[Any], options: Mapping[str, Any]
 ) -> Callable[..., Any]:
     """Torch first turns the graph into ATen ops that mutate nothing, and derives the backward graph."""
-    known = [each.name for each in fields(Options)]
+    known = [each.name for each in fields(BackendOptions)]
     for name in options:
         if name not in known:
             hint = suggest(name, known)
             raise CompileError(f"error: there is no option '{name}' among {', '.join(known)}{hint}")
-    chosen = Options(**options)
+    chosen = BackendOptions(**options)
     chosen = replace(chosen, soc=read_chip(chosen.soc))
     # A bad option must be an error here, and not a reason to leave each part to torch.
     soc = chosen.compile(GraphBuilder("options").finish([])).soc
@@ -62,7 +61,7 @@ def compile_graph(
 
 
 def _compile_aten(
-    options: Options, soc: Soc, module: GraphModule, _: Sequence[Any]
+    options: BackendOptions, soc: Soc, module: GraphModule, _: Sequence[Any]
 ) -> Callable[[list[Any]], Any]:
     mixed, left = partition(module, soc, options.exact, partial(_runner, options))
 
@@ -74,16 +73,16 @@ def _compile_aten(
     return run
 
 
-def _runner(options: Options, part: Part) -> Runner:
+def _runner(options: BackendOptions, part: TorchPart) -> Runner:
     def run_part(*inputs: torch.Tensor | int) -> Sequence[torch.Tensor]:
-        layouts = tuple(each if isinstance(each, int) else Strided.of(each) for each in inputs)
+        layouts = tuple(each if isinstance(each, int) else TensorLayout.of(each) for each in inputs)
         return _specialise(options, part, layouts)(*inputs)
 
     return run_part
 
 
 @lru_cache(maxsize=_MAX_KEPT)
-def _specialise(options: Options, part: Part, inputs: tuple[Strided | int, ...]) -> Runner:
+def _specialise(options: BackendOptions, part: TorchPart, inputs: tuple[TensorLayout | int, ...]) -> Runner:
     try:
         module, outputs = part.translate(inputs)
         program = options.compile(module)
@@ -96,14 +95,14 @@ def _specialise(options: Options, part: Part, inputs: tuple[Strided | int, ...])
 
     def run(*given: torch.Tensor | int) -> Sequence[torch.Tensor]:
         tensors = [each for each in given if isinstance(each, torch.Tensor)]
-        result = program.run(*(Strided.of(each).read(each) for each in tensors), check=options.check)
+        result = program.run(*(TensorLayout.of(each).read(each) for each in tensors), check=options.check)
         RECORD.runs.append(record(result.report))
-        return list(map(Strided.holding, outputs, result.outputs))
+        return list(map(TensorLayout.holding, outputs, result.outputs))
 
     return run
 
 
-def _run_in_torch(part: Part, reason: str, *inputs: torch.Tensor | int) -> Sequence[torch.Tensor]:
+def _run_in_torch(part: TorchPart, reason: str, *inputs: torch.Tensor | int) -> Sequence[torch.Tensor]:
     RECORD.left_to_torch.update((op, reason) for op in part.ops)
     values = part.interpret(inputs)
     return [values[node] for node in part.outputs]

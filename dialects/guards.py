@@ -138,8 +138,10 @@ def parse_guards(parser: AttrParser) -> tuple[Guard, ...]:
 def _parse_guard(parser: AttrParser) -> Guard:
     start, alternatives = parser.pos, list[SizeComparison]()
     while not alternatives or parser.parse_optional_keyword("or"):
-        left, relation = parse_size(parser), parser.parse_str_enum(Relation)
-        alternatives.append(SizeComparison(left, relation, parse_size(parser)))
+        left, relation = parse_size(parser), parser.parse_optional_keyword_in(tuple(Relation))
+        if relation is None:
+            parser.raise_error(f"expected one of {', '.join(Relation)}")
+        alternatives.append(SizeComparison(left, Relation(relation), parse_size(parser)))
     if not (guard := Guard(tuple(alternatives))).names:
         parser.raise_error("a guard must depend on the name of a size", start)
     return guard

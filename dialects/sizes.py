@@ -51,7 +51,7 @@ class Derived:
     operands: tuple[Size, ...] = field(compare=False)
     depth: int = field(compare=False)
 
-    def __lt__(self, other: Factor) -> bool:
+    def __lt__(self, other: str | Derived) -> bool:
         """Names come first."""
         return isinstance(other, Derived) and self.text < other.text
 
@@ -187,6 +187,10 @@ def maximum(*sizes: Size) -> Size:
     return _extremum(Derivation.MAX, sizes)
 
 
+def magnitude(size: Size) -> Size:
+    return maximum(size, -size)
+
+
 def broadcast(*extents: Size) -> Size:
     """What the extents broadcast to: the one number among them other than 1, or else 1."""
     distinct = {each for extent in extents for each in _operands_of(Derivation.BROADCAST, extent)} - {1}
@@ -231,6 +235,15 @@ def ceil_divide(dividend: Size, divisor: Size) -> Size:
         dividend, divisor = -dividend, -divisor
     quotient = exact_quotient(dividend, divisor)
     return floor_divide(dividend + divisor - 1, divisor) if quotient is None else quotient
+
+
+def truncating_divide(dividend: Size, divisor: Size) -> Size:
+    """Rounds towards zero. A divisor whose sign is unknown is taken to be positive, which binding checks."""
+    if at_most(divisor, 0) is Proof.YES:
+        dividend, divisor = -dividend, -divisor
+    if (quotient := exact_quotient(dividend, divisor)) is not None:
+        return quotient
+    return floor_divide(maximum(dividend, 0), divisor) - floor_divide(maximum(-dividend, 0), divisor)
 
 
 def exact_quotient(dividend: Size, divisor: Size) -> Size | None:

@@ -5,7 +5,16 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from xdsl.dialects.builtin import LocationAttr, ModuleOp, NameLoc, NoneAttr, StringAttr, UnknownLoc
+from xdsl.dialects.builtin import (
+    FileLineColLoc,
+    IntAttr,
+    LocationAttr,
+    ModuleOp,
+    NameLoc,
+    NoneAttr,
+    StringAttr,
+    UnknownLoc,
+)
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
@@ -22,6 +31,9 @@ from .shapes import broadcast_shape, infer_extent, slice_span
 from .unsupported import Unsupported, UnsupportedOps
 
 _Op = TypeVar("_Op", bound=Operation)
+
+_FRAME = re.compile(r'File "([^"\n]+)", line (\d{1,9})')
+_TORCH_ITSELF = re.compile(r"-packages[/\\]torch[/\\]")
 
 
 class GraphBuilder:
@@ -69,7 +81,7 @@ class GraphBuilder:
             self._guards.append(guard)
 
     def name(self, value: SSAValue, name: str) -> SSAValue:
-        """`value`, called as nearly `name` as the IR allows unless it has a name already."""
+        """Gives `value` a name hint made from `name`, unless it has one."""
         if value.name_hint is None:
             value.name_hint = identifier(name)
         return value
@@ -157,7 +169,8 @@ class GraphBuilder:
         """As `numpy.tile` with at least as many `repeats` as axes."""
         shape = [*[1] * (len(repeats) - tensor_type(value).rank), *tensor_type(value).shape]
         tiled = [extent * count for extent, count in zip(shape, repeats, strict=True)]
-        # Each run of axes starts at one that repeats, so the broadcast needs two axes for each run.
+        # Tiling is a reshape, a broadcast and a reshape. Each repeated axis costs two axes in between, so
+        # they are done a few at a time to stay within the highest rank.
         firsts = [axis for axis, count in enumerate(repeats) if count != 1]
         while firsts:
             batch, firsts = firsts[: (MAX_RANK - 1) // 2], firsts[(MAX_RANK - 1) // 2 :]
@@ -190,3 +203,11 @@ def identifier(name: str) -> str:
     """`name` in ASCII letters, digits and underscores, fit for a value, a function or a size."""
     word = re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_")
     return word if word[:1].isalpha() else f"v{word}"
+
+
+def innermost_line(trace: str) -> FileLineColLoc | None:
+    """The last line of the trace that is not torch's own."""
+    for file, line in reversed(_FRAME.findall(trace)):
+        if not _TORCH_ITSELF.search(file):
+            return FileLineColLoc(StringAttr(file), IntAttr(int(line)), IntAttr(1))
+    return None

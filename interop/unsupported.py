@@ -20,7 +20,7 @@ class Unsupported(VerifyException):
 
 
 def lacking_type(module: ModuleOp, soc: Soc) -> str | None:
-    """If the module reads a type that the chip lacks, that as a reason to leave it out."""
+    """A message if the module reads an element type that the chip lacks, and otherwise None."""
     used = (tensor_type(value).element for op in module.walk() for value in op.operands)
     return next((f"{soc.name} has no {each}" for each in used if each.spelling not in soc.types), None)
 

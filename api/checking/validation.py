@@ -16,8 +16,7 @@ from ...dialects.tiling import is_lowered
 from ...hardware.errors import AscendError, CompileError, InputError
 from ..arguments import Signature
 from ..host_memory import within_host_limits
-from ..source import Source, load_module, print_module
-from ..verifier import verify
+from ..source import Source, load_module, print_module, verify
 from .baseline import Baseline, Mismatch, bound
 from .pipelines import apply_pass, bound_by, owed, parse_passes, unfolded
 from .trials import bindings, spell_sizes

@@ -5,19 +5,43 @@ A tensor is a shape, then any of a type, a format, strides, an offset and a repe
 """
 
 import json
+import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import groupby
 from typing import Any
 
 from ...dialects.aclnn import DEFAULT_FORMAT
+from ...dialects.locations import printable
+from ...dialects.sizes import spell
 from ...hardware.catalog import DEFAULT_SOC, load_soc
-from ...hardware.errors import CompileError
+from ...hardware.errors import CompileError, InputError, suggest
 from ...hardware.soc import Soc
-from ...lowering.aclnn_to_ascend.checks import natural_output
+from ...lowering.aclnn_to_ascend.checks import is_format, natural_output
 from ..aclnn import AclnnError, Plan, Status, Tensor, plan_cat
-from .cat_summary import print_summary
-from .cat_syntax import TensorText, parse_inputs
+from ..reports.summary import counted
+from .terminal import print_table
+
+MAX_INPUTS = 100_000
+
+_NULL = ("null", "none")
+_SHAPE = re.compile(r"[-\d\[(].*", re.DOTALL)
+_NUMBER = re.compile(r"-?[0-9]{1,19}")
+_REPEAT = re.compile(r"[x*]([0-9]+)")
+_KEYS = ("dtype", "strides", "offset", "format", "repeat")
+
+_END_ROWS = 8
+"""How many rows a long table of steps shows at each end."""
+
+_COSTS = {
+    "launches": ("launches", ","),
+    "aicpu_tasks": ("AI CPU tasks", ","),
+    "gm_read_bytes": ("gm bytes read", ","),
+    "gm_write_bytes": ("gm bytes written", ","),
+    "time_us": ("modelled time, us", ",.2f"),
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -44,7 +68,7 @@ def main(args: Namespace) -> int:
     soc = load_soc(args.soc)
     facts: dict[str, Any] = {"soc": soc.name}
     try:
-        inputs = parse_inputs(args.inputs, args.dtype)
+        inputs = _parse_inputs(args.inputs, args.dtype)
         out = _output(args.out, inputs, args.dim, soc)
         plan = plan_cat(inputs, args.dim, out, soc=args.soc)
     except AclnnError as error:
@@ -55,7 +79,7 @@ def main(args: Namespace) -> int:
     if args.json:
         print(json.dumps(facts, indent=2))
     else:
-        print_summary(facts)
+        _print_summary(facts)
     return 2 if facts["status"] else 0
 
 
@@ -101,3 +125,139 @@ def _costs(plan: Plan) -> dict[str, Any]:
     except CompileError as error:
         # A call can be planned for tensors that no chip could hold.
         return {"not_costed": str(error)}
+
+
+@dataclass
+class TensorText:
+    """The parts of a tensor that were typed, by the names of `Tensor`'s arguments."""
+
+    text: str
+    parts: dict[str, Any] = field(default_factory=dict[str, Any])
+    repeat: int = 1
+
+    @staticmethod
+    def parse(text: str) -> "TensorText | None":
+        """None for a null tensor."""
+        if text.lower() in _NULL:
+            return None
+        tensor = TensorText(text)
+        for position, part in enumerate(each.strip() for each in text.split(":") if each.strip()):
+            if position == 0 and _SHAPE.fullmatch(part):
+                tensor.parts["shape"] = tensor._numbers(part)
+            else:
+                tensor._set(*_keyed(part))
+        return tensor
+
+    def tensor(self, **defaults: Any) -> Tensor:
+        parts = defaults | self.parts
+        if "shape" not in parts:
+            raise self.error("it must start with a shape, such as 4x3")
+        return Tensor(**parts)
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"error: in the tensor '{printable(self.text)}', {printable(problem)}")
+
+    def _set(self, key: str, value: str) -> None:
+        if key not in _KEYS:
+            raise self.error(f"'{key}' is not one of {', '.join(_KEYS)}{suggest(key, _KEYS)}")
+        if key in self.parts:
+            raise self.error(f"'{value}' is a second {key}")
+        if key in ("dtype", "format"):
+            self.parts[key] = value.upper().removeprefix("ACL_FORMAT_") if key == "format" else value
+        elif key == "strides":
+            self.parts[key] = self._numbers(value)
+        elif not _NUMBER.fullmatch(value) or int(value) < 0:
+            raise self.error(f"{key} must be a whole number of 0 or more, not '{value}'")
+        elif key == "offset":
+            self.parts[key] = int(value)
+        else:
+            self.repeat = int(value)
+
+    def _numbers(self, text: str) -> tuple[int, ...]:
+        inner = text.strip("[]() ").removesuffix(",")
+        entries = [entry.strip() for entry in re.split("[x,]", inner)] if inner else []
+        for entry in entries:
+            if not _NUMBER.fullmatch(entry):
+                raise self.error(f"'{entry}' is not a whole number; write a tensor as 4x3:f16:strides=8,1")
+        return tuple(map(int, entries))
+
+
+def _parse_inputs(texts: Sequence[str], dtype: str) -> list[Tensor | None]:
+    """`dtype` is the type of the inputs that name none."""
+    inputs: list[Tensor | None] = []
+    for typed in map(TensorText.parse, texts):
+        if typed is None:
+            inputs.append(None)
+        elif len(inputs) + typed.repeat > MAX_INPUTS:
+            raise typed.error(f"the inputs pass the command's limit of {MAX_INPUTS:,}")
+        else:
+            inputs += [typed.tensor(dtype=dtype)] * typed.repeat
+    return inputs
+
+
+def _keyed(part: str) -> tuple[str, str]:
+    """A part as a key and a value. A type, a format and a repeat may come without their key."""
+    key, equals, value = part.partition("=")
+    if equals:
+        return key.strip(), value.strip()
+    if repeat := _REPEAT.fullmatch(part):
+        return "repeat", repeat[1]
+    return "format" if is_format(part.upper().removeprefix("ACL_FORMAT_")) else "dtype", part
+
+
+def _print_summary(facts: Mapping[str, Any]) -> None:
+    print(f"aclnnCat on {printable(facts['soc'])}: status {facts['status']} ({facts['status_name']})")
+    if facts["status"]:
+        print(f"cause: {printable(facts['cause'])}")
+        return
+    if not facts["steps"]:
+        print("no steps: no input has elements")
+        return
+    print(f"route: {facts['route']}")
+    for route, reason in facts["ruled_out"].items():
+        print(f"  not {route}: {printable(reason)}")
+    _print_steps(facts["steps"])
+    print(f"workspace: {facts['workspace_bytes']:,} bytes")
+    if facts["concat_v2_tiling"]:
+        _print_split(facts["concat_v2_tiling"])
+    if "aclnn" in facts:
+        _print_costs(facts["aclnn"], facts["fused"])
+    elif "not_costed" in facts:
+        print(f"not costed: {facts['not_costed']}")
+
+
+def _print_steps(steps: Sequence[Mapping[str, Any]]) -> None:
+    counts = Counter(step["name"] for step in steps)
+    print(f"steps: {', '.join(f'{count:,} {name}' for name, count in counts.items())}")
+    rows = [
+        [
+            f"{len(list(run)):,} x",
+            step["name"],
+            counted(step["inputs"], "tensor"),
+            f"-> {spell(step['shape'])} {step['dtype']}",
+            counted(step["bytes"], "byte"),
+        ]
+        for step, run in groupby(steps)
+    ]
+    if (hidden := len(rows) - 2 * _END_ROWS) > 1:
+        rows[_END_ROWS:-_END_ROWS] = [["...", f"{hidden:,} more rows, which --json lists"]]
+    print_table(rows, "><<<>", "  ")
+
+
+def _print_split(tiling: Mapping[str, Any]) -> None:
+    cores, per_round = tiling["block_dim"], tiling["elements_per_loop"]
+    print(f"ConcatDV2 uses {counted(cores, 'core')}, with up to {per_round:,} elements a round:")
+    rows = [["core", "elements", "rounds", "stops in input", "after elements"]]
+    for core, stop in enumerate(zip(tiling["end_tensor"], tiling["end_offset"], strict=True)):
+        keys = ("tail_core_elements", "tail_loops") if core == cores - 1 else ("elements_per_core", "loops")
+        rows.append([f"{number:,}" for number in (core, *(tiling[key] for key in keys), *stop)])
+    print_table(rows, ">>>>>", "  ")
+
+
+def _print_costs(stepwise: Mapping[str, Any], fused: Mapping[str, Any]) -> None:
+    print(f"cost (this chip's time constants are {stepwise['time_basis']}):")
+    rows = [
+        [label, format(stepwise[key], style), format(fused[key], style)]
+        for key, (label, style) in _COSTS.items()
+    ]
+    print_table([["", "these steps", "fused"], *rows], "<>>", "  ")

@@ -27,16 +27,14 @@ from ..checking.comparison import first_difference, result_tolerances
 from ..files.output_files import check_destination, whole_file
 from ..files.tensor_files import check_output, write_tensors
 from ..host_memory import require_reference_memory, require_run_memory
-from ..program import Program, Result
-from ..reference import evaluate
+from ..program import Program, Result, evaluate
 from ..reports.html_report import html_report
 from ..reports.summary import caveat, counted, summary_rows
 from ..reports.trace import chrome_trace
 from ..reports.traffic import least_traffic
 from ..samples import argument_stream, random_array
 from ..source import load_module
-from .inputs import add_input_options, given_inputs
-from .options import add_program_options, compile_as_asked, whole_number
+from .options import add_input_options, add_program_options, compile_as_asked, given_inputs, whole_number
 from .terminal import print_table, print_warnings, progress_bar
 
 _MAX_RESULTS_LISTED = 8

@@ -24,8 +24,7 @@ from ..arguments import Signature
 from ..files.output_files import whole_file
 from ..reports.summary import counted, tally
 from ..source import print_module
-from .inputs import add_input_options, given_inputs
-from .options import whole_number
+from .options import add_input_options, given_inputs, whole_number
 from .terminal import print_table, progress_bar
 
 if TYPE_CHECKING:  # these need the onnx package, and `xdsl-ascend --help` must not

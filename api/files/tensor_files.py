@@ -1,11 +1,17 @@
-"""Tensors in `.npy`, `.npz`, `.safetensors` and raw `.bin` files."""
+"""Tensors in `.npy`, `.npz`, `.safetensors` and raw `.bin` files.
 
+`numpy.save` records the element types that NumPy lacks as untyped bytes, or for `f8E5M2` as a type that
+`numpy.load` refuses. So the header of a `.npy` file is read here, and nothing in this module can unpickle.
+"""
+
+import re
 import zlib
+from ast import literal_eval
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
-from typing import Any, cast
+from typing import IO, Any, cast
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -19,7 +25,6 @@ from ...dialects.tensor import TensorType
 from ...hardware.errors import InputError, suggest
 from ..arguments import no_argument
 from ..host_memory import require_host_memory
-from .npy import read_npy, write_npy
 from .output_files import check_destination, whole_file
 
 _FORMATS = (".npy", ".npz", ".safetensors", ".bin")
@@ -37,6 +42,8 @@ _SAFETENSORS_TYPES = {
 _SAFETENSORS_AS_BYTES = (Element.HIF8, Element.F4E1M2, Element.F4E2M1FN)
 """Stored as `U8`, a value a byte. The format lacks the first two, and its `F4` needs an even count."""
 
+MAX_HEADER_BYTES = 10_000
+
 
 def is_raw(path: Path) -> bool:
     """Whether the file records no shape, so that reading it needs the sizes bound."""
@@ -50,7 +57,7 @@ def read_tensor(path: Path, name: str, tensor: TensorType) -> Array:
             return _checked(_read_raw(path, name, tensor))
         if _format(path) == ".npy":
             with path.open("rb") as stream:
-                return _checked(read_npy(stream, tensor.element))
+                return _checked(_read_npy(stream, tensor.element))
         archive = _Archive(path)
         if name not in archive.names and len(archive.names) != 1:
             raise InputError(
@@ -99,14 +106,14 @@ def write_tensors(path: Path, tensors: Mapping[str, Array]) -> None:
     with whole_file(path) as stream:
         match _format(path):
             case ".npy":
-                write_npy(stream, *arrays.values())
+                _write_npy(stream, *arrays.values())
             case ".bin":
                 stream.write(to_device_bytes(*arrays.values()).data)
             case ".npz":
                 with ZipFile(stream, "w") as archive:
                     for name, array in arrays.items():
                         with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                            write_npy(member, array)
+                            _write_npy(member, array)
             case _:
                 stream.write(_safetensors_bytes(arrays))
 
@@ -130,7 +137,7 @@ class _Archive:
         entry = self._entries[name]
         if self._zip is not None:
             with self._zip.open(entry) as member:
-                return _checked(read_npy(member, element))
+                return _checked(_read_npy(member, element))
         stored = _SAFETENSORS_TYPES.get(entry["dtype"])
         if stored is None:
             raise ValueError(f"'{name}' is of type {entry['dtype']}, which no Ascend chip has")
@@ -184,3 +191,55 @@ def _checked(array: Array) -> Array:
     if bits < 8 and (largest := int(array.view(np.uint8).max(initial=0))) >> bits:
         raise ValueError(f"byte 0x{largest:02X} is not a value of {element}")
     return array
+
+
+def _is_untyped_in_npy(element: Element) -> bool:
+    """Whether `.npy` has no name for this type."""
+    return element.dtype.type.__module__ != "numpy"
+
+
+def _read_npy(stream: IO[bytes], element: Element) -> Array:
+    """The array in `stream`, where untyped values of the right width are of type `element`.
+
+    Raises `ValueError` if the bytes are not such a file.
+    """
+    description, fortran_order, shape = _read_npy_header(stream)
+    if "O" in description:
+        raise ValueError("it holds pickled Python objects, which are never loaded; save a numeric array")
+    if not re.fullmatch(r"[<>|=]?[biufcV][1-9]\d?", description):
+        raise ValueError(f"its type, {description[:40]!r}, is not a number; save a numeric array")
+    dtype = np.dtype("V1" if description.endswith("f1") else description)
+    size = prod(shape) * dtype.itemsize
+    require_host_memory(size, "an array in a tensor file")
+    data = stream.read(size)
+    if len(data) != size:
+        raise ValueError(f"it is cut short, with {len(data):,} of {size:,} bytes of data")
+    flat = np.frombuffer(data, dtype)
+    if description.endswith("f1"):
+        flat = flat.view(Element.F8E5M2.dtype)
+    elif dtype.kind == "V" and _is_untyped_in_npy(element) and dtype.itemsize == element.size:
+        flat = flat.view(element.dtype)
+        flat = flat.byteswap() if description.startswith(">") else flat
+    return flat.reshape(shape, order="F" if fortran_order else "C")
+
+
+def _write_npy(stream: IO[bytes], array: Array) -> None:
+    untyped = _is_untyped_in_npy(Element.of(array))
+    np.save(stream, array.view(f"V{array.itemsize}") if untyped else array, allow_pickle=False)
+
+
+def _read_npy_header(stream: IO[bytes]) -> tuple[str, bool, tuple[int, ...]]:
+    magic = stream.read(8)
+    if len(magic) < 8 or not magic.startswith(b"\x93NUMPY"):
+        raise ValueError("it does not start as a .npy file does; name raw bytes .bin")
+    length = int.from_bytes(stream.read(2 if magic[6] == 1 else 4), "little")
+    if length > MAX_HEADER_BYTES:
+        raise ValueError(f"its header is over {MAX_HEADER_BYTES:,} bytes long")
+    try:
+        header = literal_eval(stream.read(length).decode())
+        shape: tuple[Any, ...] = tuple(header["shape"])
+        if all(type(extent) is int and extent >= 0 for extent in shape):
+            return str(header["descr"]), bool(header["fortran_order"]), shape
+    except (ValueError, TypeError, KeyError, SyntaxError, RecursionError, MemoryError):
+        pass
+    raise ValueError("its header is damaged")

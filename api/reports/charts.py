@@ -30,7 +30,7 @@ class _Bar:
 
 
 def text(words: str, limit: int = 300) -> str:
-    """`words` as markup that shows them, cut to a length."""
+    """`words`, shortened and escaped for HTML."""
     return escape(printable(words if len(words) <= limit else f"{words[: limit - 1]}…"))
 
 
@@ -67,7 +67,7 @@ def pipes_legend(launch: LaunchTimeline) -> str:
 
 
 def ub_chart(launch: LaunchTimeline) -> str:
-    """A box for each buffer: its addresses upwards, and its lifetime across."""
+    """A box for each buffer, with addresses on the vertical axis and time on the horizontal one."""
     buffers = sorted((b for b in launch.buffers if b.memory is Memory.UB), key=lambda b: -b.size)
     del buffers[MAX_BUFFERS_DRAWN:]
     top = max(1, *(buffer.address + buffer.size for buffer in buffers))
@@ -140,7 +140,7 @@ def _period(launch: LaunchTimeline) -> tuple[float, float]:
 
 
 def _thinned(bars: Iterable[_Bar], slot_us: float) -> list[_Bar]:
-    """The bars, with those that start within one slot of time as one if there are too many to draw."""
+    """If there are too many bars to draw, merges those that start in the same slot of time."""
     ordered = sorted(bars, key=lambda bar: bar.start_us)
     if len(ordered) <= MAX_BARS_A_ROW:
         return ordered

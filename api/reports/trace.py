@@ -38,7 +38,7 @@ def _launch_event(launch: LaunchTimeline) -> dict[str, Any]:
 
 
 def _span_events(launches: Sequence[LaunchTimeline]) -> Iterator[dict[str, Any]]:
-    """Slices on a track must not cross, so one that overlaps the next on its pipe ends where that starts."""
+    """Perfetto forbids overlapping slices on a track, so each is cut off where the next on its pipe starts."""
     following: dict[int, float] = {}
     events: list[dict[str, Any]] = []
     spans = sorted((span for launch in launches for span in launch.spans), key=lambda span: span.start_us)

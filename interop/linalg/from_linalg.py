@@ -26,7 +26,7 @@ from ...dialects.tensor import TensorType, tensor_type
 from ..graph_builder import identifier
 from ..unsupported import Unsupported
 from .loop_nests import read_arithmetic, read_scatter, read_structured
-from .reader import Reader
+from .reader import LinalgReader
 from .tensor_ops import read_layout
 from .types import EXTENTS, UNSIGNED, element_of, extents_of, signless
 
@@ -75,8 +75,8 @@ def _convert(function: FuncOp) -> FuncOp:
     return converted
 
 
-def _read(function: FuncOp, known: Mapping[str, Size]) -> Reader:
-    reader = Reader(f"@{function.sym_name.data}")
+def _read(function: FuncOp, known: Mapping[str, Size]) -> LinalgReader:
+    reader = LinalgReader(f"@{function.sym_name.data}")
     for argument, name, attributes in zip(
         function.args, argument_names(function), argument_attributes(function), strict=True
     ):
@@ -95,11 +95,11 @@ def _read(function: FuncOp, known: Mapping[str, Size]) -> Reader:
             _read_op(reader, op)
             continue
         for result in op.results:
-            reader.stand_in(result, f"unknown{number}")
+            reader.add_placeholder(result, f"unknown{number}")
     return reader
 
 
-def _read_op(reader: Reader, op: Operation) -> None:
+def _read_op(reader: LinalgReader, op: Operation) -> None:
     if op.result_types == (IndexType(),):
         reader.read_index(op)
         return
@@ -149,7 +149,7 @@ def _element(kind: Attribute, attributes: Mapping[str, Attribute]) -> Element:
 
 
 def _argument_shape(
-    reader: Reader,
+    reader: LinalgReader,
     argument: SSAValue,
     name: str,
     attributes: Mapping[str, Attribute],

@@ -80,7 +80,7 @@ def _matches(pattern: SSAValue, value: SSAValue, bound: dict[SSAValue, SSAValue]
 def _idioms(source: Element, to: Element) -> list[Idiom]:
     """The idioms between two of MLIR's types, the signed readings of integers first."""
     idioms: list[Idiom] = []
-    for before, after in product(_readings(source), _readings(to)):
+    for before, after in product(_signed_and_unsigned(source), _signed_and_unsigned(to)):
         for arity, write, emit in _spellings(before, after):
             body = ScalarBuilder([before] * arity)
             with suppress(Unsupported):
@@ -90,7 +90,7 @@ def _idioms(source: Element, to: Element) -> list[Idiom]:
     return idioms
 
 
-def _readings(element: Element) -> list[Element]:
+def _signed_and_unsigned(element: Element) -> list[Element]:
     return [other for other in Element if signless(other) is element and other not in MISSING]
 
 

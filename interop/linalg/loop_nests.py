@@ -18,13 +18,13 @@ from ..unsupported import Unsupported
 from . import accesses
 from .accesses import affine_size, loop_index
 from .idioms import Idiom, convert_signed, recognise
-from .reader import Reader
+from .reader import LinalgReader
 from .types import element_of, signless
 
 _Matches = list[tuple[Idiom, list[SSAValue]]]
 
 
-def read_structured(reader: Reader, op: LinalgStructuredOperation) -> list[SSAValue]:
+def read_structured(reader: LinalgReader, op: LinalgStructuredOperation) -> list[SSAValue]:
     """A `linalg.generic`, or a named op that stands for one."""
     if any(kind.data is not IteratorType.PARALLEL for kind in op.get_iterator_types()):
         raise Unsupported("it reduces")
@@ -57,7 +57,7 @@ def read_structured(reader: Reader, op: LinalgStructuredOperation) -> list[SSAVa
     return list(map(reader.graph.transpose, results, orders))
 
 
-def read_scatter(reader: Reader, op: scf.ForOp) -> SSAValue:
+def read_scatter(reader: LinalgReader, op: scf.ForOp) -> SSAValue:
     """A nest of `scf.for` that copies one element at a time, from `tensor.extract` to `tensor.insert`."""
     loops: list[Size] = []
     inner: Operation | Block = op
@@ -84,11 +84,11 @@ def read_scatter(reader: Reader, op: scf.ForOp) -> SSAValue:
     return accesses.write(reader.graph, value, base, list(map(reader.size, inner.indices)))
 
 
-def read_element(reader: Reader, op: tensor.ExtractOp, loops: Sequence[Size]) -> SSAValue:
+def read_element(reader: LinalgReader, op: tensor.ExtractOp, loops: Sequence[Size]) -> SSAValue:
     return accesses.read(reader.graph, reader.values[op.tensor], list(map(reader.size, op.indices)), loops)
 
 
-def read_arithmetic(reader: Reader, op: Operation) -> SSAValue:
+def read_arithmetic(reader: LinalgReader, op: Operation) -> SSAValue:
     """An `arith` or `math` op outside any loop, on whole tensors or on scalars."""
     if len(op.results) != 1 or op.regions or not op.operands:
         raise Unsupported()
@@ -98,7 +98,7 @@ def read_arithmetic(reader: Reader, op: Operation) -> SSAValue:
     return _build(reader, matches, reader.shape(op.operands[0]))
 
 
-def _read_body(reader: Reader, block: Block, loops: Sequence[Size]) -> list[SSAValue]:
+def _read_body(reader: LinalgReader, block: Block, loops: Sequence[Size]) -> list[SSAValue]:
     *body, terminator = block.ops
     scalars = {kind for op in body for kind in op.operand_types}
     sources = [element for element in Element if element.ir_type in scalars]
@@ -133,13 +133,13 @@ def _read_body(reader: Reader, block: Block, loops: Sequence[Size]) -> list[SSAV
     return [spread(reader, value, loops) for value in terminator.operands]
 
 
-def _build(reader: Reader, matches: _Matches, shape: Sequence[Size]) -> SSAValue:
+def _build(reader: LinalgReader, matches: _Matches, shape: Sequence[Size]) -> SSAValue:
     operands = [spread(reader, value, shape) for value in matches[0][1]]
     idiom = min((idiom for idiom, _ in matches), key=lambda idiom: idiom.mismatches(operands))
     return idiom.build(reader.graph, operands)
 
 
-def spread(reader: Reader, value: SSAValue, shape: Sequence[Size]) -> SSAValue:
+def spread(reader: LinalgReader, value: SSAValue, shape: Sequence[Size]) -> SSAValue:
     """The translation of `value` in this shape. A scalar is repeated."""
     known = reader.values[value]
     if tensor_type(known).rank or not shape:

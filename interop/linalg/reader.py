@@ -42,14 +42,14 @@ _MAX_LISTED = 100
 """MLIR prints a longer literal as a string of bytes."""
 
 
-class Reader:
+class LinalgReader:
     """Maps tensors and scalars to `ascend` values, a scalar having rank 0, and `index` values to sizes."""
 
     def __init__(self, source: str) -> None:
         self.graph = GraphBuilder(source)
         self.values: dict[SSAValue, SSAValue] = {}
         self.sizes: dict[SSAValue, Size] = {}
-        self.patchworks: dict[SSAValue, list[tuple[SSAValue, Sequence[Size]]]] = {}
+        self.inserted_pieces: dict[SSAValue, list[tuple[SSAValue, Sequence[Size]]]] = {}
         """The pieces, with their corners, that have been inserted into a `tensor.empty` so far."""
         self.free_names: list[str] = []
         """The names that were made up for the `?` extents of arguments."""
@@ -65,7 +65,7 @@ class Reader:
         return self.sizes[value]
 
     def mixed(self, static: DenseArrayBase[IntegerType], dynamic: Sequence[SSAValue]) -> list[Size]:
-        """A list in which some entries are operands."""
+        """Merges MLIR's static list of sizes with the operands that fill its dynamic entries."""
         return self.completed([None if n == DYNAMIC_INDEX else n for n in static.get_values()], dynamic)
 
     def completed(self, extents: Sequence[int | None], dynamic: Sequence[SSAValue]) -> list[Size]:
@@ -89,7 +89,7 @@ class Reader:
         return size
 
     def conform(self, value: SSAValue, shape: Sequence[Size]) -> SSAValue:
-        """`value`, which an op needs to have this shape."""
+        """`value` reshaped to `shape`. Records that their extents must be equal."""
         if len(shape) != tensor_type(value).rank:
             raise Unsupported(
                 f"a tensor has rank {tensor_type(value).rank} where rank {len(shape)} is needed"
@@ -148,8 +148,8 @@ class Reader:
                 raise Unsupported()
         self.sizes[op.results[0]] = size
 
-    def stand_in(self, value: SSAValue, name: str) -> None:
-        """Takes the place of a result that has no translation, so that the ops after it are judged too."""
+    def add_placeholder(self, value: SSAValue, name: str) -> None:
+        """Stands in for a result that has no translation, so that errors in later ops are reported too."""
         self.sizes[value] = symbol(name)
         shape = [
             symbol(f"{name}_{axis}") if n is None else n for axis, n in enumerate(extents_of(value.type))

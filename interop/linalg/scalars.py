@@ -222,7 +222,7 @@ class ScalarBuilder:
             elif source.bits == 32:
                 x = self.op(convert, Element.F64, x)
             elif to is not Element.F64:
-                x = self.op(convert, Element.F64, self._shortened(x))
+                x = self.op(convert, Element.F64, self._round_to_odd(x))
             else:
                 raise Unsupported(f'MLIR cannot convert {source} to {to} with round = "{rounding}"')
         if goes_through_f32(x.element, to):
@@ -238,7 +238,7 @@ class ScalarBuilder:
             x = self.apply(Function.MIN, x, self.constant(largest, x.element))
         return x if x.element is to else self._narrow(x, to, rounding)
 
-    def _shortened(self, x: Scalar) -> Scalar:
+    def _round_to_odd(self, x: Scalar) -> Scalar:
         """A 64-bit integer rounded to odd, so that `f64` holds it and a later rounding is not misled."""
         element = x.element
         low = self.constant(2047, element)

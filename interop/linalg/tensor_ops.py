@@ -16,11 +16,11 @@ from ...dialects.tensor import tensor_type
 from ..unsupported import Unsupported
 from .accesses import loop_index, read, window, write
 from .loop_nests import read_element, spread
-from .reader import Reader
+from .reader import LinalgReader
 from .types import element_of, extents_of
 
 
-def read_layout(reader: Reader, op: Operation) -> SSAValue | None:
+def read_layout(reader: LinalgReader, op: Operation) -> SSAValue | None:
     """The translation of the op's one result, or None if it is not such an op."""
     graph, values = reader.graph, reader.values
     match op:
@@ -53,7 +53,9 @@ def read_layout(reader: Reader, op: Operation) -> SSAValue | None:
             return graph.reshape(values[op.source], reader.completed(extents, dynamic))
         case tensor.ExtractSliceOp():
             corner, shape, steps = _slice(reader, op, op.source)
-            return graph.reshape(window(graph, values[op.source], corner, shape, steps), _kept(op, shape))
+            return graph.reshape(
+                window(graph, values[op.source], corner, shape, steps), _reduced_shape(op, shape)
+            )
         case tensor.InsertSliceOp():
             return _insert(reader, op)
         case tensor.ExtractOp():
@@ -75,7 +77,7 @@ def read_layout(reader: Reader, op: Operation) -> SSAValue | None:
             return None
 
 
-def _concat(reader: Reader, parts: Sequence[SSAValue], axis: int) -> SSAValue:
+def _concat(reader: LinalgReader, parts: Sequence[SSAValue], axis: int) -> SSAValue:
     first = tensor_type(parts[0])
     if not 0 <= axis < first.rank:
         raise Unsupported(f"{axis} is not an axis of a tensor of rank {first.rank}")
@@ -87,7 +89,7 @@ def _concat(reader: Reader, parts: Sequence[SSAValue], axis: int) -> SSAValue:
 
 
 def _slice(
-    reader: Reader, op: tensor.ExtractSliceOp | tensor.InsertSliceOp, whole: SSAValue
+    reader: LinalgReader, op: tensor.ExtractSliceOp | tensor.InsertSliceOp, whole: SSAValue
 ) -> tuple[list[Size], list[Size], list[Size]]:
     lists = (
         reader.mixed(op.static_offsets, op.offsets),
@@ -99,7 +101,7 @@ def _slice(
     return lists
 
 
-def _kept(op: tensor.ExtractSliceOp, shape: Sequence[Size]) -> list[Size]:
+def _reduced_shape(op: tensor.ExtractSliceOp, shape: Sequence[Size]) -> list[Size]:
     """The extents that are left once the slice has dropped axes of extent 1."""
     wanted, kept = extents_of(op.result.type), list[Size]()
     for extent, static in zip(shape, op.static_sizes.get_values(), strict=True):
@@ -108,7 +110,7 @@ def _kept(op: tensor.ExtractSliceOp, shape: Sequence[Size]) -> list[Size]:
     return kept
 
 
-def _insert(reader: Reader, op: tensor.InsertSliceOp) -> SSAValue:
+def _insert(reader: LinalgReader, op: tensor.InsertSliceOp) -> SSAValue:
     graph, base = reader.graph, reader.values[op.dest]
     whole = tensor_type(base)
     corner, shape, steps = _slice(reader, op, op.dest)
@@ -118,19 +120,19 @@ def _insert(reader: Reader, op: tensor.InsertSliceOp) -> SSAValue:
         return write(
             graph, piece, base, [at + step * loop_index(axis) for axis, (at, step) in enumerate(places)]
         )
-    pieces = [] if isinstance(op.dest.owner, tensor.EmptyOp) else reader.patchworks.pop(op.dest, None)
+    pieces = [] if isinstance(op.dest.owner, tensor.EmptyOp) else reader.inserted_pieces.pop(op.dest, None)
     if pieces is not None:
         pieces.append((piece, corner))
-        reader.patchworks[op.result] = pieces
+        reader.inserted_pieces[op.result] = pieces
         if total(tensor_type(value).count for value, _ in pieces) == whole.count:
             parts = [graph.cast(value, tensor_type(piece).element) for value, _ in pieces]
             with suppress(VerifyException):  # the pieces overlap
                 return graph.add(AssembleOp(parts, [at for _, at in pieces], whole.shape)).result
-    return _framed(reader, piece, base, corner)
+    return _concat_around(reader, piece, base, corner)
 
 
-def _framed(reader: Reader, piece: SSAValue, base: SSAValue, corner: Sequence[Size]) -> SSAValue:
-    """From the last axis outwards, joins to `piece` what `base` has before and after it."""
+def _concat_around(reader: LinalgReader, piece: SSAValue, base: SSAValue, corner: Sequence[Size]) -> SSAValue:
+    """Inserts `piece` into `base` by concatenation: on each axis, last first, adds what `base` has on each side."""
     whole = tensor_type(base).shape
     for axis in reversed(range(len(whole))):
         shape = tensor_type(piece).shape
@@ -145,7 +147,7 @@ def _framed(reader: Reader, piece: SSAValue, base: SSAValue, corner: Sequence[Si
     return piece
 
 
-def _pad(reader: Reader, op: tensor.PadOp) -> SSAValue:
+def _pad(reader: LinalgReader, op: tensor.PadOp) -> SSAValue:
     *body, terminator = op.region.block.ops
     for each in body:
         if not isinstance(each, arith.ConstantOp):

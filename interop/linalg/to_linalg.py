@@ -33,7 +33,7 @@ from ...transforms.ascend.inline import inline_calls
 from ..unsupported import Unsupported, UnsupportedOps
 from .scalars import ScalarBuilder
 from .types import EXTENTS, UNSIGNED, builtin_type
-from .writer import Writer
+from .writer import LinalgWriter
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _has_tensors(call: CallOp) -> bool:
 def _convert(function: FuncOp) -> FuncOp:
     arguments = [tensor_type(argument) for argument in function.args]
     try:
-        writer = Writer([builtin_type(kind.shape, kind.element) for kind in arguments])
+        writer = LinalgWriter([builtin_type(kind.shape, kind.element) for kind in arguments])
     except Unsupported as error:
         raise error_at(function, str(error)) from None
     for old, new in zip(function.args, writer.block.args, strict=True):
@@ -77,8 +77,10 @@ def _convert(function: FuncOp) -> FuncOp:
             results = _write(writer, op, [values[operand] for operand in op.operands])
         except Unsupported as error:
             unsupported.note(op.name, place(op), str(error))
-            # Stand-ins let the ops after this one be judged too.
-            results = [writer.add(tensor.EmptyOp([], _stand_in(value))).tensor for value in op.results]
+            # Placeholders let us report errors in later ops too.
+            results = [
+                writer.add(tensor.EmptyOp([], _placeholder_type(value))).tensor for value in op.results
+            ]
         for old, new in zip(op.results, results, strict=True):
             values[old], new.name_hint = new, new.name_hint or old.name_hint
         for written in reversed(writer.block.ops):
@@ -105,7 +107,7 @@ def _convert(function: FuncOp) -> FuncOp:
     return converted
 
 
-def _write(writer: Writer, op: Operation, operands: Sequence[SSAValue]) -> Sequence[SSAValue]:
+def _write(writer: LinalgWriter, op: Operation, operands: Sequence[SSAValue]) -> Sequence[SSAValue]:
     if not op.results or not all(isinstance(value.type, TensorType) for value in (*op.operands, *op.results)):
         raise Unsupported()
     results = [tensor_type(value) for value in op.results]
@@ -122,8 +124,8 @@ def _write(writer: Writer, op: Operation, operands: Sequence[SSAValue]) -> Seque
     return [writer.fit(_write_single(writer, op, operands, results[0]), results[0].shape)]
 
 
-def _gather(writer: Writer, op: StridedInterface, operand: SSAValue) -> list[SSAValue]:
-    """The form for any strided op that upstream has no better one for."""
+def _gather(writer: LinalgWriter, op: StridedInterface, operand: SSAValue) -> list[SSAValue]:
+    """Writes a strided op as a gather, where upstream has no op of its own for it."""
     source = tensor_type(op.operands[0])
     flat = writer.reshape(operand, source.shape, [source.count])
     layouts = (
@@ -133,7 +135,7 @@ def _gather(writer: Writer, op: StridedInterface, operand: SSAValue) -> list[SSA
 
 
 def _write_single(
-    writer: Writer, op: Operation, operands: Sequence[SSAValue], result: TensorType
+    writer: LinalgWriter, op: Operation, operands: Sequence[SSAValue], result: TensorType
 ) -> SSAValue:
     shape, sources = result.shape, [tensor_type(operand) for operand in op.operands]
     match op:
@@ -185,7 +187,7 @@ def _broadcast_map(source: TensorType, result: TensorType) -> AffineMap:
     return AffineMap(result.rank, 0, tuple(indices))
 
 
-def _stand_in(value: SSAValue) -> Attribute:
+def _placeholder_type(value: SSAValue) -> Attribute:
     return builtin_type(value.type.shape if isinstance(value.type, TensorType) else (), Element.F32)
 
 

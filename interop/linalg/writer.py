@@ -39,7 +39,7 @@ _DERIVATIONS = {
 }
 
 
-class Writer:
+class LinalgWriter:
     """Appends upstream ops to one block."""
 
     def __init__(self, argument_types: Sequence[Attribute]) -> None:
@@ -93,19 +93,19 @@ class Writer:
     def constant(self, values: Array, shape: Sequence[Size]) -> SSAValue:
         """All the elements, or one to repeat. What xDSL would print inexactly is written as integers."""
         element = Element.of(values)
-        carrier = element if _prints_exactly(values) else Element.integer(element.bits)
+        stored_as = element if _prints_exactly(values) else Element.integer(element.bits)
         if values.ndim:
-            kind = builtin_type(shape, carrier)
+            kind = builtin_type(shape, stored_as)
             dense = DenseIntOrFPElementsAttr.new([kind, BytesAttr(values.tobytes())])
             value = self.add(arith.ConstantOp(dense)).result
         else:
-            scalar = ScalarBuilder(()).constant(values.view(carrier.dtype).item(), carrier).value
+            scalar = ScalarBuilder(()).constant(values.view(stored_as.dtype).item(), stored_as).value
             assert isinstance(scalar.owner, Operation)
             number = self.add(scalar.owner.clone()).results[0]
-            value = self.add(linalg.FillOp([number], [self.empty(shape, carrier)])).res[0]
-        if carrier is element or element is Element.I1:
-            return self.convert(value, shape, carrier, element)
-        body = ScalarBuilder([carrier])
+            value = self.add(linalg.FillOp([number], [self.empty(shape, stored_as)])).res[0]
+        if stored_as is element or element is Element.I1:
+            return self.convert(value, shape, stored_as, element)
+        body = ScalarBuilder([stored_as])
         bitcast = complex.BitcastOp if element is Element.C64 else arith.BitcastOp
         return self.generic([value], shape, body, body.op(bitcast, element, *body.arguments))
 

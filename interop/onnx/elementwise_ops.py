@@ -11,14 +11,12 @@ from ...dialects.casts import FORMATS, Rounding
 from ...dialects.elements import Element
 from ..graph_builder import GraphBuilder
 from ..unsupported import Unsupported
-from .node import Node
-from .scope import Scope
-from .values import element_of
+from .nodes import OnnxNode, Scope, element_of
 
 _ROUND_MODES = {"up": Rounding.CEIL, "down": Rounding.FLOOR, "nearest": Rounding.AWAY}
 
 
-def _cast(node: Node, scope: Scope) -> SSAValue:
+def _cast(node: OnnxNode, scope: Scope) -> SSAValue:
     builder, source, value = scope.builder, node.value(0).element, scope.operand(node)
     to = node.value(1).element if node.kind == "CastLike" else element_of(node.attribute("to"))
     if source is Element.F64 and to.is_float and to.bits <= 16:
@@ -42,21 +40,21 @@ def _cast_to_scale(builder: GraphBuilder, value: SSAValue, mode: str, saturate: 
     return builder.cast(value, Element.F8E8M0FNU, _ROUND_MODES[mode], saturate)
 
 
-def _unary(op_type: type[ascend.UnaryOp], node: Node, scope: Scope) -> SSAValue:
+def _unary(op_type: type[ascend.UnaryOp], node: OnnxNode, scope: Scope) -> SSAValue:
     return scope.builder.elementwise(op_type, scope.operand(node))
 
 
-def _chain(op_type: type[ascend.BinaryOp], node: Node, scope: Scope) -> SSAValue:
+def _chain(op_type: type[ascend.BinaryOp], node: OnnxNode, scope: Scope) -> SSAValue:
     _require_one_type(node)
     return reduce(partial(scope.builder.elementwise, op_type), scope.operands(node))
 
 
-def _reciprocal(node: Node, scope: Scope) -> SSAValue:
+def _reciprocal(node: OnnxNode, scope: Scope) -> SSAValue:
     one = scope.builder.constant(np.ones((), node.value(0).element.dtype))
     return scope.builder.elementwise(ascend.DivOp, one, scope.operand(node))
 
 
-def _pow(node: Node, scope: Scope) -> SSAValue:
+def _pow(node: OnnxNode, scope: Scope) -> SSAValue:
     exponent = node.data(1, "the exponent")
     if exponent.size != 1 or exponent.item() != 2:
         raise Unsupported("the exponent is not 2")
@@ -65,7 +63,7 @@ def _pow(node: Node, scope: Scope) -> SSAValue:
     return scope.builder.reshape(square, (*[1] * (exponent.ndim - len(shape)), *shape))
 
 
-def _clip(node: Node, scope: Scope) -> SSAValue:
+def _clip(node: OnnxNode, scope: Scope) -> SSAValue:
     _require_one_type(node)
     value = scope.operand(node)
     for index, op_type in ((1, ascend.MaxOp), (2, ascend.MinOp)):
@@ -75,7 +73,7 @@ def _clip(node: Node, scope: Scope) -> SSAValue:
     return value
 
 
-def _require_one_type(node: Node) -> None:
+def _require_one_type(node: OnnxNode) -> None:
     first, *others = (
         node.value(index).element for index in range(len(node.inputs)) if node.has(index) or not index
     )
@@ -84,7 +82,7 @@ def _require_one_type(node: Node) -> None:
             raise Unsupported(f"the inputs mix {first} and {other}, and ONNX does not promote")
 
 
-ELEMENTWISE_OPS: Mapping[str, Callable[[Node, Scope], SSAValue]] = {
+ELEMENTWISE_OPS: Mapping[str, Callable[[OnnxNode, Scope], SSAValue]] = {
     "Cast": _cast,
     "CastLike": _cast,
     "Abs": partial(_unary, ascend.AbsOp),

@@ -6,14 +6,11 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..graph_builder import GraphBuilder
 from ..unsupported import Unsupported
-from .dimensions import Dimensions
 from .folding import FOLDS, fold
-from .inference import declared_types, inferred_types
+from .inference import Dimensions, declared_types, inferred_types
 from .model import Model
-from .node import Node
-from .scope import Scope
+from .nodes import OnnxNode, OnnxValue, Scope, initializers
 from .translation import TRANSLATIONS, translate
-from .values import Value, initializers
 
 
 def import_model(model: Model) -> ModuleOp:
@@ -27,7 +24,7 @@ def import_model(model: Model) -> ModuleOp:
             values[info.name] = value
     declared = declared_types(model, dimensions)
     for proto in model.graph.node:
-        node = Node(proto, model.opset, values)
+        node = OnnxNode(proto, model.opset, values)
         if is_constant := node.is_deterministic and constants.issuperset(node.data_inputs):
             constants.update(node.outputs)
         with builder.node(node.kind, node.name, node.place):
@@ -44,8 +41,10 @@ def import_model(model: Model) -> ModuleOp:
     return builder.finish([scope.tensor(info.name) for info in model.graph.output])
 
 
-def _import_node(node: Node, scope: Scope, values: Mapping[str, Value], is_constant: bool) -> list[Value]:
-    """The outputs, or none if an unsupported node before this one keeps it from being judged."""
+def _import_node(
+    node: OnnxNode, scope: Scope, values: Mapping[str, OnnxValue], is_constant: bool
+) -> list[OnnxValue]:
+    """The node's outputs. The list is empty if an earlier, unsupported node left an input's type unknown."""
     if not node.is_typed and (node.kind in TRANSLATIONS or (is_constant and node.kind in FOLDS)):
         return []
     if node.is_typed and (folded := fold(node, values)) is not None:

@@ -22,19 +22,17 @@ from ...dialects.sizes import (
 )
 from ..shapes import broadcast_shape, normal_axis, normal_index
 from ..unsupported import Unsupported
-from .node import Node
-from .scope import Scope
-from .values import Value
+from .nodes import OnnxNode, OnnxValue, Scope
 
 
-def _concat(node: Node, scope: Scope) -> SSAValue:
+def _concat(node: OnnxNode, scope: Scope) -> SSAValue:
     ranks = {len(node.value(index).shape) for index in range(len(node.inputs))}
     if len(ranks) != 1:
         raise Unsupported(f"the inputs have ranks {spell(sorted(ranks))}")
     return scope.builder.concat(scope.operands(node), normal_axis(node.attribute("axis"), ranks.pop()))
 
 
-def _split(node: Node, scope: Scope) -> Sequence[SSAValue]:
+def _split(node: OnnxNode, scope: Scope) -> Sequence[SSAValue]:
     shape, count = node.value(0).shape, len(node.outputs)
     axis = normal_axis(node.attribute("axis", 0), len(shape))
     extents = node.sizes(1, "split")
@@ -54,7 +52,7 @@ def _split(node: Node, scope: Scope) -> Sequence[SSAValue]:
     return scope.builder.add(SplitOp(scope.operand(node), axis, extents)).outputs
 
 
-def _slice(node: Node, scope: Scope) -> SSAValue:
+def _slice(node: OnnxNode, scope: Scope) -> SSAValue:
     shape, starts, ends = node.value(0).shape, node.sizes(1, "starts"), node.sizes(2, "ends")
     axes = _axes(node.numbers(3, "axes") or range(len(starts)), len(shape))
     steps = node.numbers(4, "steps") or [1] * len(starts)
@@ -68,7 +66,7 @@ def _slice(node: Node, scope: Scope) -> SSAValue:
     return scope.builder.slice(scope.operand(node), zip(axes, starts, ends, steps, strict=True))
 
 
-def _gather(node: Node, scope: Scope) -> SSAValue:
+def _gather(node: OnnxNode, scope: Scope) -> SSAValue:
     shape, indices = node.value(0).shape, node.sizes(1, "indices")
     axis = normal_axis(node.attribute("axis", 0), len(shape))
     places = [normal_index(at, shape[axis]) for at in indices]
@@ -81,20 +79,20 @@ def _gather(node: Node, scope: Scope) -> SSAValue:
     return scope.builder.reshape(picked, replaced(shape, axis, *node.value(1).shape))
 
 
-def _reshape(node: Node, scope: Scope) -> SSAValue:
+def _reshape(node: OnnxNode, scope: Scope) -> SSAValue:
     old, new = node.value(0).shape, node.sizes(1, "shape")
     if not node.attribute("allowzero", 0):
         new = [old[normal_axis(axis, len(old))] if extent == 0 else extent for axis, extent in enumerate(new)]
     return scope.builder.reshape(scope.operand(node), new)
 
 
-def _flatten(node: Node, scope: Scope) -> SSAValue:
+def _flatten(node: OnnxNode, scope: Scope) -> SSAValue:
     shape, axis = node.value(0).shape, node.attribute("axis", 1)
     axis = axis if axis == len(shape) else normal_axis(axis, len(shape))
     return scope.builder.reshape(scope.operand(node), (product(shape[:axis]), product(shape[axis:])))
 
 
-def _squeeze(node: Node, scope: Scope) -> SSAValue:
+def _squeeze(node: OnnxNode, scope: Scope) -> SSAValue:
     shape = node.value(0).shape
     axes = _axes(node.numbers(1, "axes"), len(shape))
     if not axes and not node.has(1):
@@ -106,33 +104,33 @@ def _squeeze(node: Node, scope: Scope) -> SSAValue:
     return scope.builder.reshape(scope.operand(node), [n for axis, n in enumerate(shape) if axis not in axes])
 
 
-def _unsqueeze(node: Node, scope: Scope) -> SSAValue:
+def _unsqueeze(node: OnnxNode, scope: Scope) -> SSAValue:
     shape, axes = list(node.value(0).shape), node.numbers(1, "axes")
     for axis in sorted(_axes(axes, len(shape) + len(axes))):
         shape.insert(axis, 1)
     return scope.builder.reshape(scope.operand(node), shape)
 
 
-def _transpose(node: Node, scope: Scope) -> SSAValue:
+def _transpose(node: OnnxNode, scope: Scope) -> SSAValue:
     rank = len(node.value(0).shape)
     return scope.builder.transpose(
         scope.operand(node), _axes(node.attribute("perm", range(rank)[::-1]), rank)
     )
 
 
-def _expand(node: Node, scope: Scope) -> SSAValue:
+def _expand(node: OnnxNode, scope: Scope) -> SSAValue:
     shape = broadcast_shape([node.value(0).shape, node.sizes(1, "shape")])
     return scope.builder.broadcast(scope.operand(node), shape)
 
 
-def _tile(node: Node, scope: Scope) -> SSAValue:
+def _tile(node: OnnxNode, scope: Scope) -> SSAValue:
     shape, repeats = node.value(0).shape, node.sizes(1, "repeats")
     if len(repeats) != len(shape) or any(exceeds(0, count) for count in repeats):
         raise Unsupported(f"repeats {spell(repeats)} do not suit shape {spell(shape)}")
     return scope.builder.tile(scope.operand(node), repeats)
 
 
-def _pad(node: Node, scope: Scope) -> SSAValue:
+def _pad(node: OnnxNode, scope: Scope) -> SSAValue:
     if (mode := node.attribute("mode", "constant")) != "constant":
         raise Unsupported(f"mode is '{mode}', not 'constant'")
     builder, source, pads = scope.builder, node.value(0), node.sizes(1, "pads")
@@ -146,9 +144,9 @@ def _pad(node: Node, scope: Scope) -> SSAValue:
     return result
 
 
-def _constant_of_shape(node: Node, scope: Scope) -> SSAValue:
+def _constant_of_shape(node: OnnxNode, scope: Scope) -> SSAValue:
     fill = node.attribute("value")
-    value = Value.of(np.zeros(()), Element.F32) if fill is None else Value.from_proto(fill)
+    value = OnnxValue.of(np.zeros(()), Element.F32) if fill is None else OnnxValue.from_proto(fill)
     if value.data is None or value.data.size != 1:
         raise Unsupported(f"'value' must be one element of {value.element}")
     return scope.builder.constant(value.data.reshape(()), node.sizes(0, "shape"))
@@ -161,7 +159,7 @@ def _axes(axes: Sequence[int], rank: int) -> list[int]:
     return normal
 
 
-LAYOUT_OPS: Mapping[str, Callable[[Node, Scope], SSAValue | Sequence[SSAValue]]] = {
+LAYOUT_OPS: Mapping[str, Callable[[OnnxNode, Scope], SSAValue | Sequence[SSAValue]]] = {
     "Concat": _concat,
     "ConstantOfShape": _constant_of_shape,
     "Expand": _expand,

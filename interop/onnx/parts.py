@@ -13,8 +13,7 @@ from ...dialects.ascend import ReshapeOp
 from ...hardware.soc import Soc
 from ..graph_builder import GraphBuilder
 from ..unsupported import NO_SUCH_OP, lacking_type
-from .node import Node
-from .scope import Scope
+from .nodes import OnnxNode, Scope
 from .survey import Survey
 from .translation import TRANSLATIONS, translate
 
@@ -23,20 +22,22 @@ ONLY_RESHAPES = "moves no data"
 
 
 @dataclass(frozen=True)
-class Part:
-    """Nodes that can run as one program: no path from one to another leads through a node outside."""
+class OnnxPart:
+    """Nodes that can run as one program, because no path between two of them passes through any other node."""
 
-    nodes: Sequence[Node]
+    nodes: Sequence[OnnxNode]
     module: ModuleOp
     inputs: Sequence[str]
     """The model's value for each argument. Weights are arguments, so that layers give equal parts."""
     outputs: Sequence[str]
 
 
-def cut_parts(survey: Survey, soc: Soc) -> tuple[list[Part], Counter[tuple[str, str]]]:
+def cut_parts(survey: Survey, soc: Soc) -> tuple[list[OnnxPart], Counter[tuple[str, str]]]:
     """The parts in the model's order, and a count of the other nodes by op and reason."""
     nodes = survey.nodes
-    reasons = {index: why for index, node in enumerate(nodes) if (why := _obstacle(node, survey, soc))}
+    reasons = {
+        index: why for index, node in enumerate(nodes) if (why := _reason_to_leave_out(node, survey, soc))
+    }
     producers = {name: index for index, node in enumerate(nodes) for name in node.outputs}
     readers: defaultdict[str, set[int]] = defaultdict(set)
     for index, node in enumerate(nodes):
@@ -47,7 +48,7 @@ def cut_parts(survey: Survey, soc: Soc) -> tuple[list[Part], Counter[tuple[str, 
         for i, node in enumerate(nodes)
     ]
     results = {info.name for info in survey.model.graph.output}
-    parts: list[Part] = []
+    parts: list[OnnxPart] = []
     for group in _groups(sources, set(reasons)):
         inside = set(group)
         made = (name for index in group for name in nodes[index].outputs)
@@ -60,7 +61,7 @@ def cut_parts(survey: Survey, soc: Soc) -> tuple[list[Part], Counter[tuple[str, 
     return parts, Counter((nodes[index].kind, why) for index, why in reasons.items())
 
 
-def _obstacle(node: Node, survey: Survey, soc: Soc) -> str | None:
+def _reason_to_leave_out(node: OnnxNode, survey: Survey, soc: Soc) -> str | None:
     if node.kind not in TRANSLATIONS:
         return NO_SUCH_OP
     if not node.is_typed:
@@ -72,19 +73,22 @@ def _obstacle(node: Node, survey: Survey, soc: Soc) -> str | None:
     return lacking_type(module, soc)
 
 
-def _build(nodes: Sequence[Node], outputs: Sequence[str], survey: Survey) -> Part:
+def _build(nodes: Sequence[OnnxNode], outputs: Sequence[str], survey: Survey) -> OnnxPart:
     builder = GraphBuilder(str(survey.model.path))
     scope = Scope(builder, survey.values, max_embedded=1)
     for node in nodes:
         builder.locate(node.name, node.place)
         translate(node, scope)
-    return Part(nodes, builder.finish([scope.tensors[name] for name in outputs]), scope.arguments, outputs)
+    return OnnxPart(
+        nodes, builder.finish([scope.tensors[name] for name in outputs]), scope.arguments, outputs
+    )
 
 
 def _groups(sources: Sequence[set[int]], left_out: set[int]) -> list[list[int]]:
     """Groups the supported nodes, given the nodes that each node reads.
 
-    A node's stage rises past each node left out, so no path leaves a stage and comes back to it.
+    A node's stage is the largest number of unsupported nodes on any path to it. Only nodes of one stage are
+    grouped, so no path can leave a group and come back to it.
     """
     stages: list[int] = []
     readers: defaultdict[int, list[int]] = defaultdict(list)
@@ -93,7 +97,7 @@ def _groups(sources: Sequence[set[int]], left_out: set[int]) -> list[list[int]]:
         for each in earlier:
             readers[each].append(index)
     supported = [index for index in range(len(sources)) if index not in left_out]
-    # A group that only later groups read, such as the slice of a table, waits and joins the first of them.
+    # A group that only supported nodes read, such as a table's slice, moves to its earliest reader's stage.
     for group in sorted(_connected(supported, sources, stages), key=lambda group: -stages[group[0]]):
         outside = {reader for index in group for reader in readers[index]}.difference(group)
         if outside and outside.isdisjoint(left_out):

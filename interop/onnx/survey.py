@@ -16,14 +16,11 @@ from ...dialects.sizes import names, substitute
 from ...dialects.tensor import TensorType
 from ...hardware.errors import InputError
 from ..graph_builder import GraphBuilder
-from .dimensions import Dimensions
 from .folding import fold
-from .inference import declared_types, inferred_types
+from .inference import Dimensions, declared_types, inferred_types
 from .model import Model, first_line
-from .node import Node
-from .scope import Scope
+from .nodes import OnnxNode, OnnxValue, Scope, code_of, initializers
 from .translation import translate
-from .values import Value, code_of, initializers
 
 
 @dataclass(frozen=True)
@@ -31,9 +28,9 @@ class Survey:
     """A model for one choice of sizes."""
 
     model: Model
-    nodes: Sequence[Node]
+    nodes: Sequence[OnnxNode]
     """In order, without those that depend only on constants and on shapes."""
-    values: Mapping[str, Value]
+    values: Mapping[str, OnnxValue]
     """The values whose shapes are known. None is symbolic."""
 
 
@@ -41,7 +38,7 @@ class Surveyor:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._dimensions = Dimensions(model)
-        self._inputs: dict[str, Value] = {}
+        self._inputs: dict[str, OnnxValue] = {}
         self.inputs: dict[str, TensorType] = {}
         """The inputs whose ranks are declared, and whose types the dialect has."""
         for info in model.inputs:
@@ -50,32 +47,32 @@ class Surveyor:
                 self.inputs[info.name] = TensorType(value.shape, value.element)
 
     def infer(self, sizes: Mapping[str, int]) -> Survey:
-        """From the sizes of the inputs. What depends on data, or on an op that ONNX does not define, is missing."""
-        bound: dict[str, Value] = {}
+        """Infers shapes from the inputs' sizes. Those that depend on data, or on a custom op, stay unknown."""
+        bound: dict[str, OnnxValue] = {}
         for name, value in (declared_types(self._model, self._dimensions) | self._inputs).items():
             if all(names(extent) <= sizes.keys() for extent in value.shape):
                 bound[name] = replace(value, shape=tuple(substitute(n, sizes) for n in value.shape))
         return self._walk({name: bound[name] for name in self._inputs.keys() & bound}, fallback=bound)
 
     def observe(self, inputs: Mapping[str, Array]) -> Survey:
-        """From one run of `onnx.reference`."""
+        """Takes the shapes from one run of `onnx.reference`."""
         seen = {
-            name: Value(array.shape, code_of(element), array)
+            name: OnnxValue(array.shape, code_of(element), array)
             for name, array in run_reference(self._model, inputs).items()
             if (element := Element.from_dtype(array.dtype))
         }
         return self._walk(seen, fallback={})
 
-    def _walk(self, given: Mapping[str, Value], fallback: Mapping[str, Value]) -> Survey:
+    def _walk(self, given: Mapping[str, OnnxValue], fallback: Mapping[str, OnnxValue]) -> Survey:
         model = self._model
         values = initializers(model)
         constants = set(values)
         values |= {
             info.name: replace(given[info.name], data=None) for info in model.inputs if info.name in given
         }
-        nodes: list[Node] = []
+        nodes: list[OnnxNode] = []
         for proto in model.graph.node:
-            node = Node(proto, model.opset, values)
+            node = OnnxNode(proto, model.opset, values)
             if is_constant := node.is_deterministic and constants.issuperset(node.data_inputs):
                 constants.update(node.outputs)
             else:
@@ -86,8 +83,8 @@ class Surveyor:
                     values[name] = value if is_constant else replace(value, data=None)
         return Survey(model, nodes, values)
 
-    def _derive(self, node: Node, values: Mapping[str, Value]) -> Mapping[str, Value]:
-        """By our own rules, which follow constants further, or else by ONNX's."""
+    def _derive(self, node: OnnxNode, values: Mapping[str, OnnxValue]) -> Mapping[str, OnnxValue]:
+        """The node's output types. Our own rules come first, since they fold more constants than ONNX's."""
         if node.is_typed:
             with suppress(VerifyException):
                 scope = Scope(GraphBuilder(node.name), values, max_embedded=1)

@@ -8,17 +8,15 @@ from ...dialects.tensor import tensor_type
 from ..unsupported import Unsupported
 from .elementwise_ops import ELEMENTWISE_OPS
 from .layout_ops import LAYOUT_OPS
-from .node import Node
-from .scope import Scope
-from .values import Value, code_of
+from .nodes import OnnxNode, OnnxValue, Scope, code_of
 
-TRANSLATIONS: Mapping[str, Callable[[Node, Scope], SSAValue | Sequence[SSAValue]]] = {
+TRANSLATIONS: Mapping[str, Callable[[OnnxNode, Scope], SSAValue | Sequence[SSAValue]]] = {
     **LAYOUT_OPS,
     **ELEMENTWISE_OPS,
 }
 
 
-def translate(node: Node, scope: Scope) -> list[Value]:
+def translate(node: OnnxNode, scope: Scope) -> list[OnnxValue]:
     """Adds the node's ops to the scope's function, and gives the types of its outputs."""
     if node.kind not in TRANSLATIONS:
         raise Unsupported()
@@ -27,4 +25,4 @@ def translate(node: Node, scope: Scope) -> list[Value]:
     results = [made] if isinstance(made, SSAValue) else list(made)
     for name, result in zip(node.outputs, results, strict=True):
         scope.tensors[name] = scope.builder.name(result, name)
-    return [Value(kind.shape, code_of(kind.element)) for kind in map(tensor_type, results)]
+    return [OnnxValue(kind.shape, code_of(kind.element)) for kind in map(tensor_type, results)]

@@ -10,16 +10,16 @@ from ...dialects.casts import cast
 from ...dialects.elements import Element, Kind
 from ...dialects.tensor import tensor_type
 from ..unsupported import Unsupported
-from .calls import Call, Operand, Registry, number_as
+from .calls import AtenCall, Operand, TranslationTable, number_as
 
-translates = Registry()
+translates = TranslationTable()
 
 _FUNCTIONS = ("exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid")
 INEXACT = frozenset(f"aten.{name}.default" for name in (*_FUNCTIONS, "silu"))
 """The ops that torch's maths libraries do not round correctly, so that their last bit may differ from ours."""
 
 
-def apply(op_type: type[ascend.ArithmeticOp], call: Call, *operands: Operand) -> SSAValue:
+def apply(op_type: type[ascend.ArithmeticOp], call: AtenCall, *operands: Operand) -> SSAValue:
     return call.graph.elementwise(op_type, *map(call.promoted, operands))
 
 
@@ -30,19 +30,19 @@ translates("maximum", "max.other")(partial(apply, ascend.MaxOp))
 
 
 @translates("abs")
-def magnitude(call: Call, x: SSAValue) -> SSAValue:
+def magnitude(call: AtenCall, x: SSAValue) -> SSAValue:
     return call.graph.elementwise(ascend.AbsOp, x)
 
 
 @translates("silu")
-def silu(call: Call, x: SSAValue) -> SSAValue:
+def silu(call: AtenCall, x: SSAValue) -> SSAValue:
     wide = replace(call, results=(call.results[0].with_(element=_accumulator(call.element)),))
     below = apply(ascend.AddOp, wide, apply(ascend.ExpOp, wide, apply(ascend.NegOp, wide, x)), 1)
     return call.promoted(apply(ascend.DivOp, wide, x, below))
 
 
 @translates("clamp", "clamp.Tensor", "clamp_min", "clamp_min.Tensor")
-def clamp(call: Call, x: SSAValue, min: Operand | None = None, max: Operand | None = None) -> SSAValue:
+def clamp(call: AtenCall, x: SSAValue, min: Operand | None = None, max: Operand | None = None) -> SSAValue:
     if min is not None:
         # A clamp at 0 lets -0.0 pass, as `relu` does and `max` does not.
         is_relu = min == 0 and call.element.is_float
@@ -51,36 +51,36 @@ def clamp(call: Call, x: SSAValue, min: Operand | None = None, max: Operand | No
 
 
 @translates("hardtanh")
-def hardtanh(call: Call, x: SSAValue, min_val: Operand = -1, max_val: Operand = 1) -> SSAValue:
+def hardtanh(call: AtenCall, x: SSAValue, min_val: Operand = -1, max_val: Operand = 1) -> SSAValue:
     return clamp(call, x, min_val, max_val)
 
 
 @translates("add.Tensor", "add.Scalar")
-def add(call: Call, x: Operand, other: Operand, alpha: Operand = 1) -> SSAValue:
+def add(call: AtenCall, x: Operand, other: Operand, alpha: Operand = 1) -> SSAValue:
     if alpha == -1 and call.element is not Element.I1:
         return apply(ascend.SubOp, call, x, other)
     return apply(ascend.AddOp, call, x, _scaled(call, other, alpha))
 
 
 @translates("sub.Tensor", "sub.Scalar")
-def sub(call: Call, x: Operand, other: Operand, alpha: Operand = 1) -> SSAValue:
+def sub(call: AtenCall, x: Operand, other: Operand, alpha: Operand = 1) -> SSAValue:
     if alpha == -1:
         return apply(ascend.AddOp, call, x, other)
     return apply(ascend.SubOp, call, x, _scaled(call, other, alpha))
 
 
 @translates("rsub.Tensor", "rsub.Scalar")
-def rsub(call: Call, x: Operand, other: Operand, alpha: Operand = 1) -> SSAValue:
+def rsub(call: AtenCall, x: Operand, other: Operand, alpha: Operand = 1) -> SSAValue:
     return sub(call, other, x, alpha)
 
 
 @translates("mul.Tensor", "mul.Scalar")
-def mul(call: Call, x: Operand, other: Operand) -> SSAValue:
+def mul(call: AtenCall, x: Operand, other: Operand) -> SSAValue:
     return _scale(ascend.MulOp, call, x, other)
 
 
 @translates("div.Tensor", "div.Scalar", "div.Tensor_mode", "div.Scalar_mode")
-def div(call: Call, x: Operand, other: Operand, rounding_mode: str | None = None) -> SSAValue:
+def div(call: AtenCall, x: Operand, other: Operand, rounding_mode: str | None = None) -> SSAValue:
     if call.element.kind is Kind.COMPLEX:
         raise Unsupported("torch rounds complex quotients in its own way")
     truncates = rounding_mode == "trunc" or (rounding_mode == "floor" and call.element.kind is Kind.UNSIGNED)
@@ -90,19 +90,19 @@ def div(call: Call, x: Operand, other: Operand, rounding_mode: str | None = None
 
 
 @translates("reciprocal")
-def reciprocal(call: Call, x: SSAValue) -> SSAValue:
+def reciprocal(call: AtenCall, x: SSAValue) -> SSAValue:
     return div(call, 1, call.promoted(x))
 
 
 @translates("pow.Tensor_Scalar")
-def power(call: Call, x: SSAValue, exponent: Operand) -> SSAValue:
+def power(call: AtenCall, x: SSAValue, exponent: Operand) -> SSAValue:
     if exponent != 2 or call.element.kind is Kind.COMPLEX:
         raise Unsupported("it is not the square of a real number")
     x = call.promoted(x)
     return call.graph.elementwise(ascend.MulOp, x, x)
 
 
-def _scaled(call: Call, operand: Operand, alpha: Operand) -> Operand:
+def _scaled(call: AtenCall, operand: Operand, alpha: Operand) -> Operand:
     if alpha == 1:
         return operand
     if not call.element.is_integer:
@@ -110,7 +110,7 @@ def _scaled(call: Call, operand: Operand, alpha: Operand) -> Operand:
     return apply(ascend.MulOp, call, operand, alpha)
 
 
-def _scale(op_type: type[ascend.BinaryOp], call: Call, x: Operand, other: Operand) -> SSAValue:
+def _scale(op_type: type[ascend.BinaryOp], call: AtenCall, x: Operand, other: Operand) -> SSAValue:
     """On 16-bit floats, torch keeps a second operand that is a single value in `f32`."""
     if _accumulator(call.element) is call.element or not _is_finer(other, call.element):
         return apply(op_type, call, x, other)

@@ -21,7 +21,7 @@ _Translation = TypeVar("_Translation", bound=Callable[..., SSAValue | list[SSAVa
 
 
 @dataclass(frozen=True)
-class Call:
+class AtenCall:
     graph: GraphBuilder
     results: tuple[TensorType, ...]
     """The types that torch has inferred, so that its rules for shapes and promotion are not repeated here."""
@@ -45,8 +45,8 @@ class Call:
         return value if tensor_type(value).element is to else self.graph.cast(value, to, None, _saturates(to))
 
 
-class Registry:
-    """A decorator that files a translation, which takes the `Call` and then the op's own arguments."""
+class TranslationTable:
+    """A decorator that registers a translation: a function of the `AtenCall` and then the op's own arguments."""
 
     def __init__(self) -> None:
         self.table: dict[str, Callable[..., SSAValue | list[SSAValue]]] = {}

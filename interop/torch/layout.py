@@ -13,18 +13,18 @@ from ...dialects.sizes import Polynomial, Proof, Size, at_most, ceil_divide, max
 from ...dialects.tensor import tensor_type
 from ..shapes import normal_axis, normal_index, slice_span
 from ..unsupported import Unsupported
-from .calls import Call, Operand, Registry, number_as
+from .calls import AtenCall, Operand, TranslationTable, number_as
 
-translates = Registry()
+translates = TranslationTable()
 
 
 @translates("view", "_unsafe_view", "reshape", "unsqueeze", "alias", "detach")
-def reshape(call: Call, x: SSAValue, *_: Any) -> SSAValue:
+def reshape(call: AtenCall, x: SSAValue, *_: Any) -> SSAValue:
     return call.graph.reshape(x, call.shape)
 
 
 @translates("squeeze", "squeeze.dim", "squeeze.dims")
-def squeeze(call: Call, x: SSAValue, dim: int | Sequence[int] | None = None) -> SSAValue:
+def squeeze(call: AtenCall, x: SSAValue, dim: int | Sequence[int] | None = None) -> SSAValue:
     """Torch traces as if no dynamic extent were 1, and records no guard for it."""
     shape = tensor_type(x).shape
     for each in range(len(shape)) if dim is None else [dim] if isinstance(dim, int) else dim:
@@ -34,37 +34,37 @@ def squeeze(call: Call, x: SSAValue, dim: int | Sequence[int] | None = None) -> 
 
 
 @translates("_to_copy", "clone", "lift_fresh_copy", "expand")
-def convert(call: Call, x: SSAValue, *_: Any, **__: Any) -> SSAValue:
+def convert(call: AtenCall, x: SSAValue, *_: Any, **__: Any) -> SSAValue:
     return call.promoted(x)
 
 
 @translates("copy", "fill.Scalar", "fill.Tensor", "full", "full_like")
-def overwrite(call: Call, _: Any, source: Operand, *__: Any, **___: Any) -> SSAValue:
+def overwrite(call: AtenCall, _: Any, source: Operand, *__: Any, **___: Any) -> SSAValue:
     return call.promoted(source)
 
 
 @translates("scalar_tensor")
-def scalar_tensor(call: Call, number: Operand, **_: Any) -> SSAValue:
+def scalar_tensor(call: AtenCall, number: Operand, **_: Any) -> SSAValue:
     return call.promoted(number)
 
 
 @translates("new_full")
-def new_full(call: Call, _: SSAValue, __: Any, number: Operand, **___: Any) -> SSAValue:
+def new_full(call: AtenCall, _: SSAValue, __: Any, number: Operand, **___: Any) -> SSAValue:
     return call.promoted(number)
 
 
 @translates("zero", "zeros", "zeros_like", "new_zeros", "empty.memory_format", "empty_like", "new_empty")
-def zeros(call: Call, *_: Any, **__: Any) -> SSAValue:
+def zeros(call: AtenCall, *_: Any, **__: Any) -> SSAValue:
     return call.promoted(0)
 
 
 @translates("ones", "ones_like", "new_ones")
-def ones(call: Call, *_: Any, **__: Any) -> SSAValue:
+def ones(call: AtenCall, *_: Any, **__: Any) -> SSAValue:
     return call.promoted(1)
 
 
 @translates("arange", "arange.start", "arange.start_step")
-def arange(call: Call, *bounds: Operand, **_: Any) -> SSAValue:
+def arange(call: AtenCall, *bounds: Operand, **_: Any) -> SSAValue:
     numbers = [bound for bound in bounds if isinstance(bound, int)]
     if len(numbers) != len(bounds) or not call.element.is_integer:
         raise Unsupported("only a range of integers with fixed bounds is a constant")
@@ -72,19 +72,19 @@ def arange(call: Call, *bounds: Operand, **_: Any) -> SSAValue:
 
 
 @translates("permute")
-def permute(call: Call, x: SSAValue, dims: Sequence[int]) -> SSAValue:
+def permute(call: AtenCall, x: SSAValue, dims: Sequence[int]) -> SSAValue:
     return call.graph.transpose(x, [_axis(x, dim) for dim in dims])
 
 
 @translates("transpose.int", "t")
-def transpose(call: Call, x: SSAValue, dim0: int = 0, dim1: int = -1) -> SSAValue:
+def transpose(call: AtenCall, x: SSAValue, dim0: int = 0, dim1: int = -1) -> SSAValue:
     swapped = {_axis(x, dim0): _axis(x, dim1), _axis(x, dim1): _axis(x, dim0)}
     return call.graph.transpose(x, [swapped.get(axis, axis) for axis in range(len(call.shape))])
 
 
 @translates("slice.Tensor")
 def slice_(
-    call: Call, x: SSAValue, dim: int = 0, start: Size | None = None, end: Any = None, step: Size = 1
+    call: AtenCall, x: SSAValue, dim: int = 0, start: Size | None = None, end: Any = None, step: Size = 1
 ) -> SSAValue:
     axis = _axis(x, dim)
     first = _slice_start(call, x, axis, start, end, step, call.shape[axis])
@@ -92,14 +92,14 @@ def slice_(
 
 
 @translates("select.int")
-def select(call: Call, x: SSAValue, dim: int, index: Size) -> SSAValue:
+def select(call: AtenCall, x: SSAValue, dim: int, index: Size) -> SSAValue:
     axis = _axis(x, dim)
     row = call.graph.window(x, axis, normal_index(index, tensor_type(x).shape[axis]), 1)
     return call.graph.reshape(row, call.shape)
 
 
 @translates("unfold")
-def unfold(call: Call, x: SSAValue, dimension: int, size: Size, step: Size) -> SSAValue:
+def unfold(call: AtenCall, x: SSAValue, dimension: int, size: Size, step: Size) -> SSAValue:
     axis, strides = _axis(x, dimension), Layout.dense(tensor_type(x).shape).strides
     if not strides:
         return call.graph.broadcast(x, call.shape)
@@ -107,7 +107,7 @@ def unfold(call: Call, x: SSAValue, dimension: int, size: Size, step: Size) -> S
 
 
 @translates("diagonal")
-def diagonal(call: Call, x: SSAValue, offset: Size = 0, dim1: int = 0, dim2: int = 1) -> SSAValue:
+def diagonal(call: AtenCall, x: SSAValue, offset: Size = 0, dim1: int = 0, dim2: int = 1) -> SSAValue:
     strides = dict(enumerate(Layout.dense(tensor_type(x).shape).strides))
     row, column = strides.pop(_axis(x, dim1)), strides.pop(_axis(x, dim2))
     start = -offset * row if at_most(offset, 0) is Proof.YES else offset * column
@@ -115,43 +115,43 @@ def diagonal(call: Call, x: SSAValue, offset: Size = 0, dim1: int = 0, dim2: int
 
 
 @translates("split.Tensor", "split_with_sizes", "unsafe_split.Tensor", "unsafe_split_with_sizes")
-def split(call: Call, x: SSAValue, _: Any, dim: int = 0) -> list[SSAValue]:
+def split(call: AtenCall, x: SSAValue, _: Any, dim: int = 0) -> list[SSAValue]:
     axis = _axis(x, dim)
     return list(call.graph.add(SplitOp(x, axis, [part.shape[axis] for part in call.results])).outputs)
 
 
 @translates("unbind.int")
-def unbind(call: Call, x: SSAValue, dim: int = 0) -> list[SSAValue]:
+def unbind(call: AtenCall, x: SSAValue, dim: int = 0) -> list[SSAValue]:
     rows = call.graph.add(SplitOp(x, _axis(x, dim), [1] * len(call.results))).outputs
     return [call.graph.reshape(row, call.shape) for row in rows]
 
 
 @translates("cat")
-def cat(call: Call, tensors: Sequence[SSAValue], dim: int = 0) -> SSAValue:
+def cat(call: AtenCall, tensors: Sequence[SSAValue], dim: int = 0) -> SSAValue:
     # torch lets a tensor of shape [0] stand beside tensors of any rank.
     parts = [call.cast(x, call.element) for x in tensors if tensor_type(x).shape != (0,)]
     return call.graph.concat(parts, _axis(parts[0], dim)) if parts else call.promoted(0)
 
 
 @translates("stack")
-def stack(call: Call, tensors: Sequence[SSAValue], dim: int = 0) -> SSAValue:
+def stack(call: AtenCall, tensors: Sequence[SSAValue], dim: int = 0) -> SSAValue:
     axis = normal_axis(dim, len(call.shape))
     row = replaced(call.shape, axis, 1)
     return call.graph.concat([call.graph.reshape(call.cast(x, call.element), row) for x in tensors], axis)
 
 
 @translates("repeat")
-def repeat(call: Call, x: SSAValue, repeats: Sequence[Size]) -> SSAValue:
+def repeat(call: AtenCall, x: SSAValue, repeats: Sequence[Size]) -> SSAValue:
     return call.graph.tile(x, repeats)
 
 
 @translates("flip")
-def flip(call: Call, x: SSAValue, dims: Sequence[int]) -> SSAValue:
+def flip(call: AtenCall, x: SSAValue, dims: Sequence[int]) -> SSAValue:
     return call.graph.flip(x, [_axis(x, dim) for dim in dims]) if call.shape else x
 
 
 @translates("roll")
-def roll(call: Call, x: SSAValue, shifts: Sequence[Size], dims: Sequence[int] = ()) -> SSAValue:
+def roll(call: AtenCall, x: SSAValue, shifts: Sequence[Size], dims: Sequence[int] = ()) -> SSAValue:
     x = x if dims else call.graph.reshape(x, [-1])
     for shift, dim in zip(shifts, dims or [0], strict=True):
         axis = _axis(x, dim)
@@ -164,7 +164,7 @@ def roll(call: Call, x: SSAValue, shifts: Sequence[Size], dims: Sequence[int] = 
 
 
 @translates("constant_pad_nd")
-def pad(call: Call, x: SSAValue, pad: Sequence[Size], value: Operand = 0) -> SSAValue:
+def pad(call: AtenCall, x: SSAValue, pad: Sequence[Size], value: Operand = 0) -> SSAValue:
     fill = call.graph.constant(number_as(value, call.element))
     for axis, before, after in zip(reversed(range(len(call.shape))), pad[::2], pad[1::2], strict=False):
         x = call.graph.pad(x, axis, before, after, fill)
@@ -173,7 +173,7 @@ def pad(call: Call, x: SSAValue, pad: Sequence[Size], value: Operand = 0) -> SSA
 
 @translates("slice_scatter")
 def slice_scatter(
-    call: Call,
+    call: AtenCall,
     x: SSAValue,
     src: SSAValue,
     dim: int = 0,
@@ -202,7 +202,7 @@ def slice_scatter(
 
 
 @translates("select_scatter")
-def select_scatter(call: Call, x: SSAValue, src: SSAValue, dim: int, index: Size) -> SSAValue:
+def select_scatter(call: AtenCall, x: SSAValue, src: SSAValue, dim: int, index: Size) -> SSAValue:
     axis = _axis(x, dim)
     first, row = normal_index(index, call.shape[axis]), call.graph.reshape(src, replaced(call.shape, axis, 1))
     return slice_scatter(call, x, row, dim, first, first + 1)
@@ -213,7 +213,7 @@ def _axis(x: SSAValue, dim: int) -> int:
 
 
 def _slice_start(
-    call: Call, x: SSAValue, axis: int, start: Size | None, end: Size | None, step: Size, length: Size
+    call: AtenCall, x: SSAValue, axis: int, start: Size | None, end: Size | None, step: Size, length: Size
 ) -> Size:
     """The first index of a slice whose `length` torch has inferred.
 
@@ -226,5 +226,5 @@ def _slice_start(
     return first
 
 
-def _strided(call: Call, x: SSAValue, strides: Sequence[Size], offset: Size) -> SSAValue:
+def _strided(call: AtenCall, x: SSAValue, strides: Sequence[Size], offset: Size) -> SSAValue:
     return call.graph.add(AsStridedOp(call.graph.reshape(x, [-1]), call.shape, strides, offset)).result

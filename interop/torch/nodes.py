@@ -12,11 +12,10 @@ from xdsl.ir import SSAValue
 
 from ...dialects.sizes import Size
 from ...dialects.tensor import TensorType
-from ..graph_builder import GraphBuilder
-from ..stack_traces import innermost_line
+from ..graph_builder import GraphBuilder, innermost_line
 from ..unsupported import Unsupported
 from . import arithmetic, layout
-from .calls import Call
+from .calls import AtenCall
 from .tensors import element_of
 
 TRANSLATIONS = layout.translates.table | arithmetic.translates.table
@@ -55,12 +54,12 @@ class Translator:
         if (translation := TRANSLATIONS.get(str(node.target))) is None:
             raise Unsupported()
         examples = [example] if isinstance(example, torch.Tensor) else example
-        call = Call(self.graph, tuple(map(self.type_of, examples)))
+        call = AtenCall(self.graph, tuple(map(self.type_of, examples)))
         args, kwargs = map_arg((node.args, node.kwargs), self._operand)
         return self._named(translation(call, *args, **kwargs), node)
 
     def _operand(self, node: Node) -> Any:
-        """Where a node has no translation, a stand-in lets the nodes that read it be judged too."""
+        """The node's translation. If it has none, a placeholder lets us report errors in its readers too."""
         if self.values.get(node) is not None:
             return self.values[node]
         example = node.meta.get("val")

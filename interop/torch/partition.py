@@ -1,19 +1,30 @@
-"""Cuts an FX graph of ATen ops into the parts that a chip can run and the nodes that stay with torch."""
+"""Cuts an FX graph of ATen ops into the parts that a chip can run and the nodes that stay with torch.
+
+a = mm(x, w)                 a = mm(x, w)
+b = relu(a)          =>      d = run_part(a, x)     # relu, mul and cat, as one program
+c = mul(b, 0.5)
+d = cat([c, x])
+"""
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, cast
 
 import torch
+from torch._subclasses import FakeTensorMode
 from torch.fx import Graph, GraphModule, Node
+from torch.fx.node import map_arg
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.soc import Soc
 from ..unsupported import NO_SUCH_OP, Unsupported, lacking_type
 from .arithmetic import INEXACT
-from .nodes import TRANSLATIONS, Translator, op_name
-from .part import Part
+from .nodes import TRANSLATIONS, Translator, op_name, source_line
+from .tensors import TensorLayout
 
 ONLY_A_VIEW = "a view moves no data"
 NOT_EXACT = "its last bit may differ from torch's; see the option `exact`"
@@ -21,45 +32,106 @@ NOT_EXACT = "its last bit may differ from torch's; see the option `exact`"
 Runner = Callable[..., Sequence[torch.Tensor]]
 
 
+@dataclass(frozen=True, eq=False)
+class TorchPart:
+    """Two parts are equal if they do the same at the same lines, as the layers of a model do."""
+
+    nodes: Sequence[Node]
+    inputs: Sequence[Node]
+    """Tensors and sizes."""
+    outputs: Sequence[Node]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TorchPart) and self._structure == other._structure
+
+    def __hash__(self) -> int:
+        return hash(self._structure)
+
+    @property
+    def ops(self) -> tuple[str, ...]:
+        return tuple(op_name(node) for node in self.nodes if op_name(node) != "getitem")
+
+    def interpret(self, inputs: Sequence[Any]) -> dict[Node, Any]:
+        """Every node's value, as torch computes it."""
+        values = dict(zip(self.inputs, inputs, strict=True))
+        for node in self.nodes:
+            args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
+            values[node] = cast(Callable[..., Any], node.target)(*args, **kwargs)
+        return values
+
+    def translate(self, inputs: Sequence[TensorLayout | int]) -> tuple[ModuleOp, list[TensorLayout]]:
+        """A function on the tensors' storage, and the layouts that torch expects of the outputs."""
+        with FakeTensorMode():
+            examples = self.interpret([each if isinstance(each, int) else each.empty() for each in inputs])
+        translator = Translator(self.outputs[-1].name)
+        graph, values = translator.graph, translator.values
+        for node, each in zip(self.inputs, inputs, strict=True):
+            graph.locate(node.name)
+            values[node] = each if isinstance(each, int) else each.argument(graph, node.name)
+        for node in self.nodes:
+            translator.translate(node, examples[node])
+        graph.unsupported.check()
+        layouts = [TensorLayout.of(examples[node]) for node in self.outputs]
+        results = [
+            graph.transpose(values[n], each.order) for n, each in zip(self.outputs, layouts, strict=True)
+        ]
+        return graph.finish(results), layouts
+
+    @cached_property
+    def _structure(self) -> Hashable:
+        labels = {node: f"%{index}" for index, node in enumerate((*self.inputs, *self.nodes))}
+        steps = (
+            (
+                op_name(node),
+                repr(map_arg((node.args, node.kwargs), labels.__getitem__)),
+                getattr(node.meta.get("val"), "dtype", None),
+                source_line(node),
+            )
+            for node in self.nodes
+        )
+        return tuple(steps), tuple(labels[node] for node in self.outputs)
+
+
 def partition(
-    module: GraphModule, soc: Soc, exact: bool, runner: Callable[[Part], Runner]
+    module: GraphModule, soc: Soc, exact: bool, runner: Callable[[TorchPart], Runner]
 ) -> tuple[GraphModule, Counter[tuple[str, str]]]:
     """`module` with a call to a runner in place of each part, and the tensor ops left, by op and reason.
 
-    A part is a connected group of nodes that compute or copy, with the views that they read. Torch takes each
-    view that it reads itself, so results alias each other as they do in eager.
+    A part is a connected group of nodes that compute or copy, with the views that they read. A view that a node
+    of torch's reads is left to torch as well, so that results alias each other as they do in eager.
     """
-    cutter, reasons = _Cutter(runner), dict[Node, str]()
+    partitioner, reasons = _Partitioner(runner), dict[Node, str]()
     for node in cast(Iterable[Node], module.graph.nodes):
-        if node.target is operator.getitem and node.args[0] in cutter.views:
-            cutter.defer_view(node)
+        if node.target is operator.getitem and node.args[0] in partitioner.views:
+            partitioner.defer_view(node)
         elif not _is_tensor_op(node):
-            cutter.leave(node)
-        elif reason := _obstacle(node, soc, exact):
+            partitioner.leave(node)
+        elif reason := _reason_to_leave_out(node, soc, exact):
             reasons[node] = reason
-            cutter.leave(node)
+            partitioner.leave(node)
         elif _is_view(node):
             reasons[node] = ONLY_A_VIEW
-            cutter.defer_view(node)
+            partitioner.defer_view(node)
         else:
-            cutter.take(node)
-    left = Counter((op_name(node), reason) for node, reason in reasons.items() if node in cutter.copies)
-    return GraphModule(module, cutter.graph), left
+            partitioner.take(node)
+    left = Counter((op_name(node), reason) for node, reason in reasons.items() if node in partitioner.copies)
+    return GraphModule(module, partitioner.graph), left
 
 
-class _Cutter:
-    """Copies a graph, node by node. A part grows until torch needs one of its values.
+class _Partitioner:
+    """Copies a graph in order, and merges each supported node into the open parts that it reads.
 
-    So torch's own nodes keep their order, which random numbers depend on, and no part waits for itself.
+    A part is closed, and becomes one call, when a node that stays with torch reads one of its values. This keeps
+    torch's nodes in their order, which random numbers depend on, and cannot create a cycle between parts.
     """
 
-    def __init__(self, runner: Callable[[Part], Runner]) -> None:
+    def __init__(self, runner: Callable[[TorchPart], Runner]) -> None:
         self.graph = Graph()
         self.copies: dict[Node, Node] = {}
         self.views: dict[Node, Node] = {}
-        """What each view shows: the nearest node before it that is not a view."""
+        """For each view, the node whose storage it aliases."""
         self._runner = runner
-        self._growing: dict[Node, list[Node]] = {}
+        self._open_parts: dict[Node, list[Node]] = {}
 
     def leave(self, node: Node) -> None:
         self.copies[node] = self.graph.node_copy(node, self._copy_of)
@@ -69,40 +141,41 @@ class _Cutter:
         self.views[node] = self.views.get(source, source)
 
     def take(self, node: Node) -> None:
-        part = self._growing[node] = [node]
+        part = self._open_parts[node] = [node]
         for source in node.all_input_nodes:
-            other = self._growing.get(self.views.get(source, source), part)
+            other = self._open_parts.get(self.views.get(source, source), part)
             if other is not part:
                 smaller, part = sorted((other, part), key=len)
                 part += smaller
-                self._growing.update(dict.fromkeys(smaller, part))
+                self._open_parts.update(dict.fromkeys(smaller, part))
 
     def _copy_of(self, node: Node) -> Node:
-        if node in self._growing:
-            self._close(self._growing[node])
+        if node in self._open_parts:
+            self._close(self._open_parts[node])
         elif node not in self.copies:
             self.leave(node)
         return self.copies[node]
 
-    def _close(self, workers: list[Node]) -> None:
-        members, pending = set(workers), list(workers)
+    def _close(self, computing: list[Node]) -> None:
+        """Replaces these nodes, and the views that they read, with one call."""
+        members, pending = set(computing), list(computing)
         while pending:
             found = {node for node in pending.pop().all_input_nodes if node in self.views} - members
             members |= found
             pending += found
-        nodes, taken = sorted(members), set(workers)
+        nodes, taken = sorted(members), set(computing)
         inputs = dict.fromkeys(each for node in nodes for each in node.all_input_nodes if each not in members)
         outputs = [node for node in nodes if node in taken and self._is_read_outside(node, taken)]
-        for node in workers:
-            del self._growing[node]
-        run = self._runner(Part(nodes, list(inputs), outputs))
+        for node in computing:
+            del self._open_parts[node]
+        run = self._runner(TorchPart(nodes, list(inputs), outputs))
         call = self.graph.call_function(run, tuple(map(self._copy_of, inputs)))
         for index, node in enumerate(outputs):
             self.copies[node] = self.graph.call_function(operator.getitem, (call, index))
 
-    def _is_read_outside(self, node: Node, workers: set[Node]) -> bool:
+    def _is_read_outside(self, node: Node, computing: set[Node]) -> bool:
         return any(
-            self._is_read_outside(user, workers) if user in self.views else user not in workers
+            self._is_read_outside(user, computing) if user in self.views else user not in computing
             for user in node.users
         )
 
@@ -117,7 +190,7 @@ def _is_view(node: Node) -> bool:
     return getattr(node.target, "is_view", False) or "unsafe" in op_name(node)
 
 
-def _obstacle(node: Node, soc: Soc, exact: bool) -> str | None:
+def _reason_to_leave_out(node: Node, soc: Soc, exact: bool) -> str | None:
     """Why the node stays with torch, judged on the sizes that it was traced with."""
     if op_name(node) not in TRANSLATIONS:
         return NO_SUCH_OP

@@ -2,7 +2,6 @@
 
 import inspect
 import itertools
-import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, cast
@@ -13,30 +12,48 @@ from torch.fx import Node
 
 from ...dialects.guards import Relation, SizeComparison
 from ...dialects.size_syntax import RESERVED_WORDS
-from ...dialects.sizes import Proof, Size, at_most, ceil_divide, maximum, minimum, product, symbol, total
+from ...dialects.sizes import (
+    Proof,
+    Size,
+    at_most,
+    ceil_divide,
+    floor_divide,
+    magnitude,
+    maximum,
+    minimum,
+    product,
+    symbol,
+    total,
+    truncating_divide,
+)
 from ..graph_builder import GraphBuilder, identifier
 from ..unsupported import Unsupported
+
+
+def _remainder(a: Size, b: Size) -> Size:
+    return a - b * floor_divide(a, b)
+
 
 _RELATIONS = dict(zip(("==", "!=", "<", "<=", ">", ">="), Relation, strict=True))
 _FUNCTIONS: Mapping[str, Callable[..., Size]] = {
     "Add": lambda *terms: total(terms),
     "Mul": lambda *factors: product(factors),
-    "FloorDiv": operator.floordiv,
-    "CleanDiv": operator.floordiv,
-    "Mod": operator.mod,
-    "PythonMod": operator.mod,
+    "FloorDiv": floor_divide,
+    "CleanDiv": floor_divide,
+    "Mod": _remainder,
+    "PythonMod": _remainder,
     "Min": minimum,
     "Max": maximum,
-    "Abs": lambda size: maximum(size, -size),
-    "Identity": lambda size: size,
+    "Abs": magnitude,
+    "Identity": lambda *sizes: sizes[0],
 }
 """By the name of the class in sympy or in torch, whose modules are private."""
 _ROUNDINGS: Mapping[str, Callable[[Size, Size], Size]] = {
-    "FloorToInt": operator.floordiv,
-    "floor": operator.floordiv,
+    "FloorToInt": floor_divide,
+    "floor": floor_divide,
     "CeilToInt": ceil_divide,
     "ceiling": ceil_divide,
-    "TruncToInt": lambda a, b: maximum(a, 0) // b - maximum(-a, 0) // b,
+    "TruncToInt": truncating_divide,
 }
 _MAX_EXACT_DENOMINATOR = 1 << 16
 """A float such as 0.25 scales a size exactly. One such as 0.3 has a huge denominator, and its products round."""
@@ -84,7 +101,7 @@ class SizeNames:
         for node in cast(Sequence[Node], program.graph.nodes):
             if str(node.target).startswith("aten._assert_scalar") and isinstance(node.args[0], Node):
                 asserted = node.args[0].meta.get("val")
-                conditions += [asserted.node.expr] if isinstance(asserted, torch.SymBool) else []
+                conditions += [cast(Any, asserted).node.expr] if isinstance(asserted, torch.SymBool) else []
         for condition in map(environment.replace, conditions):
             # Other symbols are strides, which a dense array does not have, or belong to unsupported nodes.
             if condition.free_symbols and condition.free_symbols <= self._names.keys():
@@ -96,7 +113,7 @@ class SizeNames:
                 self._keep_range(program, extent.node.expr, graph)
 
     def _keep_range(self, program: ExportedProgram, extent: Any, graph: GraphBuilder) -> None:
-        if (bounds := cast(dict[Any, Any], program.range_constraints).get(extent)) is None:
+        if (bounds := cast(Any, program).range_constraints.get(extent)) is None:
             return
         if bounds.lower.is_Integer and bounds.lower > _TRACED_MINIMUM:
             graph.require(SizeComparison(self._size(extent), Relation.GE, int(bounds.lower)))

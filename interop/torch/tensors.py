@@ -20,8 +20,8 @@ _ELEMENTS = {dtype: element for element, dtype in _DTYPES.items()}
 
 
 @dataclass(frozen=True)
-class Strided:
-    """How a tensor lies in memory. The device reads and writes it as it lies, so reordering has its cost."""
+class TensorLayout:
+    """A torch tensor's shape, strides and type. The device gets the same strides, so it pays for reordering."""
 
     shape: tuple[int, ...]
     strides: tuple[int, ...]
@@ -29,8 +29,8 @@ class Strided:
     is_dense: bool
 
     @staticmethod
-    def of(tensor: torch.Tensor) -> "Strided":
-        return Strided(tuple(tensor.shape), tuple(tensor.stride()), tensor.dtype, tensor.is_contiguous())
+    def of(tensor: torch.Tensor) -> "TensorLayout":
+        return TensorLayout(tuple(tensor.shape), tuple(tensor.stride()), tensor.dtype, tensor.is_contiguous())
 
     @property
     def order(self) -> list[int]:
@@ -42,7 +42,7 @@ class Strided:
         return torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device="cpu")
 
     def argument(self, graph: GraphBuilder, name: str) -> SSAValue:
-        """The tensor, from a new argument that takes what `read` gives."""
+        """Adds an argument for the array that `read` returns, and gives the tensor as a view of it."""
         if self.is_dense:
             return graph.argument(name, self.shape, element_of(self.dtype))
         storage = graph.argument(name, [self._span], element_of(self.dtype))
@@ -74,6 +74,6 @@ def to_array(tensor: torch.Tensor) -> Array:
 
 
 def _shared(tensor: torch.Tensor) -> Array:
-    """By way of an integer of the same width, as torch and NumPy share no narrow floats."""
+    """An array on the tensor's memory. It goes through an integer type, since NumPy lacks torch's narrow floats."""
     element = element_of(tensor.dtype)
     return tensor.view(_DTYPES[Element.integer(element.bits)]).numpy().view(element.dtype)

@@ -197,7 +197,7 @@ def test_ctrl_c_in_the_middle_of_a_write(folder, monkeypatch):
         stream.write(b"half")
         signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(tensor_files, "write_npy", write_half)
+    monkeypatch.setattr(tensor_files, "_write_npy", write_half)
     before = {path: path.read_bytes() for path in folder.iterdir()}
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores SIGINT
     try:

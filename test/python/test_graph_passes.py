@@ -15,8 +15,7 @@ from xdsl.transforms.canonicalize import CanonicalizePass
 from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
 from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 from xdsl_ascend import api
-from xdsl_ascend.api.source import new_context, parse, print_module
-from xdsl_ascend.api.verifier import verify
+from xdsl_ascend.api.source import new_context, parse, print_module, verify
 from xdsl_ascend.dialects import ascend
 from xdsl_ascend.dialects.casts import Rounding
 from xdsl_ascend.dialects.comparison import differing

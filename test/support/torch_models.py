@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from agreement import assert_same_bits
 from graphs import random_values
-from xdsl_ascend.interop.torch.tensors import Strided, element_of, to_array
+from xdsl_ascend.interop.torch.tensors import TensorLayout, element_of, to_array
 
 
 class Forward(torch.nn.Module):
@@ -21,7 +21,7 @@ class Forward(torch.nn.Module):
 def tensor(*shape, dtype=torch.float32, seed=0):
     """Moderate numbers, with NaN, infinities, signed zeros and other edge values among them."""
     values = random_values(np.random.default_rng([seed, *shape]), shape, element_of(dtype))
-    return Strided.of(torch.empty(shape, dtype=dtype)).holding(values)
+    return TensorLayout.of(torch.empty(shape, dtype=dtype)).holding(values)
 
 
 def assert_same_tensor(actual, expected, label=""):

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from xdsl_ascend.api.source import new_context, parse, print_module
-from xdsl_ascend.api.verifier import verify
+from xdsl_ascend.api.source import new_context, parse, print_module, verify
 from xdsl_ascend.dialects.elements import Array, Element
 from xdsl_ascend.interop.linalg.from_linalg import LinalgToAscendPass
 from xdsl_ascend.interop.linalg.to_linalg import AscendToLinalgPass
