@@ -25,6 +25,10 @@ class Limits:
     matmul_extent: int
     binary_block_stride: int = UNLIMITED
     """The block stride of an instruction that reads two buffers."""
+    reduction_stride: int = 65535
+    """Each stride of a reduction, and the repeat strides of `Brcb` and `GatherMask`."""
+    compaction_repeats: int = 65535
+    """The repeats of `GatherMask`."""
     gathered_bytes: int = UNLIMITED
     """The result of one gather."""
     indexed_elements: int = UNLIMITED
@@ -129,6 +133,14 @@ class Soc:
     timing: Timing
     ub_reserve: int = 0
     """Bytes at the top of UB that kernels leave alone."""
+    reduce_orders: tuple[Literal["value", "value_index", "index_value", "index"], ...] = ("value_index",)
+    """What a whole `max` or `min` can write."""
+    masked_results: Literal["unwritten", "identity", "finite"] = "unwritten"
+    """The result for a wholly masked block or pair. `finite` is the identity, with 65,504 for an `f16` infinity."""
+    has_zero_result_stride: bool = True
+    """Whether the repeats of a reduction may all write to one place."""
+    atomic_sources: tuple[Memory, ...] = (Memory.UB,)
+    """The memories from which a store can be atomic."""
     ub_withheld: int = 0
     """Bytes at the top of UB that Ascend C keeps for itself. A kernel that uses them runs, with a warning."""
 
@@ -144,6 +156,19 @@ class Soc:
     def has_instruction(self, name: str, element: object) -> bool:
         """Whether one call does `name` on this element type, or on the type that it spells."""
         return str(element) in self.instructions.get(name, ())
+
+    def missing_instruction(self, name: str, element: object, what: str) -> str | None:
+        """A message that calls the instruction `what`, if this chip lacks it for this type."""
+        if self.has_instruction(name, element):
+            return None
+        types = self.instructions.get(name)
+        return f"{self.name} has no {what}{f' on {element}, only on ' + ', '.join(types) if types else ''}"
+
+    def missing_width(self, name: str, bits: int, what: str) -> str | None:
+        """The same for an instruction that only moves its elements."""
+        if bits in self.widths(name):
+            return None
+        return f"{self.name} has no {what}{f' of {bits}-bit elements' if self.widths(name) else ''}"
 
     def widths(self, name: str) -> tuple[int, ...]:
         """The bits of the elements that an instruction takes. One that only moves them takes any type as wide."""

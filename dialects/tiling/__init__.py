@@ -4,15 +4,27 @@ from xdsl.ir import Dialect
 
 from ..locations import record_locations
 from .accessors import BufferPlace, clause_def, list_clause_def, opt_clause_def, place_def
+from .atomics import AtomicAttr, MayStoreAtomically
 from .attributes import BufferType, FieldsAttr, FunctionAttr, ListType, PipeAttr
 from .buffers import AllocOp, PickOp, SlotOp
+from .compaction import GatherMaskOp, GatherPatternOp, Pattern, PatternAttr
 from .copies import CopyOp, CopyPadOp, LoadStridedOp
 from .cube import MatmulOp
 from .footprint import Box
 from .host import AiCpuOp, HostOp, LaunchOp, ListOp, OutputOp, TableOp, WorkspaceOp, is_lowered, launches
-from .instruction import Instruction, Limit
+from .instruction import Instruction, Limit, Overlap
 from .launch_key import LaunchKey
 from .linear import Index, Linear
+from .multiply_add import MulAddOp
+from .reductions import (
+    BroadcastOp,
+    ReduceBlocksOp,
+    ReduceOp,
+    ReduceOrder,
+    ReduceOrderAttr,
+    ReducePairsOp,
+    SumToScalarOp,
+)
 from .scalar import MoveScalarOp, ReadOp, WriteOp
 from .shuffles import GatherOp, ScatterOp, TransposeOp
 from .sync import BarrierOp, FlagOp, SetFlagOp, WaitFlagOp
@@ -22,8 +34,10 @@ __all__ = [
     "TILING",
     "AiCpuOp",
     "AllocOp",
+    "AtomicAttr",
     "BarrierOp",
     "Box",
+    "BroadcastOp",
     "BufferPlace",
     "BufferType",
     "CastOp",
@@ -33,7 +47,9 @@ __all__ = [
     "FillOp",
     "FlagOp",
     "FunctionAttr",
+    "GatherMaskOp",
     "GatherOp",
+    "GatherPatternOp",
     "HostOp",
     "Index",
     "Instruction",
@@ -45,14 +61,25 @@ __all__ = [
     "ListType",
     "LoadStridedOp",
     "MatmulOp",
+    "MayStoreAtomically",
     "MoveScalarOp",
+    "MulAddOp",
     "OutputOp",
+    "Overlap",
+    "Pattern",
+    "PatternAttr",
     "PickOp",
     "PipeAttr",
     "ReadOp",
+    "ReduceBlocksOp",
+    "ReduceOp",
+    "ReduceOrder",
+    "ReduceOrderAttr",
+    "ReducePairsOp",
     "ScatterOp",
     "SetFlagOp",
     "SlotOp",
+    "SumToScalarOp",
     "TableOp",
     "TransposeOp",
     "VectorComputeOp",
@@ -87,6 +114,14 @@ TILING = Dialect(
         VectorOp,
         FillOp,
         CastOp,
+        ReduceOp,
+        ReduceBlocksOp,
+        ReducePairsOp,
+        SumToScalarOp,
+        BroadcastOp,
+        MulAddOp,
+        GatherPatternOp,
+        GatherMaskOp,
         GatherOp,
         ScatterOp,
         TransposeOp,
@@ -98,7 +133,7 @@ TILING = Dialect(
         WaitFlagOp,
         BarrierOp,
     ],
-    [BufferType, ListType, PipeAttr, FunctionAttr, FieldsAttr],
+    [BufferType, ListType, PipeAttr, FunctionAttr, FieldsAttr, AtomicAttr, ReduceOrderAttr, PatternAttr],
 )
 
 record_locations(TILING.operations)

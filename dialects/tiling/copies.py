@@ -5,18 +5,24 @@ from __future__ import annotations
 from abc import ABC
 from collections.abc import Iterator, Sequence
 from math import gcd, prod
+from typing import ClassVar
 
 from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import Attribute
 from xdsl.irdl import irdl_op_definition, opt_prop_def
+from xdsl.parser import Parser
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.costs import Cost, block_copy_cost, load_cost, on_chip_cost, store_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Memory, Pipe, round_up
+from ..elements import Element
 from ..tensor import TensorType
-from .accessors import clause_def, list_clause_def, place_def
+from .accessors import clause_def, list_clause_def, opt_scalar_clause_def, place_def
+from .atomics import MayStoreAtomically
 from .footprint import Box
 from .instruction import Instruction, Limit, Values
+from .syntax import parse_optional_element
 
 MAX_STRIDED_AXES = 5
 
@@ -50,10 +56,36 @@ class TransferOp(Instruction, ABC):
             raise VerifyException("there is no copy from gm to gm; go through ub")
 
 
-class _BurstOp(TransferOp, ABC):
+class _BurstOp(MayStoreAtomically, TransferOp, ABC):
+    WORDS: ClassVar[tuple[str, ...]] = ("atomic_mode",)
+
     bursts = clause_def(default=1)
     length = clause_def()
     gaps = list_clause_def(2, default=0)
+
+    @property
+    def unit(self) -> int:
+        """The size of the elements that it must move whole."""
+        return self.atomic.element.size if self.atomic else 1
+
+    def alignments(self, soc: Soc) -> Sequence[int]:
+        """Assumed: an atomic store starts on one of its elements."""
+        source, destination = super().alignments(soc)
+        return source, max(destination, self.unit)
+
+    def unsupported(self, soc: Soc) -> str | None:
+        return super().unsupported(soc) or self.missing_atomic(soc)
+
+    def verify_instruction(self) -> None:
+        super().verify_instruction()
+        self.verify_atomic()
+
+    @classmethod
+    def parse_words(cls, parser: Parser) -> dict[str, Attribute]:
+        return cls.parse_atomic(parser)
+
+    def spell_words(self) -> str:
+        return self.spell_atomic()
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         (bursts,), (length,) = values["bursts"], values["length"]
@@ -74,9 +106,11 @@ class CopyOp(_BurstOp):
     ```mlir
     tiling.copy %x[%core * 4096] to %a length 4096
     tiling.copy %a to %y[64] bursts 16 length 256 gaps [0, 64]
+    tiling.copy atomic add f32 %a to %y length 256
     ```
 
     A gap runs from the end of one burst to the start of the next: first the source's, then the destination's.
+    An `atomic` store combines each element with the one in `gm`, by `add`, `max` or `min`.
     """
 
     name = "tiling.copy"
@@ -103,43 +137,73 @@ class CopyPadOp(_BurstOp):
 
     ```mlir
     tiling.copy_pad %x[6] to %a bursts 100 length 30 gaps [2, 0]
+    tiling.copy_pad f32 %x to %a length 100 padding [0, 28] value -inf
     ```
 
     Each burst starts a block in `ub`, and the gap there runs from the end of its last block. A load leaves the
     rest of that block undefined. With `compact`, on chips that have it, the bursts lie back to back in `ub`.
+
+    A load can add up to 32 bytes of `padding` before and after each burst. A `value` of the type that it names
+    fills those, and the rest of the last block too, unless both paddings are 0. A `compact` load has no
+    `padding`, and its `value` fills its last block. A store may be `atomic`, as that of `tiling.copy`.
     """
 
     name = "tiling.copy_pad"
 
+    ELEMENTS: ClassVar = ("element_type",)
+
+    padding = list_clause_def(2, optional=True)
+    value = opt_scalar_clause_def()
+    element_type = opt_prop_def()
     compact = opt_prop_def(UnitAttr)
 
+    @property
+    def elements(self) -> list[Element]:
+        return super().elements if self.element_type else []
+
+    @property
+    def unit(self) -> int:
+        return self.element.size if self.element_type else super().unit
+
+    def margins(self, values: Values) -> tuple[int, int]:
+        """The bytes of padding before and after each burst."""
+        before, after = values["padding"] or (0, 0)
+        return before, after
+
     def payloads(self, values: Values) -> Sequence[Box]:
-        """The bytes that hold data in the source and in the destination, without the padding."""
+        """The bytes that hold data in the source and, past the first padding, in the destination."""
         (bursts,), (length,) = values["bursts"], values["length"]
-        rows = [length if memory is Memory.GM or self.compact else round_up(length) for memory in self.path]
+        padded = length if self.compact else round_up(length + sum(self.margins(values)))
+        rows = [length if memory is Memory.GM else padded for memory in self.path]
         return [Box(length, (bursts, row + gap)) for row, gap in zip(rows, values["gaps"], strict=True)]
 
     def footprints(self, values: Values) -> Sequence[Box]:
         source, destination = self.payloads(values)
-        if self.path[1] is Memory.GM:
+        if self.path[1] is Memory.GM or not source.size:
             return source, destination
         if self.compact:
             return source, Box(round_up(destination.size))
-        return source, Box(round_up(source.run), (source.shape[0], destination.strides[0]))
+        row = round_up(source.run + sum(self.margins(values)))
+        return source, Box(row, (source.shape[0], destination.strides[0]))
 
     def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
+        yield from (Limit("a padding", margin, BLOCK, self.unit) for margin in values["padding"])
         yield Limit("the number of bursts", values["bursts"][0], soc.limits.bursts)
-        yield Limit("the length", values["length"][0], soc.limits.padded_bytes)
+        yield Limit("the length", values["length"][0], soc.limits.padded_bytes, self.unit)
         for memory, gap in zip(self.path, values["gaps"], strict=True):
             if memory is Memory.GM:
-                yield Limit("the gm gap", gap, soc.limits.padded_gm_gap)
+                yield Limit("the gm gap", gap, soc.limits.padded_gm_gap, self.unit if self.atomic else 1)
             else:
                 yield Limit("the ub gap", gap, 0 if self.compact else soc.limits.gap_blocks * BLOCK, BLOCK)
 
     def unsupported(self, soc: Soc) -> str | None:
         if not soc.has_padded_copy:
             return f"{soc.name} has no padded copy; tiling.copy moves whole blocks"
-        return f"{soc.name} has no compact copy" if self.compact and not soc.has_compact_copy else None
+        if self.compact and not soc.has_compact_copy:
+            return f"{soc.name} has no compact copy"
+        if self.element_type:
+            return soc.missing_width("pad_value", self.element.bits, "pad value")
+        return self.missing_atomic(soc)
 
     def verify_instruction(self) -> None:
         super().verify_instruction()
@@ -147,6 +211,26 @@ class CopyPadOp(_BurstOp):
             raise VerifyException(
                 f"tiling.copy_pad goes between gm and ub, not from {' to '.join(self.path)}"
             )
+        if (self.padding or self.element_type) and self.path[1] is Memory.GM:
+            raise VerifyException("only a load has padding and a pad value")
+        if self.padding and self.compact:
+            raise VerifyException("a compact load has no padding between its bursts")
+        if self.element_type:
+            if self.value is None:
+                raise VerifyException(f"{self.name} names a type only for its pad value, and has no 'value'")
+            if self.element.bits < 8:
+                raise VerifyException(f"a pad value cannot be of {self.element}")
+            if self.element.bits == 64 and self.value != 0:
+                raise VerifyException("a pad value of 64 bits must be 0")
+
+    @classmethod
+    def parse_words(cls, parser: Parser) -> dict[str, Attribute]:
+        words = super().parse_words(parser)
+        element = parse_optional_element(parser)
+        return words | ({"element_type": element.ir_type} if element else {})
+
+    def spell_words(self) -> str:
+        return " ".join(filter(None, (self.spell_atomic(), *map(str, self.elements))))
 
 
 @irdl_op_definition

@@ -200,6 +200,11 @@ class Instruction(KernelOp, ABC):
         """Whether what it reads from `gm` takes no room in L2."""
         return False
 
+    @property
+    def atomic(self) -> Attribute | None:
+        """How it combines with what is in `gm`, if it does. Stores for which this is equal need no order."""
+        return None
+
     def writes(self, position: int) -> bool:
         """Whether it writes the buffer at this position."""
         return self.WRITES and position == len(self.fields.data[0]) - 1
@@ -224,6 +229,10 @@ class Instruction(KernelOp, ABC):
     def alignments(self, soc: Soc) -> Sequence[int]:
         """What the address in each buffer must be a multiple of."""
         return [soc.alignment[memory] for memory in self.memories]
+
+    def footprints_on(self, soc: Soc, values: Values) -> Sequence[Footprint | None]:
+        """For an instruction that touches fewer bytes on some chips than `footprints` says."""
+        return self.footprints(values)
 
     def overlap(self, values: Values) -> Overlap:
         return Overlap.COINCIDING
@@ -278,7 +287,8 @@ class Instruction(KernelOp, ABC):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         properties, places = cls.parse_words(parser), list[Place]()
-        element = Element.from_type(properties.get("element_type", IndexType())) or Element.I64
+        named = Element.from_type(properties.get("element_type", IndexType()))
+        element = named or Element.I64
         takes_scalar, scalar = "scalar" in cls.get_irdl_definition().properties, dict[str, list[Index]]()
         while not (cls.WRITES and parser.parse_optional_keyword("to")):
             if places and not cls.WRITES:
@@ -299,7 +309,7 @@ class Instruction(KernelOp, ABC):
                 parser.raise_error("expected a buffer")
         if cls.WRITES:
             places.append(_parse_offset(parser, parse_value(parser)))
-        clauses = cls._parse_clauses(parser, element) | scalar
+        clauses = cls._parse_clauses(parser, named) | scalar
         attributes = parser.parse_optional_attr_dict()
         known = cls.get_irdl_definition().properties.keys() - {"fields", *properties}
         properties |= {name: attributes.pop(name) for name in list(attributes) if name in known}
@@ -308,12 +318,16 @@ class Instruction(KernelOp, ABC):
         return op
 
     @classmethod
-    def _parse_clauses(cls, parser: Parser, element: Element) -> dict[str, list[Index]]:
+    def _parse_clauses(cls, parser: Parser, element: Element | None) -> dict[str, list[Index]]:
         waiting, found = {clause.keyword: clause for clause in cls.clause_defs()}, dict[str, list[Index]]()
         waiting.pop("runtime_scalar", None)
         while keyword := parser.parse_optional_keyword_in(waiting):
             clause, start = waiting.pop(keyword), parser.pos
-            if clause.is_scalar:
+            if clause.is_scalar and element is None:
+                parser.raise_error(
+                    f"{cls.name} needs the type of its {keyword} before its first buffer", start
+                )
+            elif clause.is_scalar and element:
                 found[keyword] = [parse_scalar(parser, element)]
             elif clause.length == 1:
                 found[keyword] = [parse_expression(parser)]

@@ -40,6 +40,7 @@ def parse_element(parser: AttrParser) -> Element:
 
 
 def parse_optional_element(parser: AttrParser) -> Element | None:
+    """An element type, unless a value comes next."""
     return None if parser.lexer.input.content.startswith("%", parser.pos) else parse_element(parser)
 
 

@@ -125,7 +125,7 @@ class MaskedOp(VectorUnitOp, ABC):
             raise VerifyException(f"128 bits cannot mask the {self.per_repeat} elements of a repeat")
 
 
-class _RepeatingOp(MaskedOp, VectorComputeOp, ABC):
+class RepeatingOp(MaskedOp, VectorComputeOp, ABC):
     """Its sources have the first of its types, and its destination the last."""
 
     @property
@@ -171,7 +171,7 @@ class _RepeatingOp(MaskedOp, VectorComputeOp, ABC):
 
 
 @irdl_op_definition
-class VectorOp(_RepeatingOp):
+class VectorOp(RepeatingOp):
     """One elementwise function. A source and the destination coincide or are disjoint.
 
     ```mlir
@@ -222,7 +222,7 @@ class VectorOp(_RepeatingOp):
 
 
 @irdl_op_definition
-class FillOp(_RepeatingOp):
+class FillOp(RepeatingOp):
     """Fills with one value of 16 or 32 bits (`Duplicate`). It has the clauses of `tiling.vector`.
 
     ```mlir
@@ -250,7 +250,7 @@ class FillOp(_RepeatingOp):
 
 
 @irdl_op_definition
-class CastOp(_RepeatingOp):
+class CastOp(RepeatingOp):
     """A cast that the chip has, with the meaning of `ascend.cast`. Only the AI CPU can `saturate`.
 
     ```mlir

@@ -90,7 +90,7 @@ class SizedInstruction:
         self.op, self.soc, self.values = op, soc, values
         self.problem = problem
         """Which limit of the chip it breaks, if any."""
-        self.footprints: Sequence[Footprint | None] = () if self.problem else op.footprints(values)
+        self.footprints: Sequence[Footprint | None] = () if self.problem else op.footprints_on(soc, values)
         sizes = [footprint.size for footprint in self.footprints if footprint is not None]
         self.is_idle = problem is not None or (bool(sizes) and not any(sizes))
         """Whether it does nothing, as with a count of 0."""

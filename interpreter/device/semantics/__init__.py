@@ -1,7 +1,7 @@
 """What instructions do to bytes: the interface, and a module for each family of the built-in instructions."""
 
 from ..faults import FaultKind, PendingFault
-from . import copies, cube, scalar, shuffles, vector
+from . import compaction, copies, cube, multiply_add, reductions, scalar, shuffles, vector
 from .base import Action, ArraySemantics, MarkAction, MarkTracker, Semantics, implements
 
 __all__ = [
@@ -12,9 +12,12 @@ __all__ = [
     "MarkTracker",
     "PendingFault",
     "Semantics",
+    "compaction",
     "copies",
     "cube",
     "implements",
+    "multiply_add",
+    "reductions",
     "scalar",
     "shuffles",
     "vector",

@@ -59,6 +59,7 @@ class Semantics(ABC, Generic[_Op]):
     def __init__(self, op: _Op, decoded: DecodedOp) -> None:
         assert decoded.sized is not None
         self.op, self.decoded, self.values = op, decoded, decoded.sized.values
+        self.soc = decoded.sized.soc
         self.footprints = [access.footprint for access in decoded.on_chip]
         """One for each buffer. One that depends on data reaches to the end of its buffer."""
         if decoded.gm_position is not None:
