@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from enum import auto
+from functools import cache
 
 import numpy as np
 from xdsl.utils.str_enum import StrEnum
@@ -26,6 +28,7 @@ class Function(StrEnum):
     COS = auto()
     TANH = auto()
     SIGMOID = auto()
+    ERF = auto()
     ADD = auto()
     SUB = auto()
     MUL = auto()
@@ -35,6 +38,7 @@ class Function(StrEnum):
     AND = auto()
     OR = auto()
     XOR = auto()
+    NOT = auto()
     SHL = auto()
     SHR = auto()
     """Keeps the sign of a signed integer."""
@@ -62,9 +66,11 @@ class Function(StrEnum):
 
 
 COMMUTATIVE = frozenset(map(Function, ("add", "mul", "min", "max")))
-BITWISE = frozenset(map(Function, ("and", "or", "xor", "shl", "shr")))
-_TRANSCENDENTAL = frozenset(map(Function, ("exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid")))
-_UNARY = _TRANSCENDENTAL | {Function.NEG, Function.ABS, Function.RELU}
+BITWISE = frozenset(map(Function, ("and", "or", "xor", "not", "shl", "shr")))
+_TRANSCENDENTAL = frozenset(
+    map(Function, ("exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid", "erf"))
+)
+_UNARY = _TRANSCENDENTAL | {Function.NEG, Function.ABS, Function.RELU, Function.NOT}
 
 
 def compute(function: Function, *operands: Array) -> Array:
@@ -124,6 +130,30 @@ def _sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
 
 
+_ERF_STEPS, _ERF_END = 256, 6
+"""Points in each unit of the table, and where it ends: from there on, `erf` is 1 in `f64`."""
+
+
+@cache
+def _erf_series() -> Array:
+    """The Taylor coefficients of `erf` around each point, the highest first."""
+    x = np.arange(_ERF_STEPS * _ERF_END + 1) / _ERF_STEPS
+    derivatives = [np.array([math.erf(point) for point in x]), 2 / math.sqrt(math.pi) * np.exp(-x * x)]
+    for n in range(1, 6):
+        derivatives.append(-2 * x * derivatives[n] - 2 * (n - 1) * derivatives[n - 1])
+    return np.array([each / math.factorial(n) for n, each in enumerate(derivatives)][::-1])
+
+
+def _erf(x: Array) -> Array:
+    """NumPy has none. This one is computed in `f64`, from the nearest point of a table."""
+    size = np.minimum(np.abs(x.astype(np.float64)), _ERF_END)
+    nearest = np.rint(np.nan_to_num(size) * _ERF_STEPS).astype(np.intp)
+    offset, result = size - nearest / _ERF_STEPS, np.zeros_like(size)
+    for coefficients in _erf_series():
+        result = result * offset + coefficients[nearest]
+    return np.copysign(result, x).astype(x.dtype)
+
+
 _FUNCTIONS: dict[Function, Callable[..., Array]] = {
     Function.NEG: np.negative,
     Function.ABS: np.abs,
@@ -142,6 +172,7 @@ _FUNCTIONS: dict[Function, Callable[..., Array]] = {
     Function.AND: np.bitwise_and,
     Function.OR: np.bitwise_or,
     Function.XOR: np.bitwise_xor,
+    Function.NOT: np.invert,
     Function.SHL: np.left_shift,
     Function.SHR: np.right_shift,
     Function.LT: np.less,
@@ -151,4 +182,5 @@ _FUNCTIONS: dict[Function, Callable[..., Array]] = {
     Function.RELU: _relu,
     Function.RSQRT: _rsqrt,
     Function.SIGMOID: _sigmoid,
+    Function.ERF: _erf,
 }

@@ -78,6 +78,24 @@ def cast(x: Array, to: Element, rounding: Rounding | None = None, saturate: bool
         return _cast(x.reshape(-1), Element.of(x), to, rounding, saturate).reshape(x.shape)
 
 
+def saturating_cast(x: Array, to: Element, rounding: Rounding | None = None) -> Array:
+    """As the vector unit saturates: unlike `cast`, it clamps between integers too, and turns NaN into 0."""
+    source = Element.of(x)
+    if source.is_float:
+        with np.errstate(all="ignore"):
+            return cast(np.where(x != x, np.zeros((), x.dtype), x), to, rounding, saturate=True)
+    if source.is_integer and to.is_integer:
+        (low, high), (least, most) = integer_range(source), integer_range(to)
+        x = np.clip(x, max(low, least), min(high, most))
+    return cast(x, to, rounding, saturate=True)
+
+
+def round_to_whole(x: Array, rounding: Rounding) -> Array:
+    """Floats rounded to whole numbers of their own type."""
+    with np.errstate(all="ignore"):
+        return _to_whole(x, rounding)
+
+
 def all_values(element: Element) -> Array:
     """Every bit pattern of a type of 16 bits or fewer."""
     return np.arange(1 << element.value_bits, dtype=f"u{element.size}").view(element.dtype)

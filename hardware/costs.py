@@ -4,7 +4,7 @@ from math import gcd
 from typing import NamedTuple
 
 from .soc import Soc
-from .units import BLOCK
+from .units import BLOCK, ceil_div
 
 SLOW_STORE_BYTES = 512
 """The longest row whose store is slow if it splits a block, in the vendor's performance model."""
@@ -50,6 +50,8 @@ def store_cost(soc: Soc, bursts: int, length: int, alignment: int, cores: int) -
 def vector_cost(soc: Soc, operation: str, bits: int, count: float) -> Cost:
     """`count` elements of this width. Without an entry for the width, the one for 32 bits stands."""
     table = soc.timing.vector
+    if bits == 64:  # assumed: as two elements of 32 bits
+        bits, count = 32, 2 * count
     keys = (f"{operation}.{bits}", operation, f"default.{bits}", "default")
     each, fixed = next(table[key] for key in keys if key in table)
     return Cost(nanoseconds(soc, each * count + fixed))
@@ -61,9 +63,16 @@ def arithmetic_cost(soc: Soc, function: str, tensors: int, bits: int, count: int
     return vector_cost(soc, function if known else "unary", bits, count)
 
 
+def routine_cost(soc: Soc, routine: str, bits: int, count: int, scratch: int) -> Cost:
+    """With less `scratch` than one pass takes, each further pass pays the fixed costs again."""
+    passes = ceil_div(count * bits // 8 * soc.scratch_factor(routine, bits), max(scratch, 1))
+    again = max(passes - 1, 0) * vector_cost(soc, routine, bits, 0).busy_ns
+    return Cost(vector_cost(soc, routine, bits, count).busy_ns + again)
+
+
 def cast_cost(soc: Soc, source_bits: int, result_bits: int, count: int) -> Cost:
     kind = "convert" if source_bits == result_bits else "widen" if source_bits < result_bits else "narrow"
-    return vector_cost(soc, kind, max(min(source_bits, result_bits), 8), count)
+    return vector_cost(soc, kind, min(max(min(source_bits, result_bits), 8), 32), count)
 
 
 def block_copy_cost(soc: Soc, bursts: int, length: int) -> Cost:

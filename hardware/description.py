@@ -100,7 +100,7 @@ class _Reader:
             if name not in hints:
                 self.fail(prefix + name, f"is not a key of a chip description{suggest(name, hints)}")
         for field in fields(kind):
-            if field.name not in table and field.default is MISSING:
+            if field.name not in table and field.default is MISSING and field.default_factory is MISSING:
                 self.fail(prefix + field.name, "is missing; give it, or name a chip with `extends`")
         return kind(**{name: self.read(value, hints[name], prefix + name) for name, value in table.items()})
 

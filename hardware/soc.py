@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from .units import BLOCK, Memory, Pipe, spelled_bits
@@ -35,6 +35,8 @@ class Limits:
     """How many elements of 8 or 16 bits the offsets of a gather or a scatter can reach."""
     strided_axes: int = 5
     """The axes of a strided load, besides its run."""
+    strided_extent: int = 4095
+    strided_stride: int = 2**32 - 1
 
     @property
     def longest_copy(self) -> int:
@@ -141,6 +143,12 @@ class Soc:
     """Whether the repeats of a reduction may all write to one place."""
     atomic_sources: tuple[Memory, ...] = (Memory.UB,)
     """The memories from which a store can be atomic."""
+    has_l2_hint: bool = True
+    """Whether a load can bypass L2."""
+    inexact: Mapping[str, tuple[str, ...]] = field(default_factory=dict[str, tuple[str, ...]])
+    """The types on which an instruction only estimates its function. Generated code avoids those."""
+    scratch: Mapping[str, int] = field(default_factory=dict[str, int])
+    """The scratch of each library routine, in source sizes, by `routine.bits`, or by `routine` for 32 bits."""
     ub_withheld: int = 0
     """Bytes at the top of UB that Ascend C keeps for itself. A kernel that uses them runs, with a warning."""
 
@@ -169,6 +177,10 @@ class Soc:
         if bits in self.widths(name):
             return None
         return f"{self.name} has no {what}{f' of {bits}-bit elements' if self.widths(name) else ''}"
+
+    def scratch_factor(self, routine: str, bits: int) -> int:
+        """How many times the size of its source a routine's scratch is, for one pass. 0 if it needs none."""
+        return self.scratch.get(f"{routine}.{bits}", self.scratch.get(routine, 0))
 
     def widths(self, name: str) -> tuple[int, ...]:
         """The bits of the elements that an instruction takes. One that only moves them takes any type as wide."""

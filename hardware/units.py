@@ -11,6 +11,8 @@ BLOCK = 32
 REPEAT_BLOCKS = 8
 """Blocks that one repeat of a vector instruction covers."""
 
+REPEAT_BYTES = REPEAT_BLOCKS * BLOCK
+
 LANES = 16
 """Rows that one step of a transpose turns."""
 

@@ -15,6 +15,7 @@ from .host import AiCpuOp, HostOp, LaunchOp, ListOp, OutputOp, TableOp, Workspac
 from .instruction import Instruction, Limit, Overlap
 from .launch_key import LaunchKey
 from .linear import Index, Linear
+from .masks import CompareOp, Predicate, PredicateAttr, SelectOp
 from .multiply_add import MulAddOp
 from .reductions import (
     BroadcastOp,
@@ -28,7 +29,7 @@ from .reductions import (
 from .scalar import MoveScalarOp, ReadOp, WriteOp
 from .shuffles import GatherOp, ScatterOp, TransposeOp
 from .sync import BarrierOp, FlagOp, SetFlagOp, WaitFlagOp
-from .vector import CastOp, FillOp, VectorComputeOp, VectorOp, VectorUnitOp
+from .vector import CastOp, FillOp, RoutineOp, VectorComputeOp, VectorOp, VectorUnitOp
 
 __all__ = [
     "TILING",
@@ -41,6 +42,7 @@ __all__ = [
     "BufferPlace",
     "BufferType",
     "CastOp",
+    "CompareOp",
     "CopyOp",
     "CopyPadOp",
     "FieldsAttr",
@@ -70,13 +72,17 @@ __all__ = [
     "PatternAttr",
     "PickOp",
     "PipeAttr",
+    "Predicate",
+    "PredicateAttr",
     "ReadOp",
     "ReduceBlocksOp",
     "ReduceOp",
     "ReduceOrder",
     "ReduceOrderAttr",
     "ReducePairsOp",
+    "RoutineOp",
     "ScatterOp",
+    "SelectOp",
     "SetFlagOp",
     "SlotOp",
     "SumToScalarOp",
@@ -122,6 +128,9 @@ TILING = Dialect(
         MulAddOp,
         GatherPatternOp,
         GatherMaskOp,
+        RoutineOp,
+        CompareOp,
+        SelectOp,
         GatherOp,
         ScatterOp,
         TransposeOp,
@@ -133,7 +142,17 @@ TILING = Dialect(
         WaitFlagOp,
         BarrierOp,
     ],
-    [BufferType, ListType, PipeAttr, FunctionAttr, FieldsAttr, AtomicAttr, ReduceOrderAttr, PatternAttr],
+    [
+        BufferType,
+        ListType,
+        PipeAttr,
+        FunctionAttr,
+        PredicateAttr,
+        FieldsAttr,
+        AtomicAttr,
+        ReduceOrderAttr,
+        PatternAttr,
+    ],
 )
 
 record_locations(TILING.operations)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Self
 
 from xdsl.dialects.builtin import I64, IntegerAttr, UnitAttr, i64
@@ -15,6 +16,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.soc import Soc
 from ...hardware.units import Memory, round_up
+from ..warnings import HasChipWarnings
 from .attributes import BufferType
 from .effects import AllocatesResult
 from .host import GM_BUFFER, HostOp, LaunchOp, ListOp
@@ -26,7 +28,7 @@ MAX_COPIES = 64
 
 
 @irdl_op_definition
-class AllocOp(IRDLOperation):
+class AllocOp(IRDLOperation, HasChipWarnings):
     """Undefined bytes in one of a core's own memories.
 
     ```mlir
@@ -70,6 +72,19 @@ class AllocOp(IRDLOperation):
     def extent(self, soc: Soc) -> int:
         """The bytes that all copies take."""
         return self.pitch(soc) * self.copies.value.data
+
+    def warnings(self, soc: Soc) -> Iterator[str]:
+        if self.address is None:
+            return
+        end = self.address.value.data + self.extent(soc) - self.pitch(soc) + self.size.value.data
+        if end > (usable := soc.usable(self.memory)):
+            cause = (
+                "Ascend C keeps the rest"
+                if end <= soc.addressable(self.memory)
+                else "an access past them is a fault"
+            )
+            has = f"a kernel on {soc.name} has {usable:,} bytes of {self.memory.name}, and {cause}"
+            yield f"this buffer ends at {end:,}, but {has}; make it smaller or move it down"
 
     def verify_(self) -> None:
         if self.memory is Memory.GM:

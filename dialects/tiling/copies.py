@@ -18,6 +18,7 @@ from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Memory, Pipe, round_up
 from ..elements import Element
 from ..tensor import TensorType
+from ..warnings import HasChipWarnings
 from .accessors import clause_def, list_clause_def, opt_scalar_clause_def, place_def
 from .atomics import MayStoreAtomically
 from .footprint import Box
@@ -27,7 +28,17 @@ from .syntax import parse_optional_element
 MAX_STRIDED_AXES = 5
 
 
-class TransferOp(Instruction, ABC):
+def interleaves(run: int, axes: Sequence[tuple[int, int]]) -> bool:
+    """Whether an axis, given as its stride and its count, steps within the span of those with shorter strides."""
+    span = run
+    for stride, count in sorted(axes):
+        if count > 1 and stride < span:
+            return True
+        span += max(count - 1, 0) * stride
+    return False
+
+
+class TransferOp(Instruction, HasChipWarnings, ABC):
     """A copy from its first buffer to its second. With `bypass_l2`, what it reads takes no room in L2."""
 
     source = place_def(0)
@@ -48,6 +59,10 @@ class TransferOp(Instruction, ABC):
 
     def unsupported(self, soc: Soc) -> str | None:
         return None if self.path in soc.paths else soc.missing_path(*self.path)
+
+    def warnings(self, soc: Soc) -> Iterator[str]:
+        if self.bypasses_l2 and not soc.has_l2_hint:
+            yield f"{soc.name} cannot bypass L2; leave out bypass_l2"
 
     def verify_instruction(self) -> None:
         if len(self.memories) != 2:
@@ -235,13 +250,14 @@ class CopyPadOp(_BurstOp):
 
 @irdl_op_definition
 class LoadStridedOp(TransferOp):
-    """Loads runs of `length` bytes along up to five axes, on chips that have the multi-dimensional load.
+    """Loads runs of `length` bytes along up to four axes, on chips that have the multi-dimensional load.
 
     ```mlir
     tiling.load_strided %x to %a length 64 shape [4, 8] from [4096, 256] into [512, 64]
     ```
 
-    `from` and `into` are the strides of those axes in `gm` and in `ub`. Nothing is padded.
+    `from` and `into` are the strides of those axes in `gm` and in `ub`. Nothing is padded. A run of one element
+    leaves room for a fifth axis.
     """
 
     name = "tiling.load_strided"
@@ -257,15 +273,29 @@ class LoadStridedOp(TransferOp):
 
     def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
         yield Limit("the length", values["length"][0], soc.limits.padded_bytes)
-        yield from (Limit("an extent", extent, soc.limits.bursts) for extent in values["shape"])
+        yield from (Limit("an extent", extent, soc.limits.strided_extent) for extent in values["shape"])
         for stride in (*values["from"], *values["into"]):
-            yield Limit("a stride", stride, soc.limits.padded_gm_gap)
+            yield Limit("a stride", stride, soc.limits.strided_stride)
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         return load_cost(soc, prod(values["shape"]), values["length"][0], gcd(gm_alignment, *values["from"]))
 
     def unsupported(self, soc: Soc) -> str | None:
         return None if soc.has_strided_load else f"{soc.name} has no multi-dimensional load"
+
+    def warnings(self, soc: Soc) -> Iterator[str]:
+        yield from super().warnings(soc)
+        most, strides = soc.limits.strided_axes, self.destination_strides
+        numbers = (self.length, self.source.offset, *self.source_strides, *strides)
+        is_one_element = self.length in (1, 2, 4, 8) and all(
+            isinstance(n, int) and isinstance(self.length, int) and n % self.length == 0 for n in numbers
+        )
+        if len(self.shape) > most + is_one_element:
+            yield f"{soc.name} loads along {most} axes besides the run; put the outermost in a loop"
+        axes = [(step, n) for step, n in zip(strides, self.shape, strict=True) if n != 1]
+        known = [(step, n) for step, n in axes if isinstance(step, int) and isinstance(n, int)]
+        if isinstance(self.length, int) and interleaves(self.length, known):
+            yield f"{soc.name} cannot interleave the axes of a load in ub; use a load for each step of one of them"
 
     def verify_instruction(self) -> None:
         self.require_buffers(Memory.GM, Memory.UB)

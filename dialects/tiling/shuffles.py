@@ -12,6 +12,7 @@ from xdsl.utils.exceptions import VerifyException
 from ...hardware.costs import Cost, transpose_cost, vector_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, LANES, Memory
+from ..warnings import HasChipWarnings
 from .accessors import clause_def, list_clause_def, place_def
 from .footprint import Box
 from .instruction import Limit, Values
@@ -23,10 +24,10 @@ OFFSET_BYTES = 4
 class _ShuffleOp(VectorUnitOp, ABC):
     source = place_def(0)
 
-    def verify_shuffle(self, buffers: int) -> None:
+    def verify_shuffle(self, buffers: int, widest: int) -> None:
         self.require_buffers(*[Memory.UB] * buffers)
-        if self.element.bits not in (8, 16, 32):
-            raise VerifyException(f"{self.name} moves elements of 8, 16 or 32 bits, not {self.element}")
+        if not 8 <= self.element.bits <= widest:
+            raise VerifyException(f"{self.name} moves elements of 8 to {widest} bits, not {self.element}")
 
 
 class IndexedOp(_ShuffleOp, ABC):
@@ -50,11 +51,11 @@ class IndexedOp(_ShuffleOp, ABC):
         return vector_cost(soc, self.name.removeprefix("tiling."), self.element.bits, values["count"][0])
 
     def verify_instruction(self) -> None:
-        self.verify_shuffle(3)
+        self.verify_shuffle(3, widest=64)
 
 
 @irdl_op_definition
-class GatherOp(IndexedOp):
+class GatherOp(IndexedOp, HasChipWarnings):
     """Reads each element at its own byte offset from the source (`Gather`).
 
     ```mlir
@@ -69,6 +70,13 @@ class GatherOp(IndexedOp):
     def unsupported(self, soc: Soc) -> str | None:
         bits = self.element.bits
         return None if bits in soc.gather_bits else f"{soc.name} has no gather of {bits}-bit elements"
+
+    def warnings(self, soc: Soc) -> Iterator[str]:
+        most = soc.limits.gathered_bytes
+        if isinstance(self.count, int) and self.count * self.element.size > most:
+            yield f"one gather of {soc.name} gives up to {most:,} bytes; split it"
+        if self.source == self.destination:
+            yield "a gather never works in place; give it a destination of its own"
 
 
 @irdl_op_definition
@@ -85,11 +93,15 @@ class ScatterOp(IndexedOp):
     INDEXED: ClassVar = 2
 
     def unsupported(self, soc: Soc) -> str | None:
-        return None if soc.has_scatter else f"{soc.name} has no scatter"
+        if self.element.bits in soc.widths("scatter"):
+            return None
+        return f"{soc.name} has no scatter" + (
+            f" of {self.element.bits}-bit elements" if soc.has_scatter else ""
+        )
 
 
 @irdl_op_definition
-class TransposeOp(_ShuffleOp):
+class TransposeOp(_ShuffleOp, HasChipWarnings):
     """Turns 16 rows of the source into 16 columns of the destination (`TransDataTo5HD`).
 
     ```mlir
@@ -130,5 +142,11 @@ class TransposeOp(_ShuffleOp):
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         return transpose_cost(soc, values["repeats"][0])
 
+    def warnings(self, soc: Soc) -> Iterator[str]:
+        if self.element.bits not in soc.widths("transpose"):
+            yield f"{soc.name} has no transpose of {self.element.bits}-bit elements; transpose their halves as i16"
+        if self.repeats == 1 and any(step != 0 for step in self.steps):
+            yield "a transpose with one repeat starts one step late on the chip; leave out its steps"
+
     def verify_instruction(self) -> None:
-        self.verify_shuffle(2)
+        self.verify_shuffle(2, widest=32)

@@ -13,31 +13,69 @@ from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import VerifyException
 
-from ...hardware.costs import Cost, arithmetic_cost, cast_cost, vector_cost
+from ...hardware.costs import Cost, arithmetic_cost, cast_cost, routine_cost, vector_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, REPEAT_BLOCKS, Memory, Pipe
 from ..arithmetic import BITWISE, Function
-from ..casts import Rounding, default_rounding, rounding_of
-from ..elements import Element
+from ..casts import Rounding, default_rounding, integer_range, rounding_of
+from ..elements import Element, Kind
 from ..literals import BitsAttr
 from ..target import missing_type
-from .accessors import list_clause_def, opt_bits_clause_def, opt_clause_def, opt_scalar_clause_def, place_def
+from ..warnings import HasChipWarnings
+from .accessors import (
+    clause_def,
+    list_clause_def,
+    opt_bits_clause_def,
+    opt_clause_def,
+    opt_scalar_clause_def,
+    place_def,
+)
 from .attributes import FunctionAttr
 from .footprint import Box, Footprint, Scattered
-from .instruction import Instruction, Limit, Values
+from .instruction import Instruction, Limit, Overlap, Values
 from .syntax import parse_word
 
 TAKE_SCALAR = frozenset(map(Function, ("add", "mul", "min", "max", "shl", "shr")))
-_ON_INTEGERS = BITWISE | frozenset(
-    map(Function, ("add", "sub", "mul", "min", "max", "lt", "le", "eq", "select"))
+ROUTINES = frozenset(map(Function, ("sin", "cos", "tanh", "sigmoid", "erf", "xor")))
+"""The functions that Ascend C has as library routines of several steps."""
+COMPARISONS = frozenset((Function.LT, Function.LE, Function.EQ))
+_EMULATED_ON_INTEGERS = (
+    BITWISE | COMPARISONS | frozenset(map(Function, ("add", "sub", "mul", "min", "max", "select")))
 )
+_WITHOUT = {
+    Function.XOR: "use `(a or b) and not (a and b)`",
+    Function.SHL: "multiply by a power of two",
+    Function.SHR: "scale it as a float, and cast back with `floor`",
+    Function.SIGMOID: "use `1 / (1 + exp(-x))`",
+}
+"""How to do without a function that a chip has on no type."""
+_SATURATING_FLOATS = (Element.F16, Element.BF16)
+
+
+def has_call(soc: Soc, function: Function, element: Element, with_scalar: bool = False) -> bool:
+    """Whether one call computes this, as an instruction or as a routine."""
+    name = f"{function}_scalar" if with_scalar else function
+    return function is not Function.SELECT and soc.has_instruction(name, element)
 
 
 def has_function(soc: Soc, function: Function, element: Element) -> bool:
-    """Whether one vector instruction computes this. An assumption, as the documentation lists no closed set."""
+    """Whether `tiling.vector` runs, with a warning, where the chip has no call for it."""
     if element in (Element.I16, Element.I32):
-        return function in _ON_INTEGERS
+        return function in _EMULATED_ON_INTEGERS
     return element.spelling in soc.vector_floats and function.accepts(element)
+
+
+def can_overflow(source: Element, to: Element) -> bool:
+    """Whether a cast is between integers, and some value of the first is none of the second."""
+    if not (source.is_integer and to.is_integer):
+        return False
+    (low, high), (least, most) = integer_range(source), integer_range(to)
+    return low < least or high > most
+
+
+def can_wrap(soc: Soc, source: Element, to: Element) -> bool:
+    """Whether a cast between integers can keep the low bits. An unsigned result takes no negative number."""
+    return soc.has_saturation_switch and not (source.kind is Kind.SIGNED and to.kind is Kind.UNSIGNED)
 
 
 def native_roundings(soc: Soc, source: Element, to: Element) -> set[Rounding]:
@@ -112,6 +150,12 @@ class MaskedOp(VectorUnitOp, ABC):
         yield from (Limit("the number of repeats", n, soc.limits.repeats) for n in values["repeats"])
         yield from (Limit("the mask", mask, self.per_repeat) for mask in values["mask"])
 
+    def needs_count(self, soc: Soc) -> str | None:
+        """The problem, if this is arithmetic on a width that takes no repeats."""
+        if self.count is None and self.element.bits in (8, 64):
+            return f"on {self.element}, {soc.name} takes a count, not repeats"
+        return None
+
     def verify_mask(self) -> None:
         masks = (self.mask is not None) + bool(self.bits)
         has_count, has_strides = self.count is not None, self.block_strides or self.repeat_strides
@@ -171,7 +215,7 @@ class RepeatingOp(MaskedOp, VectorComputeOp, ABC):
 
 
 @irdl_op_definition
-class VectorOp(RepeatingOp):
+class VectorOp(RepeatingOp, HasChipWarnings):
     """One elementwise function. A source and the destination coincide or are disjoint.
 
     ```mlir
@@ -181,10 +225,14 @@ class VectorOp(RepeatingOp):
     tiling.vector relu f16 %a to %c repeats 4 mask 100 block_strides [1, 1] repeat_strides [16, 8]
     ```
 
-    The functions are those of the `ascend` dialect, and `and`, `or`, `xor`, `shl`, `shr`, `lt`, `le`, `eq` and
-    `select`. The second operand of `add`, `mul`, `min`, `max`, `shl` and `shr` may be a number, a float value
-    of the element type, or for integers an index expression. A repeat covers 8 blocks, of which `mask` keeps the
-    first elements, or `bits [low, high]` any of them. Its strides count blocks, one for each buffer.
+    The functions are those of the `ascend` dialect, and `erf`, `and`, `or`, `xor`, `not`, `shl` and `shr`. The
+    second operand of `add`, `mul`, `min`, `max`, `shl` and `shr` may be a number, a float value of the element
+    type, or for integers an index expression. A repeat covers 8 blocks, of which `mask` keeps the first
+    elements, or `bits [low, high]` any of them. Its strides count blocks, one for each buffer. With the unit
+    attribute `saturate`, an infinite 16-bit float becomes the largest finite one, and NaN becomes 0.
+
+    No chip has `lt`, `le` and `eq`, which write 1 or 0, or the `select` that reads those. They run with a
+    warning, as does any function on `i16`, `i32` or the chip's floats that the chip has no call for.
     """
 
     name = "tiling.vector"
@@ -194,21 +242,68 @@ class VectorOp(RepeatingOp):
     function = prop_def(FunctionAttr)
     scalar = opt_prop_def(BitsAttr)
     runtime_scalar = opt_scalar_clause_def()
+    saturate = opt_prop_def(UnitAttr)
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         tensors = len(self.buffers) - 1
         return arithmetic_cost(soc, self.function.data, tensors, self.element.bits, self.work(values))
 
     def unsupported(self, soc: Soc) -> str | None:
-        if self.on_aicpu or has_function(soc, self.function.data, self.element):
-            return missing_type(soc, self.element)
-        lacking = f"{soc.name} has no vector {self.function.data} on {self.element}"
-        return f"{lacking}; widen it or use tiling.aicpu"
+        function, element = self.function.data, self.element
+        if self.saturate and not soc.has_saturation_switch:
+            return f"{soc.name} has no switch for saturation; clamp with min and max"
+        if self.on_aicpu or has_function(soc, function, element):
+            return missing_type(soc, element)
+        if has_call(soc, function, element, self.has_scalar):
+            return self.needs_count(soc)
+        if has_call(soc, function, element) or has_call(soc, function, element, with_scalar=True):
+            return self._native_way(soc)
+        return f"{soc.name} has no vector {function} on {element}; widen it or use tiling.aicpu"
+
+    def warnings(self, soc: Soc) -> Iterator[str]:
+        if self.on_aicpu:
+            return
+        function, element = self.function.data, self.element
+        if not has_call(soc, function, element, self.has_scalar):
+            yield self._native_way(soc)
+        elif soc.scratch_factor(function, element.bits):
+            yield f"{function} is a library routine on {soc.name}; use tiling.routine, which takes its scratch"
+        elif function in ROUTINES - {Function.XOR}:
+            if self.count is None or self.destination in self.sources:
+                yield f"{function} is a library routine; give it a count, and a destination apart from its source"
+        elif (
+            function in BITWISE and self.scalar and int.from_bytes(self.scalar.data, "little") > element.bits
+        ):
+            yield f"{soc.name} shifts {element} by 0 to {element.bits}; shift by {element.bits} for any more"
+        most = soc.limits.binary_block_stride
+        if len(self.sources) == 2 and any(isinstance(n, int) and n > most for n in self.block_strides):
+            yield f"with two sources, {soc.name} takes block strides up to {most}; use one repeat for each block"
+
+    def _native_way(self, soc: Soc) -> str:
+        """What the chip lacks, and how to do without."""
+        function, element = self.function.data, self.element
+        if function in COMPARISONS or function is Function.SELECT:
+            return f"{soc.name} has no {function} on numbers that are 1 or 0; use tiling.compare and tiling.select"
+        lacking = f"{soc.name} has no vector {function} on {element}"
+        if self.has_scalar and has_call(soc, function, element):
+            return f"{lacking} and a scalar; put the scalar in a buffer with tiling.fill"
+        if not self.has_scalar and has_call(soc, function, element, with_scalar=True):
+            return f"{lacking} with two buffers; give the second operand as a scalar"
+        if function is Function.NEG:
+            return f"{lacking}; multiply by -1"
+        if function in BITWISE - TAKE_SCALAR and has_call(soc, function, Element.I16):
+            routine = " with tiling.routine" if soc.scratch_factor(function, 16) else ""
+            return f"{lacking}; work on the same bytes as i16{routine}"
+        if types := soc.instructions.get(f"{function}_scalar" if self.has_scalar else function):
+            return f"{lacking}; cast to one of {', '.join(types)}"
+        return f"{lacking}; {_WITHOUT.get(function, 'use tiling.aicpu')}"
 
     def verify_instruction(self) -> None:
         function = self.function.data
         if not function.accepts(self.element):
             raise VerifyException(f"{function} is not defined on {self.element}")
+        if self.saturate and (self.on_aicpu or self.element not in _SATURATING_FLOATS):
+            raise VerifyException("arithmetic saturates only on the vector unit, in f16 and bf16")
         if self.has_scalar and function not in TAKE_SCALAR:
             raise VerifyException(f"{function} takes no scalar; tiling.fill puts one in a buffer")
         self.verify_form(function.arity + (0 if self.has_scalar else 1))
@@ -223,7 +318,7 @@ class VectorOp(RepeatingOp):
 
 @irdl_op_definition
 class FillOp(RepeatingOp):
-    """Fills with one value of 16 or 32 bits (`Duplicate`). It has the clauses of `tiling.vector`.
+    """Fills with one value (`Duplicate`), of 16 or 32 bits on most chips. It has the clauses of `tiling.vector`.
 
     ```mlir
     tiling.fill f32 0.0 to %sum count 1024
@@ -239,26 +334,34 @@ class FillOp(RepeatingOp):
         return vector_cost(soc, "fill", self.element.bits, self.work(values))
 
     def unsupported(self, soc: Soc) -> str | None:
-        return missing_type(soc, self.element)
+        if self.element.bits not in soc.widths("fill"):
+            return f"{soc.name} fills only with values of {' or '.join(map(str, soc.widths('fill')))} bits"
+        if soc.has_instruction("fill", self.element):
+            return self.needs_count(soc)
+        return missing_type(soc, self.element) or self.needs_count(soc)
 
     def verify_instruction(self) -> None:
-        if self.element.bits not in (16, 32):
-            raise VerifyException(f"tiling.fill takes a type of 16 or 32 bits, not {self.element}")
+        if self.element.bits < 8:
+            raise VerifyException(f"tiling.fill takes a type of 8 bits or more, not {self.element}")
         if not self.has_scalar:
             raise VerifyException("tiling.fill needs the value to fill with")
         self.verify_form(1)
 
 
 @irdl_op_definition
-class CastOp(RepeatingOp):
-    """A cast that the chip has, with the meaning of `ascend.cast`. Only the AI CPU can `saturate`.
+class CastOp(RepeatingOp, HasChipWarnings):
+    """A cast that the chip has (`Cast`), with the meaning of `ascend.cast`: between integers it wraps.
 
     ```mlir
     tiling.cast f32 -> bf16 %a to %b count 2048 {round = "floor"}
     tiling.cast f16 -> f32 %a to %b repeats 16 mask 50 repeat_strides [4, 8]
+    tiling.cast i32 -> i16 %a to %b count 2048 {saturate}
     ```
 
-    It has the clauses of `tiling.vector`. A repeat covers 8 blocks of the wider type.
+    It has the clauses of `tiling.vector`. A repeat covers 8 blocks of the wider type. With `saturate`, the result
+    is clamped to the finite range of its type, and NaN becomes 0; on the AI CPU it means what it does in
+    `ascend.cast`. Wrapping is native only on a chip that can switch saturation off. From `f32` to `f32`, it
+    rounds to a whole number.
     """
 
     name = "tiling.cast"
@@ -283,16 +386,95 @@ class CastOp(RepeatingOp):
         source, to = self.elements
         if problem := missing_type(soc, source) or missing_type(soc, to):
             return problem
+        if self.saturate and to.is_float and not (self.on_aicpu or soc.has_saturation_switch):
+            return f"{soc.name} has no switch for saturation; clamp with min and max"
         modes, wanted = native_roundings(soc, source, to), self.rounding or default_rounding(to)
         if self.on_aicpu or wanted in modes:
             return None
         others = f" that rounds by {wanted}; it has {', '.join(sorted(modes))}" if modes else ""
         return f"{soc.name} has no cast from {source} to {to}{others}"
 
+    def warnings(self, soc: Soc) -> Iterator[str]:
+        source, to = self.elements
+        if can_overflow(source, to) and not (self.on_aicpu or self.saturate or can_wrap(soc, source, to)):
+            lacking = f"{soc.name} has no cast from {source} to {to} that wraps"
+            yield f"{lacking}; mask or sign-extend the low bits first, and cast with {{saturate}}"
+
     def verify_instruction(self) -> None:
         self.verify_form(2)
-        rounding_of(self.round)
-        if self.saturate and not self.on_aicpu:
-            raise VerifyException("the vector unit does not saturate; clamp with min and max first")
-        if len(set(self.elements)) == 1 and not self.on_aicpu:
-            raise VerifyException("tiling.cast changes the type; tiling.copy keeps it")
+        source, to = self.elements
+        rounding = self.rounding
+        if self.on_aicpu:
+            return
+        if self.saturate and not to.is_integer and to.bits > 16:
+            raise VerifyException(f"the vector unit never saturates {to}; clamp with min and max")
+        if source is to and not (to is Element.F32 and rounding):
+            raise VerifyException("tiling.cast changes the type, or rounds f32; tiling.copy keeps it")
+
+
+@irdl_op_definition
+class RoutineOp(VectorComputeOp):
+    """A library routine: `sin`, `cos`, `tanh`, `sigmoid`, `erf` or `xor`. Its last source is its scratch.
+
+    ```mlir
+    tiling.routine erf f32 %a, %scratch to %b count 2048 scratch 24576
+    ```
+
+    It leaves those `scratch` bytes undefined. The chip's description says how many times the size of the source
+    one pass needs. With less, down to that many times 256 bytes, the routine takes several passes. Sources,
+    scratch and destination are disjoint. On a chip whose routines need no scratch, `tiling.vector` calls them too.
+    """
+
+    name = "tiling.routine"
+
+    function = prop_def(FunctionAttr)
+    scratch_buffer = place_def(-2)
+    count = clause_def()
+    scratch = clause_def()
+
+    def writes(self, position: int) -> bool:
+        return position >= self.function.data.arity
+
+    def work(self, values: Values) -> int:
+        return values["count"][0]
+
+    def footprints(self, values: Values) -> Sequence[Box]:
+        data = Box(self.element.bytes_for(self.work(values)))
+        return [*[data] * self.function.data.arity, Box(values["scratch"][0] if data.size else 0), data]
+
+    def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
+        least = REPEAT_BLOCKS * BLOCK * soc.scratch_factor(self.function.data, self.element.bits)
+        yield Limit("the count", self.work(values))
+        yield Limit("the scratch", values["scratch"][0], least=least)
+
+    def overlap(self, values: Values) -> Overlap:
+        return Overlap.NEVER
+
+    def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
+        return routine_cost(
+            soc, self.function.data, self.element.bits, self.work(values), values["scratch"][0]
+        )
+
+    def unsupported(self, soc: Soc) -> str | None:
+        if has_call(soc, self.function.data, self.element):
+            return None
+        types = soc.instructions.get(self.function.data)
+        remedy = (
+            f"it takes {', '.join(types)}" if types else _WITHOUT.get(self.function.data, "use tiling.aicpu")
+        )
+        return f"{soc.name} has no routine for {self.function.data} on {self.element}; {remedy}"
+
+    def verify_instruction(self) -> None:
+        function = self.function.data
+        if function not in ROUTINES:
+            raise VerifyException(f"{function} is no library routine; use tiling.vector")
+        if not function.accepts(self.element):
+            raise VerifyException(f"{function} is not defined on {self.element}")
+        self.require_buffers(*[Memory.UB] * (function.arity + 2))
+
+    @classmethod
+    def parse_words(cls, parser: Parser) -> dict[str, Attribute]:
+        return {"function": FunctionAttr(parse_word(parser, Function))} | super().parse_words(parser)
+
+    def spell_words(self) -> str:
+        return f"{self.function.data} {super().spell_words()}"

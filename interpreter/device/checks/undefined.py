@@ -21,7 +21,7 @@ from ..execution.memory import NOTHING, DeviceMemory
 from ..execution.tracing import CoreTrace
 from ..faults import DeviceFault, FaultKind, PendingFault, fault
 from ..semantics.base import MarkAction, semantics_of
-from ..semantics.marks import ANY_ORIGIN, CONSTANT, HIGH_HALF, INPUT, LOW_HALF, PAST_THE_END
+from ..semantics.marks import ANY_ORIGIN, CONSTANT, INPUT, PAST_THE_END
 
 
 class ShadowMemory:
@@ -68,9 +68,11 @@ class ShadowMemory:
     def origin(self, mark: int) -> str:
         if mark == PAST_THE_END:
             return "loaded from past the end of a buffer"
-        if mark in (LOW_HALF, HIGH_HALF, ANY_ORIGIN):
+        if mark < PAST_THE_END or mark == ANY_ORIGIN:
             return "never written, or the padding of a load"
         op = next(op for op, each in self._origins.items() if each == mark)
+        if isinstance(op, tiling.RoutineOp):
+            return f"the scratch of the routine at {place(op)}"
         if isinstance(op, tiling.Instruction):
             return f"the padding of the load at {place(op)}"
         return f"never written in the buffer from {place(op)}"

@@ -1,7 +1,7 @@
 """What instructions do to bytes: the interface, and a module for each family of the built-in instructions."""
 
 from ..faults import FaultKind, PendingFault
-from . import compaction, copies, cube, multiply_add, reductions, scalar, shuffles, vector
+from . import compaction, copies, cube, masks, multiply_add, reductions, scalar, shuffles, vector
 from .base import Action, ArraySemantics, MarkAction, MarkTracker, Semantics, implements
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "copies",
     "cube",
     "implements",
+    "masks",
     "multiply_add",
     "reductions",
     "scalar",

@@ -32,6 +32,8 @@ class MarkTracker(Protocol):
 
     scalars: dict[Operation, int]
     """The mark of the value that each instruction with a result last gave."""
+    saw_input_offsets: bool
+    """Set it when input data decides which marks go where, so that another run's verdict may differ."""
 
     def data_places(self, decoded: DecodedOp) -> list[MemoryPlace]:
         """The places of an instruction's data, for an instruction whose accesses depend on it."""

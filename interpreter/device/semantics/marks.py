@@ -12,7 +12,9 @@ from ....dialects.elements import Array
 CONSTANT, INPUT = 0, 1
 LOW_HALF, HIGH_HALF = 2, 3
 """A byte with two 4-bit values, of which only this one is undefined."""
-PAST_THE_END, ANY_ORIGIN = 4, 255
+SEVEN_BITS, ONE_BIT = 4, 10
+"""From the first to the second: a byte of a bit mask, of which only so many low bits are defined."""
+PAST_THE_END, ANY_ORIGIN = 11, 255
 """Each mark between these two stands for one op that undefined bytes came from."""
 
 
@@ -23,7 +25,7 @@ def marks_per_element(marks: Array, bits: int) -> Array:
         each = np.stack(halves, axis=-1).reshape(-1)
     else:
         each = np.maximum.reduce([marks[byte :: bits // 8] for byte in range(bits // 8)])
-    each[(each == LOW_HALF) | (each == HIGH_HALF)] = ANY_ORIGIN
+    each[(each > INPUT) & (each < PAST_THE_END)] = ANY_ORIGIN
     return each
 
 
@@ -32,3 +34,18 @@ def pack_marks(marks: Array) -> Array:
     low, high = marks[::2], marks[1::2]
     half = np.where(low > INPUT, LOW_HALF, HIGH_HALF).astype(np.uint8)
     return np.where((low > INPUT) == (high > INPUT), np.maximum(low, high), half)
+
+
+def pack_bit_marks(marks: Array) -> Array:
+    """From the marks of the bits of a mask to those of its bytes. Bits after an undefined one count as undefined."""
+    rows = marks.reshape(-1, 8)
+    worst, defined = rows.max(axis=1), (rows > INPUT).argmax(axis=1)
+    return np.where(defined > 0, ONE_BIT + 1 - defined, worst).astype(np.uint8)
+
+
+def marks_per_bit(marks: Array) -> Array:
+    """The inverse of `pack_bit_marks`."""
+    each = marks.reshape(-1, 1).astype(np.int16)
+    partly = np.where(np.arange(8) <= ONE_BIT - each, INPUT, ANY_ORIGIN)
+    whole = np.where((each == LOW_HALF) | (each == HIGH_HALF), ANY_ORIGIN, each)
+    return np.where((each >= SEVEN_BITS) & (each <= ONE_BIT), partly, whole).astype(np.uint8).reshape(-1)

@@ -11,6 +11,7 @@ from ....dialects import tiling
 from ....dialects.elements import Array
 from ....dialects.tiling.footprint import Scattered
 from ....dialects.tiling.shuffles import OFFSET_BYTES, IndexedOp
+from ....hardware.soc import Soc
 from ..events import BufferAccess, MemoryPlace
 from ..faults import FaultKind, PendingFault
 from .base import Action, MarkAction, MarkTracker, Semantics, implements
@@ -29,12 +30,12 @@ class TransposeSemantics(Semantics[tiling.TransposeOp]):
 @implements(tiling.GatherOp, tiling.ScatterOp)
 class IndexedSemantics(Semantics[IndexedOp]):
     def bind(self, places: Sequence[MemoryPlace]) -> Action:
-        return self._permute(OffsetTable(self.op, self.values["count"][0], places), places)
+        return self._permute(self._offsets(places), places)
 
     def bind_marks(self, places: Sequence[MemoryPlace], tracker: MarkTracker) -> MarkAction:
         """Moves the marks by the offsets in the data, and tells the race check which bytes those are."""
         op, size, found = self.op, self.op.element.size, list(self.decoded.on_chip)
-        offsets = OffsetTable(op, self.values["count"][0], tracker.data_places(self.decoded))
+        offsets = self._offsets(tracker.data_places(self.decoded))
         permute = self._permute(offsets, places)
         known: Array | None = None
 
@@ -48,6 +49,10 @@ class IndexedSemantics(Semantics[IndexedOp]):
             return tuple(found)
 
         return spread
+
+    def _offsets(self, places: Sequence[MemoryPlace]) -> OffsetTable:
+        assert self.decoded.sized is not None
+        return OffsetTable(self.op, self.decoded.sized.soc, self.values["count"][0], places)
 
     def _permute(self, offsets: OffsetTable, places: Sequence[MemoryPlace]) -> Action:
         size, count = self.op.element.size, offsets.count
@@ -69,7 +74,8 @@ class IndexedSemantics(Semantics[IndexedOp]):
 class OffsetTable:
     """The byte offsets of a gather or a scatter. They seldom change, and are checked and decoded when they do."""
 
-    def __init__(self, op: IndexedOp, count: int, places: Sequence[MemoryPlace]) -> None:
+    def __init__(self, op: IndexedOp, soc: Soc, count: int, places: Sequence[MemoryPlace]) -> None:
+        self._soc = soc
         (table, at), (target, start) = places[1], places[op.INDEXED]
         self.count, self._size, self._room = count, op.element.size, len(target) - start
         self._table = table[at : at + OFFSET_BYTES * count].view(np.uint32)
@@ -84,7 +90,11 @@ class OffsetTable:
 
     def _check(self) -> None:
         found, size = self._table, self._size
-        if (highest := int(found.max())) + size > self._room:
+        highest, end = int(found.max()), self._soc.limits.indexed_bytes(size)
+        if end <= highest < self._room:
+            allowed = f"{self._soc.name} allows 0 to {end - size:,} with elements of {8 * size} bits"
+            raise PendingFault(FaultKind.LIMIT, f"has {highest:,} for an offset, and {allowed}")
+        if highest + size > self._room:
             cause = f"has an offset of {highest} bytes, but its buffer ends {self._room} bytes on"
             raise PendingFault(FaultKind.OUT_OF_BOUNDS, cause)
         if int(np.bitwise_or.reduce(found)) % size:

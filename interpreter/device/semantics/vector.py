@@ -7,19 +7,23 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from ....dialects import tiling
 from ....dialects.arithmetic import Function, compute
-from ....dialects.casts import Rounding, cast
+from ....dialects.casts import Rounding, cast, round_to_whole, saturating_cast
 from ....dialects.elements import Array, Element
 from ....dialects.packing import from_device_bytes, to_device_bytes
 from ....dialects.tiling.footprint import Box
+from ....dialects.tiling.instruction import Overlap
+from ..checks.operands import partial_overlap
 from ..events import MemoryPlace
 from .base import Action, MarkAction, MarkTracker, Semantics, implements
 from .marks import CONSTANT, INPUT, marks_per_element, pack_marks
+from .masks import selected_marks
 
 _IN_PLACE: dict[Function, np.ufunc] = {
     Function.ADD: np.add,
@@ -32,6 +36,9 @@ _IN_PLACE: dict[Function, np.ufunc] = {
 }
 """Functions that are one exact NumPy call on `f32` and on integers."""
 
+_LOGIC = (Function.AND, Function.OR, Function.XOR, Function.NOT)
+_SPOILED = 0xFF
+"""What a routine leaves in its scratch."""
 _NUMPY_CASTS = {(Element.BF16, Element.F32), (Element.F32, Element.BF16), (Element.F32, Element.F16)}
 
 
@@ -70,6 +77,7 @@ class VectorSemantics(ElementwiseSemantics[tiling.VectorOp]):
         function, element, writes = op.function.data, op.element, footprints[-1]
         scalar = [np.frombuffer(data, element.dtype)] if (data := op.scalar_data(self.values)) else []
         are_views = all(isinstance(each, Box) and each.shape == writes.shape for each in footprints)
+        saturate = op.saturate is not None
         if are_views and function in _IN_PLACE and (element is Element.F32 or element.is_integer):
             *sources, out = (view.view(element.dtype) for view in self.views(places))
             ufunc, arguments = _IN_PLACE[function], (*sources, *scalar, out)
@@ -81,11 +89,71 @@ class VectorSemantics(ElementwiseSemantics[tiling.VectorOp]):
             operands = [
                 from_device_bytes(each.read(*place).reshape(-1), element, count) for each, place in reads
             ]
-            writes.write(
-                *places[-1], to_device_bytes(compute(function, *operands, *scalar)).reshape(writes.shape)
-            )
+            result = compute(function, *operands, *scalar)
+            result = saturating_cast(result, element) if saturate else result
+            writes.write(*places[-1], to_device_bytes(result).reshape(writes.shape))
 
         return run
+
+    def bind_marks(self, places: Sequence[MemoryPlace], tracker: MarkTracker) -> MarkAction:
+        if self.op.function.data in _LOGIC:
+            return self._bytewise_marks(places)
+        if self.op.function.data is Function.SELECT and not self.op.on_aicpu:
+            return self._selected_marks(places, tracker)
+        return super().bind_marks(places, tracker)
+
+    def _bytewise_marks(self, places: Sequence[MemoryPlace]) -> MarkAction:
+        """Logic keeps bytes apart, so it may work on bit masks, and on narrower types that end within an element."""
+        *reads, (writes, destination) = zip(self.footprints, places, strict=True)
+
+        def spread(gm: Array, offset: int) -> None:
+            marks = np.maximum.reduce([each.read(*place).reshape(writes.shape) for each, place in reads])
+            writes.write(*destination, marks)
+
+        return spread
+
+    def _selected_marks(self, places: Sequence[MemoryPlace], tracker: MarkTracker) -> MarkAction:
+        """The value that a select drops counts for nothing."""
+        *reads, (writes, destination) = zip(self.footprints, places, strict=True)
+        element, condition = self.op.element, tracker.data_places(self.decoded)[0]
+
+        def spread(gm: Array, offset: int) -> None:
+            marks = (marks_per_element(each.read(*place).reshape(-1), element.bits) for each, place in reads)
+            takes_first = self.footprints[0].read(*condition).reshape(-1).view(element.dtype) != 0
+            picked = selected_marks(tracker, takes_first, *marks)
+            writes.write(*destination, np.repeat(picked, element.size).reshape(writes.shape))
+
+        return spread
+
+
+@implements(tiling.RoutineOp)
+class RoutineSemantics(Semantics[tiling.RoutineOp]):
+    def bind(self, places: Sequence[MemoryPlace]) -> Action:
+        function, dtype = self.op.function.data, self.op.element.dtype
+        *sources, scratch, destination = self.views(places)
+        *reads, spoiled, _ = self.decoded.on_chip
+        overlaps = (partial_overlap(read, spoiled, Overlap.NEVER) for read in reads)
+        problem = next(filter(None, overlaps), None)
+
+        def run(gm: Array, offset: int) -> None:
+            if problem:
+                raise problem
+            destination.view(dtype)[:] = compute(function, *(source.view(dtype) for source in sources))
+            scratch[:] = _SPOILED
+
+        return run
+
+    def bind_marks(self, places: Sequence[MemoryPlace], tracker: MarkTracker) -> MarkAction:
+        *sources, scratch, destination = self.views(places)
+        size = 1 if self.op.function.data in _LOGIC else self.op.element.size
+
+        def spread(gm: Array, offset: int) -> None:
+            marks = np.maximum.reduce(sources)
+            is_defined = (worst := int(marks.max())) <= INPUT
+            destination[:] = worst if is_defined else np.repeat(marks_per_element(marks, 8 * size), size)
+            scratch[:] = tracker.undefined_mark(self.op)
+
+        return spread
 
 
 @implements(tiling.FillOp)
@@ -110,11 +178,14 @@ class CastSemantics(ElementwiseSemantics[tiling.CastOp]):
             )
             if values.shape == results.shape:
                 return lambda gm, offset: np.copyto(results, values, casting="unsafe")
+        convert = partial(cast, to=to, rounding=rounding, saturate=saturate)
+        if saturate and not self.op.on_aicpu:
+            convert = partial(saturating_cast, to=to, rounding=rounding)
+        elif element is to and rounding and not self.op.on_aicpu:
+            convert = partial(round_to_whole, rounding=rounding)
 
         def run(gm: Array, offset: int) -> None:
             source = from_device_bytes(reads.read(*places[0]).reshape(-1), element, count)
-            writes.write(
-                *places[1], to_device_bytes(cast(source, to, rounding, saturate)).reshape(writes.shape)
-            )
+            writes.write(*places[1], to_device_bytes(convert(source)).reshape(writes.shape))
 
         return run

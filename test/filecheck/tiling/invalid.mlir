@@ -346,11 +346,11 @@ func.func @f() {
 func.func @f() {
   tiling.launch "k" cores 1 as %core {
     %a = tiling.alloc ub 64
-    tiling.fill i8 0 to %a count 1
+    tiling.fill f4E2M1FN 1.0 to %a count 1
   }
   func.return
 }
-// CHECK: tiling.fill takes a type of 16 or 32 bits, not i8
+// CHECK: tiling.fill takes a type of 8 bits or more, not f4E2M1FN
 
 // -----
 
@@ -368,33 +368,22 @@ func.func @f() {
 func.func @f() {
   tiling.launch "k" cores 1 as %core {
     %a = tiling.alloc ub 64
-    tiling.cast f32 -> f16 %a to %a count 1 {saturate}
-  }
-  func.return
-}
-// CHECK: the vector unit does not saturate; clamp with min and max first
-
-// -----
-
-func.func @f() {
-  tiling.launch "k" cores 1 as %core {
-    %a = tiling.alloc ub 64
     tiling.cast f32 -> f32 %a to %a count 1
   }
   func.return
 }
-// CHECK: tiling.cast changes the type; tiling.copy keeps it
+// CHECK: tiling.cast changes the type, or rounds f32; tiling.copy keeps it
 
 // -----
 
 func.func @f() {
   tiling.launch "k" cores 1 as %core {
     %a = tiling.alloc ub 64
-    tiling.gather i64 %a, %a to %a count 1
+    tiling.gather f4E2M1FN %a, %a to %a count 1
   }
   func.return
 }
-// CHECK: tiling.gather moves elements of 8, 16 or 32 bits, not i64
+// CHECK: tiling.gather moves elements of 8 to 64 bits, not f4E2M1FN
 
 // -----
 
