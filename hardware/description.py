@@ -144,6 +144,10 @@ def _check_values(soc: Soc, reader: _Reader) -> None:
     reader.within("clock_mhz", soc.clock_mhz, 1)
     reader.within("event_ids", soc.event_ids, 1, MAX_EVENT_IDS)
     reader.within("concat_batch", soc.concat_batch, 2)
+    reader.within("cores.cross_ids", soc.cores.cross_ids, 1, MAX_EVENT_IDS)
+    reader.within("cores.cross_limit", soc.cores.cross_limit, 1)
+    for mode in soc.cores.cross_modes:
+        reader.choose(mode, (0, 1, 2, 4), "cores.cross_modes")
     _check_memories(soc, reader)
     for pair, modes in soc.casts.items():
         for mode in modes:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .units import BLOCK, Memory, Pipe, spelled_bits
+from .units import BLOCK, CoreKind, Memory, Pipe, spelled_bits
 
 UNLIMITED = 2**63 - 1
 
@@ -93,6 +93,27 @@ class Timing:
     """Cycles for each element and for the instruction, by `operation.bits`, or by `operation` for 32 bits."""
 
 
+@dataclass(frozen=True)
+class CoreRules:
+    """The kinds of core, and the flags within and between them."""
+
+    are_split: bool = False
+    """Whether cube and vector units are cores of their own."""
+    missing_flags: Mapping[Pipe, tuple[Pipe, ...]] = field(default_factory=dict[Pipe, tuple[Pipe, ...]])
+    """For a source pipe, the destinations that no flag reaches."""
+    missing_cube_flags: Mapping[Pipe, tuple[Pipe, ...]] = field(default_factory=dict[Pipe, tuple[Pipe, ...]])
+    """Those that a cube core lacks besides."""
+    has_sync_all: bool = True
+    cross_modes: tuple[int, ...] = ()
+    """The modes of cross-core flags."""
+    cross_ids: int = 16
+    cross_limit: int = 15
+    """The most that the counter of a cross-core flag can hold."""
+    cross_wait_stalls_one_pipe: bool = False
+    """Otherwise a cross-core wait stops the scalar unit, and so all further issue."""
+    cross_latency_cycles: float = 300.0
+
+
 @dataclass(frozen=True, eq=False)
 class Soc:
     """One chip. Passes ask it about features, never for its name."""
@@ -133,6 +154,7 @@ class Soc:
     """The rounding modes of each native cast."""
     limits: Limits
     timing: Timing
+    cores: CoreRules = CoreRules()
     ub_reserve: int = 0
     """Bytes at the top of UB that kernels leave alone."""
     reduce_orders: tuple[Literal["value", "value_index", "index_value", "index"], ...] = ("value_index",)
@@ -201,6 +223,12 @@ class Soc:
 
     def has_pipe(self, pipe: Pipe) -> bool:
         return pipe in (Pipe.S, Pipe.V, Pipe.M) or pipe in self.paths.values()
+
+    def has_flag(self, source: Pipe, destination: Pipe, kind: CoreKind | None) -> bool:
+        """Whether a flag joins two pipes of a core. `kind` matters only between the pipes that both kinds have."""
+        is_cube = CoreKind.CUBE in (kind, CoreKind.owning(source), CoreKind.owning(destination))
+        missing = self.cores.missing_flags, self.cores.missing_cube_flags if is_cube else {}
+        return not any(destination in each.get(source, ()) for each in missing)
 
     def orders(self, pipe: Pipe) -> bool:
         """Whether program order alone orders the instructions of `pipe`."""

@@ -47,6 +47,20 @@ def spelled_bits(element: str) -> int:
     return int(digits[0]) if digits else 0
 
 
+class CoreKind(StrEnum):
+    """On a chip that splits them, each kind of core has only its own memories and pipes."""
+
+    CUBE = auto()
+    VECTOR = auto()
+
+    @staticmethod
+    def owning(part: Memory | Pipe) -> "CoreKind | None":
+        """The kind of core that has this memory or pipe. None if both reach it."""
+        if part is Memory.GM or part in (Pipe.S, Pipe.MTE2, Pipe.MTE3):
+            return None
+        return CoreKind.VECTOR if part is Memory.UB or part is Pipe.V else CoreKind.CUBE
+
+
 def ceil_div(amount: int, unit: int) -> int:
     return -(-amount // unit)
 

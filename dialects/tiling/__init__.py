@@ -5,10 +5,11 @@ from xdsl.ir import Dialect
 from ..locations import record_locations
 from .accessors import BufferPlace, clause_def, list_clause_def, opt_clause_def, place_def
 from .atomics import AtomicAttr, MayStoreAtomically
-from .attributes import BufferType, FieldsAttr, FunctionAttr, ListType, PipeAttr
-from .buffers import AllocOp, PickOp, SlotOp
+from .attributes import BufferType, FieldsAttr, FunctionAttr, LaunchKind, LaunchKindAttr, ListType, PipeAttr
+from .buffers import AllocOp, PeerOp, PickOp, SlotOp
 from .compaction import GatherMaskOp, GatherPatternOp, Pattern, PatternAttr
 from .copies import CopyOp, CopyPadOp, LoadStridedOp
+from .cores import CorePartOp, OnCubeOp, OnVectorOp
 from .cube import MatmulOp
 from .footprint import Box
 from .host import AiCpuOp, HostOp, LaunchOp, ListOp, OutputOp, TableOp, WorkspaceOp, is_lowered, launches
@@ -28,7 +29,17 @@ from .reductions import (
 )
 from .scalar import MoveScalarOp, ReadOp, WriteOp
 from .shuffles import GatherOp, ScatterOp, TransposeOp
-from .sync import BarrierOp, FlagOp, SetFlagOp, WaitFlagOp
+from .sync import (
+    BarrierOp,
+    CrossFlagOp,
+    CrossMode,
+    FlagOp,
+    SetCrossFlagOp,
+    SetFlagOp,
+    SyncAllOp,
+    WaitCrossFlagOp,
+    WaitFlagOp,
+)
 from .vector import CastOp, FillOp, RoutineOp, VectorComputeOp, VectorOp, VectorUnitOp
 
 __all__ = [
@@ -45,6 +56,9 @@ __all__ = [
     "CompareOp",
     "CopyOp",
     "CopyPadOp",
+    "CorePartOp",
+    "CrossFlagOp",
+    "CrossMode",
     "FieldsAttr",
     "FillOp",
     "FlagOp",
@@ -56,6 +70,8 @@ __all__ = [
     "Index",
     "Instruction",
     "LaunchKey",
+    "LaunchKind",
+    "LaunchKindAttr",
     "LaunchOp",
     "Limit",
     "Linear",
@@ -66,10 +82,13 @@ __all__ = [
     "MayStoreAtomically",
     "MoveScalarOp",
     "MulAddOp",
+    "OnCubeOp",
+    "OnVectorOp",
     "OutputOp",
     "Overlap",
     "Pattern",
     "PatternAttr",
+    "PeerOp",
     "PickOp",
     "PipeAttr",
     "Predicate",
@@ -83,14 +102,17 @@ __all__ = [
     "RoutineOp",
     "ScatterOp",
     "SelectOp",
+    "SetCrossFlagOp",
     "SetFlagOp",
     "SlotOp",
     "SumToScalarOp",
+    "SyncAllOp",
     "TableOp",
     "TransposeOp",
     "VectorComputeOp",
     "VectorOp",
     "VectorUnitOp",
+    "WaitCrossFlagOp",
     "WaitFlagOp",
     "WorkspaceOp",
     "WriteOp",
@@ -111,9 +133,12 @@ TILING = Dialect(
         ListOp,
         LaunchOp,
         AiCpuOp,
+        OnCubeOp,
+        OnVectorOp,
         AllocOp,
         SlotOp,
         PickOp,
+        PeerOp,
         CopyOp,
         CopyPadOp,
         LoadStridedOp,
@@ -141,6 +166,9 @@ TILING = Dialect(
         SetFlagOp,
         WaitFlagOp,
         BarrierOp,
+        SetCrossFlagOp,
+        WaitCrossFlagOp,
+        SyncAllOp,
     ],
     [
         BufferType,
@@ -152,6 +180,7 @@ TILING = Dialect(
         AtomicAttr,
         ReduceOrderAttr,
         PatternAttr,
+        LaunchKindAttr,
     ],
 )
 

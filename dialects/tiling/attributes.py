@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import auto
 from typing import TypeAlias
 
 from xdsl.dialects.utils import EnumAttribute
@@ -10,8 +11,9 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.str_enum import StrEnum
 
-from ...hardware.units import Memory, Pipe
+from ...hardware.units import CoreKind, Memory, Pipe
 from ..arithmetic import Function
 from ..tensor import TensorType
 from .linear import Linear, spell_index
@@ -48,6 +50,39 @@ class PipeAttr(EnumAttribute[Pipe], SpacedOpaqueSyntaxAttribute):
     """A pipe of a core, such as `#tiling<pipe mte2>`."""
 
     name = "tiling.pipe"
+
+
+class LaunchKind(StrEnum):
+    """Which cores one block of a launch has. The values follow Ascend C's kernel task types."""
+
+    VECTOR = auto()
+    CUBE = auto()
+    MIXED_1_2 = auto()
+    MIXED_1_1 = auto()
+    MIXED_1_0 = auto()
+    MIXED_0_1 = auto()
+
+    @property
+    def is_mixed(self) -> bool:
+        return self not in (LaunchKind.VECTOR, LaunchKind.CUBE)
+
+    def cores_of(self, kind: CoreKind) -> int:
+        if not self.is_mixed:
+            return int(self.value == kind.value)
+        _, cubes, vectors = self.value.split("_")
+        return int(cubes if kind is CoreKind.CUBE else vectors)
+
+    @property
+    def spelling(self) -> str:
+        """Such as `mixed 1:2`."""
+        return self.value.replace("_", " ", 1).replace("_", ":")
+
+
+@irdl_attr_definition
+class LaunchKindAttr(EnumAttribute[LaunchKind], SpacedOpaqueSyntaxAttribute):
+    """The cores of a launch, such as `#tiling<launch_kind mixed_1_2>`."""
+
+    name = "tiling.launch_kind"
 
 
 @irdl_attr_definition

@@ -203,8 +203,36 @@ class PickOp(_ChoiceOp):
             raise VerifyException("tiling.pick takes the result of a tiling.list")
 
 
+@irdl_op_definition
+class PeerOp(_ChoiceOp):
+    """For a cube core, the copy of a buffer in `ub` that one of its vector cores has. Without it, that of the first.
+
+    ```mlir
+    %theirs = tiling.peer %a[1]
+    ```
+    """
+
+    name = "tiling.peer"
+
+    traits = traits_def(NoMemoryEffect())
+
+    @classmethod
+    def of(cls, choices: SSAValue, index: Index) -> Self:
+        return cls.assemble([choices], [[index]], {}, [BufferType(Memory.UB)])
+
+    def verify_(self) -> None:
+        self.verify_fields(1, [1])
+        if {self.choices.type, self.result.type} != {BufferType(Memory.UB)} or isinstance(
+            self.choices.owner, PeerOp
+        ):
+            raise VerifyException("tiling.peer takes a buffer in ub, from tiling.alloc or tiling.slot")
+        verify_origin(self.choices)
+
+
 def origins(buffer: SSAValue) -> list[SSAValue]:
     """What a buffer may refer to: the allocation behind a slot, the list's buffers behind a pick, or else itself."""
+    if isinstance(buffer.owner, PeerOp):
+        return origins(buffer.owner.choices)
     if isinstance(buffer.owner, SlotOp):
         return [buffer.owner.choices]
     if isinstance(buffer.owner, PickOp) and isinstance(choices := buffer.owner.choices.owner, ListOp):

@@ -13,6 +13,7 @@ from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
     opt_operand_def,
+    opt_prop_def,
     prop_def,
     region_def,
     result_def,
@@ -24,13 +25,15 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, NoTerminator, Pure, RecursiveMemoryEffect
 from xdsl.utils.exceptions import VerifyException
 
-from ...hardware.units import Memory
+from ...hardware.soc import Soc
+from ...hardware.units import CoreKind, Memory
 from ..elements import Array, Element
 from ..literals import BitsAttr, encode, parse_hex, parse_number, spell_hex, spell_number
 from ..signature import functions
 from ..strings import parse_string
 from ..tensor import TensorType
-from .attributes import BufferType, ListType, memory_of
+from ..warnings import HasChipWarnings
+from .attributes import BufferType, LaunchKind, LaunchKindAttr, ListType, PipeAttr, memory_of
 from .effects import AllocatesResult
 from .syntax import parse_amount, parse_element, parse_value
 
@@ -189,7 +192,7 @@ class ListOp(HostOp):
 
 
 @irdl_op_definition
-class LaunchOp(HostOp):
+class LaunchOp(HostOp, HasChipWarnings):
     """Runs one kernel on several cores, each of which knows its own number. Launches run one after another.
 
     ```mlir
@@ -198,19 +201,29 @@ class LaunchOp(HostOp):
     }
     ```
 
-    `plan` is optional, and says to a reader how the work is cut up.
+    `plan` is optional, and says to a reader how the work is cut up. Before `cores` may stand their kind: `vector`,
+    `cube`, or `mixed 1:2`. A mixed launch starts that many blocks, here each of one cube core and two vector
+    cores, and `%core` is the block's number. The other ratios are `1:1`, `1:0` and `0:1`.
     """
 
     name = "tiling.launch"
 
     kernel_name = prop_def(StringAttr)
     cores = prop_def(IntegerAttr[I64])
+    kind = opt_prop_def(LaunchKindAttr)
     plan = prop_def(ArrayAttr[StringAttr])
     body = region_def("single_block")
 
     traits = traits_def(NoTerminator(), RecursiveMemoryEffect())
 
-    def __init__(self, name: str, cores: int, plan: Sequence[str] = (), body: Region | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        cores: int,
+        plan: Sequence[str] = (),
+        body: Region | None = None,
+        kind: LaunchKind | None = None,
+    ) -> None:
         """Without `body`, the kernel is empty."""
         if body is None:
             body = Region(Block(arg_types=[IndexType()]))
@@ -218,6 +231,7 @@ class LaunchOp(HostOp):
         properties = {
             "kernel_name": StringAttr(name),
             "cores": IntegerAttr(cores, i64),
+            "kind": kind and LaunchKindAttr(kind),
             "plan": ArrayAttr(map(StringAttr, plan)),
         }
         super().__init__(properties=properties, regions=[body])
@@ -226,6 +240,24 @@ class LaunchOp(HostOp):
     def core(self) -> SSAValue:
         return self.body.block.args[0]
 
+    @property
+    def is_mixed(self) -> bool:
+        return self.kind is not None and self.kind.data.is_mixed
+
+    def kinds_used(self) -> Iterator[CoreKind]:
+        """For each use of a memory or a pipe that only one kind of core has, that kind."""
+        for op in self.body.walk():
+            parts = [each.data for each in op.result_types if isinstance(each, BufferType)]
+            pipes = [each.data for each in op.properties.values() if isinstance(each, PipeAttr)]
+            yield from filter(None, map(CoreKind.owning, (*parts, *pipes)))
+
+    def warnings(self, soc: Soc) -> Iterator[str]:
+        if self.kind is None and soc.cores.are_split and len(set(self.kinds_used())) > 1:
+            yield (
+                f"no core of {soc.name} has the memories and pipes of both the cube and the vector unit; "
+                "use a launch that is `mixed 1:1`, with tiling.on_cube and tiling.on_vector"
+            )
+
     def verify_(self) -> None:
         if self.body.block.arg_types != (IndexType(),):
             raise VerifyException("a kernel has one argument, the index of its core")
@@ -233,6 +265,7 @@ class LaunchOp(HostOp):
     @classmethod
     def parse(cls, parser: Parser) -> LaunchOp:
         name = parse_string(parser)
+        kind = _parse_optional_kind(parser)
         parser.parse_keyword("cores")
         cores = parse_amount(parser)
         parser.parse_keyword("as")
@@ -240,12 +273,13 @@ class LaunchOp(HostOp):
         has_plan = parser.parse_optional_keyword("plan")
         plan = parser.parse_list(parser.Delimiter.SQUARE, lambda: parse_string(parser)) if has_plan else []
         attributes = parser.parse_optional_attr_dict_with_keyword()
-        op = cls(name, cores, plan, parser.parse_region([core]))
+        op = cls(name, cores, plan, parser.parse_region([core]), kind)
         op.attributes |= attributes.data if attributes else {}
         return op
 
     def print(self, printer: Printer) -> None:
-        printer.print_string(f" {self.kernel_name} cores {self.cores.value.data} as ")
+        kind = f" {self.kind.data.spelling}" if self.kind else ""
+        printer.print_string(f" {self.kernel_name}{kind} cores {self.cores.value.data} as ")
         printer.print_ssa_value(self.core)
         if self.plan:
             printer.print_string(" plan [")
@@ -255,6 +289,17 @@ class LaunchOp(HostOp):
         printer.print_op_attributes(self.attributes, print_keyword=True)
         printer.print_string(" ")
         printer.print_region(self.body, print_entry_block_args=False)
+
+
+def _parse_optional_kind(parser: Parser) -> LaunchKind | None:
+    word, start = parser.parse_optional_keyword_in(("vector", "cube", "mixed")), parser.pos
+    if word != "mixed":
+        return None if word is None else LaunchKind(word)
+    cubes = parser.parse_optional_integer(allow_boolean=False)
+    vectors = parser.parse_optional_punctuation(":") and parser.parse_optional_integer(allow_boolean=False)
+    if (name := f"mixed_{cubes}_{vectors}") not in list(LaunchKind):
+        parser.raise_error("expected the cube and vector cores of a block: 1:2, 1:1, 1:0 or 0:1", start)
+    return LaunchKind(name)
 
 
 @irdl_op_definition
@@ -282,6 +327,13 @@ class AiCpuOp(HostOp):
 def is_lowered(root: ModuleOp | FuncOp) -> bool:
     """Whether a function, or any of a module's, is in the `tiling` dialect."""
     return any(isinstance(op, HostOp) for op in _host_level(root))
+
+
+def enclosing_launch(op: Operation) -> LaunchOp | None:
+    parent = op.parent_op()
+    while parent is not None and not isinstance(parent, LaunchOp):
+        parent = parent.parent_op()
+    return parent
 
 
 def launches(module: ModuleOp) -> Iterator[LaunchOp]:

@@ -6,8 +6,8 @@ from abc import ABC
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IndexType
-from xdsl.irdl import irdl_op_definition, prop_def, result_def
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType
+from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, result_def
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.costs import Cost, scalar_cost
@@ -56,6 +56,8 @@ class ReadOp(ScalarOp):
     ```mlir
     %end = tiling.read i32 %ends[%core * 4]
     ```
+
+    An estimate has no data, so it takes a read from anything but a table to give 0, or N with `{assume = N}`.
     """
 
     name = "tiling.read"
@@ -64,6 +66,7 @@ class ReadOp(ScalarOp):
     RESULT_TYPES: ClassVar = (IndexType(),)
 
     source = place_def(0)
+    assume = opt_prop_def(IntegerAttr[IntegerType | IndexType])
     result = result_def(IndexType)
 
 

@@ -20,7 +20,7 @@ from .events import Event
 from .execution.aicpu import AiCpuRoutine
 from .execution.cores import LaunchRunner
 from .execution.host import HostProgram, HostTask
-from .execution.memory import DeviceMemory
+from .execution.memory import BlockSwitch, DeviceMemory
 from .execution.tracing import CoreTrace, InstructionBudget
 from .execution.translation import TranslatedKernel
 from .faults import DeviceFault, PendingFault
@@ -36,7 +36,7 @@ DEFAULT_MAX_INSTRUCTIONS = 5_000_000
 class _Recording:
     """The instructions of a finished run. No address or branch depended on data, so later runs can replay them."""
 
-    scripts: dict[TranslatedKernel, list[list[Event]]]
+    scripts: dict[TranslatedKernel, list[tuple[int, list[Event]]]]
     report: Report
     is_checked: bool
 
@@ -94,7 +94,7 @@ class Device:
         self, arguments: Sequence[Array], check: bool, progress: Callable[[float], None] | None
     ) -> tuple[list[Array], Report]:
         total = sum(
-            max(unit.cores, 1) if isinstance(unit, TranslatedKernel) else 1 for unit in self._units.values()
+            max(unit.blocks, 1) if isinstance(unit, TranslatedKernel) else 1 for unit in self._units.values()
         )
         done = count(1)
 
@@ -147,10 +147,11 @@ class Device:
             if isinstance(unit, TranslatedKernel):
                 memories.begin(task, unit)
                 with memories.renamed(task.renaming):
-                    for script in recording.scripts[unit]:
-                        # A checked run has shown that what an earlier core left behind reaches no result.
-                        if not recording.is_checked:
-                            memories.begin_core(unit)
+                    # A checked run has shown that what an earlier block left behind reaches no result.
+                    is_isolated = unit.spans_blocks or not recording.is_checked
+                    blocks = BlockSwitch(memories.on_chip(unit) if is_isolated else (), (), unit.spans_blocks)
+                    for block, script in recording.scripts[unit]:
+                        blocks.enter(block)
                         memories.apply(script)
                         advance()
             else:
@@ -164,14 +165,14 @@ class Device:
         budget = InstructionBudget(self._max_instructions)
         shadow, summary = ShadowMemory(memories) if check else None, ProgramTime(self._host, budget)
         runner = LaunchRunner(memories, shadow, budget, advance)
-        scripts, traces = dict[TranslatedKernel, list[list[Event]]](), list[CoreTrace]()
+        scripts, traces = dict[TranslatedKernel, list[tuple[int, list[Event]]]](), list[CoreTrace]()
         for task, unit in self._units.items():
             if isinstance(unit, TranslatedKernel):
                 memories.begin(task, unit)
-                cores = runner.run(task, unit)
-                scripts[unit] = [core.script for core in cores]
-                traces += (core.trace for core in cores)
-                summary.add_launch(task, unit, traces[-len(cores) :])
+                record = runner.run(task, unit)
+                scripts[unit] = record.script
+                traces += record.traces
+                summary.add_launch(task, unit, record.traces)
             else:
                 memories.begin(task, None)
                 unit.run(memories, shadow)

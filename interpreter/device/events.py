@@ -17,10 +17,23 @@ from ...dialects import tiling
 from ...dialects.elements import Array
 from ...dialects.tiling.footprint import Box, Footprint
 from ...dialects.tiling.instruction import Values
+from ...dialects.tiling.roles import Role
 from ...hardware.costs import Cost
 from ...hardware.soc import Soc
 from ...hardware.units import Memory, Pipe
 from .faults import DeviceFault, PendingFault, describe_op, fault
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Core:
+    """One core of a launch."""
+
+    index: int
+    """Its position among all of them: block by block, each with its cube core first."""
+    block: int
+    role: Role
+    name: str
+    """Such as "core 3", or "vector core 7" in a launch that has both kinds."""
 
 
 @dataclass(eq=False, slots=True)
@@ -38,6 +51,13 @@ class BufferInstance:
     constant: bytes | None = None
     copy: int = 0
     """Which copy of its allocation an on-chip buffer is."""
+    sub_block: int = 0
+    """Which vector core of its block has a buffer in `ub`."""
+
+    @property
+    def space(self) -> tuple[Memory, int]:
+        """Within a block, on-chip buffers share addresses if this is equal."""
+        return self.memory, self.sub_block
 
     def describe(self, start: int, end: int) -> str:
         """A range of its bytes, for a message."""
@@ -57,6 +77,8 @@ class EventKind(Enum):
     WAIT = auto()
     BARRIER = auto()
     BARRIER_ALL = auto()
+    CROSS_SET = auto()
+    CROSS_WAIT = auto()
     ALLOC = auto()
     """A `tiling.alloc` in a loop, whose buffer is new each time."""
 
@@ -68,6 +90,14 @@ class FlagId(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.source} -> {self.destination} id {self.event_id}"
+
+
+class CrossFlagId(NamedTuple):
+    mode: tiling.CrossMode
+    flag_id: int
+
+    def __str__(self) -> str:
+        return f"mode {self.mode} id {self.flag_id}"
 
 
 class BufferAccess(NamedTuple):
@@ -120,7 +150,9 @@ class DecodedOp:
     gm_footprint: Footprint = field(default_factory=lambda: Box(0))
     gm_alignment: int = 1
     gm_writes: bool = False
+    atomic: tiling.AtomicAttr | None = None
     flag: FlagId | None = None
+    cross_flag: CrossFlagId | None = None
     allocated: Sequence[BufferInstance] = ()
     problem: PendingFault | None = None
     """The fault to raise when it is issued."""
@@ -146,10 +178,10 @@ def accesses(event: Event) -> Sequence[BufferAccess]:
     return (*decoded.on_chip[:at], in_gm, *decoded.on_chip[at:])
 
 
-def locate(problem: PendingFault, event: Event, core: int) -> DeviceFault:
+def locate(problem: PendingFault, event: Event, core: Core) -> DeviceFault:
     """Completes a fault with the op, the core and the iteration in which it happened."""
     return fault(problem.kind, event.decoded.op, f"{describe(event, core)} {problem.cause}")
 
 
-def describe(event: Event, core: int) -> str:
-    return describe_op(event.decoded.op, event.decoded.pipe, core, event.iterations)
+def describe(event: Event, core: Core) -> str:
+    return describe_op(event.decoded.op, event.decoded.pipe, core.name, event.iterations)

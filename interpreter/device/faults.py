@@ -58,6 +58,7 @@ class PendingScalarFault(PendingFault):
 
 
 class Finding(NamedTuple):
+    core: int
     position: int
     """The position of the event at fault, in its core's program order."""
     fault: DeviceFault
@@ -71,7 +72,7 @@ def note(op: Operation, text: str) -> str:
     return f"{place(op)}: note: {text}"
 
 
-def describe_op(op: Operation, pipe: Pipe, core: int, iterations: Sequence[int]) -> str:
+def describe_op(op: Operation, pipe: Pipe, core: str, iterations: Sequence[int]) -> str:
     """Such as "tiling.copy on MTE2 of core 3 (%i = 2)"."""
     names: list[str] = []
     parent = op.parent_op()
@@ -80,4 +81,4 @@ def describe_op(op: Operation, pipe: Pipe, core: int, iterations: Sequence[int])
             names.insert(0, parent.body.block.args[0].name_hint or "index")
         parent = parent.parent_op()
     loops = ", ".join(f"%{name} = {value}" for name, value in zip(names, iterations, strict=False))
-    return f"{op.name} on {pipe.name} of core {core}" + (f" ({loops})" if loops else "")
+    return f"{op.name} on {pipe.name} of {core}" + (f" ({loops})" if loops else "")

@@ -83,7 +83,7 @@ def test_a_kernel_is_translated_once(monkeypatch):
     monkeypatch.setattr(
         KernelTranslator,
         "translate",
-        lambda self, op: names.append(op.kernel_name.data) or translate(self, op),
+        lambda self, op, role: names.append(op.kernel_name.data) or translate(self, op, role),
     )
     loaded = device(completed(program(ADD)))
     for _ in range(2):

@@ -58,7 +58,7 @@ def check_on_chip_access(soc: Soc, access: BufferAccess, alignment: int) -> Pend
 def partial_overlap(source: BufferAccess, destination: BufferAccess, rule: Overlap) -> PendingFault | None:
     """A source and a destination are disjoint, or overlap as the instruction's rule allows."""
     here, there = source.buffer.address + source.offset, destination.buffer.address + destination.offset
-    if source.buffer.memory is not destination.buffer.memory:
+    if source.buffer.space != destination.buffer.space:
         return None
     if not shared_bytes(source.footprint, here, destination.footprint, there):
         return None

@@ -1,6 +1,7 @@
 """Works out what happens before what on one core, with a vector clock for each pipe.
 
-It finds deadlocks and misused flags on the way.
+It finds deadlocks and misused flags on the way. It takes every cross-core wait to pass: `cross_core` adds the
+order that those give.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from ....hardware.units import Pipe
-from ..events import Event, EventKind, FlagId, describe
+from ..events import Core, Event, EventKind, FlagId, describe
 from ..faults import DeviceFault, FaultKind, fault, note
 
 Clock: TypeAlias = tuple[int, ...]
@@ -20,16 +21,24 @@ PIPE_INDEX = {pipe: index for index, pipe in enumerate(Pipe)}
 _START: Clock = (-1,) * len(Pipe)
 
 
+def waits_done(pipe: Pipe, position: int, own: Pipe, clock: Clock) -> int:
+    """For the event at `position` on pipe `own`: the position before which all waits on `pipe` have passed."""
+    if pipe is Pipe.S:
+        return max(position, *clock)
+    return position if pipe is own else clock[PIPE_INDEX[pipe]]
+
+
 class HappensBefore:
     """Takes a core's events in program order.
 
     A wait whose flag is clear stalls its pipe. Later events for that pipe queue up until the flag is set.
     """
 
-    def __init__(self, events: Sequence[Event], core: int, counts_flags: bool) -> None:
+    def __init__(self, events: Sequence[Event], core: Core, counts_flags: bool) -> None:
         self.events, self.core, self._counts_flags = events, core, counts_flags
         self.retired: list[tuple[int, Clock]] = []
-        """The instructions in an order that the flags allow, each with the clock of the work that precedes it."""
+        """The instructions and cross-core flags in an order that the flags allow, each with the clock of the work
+        that precedes it."""
         self._clocks = dict.fromkeys(Pipe, _START)
         self._scalar_clock = _START
         """What the scalar unit has waited for, which precedes all that it issues from then on."""
@@ -117,7 +126,7 @@ class HappensBefore:
         clock = self._clocks[decoded.pipe]
         if floor is not _START:
             clock = tuple(map(max, clock, floor))
-        if decoded.kind is EventKind.WORK or decoded.kind is EventKind.ALLOC:
+        if decoded.kind is EventKind.WORK or decoded.kind is EventKind.ALLOC or decoded.cross_flag:
             self.retired.append((position, clock))
         elif decoded.kind is EventKind.WAIT:
             if not (raised := self._raised[decoded.flag]):

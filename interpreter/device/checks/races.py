@@ -6,136 +6,206 @@ The order comes from the flags and barriers that ran, independently of the pass 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from math import gcd
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ....dialects.elements import Array
+from ....dialects.tiling import AtomicAttr
+from ....dialects.tiling.cores import kind_of_core
 from ....dialects.tiling.footprint import Box, shared_bytes
 from ....hardware.units import SCALAR_LINE, Memory, Pipe, round_up
-from ..events import BufferAccess, BufferInstance, Event, accesses, describe
-from ..execution.tracing import CoreTrace
-from ..faults import DeviceFault, FaultKind, Finding, fault, note
-from .ordering import PIPE_INDEX
+from ..events import BufferAccess, BufferInstance, Event, describe
+from ..execution.tracing import CoreTrace, Step
+from ..faults import FaultKind, Finding, fault, note
+from .cross_core import TeamOrder
 
 _MARKS = 255
+_LINE = Box(SCALAR_LINE)
 
 
-class _Entry(NamedTuple):
-    """An earlier access, with the range of addresses that holds it."""
+_Kind: TypeAlias = Literal["read", "write"] | AtomicAttr
 
-    position: int
+
+def _commute(a: _Kind, b: _Kind) -> bool:
+    """Whether two accesses to one byte need no order: two reads, or two atomic stores of one kind and type."""
+    return a == b != "write"
+
+
+class Touch(NamedTuple):
+    """One access of one step."""
+
+    step: Step
     access: BufferAccess
-    low: int
-    high: int
-    run_start: int
-    """The first entry of the run that ends here. In a run, each entry lies outside the span of those before it.
 
-    A search skips a whole run if it misses that run's span, `run_low` to `run_high`.
-    """
-    run_low: int
-    run_high: int
+    @property
+    def kind(self) -> _Kind:
+        if not self.access.writes:
+            return "read"
+        return self.step.event.decoded.atomic or "write"
 
 
-def race_within(
-    trace: CoreTrace, exact: Mapping[int, Sequence[BufferAccess]], with_gm: bool
+def race_on_chip(steps: Iterable[Step], order: TeamOrder, is_exact: bool) -> Finding | None:
+    """The first race in the memories of one block. Unless `is_exact`, a gather touches all of its buffer."""
+    touches = [Touch(step, access) for step in steps for access in step.on_chip(is_exact)]
+    return _first_race(touches, order)
+
+
+def race_in_gm(
+    steps: Iterable[Step], order: TeamOrder, buffers: Collection[BufferInstance]
 ) -> Finding | None:
-    """The first race between the pipes of one core. `exact` replaces the accesses of some events."""
-    history: defaultdict[object, dict[tuple[Pipe, bool], list[_Entry]]] = defaultdict(dict)
-    soc, events = trace.kernel.soc, trace.events
-    for position, clock in trace.ordering.retired:
-        event = events[position]
-        pipe = event.decoded.pipe
-        found = exact.get(position) or (accesses(event) if with_gm else event.decoded.on_chip)
-        for access in found:
-            for (other, wrote), entries in history[_space(access.buffer)].items():
-                done = clock[PIPE_INDEX[other]]
-                if entries[-1].position <= done or (other is pipe and soc.orders(pipe)):
-                    continue
-                if wrote or access.writes:
-                    for earlier in _unordered(entries, done, access):
-                        theirs = events[earlier.position], earlier.access, trace.core
-                        return Finding(position, _race(theirs, (event, access, trace.core)))
-        for access in found:
-            if not access.buffer.read_only:
-                alike = history[_space(access.buffer)].setdefault((pipe, access.writes), [])
-                _record(alike, position, access)
-    return None
+    """The first race on these buffers within one team."""
+    return _first_race(
+        [Touch(step, _claimed(step.event)) for step in steps if _touches(step.event, buffers)], order
+    )
 
 
-def _space(buffer: BufferInstance) -> object:
-    """The address space of a buffer. On-chip buffers share that of their memory, and each `gm` buffer has its own."""
-    return buffer if buffer.memory is Memory.GM else buffer.memory
+def _first_race(touches: Sequence[Touch], order: TeamOrder) -> Finding | None:
+    history = _History({touch.access for touch in touches})
+    conflicts: list[tuple[Touch, Touch]] = []
+    for touch in touches:
+        if conflicts and conflicts[0][1].step is not touch.step:
+            break
+        conflicts += ((earlier, touch) for earlier in history.add(touch, order))
+    return _race(conflicts, order) if conflicts else None
 
 
-def _record(entries: list[_Entry], position: int, access: BufferAccess) -> None:
-    low = access.buffer.address + access.offset
-    high = low + access.footprint.end
-    if entries and (low >= (last := entries[-1]).run_high or high <= last.run_low):
-        run = last.run_start, min(low, last.run_low), max(high, last.run_high)
-    else:
-        run = len(entries), low, high
-    entries.append(_Entry(position, access, low, high, *run))
+class _History:
+    """For each byte, the last write and each pipe's last access since.
+
+    Bytes that are only ever touched together share a cell, and cells with the same past share a state. So the time
+    of an access does not depend on how many others are unordered.
+    """
+
+    def __init__(self, accesses: Collection[BufferAccess]) -> None:
+        self._states: list[Sequence[Touch]] = [()]
+        self._cells: dict[BufferAccess, tuple[Array, Any]] = {}
+        """For each access, an array of state numbers and the index of its cells in that."""
+        spaces: defaultdict[object, list[BufferAccess]] = defaultdict(list)
+        for access in accesses:
+            spaces[access.buffer if access.buffer.memory is Memory.GM else access.buffer.space].append(access)
+        for found in spaces.values():
+            self._add_space(found)
+
+    def add(self, touch: Touch, order: TeamOrder) -> list[Touch]:
+        """Records an access, and returns the earlier ones that it races with."""
+        (cells, index), races = self._cells[touch.access], list[Touch]()
+        seen = cells[index]
+        first = seen.item(0)
+        if seen.size == 1 or not (seen != first).any():
+            cells[index] = self._next_state(first, touch, order, races)
+        else:
+            states = np.unique(seen)
+            following = [self._next_state(state, touch, order, races) for state in states.tolist()]
+            cells[index] = np.array(following, np.int32)[states.searchsorted(seen)]
+        return races
+
+    def _next_state(self, state: int, touch: Touch, order: TeamOrder, races: list[Touch]) -> int:
+        step, kind, kept = touch.step, touch.kind, [touch]
+        for earlier in self._states[state]:
+            if earlier.step is step:
+                is_superseded = kind == "write"
+            elif _commute(earlier.kind, kind):
+                # What follows the later of two on one pipe follows the earlier too.
+                is_superseded = earlier.step.trace is step.trace and _pipe(earlier) is _pipe(touch)
+            elif order.precedes(earlier.step, step):
+                is_superseded = kind == "write"
+            else:
+                is_superseded = False
+                races += [] if _only_share_a_line(earlier, touch) else [earlier]
+            if not is_superseded:
+                kept.append(earlier)
+        if kept != self._states[-1]:
+            self._states.append(kept)
+        return len(self._states) - 1
+
+    def _add_space(self, accesses: Sequence[BufferAccess]) -> None:
+        starts = [access.buffer.address + access.offset for access in accesses]
+        base, unit = min(starts), 0
+        for start, (_, _, footprint, _) in zip(starts, accesses, strict=True):
+            period = footprint.period if isinstance(footprint, Box) else int(np.gcd.reduce(footprint.starts))
+            unit = gcd(unit, start - base, footprint.run, period)
+        end = max(start + access.footprint.end for start, access in zip(starts, accesses, strict=True))
+        cells = np.zeros((end - base) // unit, np.int32)
+        for start, access in zip(starts, accesses, strict=True):
+            footprint, first, run = access.footprint, (start - base) // unit, access.footprint.run // unit
+            if isinstance(footprint, Box):
+                strides = [stride // unit * cells.itemsize for stride in (*footprint.strides[:-1], unit)]
+                view = np.ndarray(
+                    (*footprint.shape[:-1], run), np.int32, cells, first * cells.itemsize, strides
+                )
+                self._cells[access] = view, ...
+            else:
+                self._cells[access] = cells, np.add.outer(first + footprint.starts // unit, np.arange(run))
 
 
-def _unordered(entries: Sequence[_Entry], done: int, access: BufferAccess) -> Iterator[_Entry]:
-    """The entries after position `done` that share a byte with `access`, the latest first."""
-    low = access.buffer.address + access.offset
-    high, index = low + access.footprint.end, len(entries) - 1
-    while index >= 0 and (entry := entries[index]).position > done:
-        if low >= entry.run_high or high <= entry.run_low:
-            index = entry.run_start
-        elif (
-            low < entry.high
-            and entry.low < high
-            and shared_bytes(entry.access.footprint, entry.low, access.footprint, low)
-        ):
-            yield entry
-        index -= 1
+def _pipe(touch: Touch) -> Pipe:
+    return touch.step.event.decoded.pipe
+
+
+def _only_share_a_line(a: Touch, b: Touch) -> bool:
+    """A scalar store claims its line of `gm` from other cores, but only its own bytes from its own core."""
+    if a.step.trace is not b.step.trace or a.access.buffer.memory is not Memory.GM:
+        return False
+    first, second = a.step.event, b.step.event
+    return not shared_bytes(
+        first.decoded.gm_footprint, first.gm_offset, second.decoded.gm_footprint, second.gm_offset
+    )
 
 
 class GmOwners:
-    """Which core has written, and which first read, each byte of the `gm` buffers that a launch may write."""
+    """For each kind of access, which team first made one to each byte of the `gm` buffers that a launch may write.
+
+    Nothing orders two teams, so they may share bytes only where their accesses commute.
+    """
 
     def __init__(self, written: frozenset[BufferInstance]) -> None:
         self._written = written
-        self._marks: dict[tuple[BufferInstance, bool], Array] = {}
-        self._earlier: list[CoreTrace] = []
+        self._marks: defaultdict[BufferInstance, dict[_Kind, Array]] = defaultdict(dict)
+        self._earlier: list[Sequence[CoreTrace]] = []
 
-    def claim(self, trace: CoreTrace) -> tuple[Finding | None, bool]:
-        """The first race with an earlier core, and whether the core may touch some byte twice itself."""
-        own, revisits = trace.core % _MARKS + 1, False
-        for position, event in enumerate(trace.events):
-            if event.gm_buffer not in self._written or not event.decoded.gm_footprint.size:
-                continue
-            access = _claimed(event)
-            for writes in (True, False) if access.writes else (True,):
-                marks = self._marks.get((access.buffer, writes))
-                if marks is not None and (seen := access.footprint.read(marks, access.offset)).max():
-                    revisits = True
-                    foreign = trace.core >= _MARKS or ((seen != 0) & (seen != own)).any()
-                    if foreign and (found := self._search(event, access, trace.core)):
-                        return Finding(position, found), revisits
-            self._mark(access, own)
-        self._earlier.append(trace)
-        return None, revisits
+    def claim(self, team: Sequence[CoreTrace]) -> tuple[Finding | None, set[BufferInstance]]:
+        """The first race with an earlier team, and the buffers in which this one may touch some byte twice."""
+        own, revisited = len(self._earlier) % _MARKS + 1, set[BufferInstance]()
+        for trace in team:
+            for position, event in enumerate(trace.events):
+                if not _touches(event, self._written):
+                    continue
+                touch = Touch(Step(trace, position, ()), _claimed(event))
+                (buffer, offset, footprint, _), kind = touch.access, touch.kind
+                for other, marks in self._marks[buffer].items():
+                    if not _commute(other, kind) and (seen := footprint.read(marks, offset)).max():
+                        revisited.add(buffer)
+                        if len(self._earlier) >= _MARKS or ((seen != 0) & (seen != own)).any():
+                            for earlier in self._conflicts(touch):
+                                return _race_between_cores(earlier, touch), revisited
+                self._mark(touch.access, kind, own)
+        self._earlier.append(team)
+        return None, revisited
 
-    def _mark(self, access: BufferAccess, own: int) -> None:
-        key = access.buffer, access.writes
-        if key not in self._marks:
-            self._marks[key] = np.zeros(round_up(access.buffer.size, SCALAR_LINE) + SCALAR_LINE, np.uint8)
-        marks = access.footprint.read(self._marks[key], access.offset)
-        marks[...] = own if access.writes else np.where(marks, marks, own)
+    def _mark(self, access: BufferAccess, kind: _Kind, own: int) -> None:
+        kinds = self._marks[access.buffer]
+        if kind not in kinds:
+            kinds[kind] = np.zeros(round_up(access.buffer.size, SCALAR_LINE) + SCALAR_LINE, np.uint8)
+        marks = access.footprint.read(kinds[kind], access.offset)
+        marks[...] = own if kind == "write" else np.where(marks, marks, own)
 
-    def _search(self, event: Event, access: BufferAccess, core: int) -> DeviceFault | None:
-        for trace in self._earlier:
-            for other in trace.events:
-                if other.gm_buffer is access.buffer and (access.writes or other.decoded.gm_writes):
-                    theirs = _claimed(other)
-                    if shared_bytes(theirs.footprint, theirs.offset, access.footprint, access.offset):
-                        return _race((other, theirs, trace.core), (event, access, core))
-        return None
+    def _conflicts(self, touch: Touch) -> Iterator[Touch]:
+        buffer, offset, footprint, _ = touch.access
+        for trace in (trace for team in self._earlier for trace in team):
+            for position, event in enumerate(trace.events):
+                if _touches(event, (buffer,)):
+                    earlier = Touch(Step(trace, position, ()), theirs := _claimed(event))
+                    if not _commute(earlier.kind, touch.kind) and shared_bytes(
+                        theirs.footprint, theirs.offset, footprint, offset
+                    ):
+                        yield earlier
+
+
+def _touches(event: Event, buffers: Collection[BufferInstance]) -> bool:
+    return event.gm_buffer in buffers and event.decoded.gm_footprint.size > 0
 
 
 def _claimed(event: Event) -> BufferAccess:
@@ -143,29 +213,70 @@ def _claimed(event: Event) -> BufferAccess:
     decoded, buffer, offset, _ = event
     assert buffer is not None
     if decoded.pipe is Pipe.S and decoded.gm_writes:
-        return BufferAccess(buffer, offset - offset % SCALAR_LINE, Box(SCALAR_LINE), True)
+        return BufferAccess(buffer, offset - offset % SCALAR_LINE, _LINE, True)
     return BufferAccess(buffer, offset, decoded.gm_footprint, decoded.gm_writes)
 
 
-def _race(first: tuple[Event, BufferAccess, int], second: tuple[Event, BufferAccess, int]) -> DeviceFault:
-    (earlier, theirs, other_core), (later, ours, core) = first, second
-    hazard = "WAR" if not theirs.writes else "WAW" if ours.writes else "RAW"
-    source, destination = earlier.decoded.pipe, later.decoded.pipe
-    if core != other_core:
-        fix = "the cores of a launch are not ordered: give each its own bytes, or use a second launch"
-        if any(decoded.pipe is Pipe.S and decoded.gm_writes for decoded in (earlier.decoded, later.decoded)):
-            fix += f"; a scalar store writes back its whole {SCALAR_LINE}-byte line"
-    elif source is destination:
-        fix = f"put tiling.barrier {source} between them"
-    else:
-        flag = f"{source} -> {destination}"
-        fix = (
-            f"put tiling.set_flag {flag} after the earlier one, and tiling.wait_flag {flag} before the later"
+def _race(conflicts: Sequence[tuple[Touch, Touch]], order: TeamOrder) -> Finding:
+    """The fault for all that one instruction races with. It names the latest, and its advice orders them all."""
+    for earlier, later in conflicts:
+        if earlier.step.trace is not later.step.trace:
+            return _race_between_cores(earlier, later)
+    latest_first = sorted(conflicts, key=lambda pair: -pair[0].step.position)
+    earlier, later = latest_first[0]
+    if earlier.step.position > later.step.position:  # a stalled pipe let it run first
+        return _finding(later, earlier, _advice([later], earlier))
+    needed: list[Touch] = []
+    for each, _ in latest_first:
+        if not any(_pipe(each) is _pipe(other) or order.precedes(each.step, other.step) for other in needed):
+            needed.append(each)
+    return _finding(earlier, later, _advice(needed, later))
+
+
+def _advice(earlier: Sequence[Touch], later: Touch) -> str:
+    """Ops that the chip has, with ids that the core does not use, so that they fit whatever the loops around."""
+    trace, destination, ops = later.step.trace, _pipe(later), list[str]()
+    soc, used = trace.kernel.soc, {event.decoded.flag for event in trace.events}
+    for source in map(_pipe, earlier):
+        free = [each for each in range(soc.event_ids) if (source, destination, each) not in used]
+        if source is destination:
+            ops.append(f"tiling.barrier {source}")
+        elif free and soc.has_flag(source, destination, kind_of_core(later.step.event.decoded.op)):
+            ops += (f"tiling.{verb}_flag {source} -> {destination} id {free[0]}" for verb in ("set", "wait"))
+        else:
+            return "put tiling.barrier all between them"
+    return f"put {', then '.join(ops)} {'just before the later one' if ops[1:] else 'between them'}"
+
+
+def _race_between_cores(earlier: Touch, later: Touch) -> Finding:
+    theirs, ours = earlier.step.trace.core, later.step.trace.core
+    if theirs.block == ours.block and _pipe(earlier) is not Pipe.S:
+        mode = 1 if theirs.role.kind is ours.role.kind else 2
+        advice = (
+            f"only cross-core flags order two cores: put tiling.set_cross_flag {_pipe(earlier)} mode {mode} after "
+            f"the one that must come first, and tiling.wait_cross_flag {_pipe(later)} mode {mode} before the other"
         )
-    return fault(
+    else:
+        advice = (
+            "the cores of a launch are not ordered: give each its own bytes, use a second launch, "
+            "or put tiling.sync_all between them in a mixed launch"
+        )
+    if any(each.access.footprint is _LINE for each in (earlier, later)):
+        advice += f"; a scalar store writes back its whole {SCALAR_LINE}-byte line"
+    return _finding(earlier, later, advice)
+
+
+def _finding(earlier: Touch, later: Touch, advice: str) -> Finding:
+    hazard = "WAR" if not earlier.access.writes else "WAW" if later.access.writes else "RAW"
+    found = fault(
         FaultKind.RACE,
-        later.decoded.op,
-        f"{hazard}: {describe(later, core)} {ours}",
-        note(earlier.decoded.op, f"{describe(earlier, other_core)} {theirs}, and nothing orders the two"),
-        f"note: {fix}",
+        later.step.event.decoded.op,
+        f"{hazard}: {_describe(later)}",
+        note(earlier.step.event.decoded.op, f"{_describe(earlier)}, and nothing orders the two"),
+        f"note: {advice}",
     )
+    return Finding(later.step.trace.core.index, later.step.position, found)
+
+
+def _describe(touch: Touch) -> str:
+    return f"{describe(touch.step.event, touch.step.trace.core)} {touch.access}"

@@ -1,86 +1,90 @@
-"""Executes one launch, core by core, and decides which of the faults that the checks find is reported."""
+"""Executes one launch, team by team, and decides which of the faults that the checks find is reported."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from functools import partial
+from dataclasses import dataclass, field
 
-from ..checks.aliasing import overlap_within
-from ..checks.races import GmOwners, race_within
+from ..checks.aliasing import overlap_on_chip
+from ..checks.cross_core import TeamOrder
+from ..checks.races import GmOwners, race_in_gm, race_on_chip
 from ..checks.undefined import ShadowMemory
-from ..events import BufferAccess, DecodedOp, Event, accesses, locate
+from ..events import BufferAccess, Event, accesses, locate
 from ..faults import DeviceFault, FaultKind, Finding, PendingFault
 from .host import HostTask
-from .memory import DeviceMemory
-from .tracing import CoreTrace, InstructionBudget
+from .interleaving import Interleaving, Segment
+from .memory import BlockSwitch, DeviceMemory
+from .tracing import CoreTrace, InstructionBudget, Step
 from .translation import TranslatedKernel
 
 
-class CoreRun:
-    """Executes the instructions of one core, in an order that its flags allow."""
+@dataclass
+class LaunchRecord:
+    """What one execution of a kernel did."""
 
-    def __init__(self, trace: CoreTrace, memories: DeviceMemory, shadow: ShadowMemory | None) -> None:
-        self.trace, self.memories, self.shadow = trace, memories, shadow
-        self.script: list[Event] = []
-        """The instructions that have touched bytes, in order."""
-        self.exact: dict[int, Sequence[BufferAccess]] = {}
-        """By position, the accesses of the events for which they depend on data, as those of a gather do."""
-        self.conflicts_depend_on_data = False
-        """Whether it could have a race or an overlap with other offsets in its gathers and scatters."""
-        self._executed = 0
+    traces: list[CoreTrace] = field(default_factory=list[CoreTrace])
+    segments: list[Segment] = field(default_factory=list[Segment])
+    script: list[tuple[int, list[Event]]] = field(default_factory=list[tuple[int, list[Event]]])
+    """The instructions that touched bytes, in order, in runs that each belong to one block."""
+    conflicts_depend_on_data: bool = False
+    """Whether it could have a race or an overlap with other offsets in its gathers and scatters."""
+    instructions: int = 0
+    """How much of the budget it took."""
 
-    def run(self) -> Finding | None:
-        """Returns the first fault other than a race or an overlap between instructions."""
-        trace = self.trace
-        self.memories.begin_core(trace.kernel)
-        trace.read_data = self._read
-        trace.run()
-        trace.read_data = None
-        return self._finish()
 
-    def repeat(self) -> Finding | None:
-        """The same, for a trace that has been run before."""
-        self.memories.begin_core(self.trace.kernel)
-        return self._finish()
+class _Stopped(Exception):
+    """An instruction found a fault as it ran."""
 
-    def _finish(self) -> Finding | None:
-        trace = self.trace
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
+class _Executor:
+    """Executes the segments of one launch, and follows their undefined bytes."""
+
+    def __init__(self, kernel: TranslatedKernel, memories: DeviceMemory, shadow: ShadowMemory | None) -> None:
+        self._memories, self._shadow = memories, shadow
+        marks = [shadow[buffer] for buffer in kernel.buffers] if shadow and kernel.spans_blocks else []
+        self._blocks = BlockSwitch(memories.on_chip(kernel), marks, kernel.spans_blocks)
+        self.script: list[tuple[int, list[Event]]] = []
+
+    def execute(self, segment: Segment) -> None:
+        trace, shadow, apply = segment.trace, self._shadow, self._memories.apply
+        if not self.script or self.script[-1][0] != trace.core.block:
+            self._enter(trace)
+        events, script, position = trace.events, self.script[-1][1], 0
         try:
-            self._execute()
-        except DeviceFault as found:
-            return Finding(trace.ordering.retired[self._executed][0], found)
-        finally:
-            if self.shadow:
-                decoded_ops = {event.decoded for event in self.script}
-                self.shadow.renew({access.buffer for decoded in decoded_ops for access in decoded.on_chip})
-        return trace.fault and Finding(len(trace.events), trace.fault)
-
-    def _execute(self) -> None:
-        shadow, events = self.shadow, self.trace.events
-        for position, _ in self.trace.ordering.retired[self._executed :]:
-            decoded, in_gm, offset, _ = event = events[position]
-            if shadow and decoded.allocated:
-                shadow.renew(decoded.allocated)
-            if decoded.sized and not decoded.sized.is_idle:
-                try:
+            for position, _ in segment.retired:
+                decoded, in_gm, offset, _ = event = events[position]
+                if shadow and decoded.allocated:
+                    shadow.renew(decoded.allocated)
+                if decoded.sized and not decoded.sized.is_idle:
                     if shadow and (exact := shadow.follow(decoded, in_gm, offset)):
-                        self.exact[position] = exact
-                    self.memories.apply((event,))
-                except PendingFault as problem:
-                    raise locate(problem, event, self.trace.core) from None
-                self.script.append(event)
-            self._executed += 1
+                        trace.exact[position] = exact
+                    apply((event,))
+                    script.append(event)
+            if trace.is_reading and position == len(events) - 1:
+                self._finish_read(trace)
+        except PendingFault as problem:
+            found = locate(problem, events[position], trace.core)
+            raise _Stopped(Finding(trace.core.index, position, found)) from None
 
-    def _read(self, event: Event) -> bytes:
-        self._execute()
+    def _enter(self, trace: CoreTrace) -> None:
+        if self._shadow and self.script and not trace.kernel.spans_blocks:
+            decoded_ops = {event.decoded for event in self.script[-1][1]}
+            self._shadow.renew({access.buffer for decoded in decoded_ops for access in decoded.on_chip})
+        self._blocks.enter(trace.core.block)
+        self.script.append((trace.core.block, []))
+
+    def _finish_read(self, trace: CoreTrace) -> None:
+        event = trace.events[-1]
         access = accesses(event)[0]
-        if self.shadow and event.decoded.op in self.trace.kernel.decisive:
-            try:
-                self.shadow.require_defined(access, "an address or a branch")
-            except PendingFault as problem:
-                raise locate(problem, event, self.trace.core) from None
-        return access.footprint.read(self.memories.arrays[access.buffer.index], access.offset).tobytes()
+        if self._shadow and event.decoded.op in trace.kernel.decisive:
+            self._shadow.require_defined(access, "an address or a branch")
+        data = access.footprint.read(self._memories.arrays[access.buffer.index], access.offset).tobytes()
+        trace.resume(trace.kernel.semantics(event.decoded).result(data))
 
 
 class LaunchRunner:
@@ -95,77 +99,117 @@ class LaunchRunner:
         memories: DeviceMemory,
         shadow: ShadowMemory | None,
         budget: InstructionBudget,
-        on_core: Callable[[], None],
+        on_block: Callable[[], None],
     ) -> None:
-        self._memories, self._shadow, self._budget, self._on_core = memories, shadow, budget, on_core
-        self._repeatable: dict[TranslatedKernel, tuple[list[CoreRun], int]] = {}
-        """The first launch of each such kernel, and how much of the budget it took."""
+        self._memories, self._shadow, self._budget, self._on_block = memories, shadow, budget, on_block
+        self._repeatable: dict[TranslatedKernel, LaunchRecord] = {}
 
-    def run(self, task: HostTask, kernel: TranslatedKernel) -> list[CoreRun]:
-        """The cores' events, and any fault, name the ops and buffers of `kernel`, which may not be the task's."""
+    def run(self, task: HostTask, kernel: TranslatedKernel) -> LaunchRecord:
+        """The events, and any fault, name the ops and buffers of `kernel`, which may not be the task's."""
         memories, shadow, budget = self._memories, self._shadow, self._budget
         with memories.renamed(task.renaming), shadow.renamed(task.renaming) if shadow else nullcontext():
-            cores, cost = self._repeatable.get(kernel, (None, 0))
-            if cores and budget.spent + cost <= budget.total:
-                budget.spent += cost
-                for core in cores:
-                    if finding := CoreRun(core.trace, memories, shadow).repeat():
-                        raise finding.fault
-                    self._on_core()
-                return cores
-            spent = budget.spent
-            cores = _execute(kernel, memories, shadow, budget, self._on_core)
-            if not kernel.data_reads and not any(core.conflicts_depend_on_data for core in cores):
-                self._repeatable[kernel] = cores, budget.spent - spent
-            return cores
+            record = self._repeatable.get(kernel)
+            if record and budget.spent + record.instructions <= budget.total:
+                self._repeat(kernel, record)
+                return record
+            record = self._execute(kernel)
+            if not kernel.data_reads and not record.conflicts_depend_on_data:
+                self._repeatable[kernel] = record
+            return record
+
+    def _repeat(self, kernel: TranslatedKernel, record: LaunchRecord) -> None:
+        self._budget.spent += record.instructions
+        executor = _Executor(kernel, self._memories, self._shadow)
+        try:
+            for segment in record.segments:
+                executor.execute(segment)
+        except _Stopped as stop:
+            raise stop.finding.fault from None
+        for trace in record.traces:
+            trace.exact.clear()
+        for _ in range(kernel.blocks):
+            self._on_block()
+
+    def _execute(self, kernel: TranslatedKernel) -> LaunchRecord:
+        """Raises the first fault by core and program order, except that a race outranks undefined bytes."""
+        spent, is_checked = self._budget.spent, self._shadow is not None
+        executor = _Executor(kernel, self._memories, self._shadow)
+        record = LaunchRecord(script=executor.script)
+        conflicts = _ConflictCheck(kernel, record)
+        undefined: DeviceFault | None = None
+        for cores in kernel.teams:
+            traces = [CoreTrace(kernel, core, self._budget, check_flags=is_checked) for core in cores]
+            team = Interleaving(traces, executor.execute)
+            own = _run_team(team)
+            findings = [each for each in (*(conflicts.find(team) if is_checked else ()), *own) if each]
+            for _, _, found in sorted(findings, key=lambda finding: (finding.core, finding.position)):
+                if found.kind is FaultKind.UNINITIALISED:
+                    undefined = undefined or found
+                elif found.kind is FaultKind.RACE or not undefined:
+                    raise found
+            for trace in traces:
+                trace.exact.clear()
+            record.traces += traces
+            record.segments += team.segments
+            for _ in range(len(cores) // len(kernel.roles)):
+                self._on_block()
+        if undefined:
+            raise undefined
+        record.instructions = self._budget.spent - spent
+        return record
 
 
-def _execute(
-    kernel: TranslatedKernel,
-    memories: DeviceMemory,
-    shadow: ShadowMemory | None,
-    budget: InstructionBudget,
-    on_core: Callable[[], None],
-) -> list[CoreRun]:
-    """Raises the first fault by core and program order, except that a race outranks undefined bytes."""
-    kernel.require_cores()
-    owners, clean = GmOwners(kernel.task.written), set[tuple[DecodedOp, ...]]()
-    cores: list[CoreRun] = []
-    undefined: DeviceFault | None = None
-    for number in range(kernel.cores):
-        core = CoreRun(CoreTrace(kernel, number, budget, check_flags=shadow is not None), memories, shadow)
-        own = core.run()
-        findings = [each for each in (*(_find_conflicts(core, owners, clean) if shadow else ()), own) if each]
-        core.exact.clear()
-        for _, found in sorted(findings, key=lambda finding: finding.position):
-            if found.kind is FaultKind.UNINITIALISED:
-                undefined = undefined or found
-            elif found.kind is FaultKind.RACE or not undefined:
-                raise found
-        cores.append(core)
-        on_core()
-    if undefined:
-        raise undefined
-    return cores
+def _run_team(team: Interleaving) -> list[Finding | None]:
+    """Returns the faults other than races, overlaps between instructions, and overflowing counters."""
+    for trace in team.traces:
+        trace.resume(None)
+    try:
+        team.run()
+        last = team.unfinished()
+    except _Stopped as stop:
+        last = stop.finding
+    return [
+        last,
+        *(each.fault and Finding(each.core.index, len(each.events), each.fault) for each in team.traces),
+    ]
 
 
-def _find_conflicts(
-    core: CoreRun, owners: GmOwners, clean: set[tuple[DecodedOp, ...]]
-) -> list[Finding | None]:
-    """Finds races and overlaps. `clean` has the sequences of ops that have neither in on-chip memory."""
-    trace = core.trace
-    between_cores, revisits_gm = owners.claim(trace)
-    decoded_ops = tuple([event.decoded for event in trace.events])
-    if decoded_ops in clean and not revisits_gm:
-        return [between_cores]
-    checks = (partial(race_within, trace, with_gm=revisits_gm), partial(overlap_within, trace))
-    in_place = any(_may_alias(found) for found in core.exact.values())
-    if not in_place and not any(check({}) for check in checks):
-        # This took each gather and scatter to touch all of its buffer, so it holds whatever their offsets are.
-        clean.add(decoded_ops)
-        return [between_cores]
-    core.conflicts_depend_on_data = True
-    return [*(check(core.exact) for check in checks), between_cores]
+class _ConflictCheck:
+    """Finds the races and overlaps of one launch."""
+
+    def __init__(self, kernel: TranslatedKernel, record: LaunchRecord) -> None:
+        self._owners, self._record = GmOwners(kernel.task.written), record
+        self._clean: set[object] = set()
+        """The sequences of ops that have no race or overlap in on-chip memory."""
+
+    def find(self, team: Interleaving) -> list[Finding | None]:
+        order = TeamOrder(team.traces, team.flag_steps)
+        between_teams, revisited = self._owners.claim(team.traces)
+        findings = [between_teams, race_in_gm(team.steps(), order, revisited) if revisited else None]
+        sequences: defaultdict[int, tuple[object, ...]] = defaultdict(tuple)
+        for trace in team.traces:
+            sequences[trace.core.block] += (tuple([event.decoded for event in trace.events]),)
+        # What orders a block's accesses may pass through the other blocks of its team.
+        context = frozenset(sequences.values())
+        for block, sequence in sequences.items():
+            if (sequence, context) not in self._clean:
+                steps = list(team.steps(block))
+                if _is_clean_for_any_offsets(steps, order):
+                    self._clean.add((sequence, context))
+                else:
+                    self._record.conflicts_depend_on_data = True
+                    findings += (
+                        race_on_chip(steps, order, is_exact=True),
+                        overlap_on_chip(steps, is_exact=True),
+                    )
+        return [*findings, order.finding]
+
+
+def _is_clean_for_any_offsets(steps: Sequence[Step], order: TeamOrder) -> bool:
+    """Takes each gather and scatter to touch all of its buffer."""
+    if any(_may_alias(found) for trace in {step.trace for step in steps} for found in trace.exact.values()):
+        return False
+    return not (race_on_chip(steps, order, is_exact=False) or overlap_on_chip(steps, is_exact=False))
 
 
 def _may_alias(found: Sequence[BufferAccess]) -> bool:

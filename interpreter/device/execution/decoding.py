@@ -8,11 +8,12 @@ from typing import Any
 
 from ....dialects import tiling
 from ....dialects.locations import error_at
+from ....dialects.tiling import CrossMode
 from ....dialects.tiling.footprint import Box
 from ....hardware.soc import Soc
-from ....hardware.units import Memory
+from ....hardware.units import CoreKind, Memory, Pipe
 from ..checks.operands import check_limits, check_on_chip_access, first_partial_overlap, out_of_range
-from ..events import BufferAccess, DecodedOp, EventKind, FlagId, SizedInstruction
+from ..events import BufferAccess, CrossFlagId, DecodedOp, EventKind, FlagId, SizedInstruction
 from ..semantics.base import semantics_class
 
 
@@ -59,6 +60,7 @@ class InstructionDecoder:
         if (at := self.gm_position) is not None:
             decoded.gm_position, decoded.gm_footprint = at, sized.footprints[at] or Box(0)
             decoded.gm_alignment, decoded.gm_writes = self.alignments[at], self.op.writes(at)
+            decoded.atomic = self.op.atomic if isinstance(self.op, tiling.MayStoreAtomically) else None
         elif not decoded.problem and found and found[-1].writes and sized.footprints[-1]:
             known = [each for each, footprint in zip(found, sized.footprints, strict=True) if footprint]
             decoded.problem = first_partial_overlap(known, sized)
@@ -74,3 +76,33 @@ def decode_flag(op: tiling.FlagOp, soc: Soc, event_id: int) -> DecodedOp:
     if not 0 <= event_id < soc.event_ids:
         decoded.problem = out_of_range("the event id", event_id, soc.event_ids - 1, soc)
     return decoded
+
+
+def decode_cross_flag(op: tiling.CrossFlagOp, soc: Soc, peers: int, flag_id: int) -> DecodedOp:
+    """`peers` counts the cores of the other kind in the block. In mode 4, each has its own range of ids."""
+    flag, sets = CrossFlagId(op.cross_mode, flag_id), isinstance(op, tiling.SetCrossFlagOp)
+    pipe = op.pipe.data if sets or soc.cores.cross_wait_stalls_one_pipe else Pipe.S
+    decoded = DecodedOp(op, EventKind.CROSS_SET if sets else EventKind.CROSS_WAIT, pipe, cross_flag=flag)
+    ids = soc.cores.cross_ids * (peers if flag.mode is CrossMode.PAIR else 1)
+    if not 0 <= flag_id < ids:
+        decoded.problem = out_of_range("the flag id", flag_id, ids - 1, soc)
+    return decoded
+
+
+def decode_sync_all(op: tiling.SyncAllOp, kind: CoreKind | None, has_both_kinds: bool) -> list[DecodedOp]:
+    """The barrier and the cross-core flags that Ascend C makes `SyncAll` of, for one kind of core."""
+
+    def send(mode: CrossMode, flag_id: int) -> DecodedOp:
+        return DecodedOp(op, EventKind.CROSS_SET, Pipe.S, cross_flag=CrossFlagId(mode, flag_id))
+
+    def wait(mode: CrossMode, flag_id: int) -> DecodedOp:
+        return DecodedOp(op, EventKind.CROSS_WAIT, Pipe.S, cross_flag=CrossFlagId(mode, flag_id))
+
+    barrier, block, among = DecodedOp(op, EventKind.BARRIER_ALL, Pipe.S), CrossMode.BLOCK, CrossMode.ALL
+    if op.vector_only and kind is CoreKind.CUBE:
+        return []
+    if op.vector_only or not has_both_kinds:
+        return [barrier, send(among, 14), wait(among, 14)]
+    if kind is CoreKind.VECTOR:
+        return [barrier, send(block, 12), wait(block, 13)]
+    return [barrier, wait(block, 12), send(among, 11), wait(among, 11), send(block, 13)]

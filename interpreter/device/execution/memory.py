@@ -1,4 +1,4 @@
-"""The bytes of one run: `gm`, and the memories of the core that is running."""
+"""The bytes of one run: `gm`, and the memories of the block that is running."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ NOTHING = np.empty(0, np.uint8)
 
 
 class DeviceMemory:
-    """The bytes of every buffer. Cores run one after another, so they share one array for each on-chip memory.
+    """The bytes of every buffer. Blocks take turns, so they share one array for each on-chip memory of a block.
 
     Later runs reuse those arrays, and the actions that are bound to them.
     """
@@ -33,7 +33,7 @@ class DeviceMemory:
         self.host = host
         self.arrays: list[Array] = [NOTHING] * len(host.buffers)
         """The bytes of each buffer, by its index."""
-        self._on_chip: dict[Memory, Array] = {}
+        self._on_chip: dict[tuple[Memory, int], Array] = {}
         self._actions: dict[DecodedOp, Action] = {}
 
     def begin_run(self, arguments: Sequence[Array]) -> None:
@@ -53,9 +53,9 @@ class DeviceMemory:
             if self.arrays[buffer.index] is NOTHING:
                 self.arrays[buffer.index] = np.zeros(buffer.size + BLOCK, np.uint8)
         for buffer in kernel.buffers if kernel else ():
-            if buffer.memory not in self._on_chip:
-                self._on_chip[buffer.memory] = np.empty(self.host.soc.capacity[buffer.memory], np.uint8)
-            memory = self._on_chip[buffer.memory]
+            if buffer.space not in self._on_chip:
+                self._on_chip[buffer.space] = np.empty(self.host.soc.capacity[buffer.memory], np.uint8)
+            memory = self._on_chip[buffer.space]
             self.arrays[buffer.index] = memory[buffer.address : buffer.address + buffer.size]
 
     @contextmanager
@@ -71,9 +71,9 @@ class DeviceMemory:
             for buffer, array in before.items():
                 self.arrays[buffer.index] = array
 
-    def begin_core(self, kernel: TranslatedKernel) -> None:
-        for memory, extent in kernel.extent.items():
-            self._on_chip[memory][:extent] = POISON
+    def on_chip(self, kernel: TranslatedKernel) -> list[Array]:
+        """The part of each memory of a block that the kernel's buffers reach."""
+        return [self._on_chip[space][: kernel.extent[space[0]]] for space in kernel.spaces]
 
     def places(self, decoded: DecodedOp) -> list[MemoryPlace]:
         return [(self.arrays[access.buffer.index], access.offset) for access in decoded.on_chip]
@@ -107,3 +107,29 @@ class DeviceMemory:
         if not self.host.soc.has_padded_copy:  # a load of whole blocks may read past the end
             data = np.append(data, np.full(BLOCK, POISON, np.uint8))
         self.arrays[buffer.index] = data
+
+
+class BlockSwitch:
+    """Gives the shared arrays of on-chip bytes and marks to one block of a launch at a time."""
+
+    def __init__(self, data: Sequence[Array], marks: Sequence[Array] = (), can_return: bool = False) -> None:
+        """`marks` are as a block must find them at its start. With `can_return`, a block may be entered again."""
+        self._data, self._arrays, self._can_return = data, [*data, *marks], can_return
+        self._fresh = [(each, each.copy()) for each in marks]
+        self._current: int | None = None
+        self._saved: dict[int, list[Array]] = {}
+
+    def enter(self, block: int) -> None:
+        if block == self._current:
+            return
+        if self._can_return and self._current is not None:
+            self._saved[self._current] = [array.copy() for array in self._arrays]
+        self._current = block
+        if block in self._saved:
+            for array, saved in zip(self._arrays, self._saved.pop(block), strict=True):
+                array[:] = saved
+            return
+        for array in self._data:
+            array[:] = POISON
+        for array, fresh in self._fresh:
+            array[:] = fresh

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from xdsl.dialects import scf
 
 from ....hardware.units import Pipe
 from ..checks.operands import check_gm_access
-from ..checks.ordering import HappensBefore
-from ..events import BufferAccess, Event, locate
+from ..checks.ordering import Clock, HappensBefore
+from ..events import BufferAccess, Core, Event, locate
 from ..faults import DeviceFault, FaultKind, OverBudget, PendingScalarFault, describe_op, fault
-from .translation import IterationWork, TranslatedKernel
+from .translation import IterationWork, Scalar, TranslatedKernel, assumed_value
 
 
 @dataclass
@@ -38,27 +39,41 @@ class CoreTrace:
     """The events of one core. If there is a fault, they end before it and `fault` holds it."""
 
     def __init__(
-        self, kernel: TranslatedKernel, core: int, budget: InstructionBudget, check_flags: bool
+        self, kernel: TranslatedKernel, core: Core, budget: InstructionBudget, check_flags: bool
     ) -> None:
         self.kernel, self.core, self.budget, self.check_flags = kernel, core, budget, check_flags
         self.events: list[Event] = []
         self.ordering = HappensBefore(self.events, core, kernel.soc.counts_flags)
         self.fault: DeviceFault | None = None
-        self.read_data: Callable[[Event], bytes] | None = None
-        """Executes what has been issued, and gives the bytes of a scalar read that is not from a table."""
+        self.exact: dict[int, Sequence[BufferAccess]] = {}
+        """By position, the accesses of the events for which they depend on data, as those of a gather do."""
+        self.is_reading = False
+        """Whether the kernel is paused at its last event, a scalar read of data."""
         self._issued = 0
+        self._program = kernel.start(self, core)
 
     def run(self) -> None:
+        """Lists all events without data. Each scalar read of data gives the value that it says to assume."""
+        self.resume(None)
+        while self.is_reading:
+            self.resume(assumed_value(self.events[-1].decoded.op))
+
+    def resume(self, value: Scalar | None) -> None:
+        """Lists the events up to the next scalar read of data. `value` is the result of the last such read."""
+        self.is_reading = False
         try:
             try:
-                self.kernel.trace(self, self.core)
+                self.events.append(self._program.send(value))
+                self._issue()
+                self.is_reading = True
+            except StopIteration:
+                self._issue()
+                self.ordering.require_progress()
+                self.ordering.require_clear_flags()
             except PendingScalarFault as problem:
                 self._issue()
-                who = describe_op(problem.op, Pipe.S, self.core, problem.iterations)
+                who = describe_op(problem.op, Pipe.S, self.core.name, problem.iterations)
                 raise fault(problem.kind, problem.op, f"{who} {problem.cause}") from None
-            self._issue()
-            self.ordering.require_progress()
-            self.ordering.require_clear_flags()
         except DeviceFault as found:
             self.fault = found
             del self.events[self._issued :]
@@ -69,17 +84,15 @@ class CoreTrace:
         self.budget.spend(trip_count(start, stop, step) * self.kernel.loop_sizes[op], op)
         return range(start, stop, step)
 
-    def read(self, event: Event) -> int:
-        """Issues an instruction that has a result, and returns that."""
+    def read_table(self, event: Event) -> Scalar:
         self.events.append(event)
         self._issue()
         decoded, buffer, offset, _ = event
-        if buffer is not None and buffer.constant is not None:
-            data = buffer.constant[offset : offset + decoded.gm_footprint.size]
-        else:
-            assert self.read_data is not None
-            data = self.read_data(event)
-        return self.kernel.semantics(decoded).result(data)
+        assert buffer is not None
+        assert buffer.constant is not None
+        return self.kernel.semantics(decoded).result(
+            buffer.constant[offset : offset + decoded.gm_footprint.size]
+        )
 
     def _issue(self) -> None:
         soc, issue = self.kernel.soc, self.ordering.issue
@@ -95,6 +108,22 @@ class CoreTrace:
                 raise locate(problem, event, self.core)
             issue(self._issued, self.check_flags)
             self._issued += 1
+
+
+class Step(NamedTuple):
+    """An event of some core, with the clock of that core's work that precedes it."""
+
+    trace: CoreTrace
+    position: int
+    clock: Clock
+
+    @property
+    def event(self) -> Event:
+        return self.trace.events[self.position]
+
+    def on_chip(self, is_exact: bool) -> Sequence[BufferAccess]:
+        """Its accesses to on-chip buffers. Unless `is_exact`, those that depend on data reach to the buffer's end."""
+        return (is_exact and self.trace.exact.get(self.position)) or self.event.decoded.on_chip
 
 
 def trip_count(start: int, stop: int, step: int) -> int:

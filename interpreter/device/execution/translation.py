@@ -9,14 +9,16 @@ becomes, in outline,
     for i in tracer.loop(0, 4, 1):
         emit(Event(decode(a, 0, 256), x, i * 256, (i,)))
 
+Each kind of core of a mixed launch gets a function of its own, and so does each vector core of a block.
 The generated text holds only numbers and names made here. Nothing that a program spells becomes code.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
-from typing import Any, Protocol
+from collections.abc import Callable, Generator, Iterable, Sequence
+from functools import cache, cached_property, partial
+from itertools import chain
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from xdsl.dialects import arith, scf
@@ -26,47 +28,77 @@ from xdsl.utils.hints import isa
 
 from ....dialects import tiling
 from ....dialects.locations import error_at
+from ....dialects.tiling.buffers import origins
 from ....dialects.tiling.linear import spell_index
-from ....hardware.units import Memory, Pipe
-from ..events import BufferInstance, DecodedOp, Event, EventKind
+from ....dialects.tiling.roles import Role, check_roles, most_blocks, roles
+from ....hardware.units import CoreKind, Memory, Pipe
+from ..events import BufferInstance, Core, DecodedOp, Event, EventKind
 from ..faults import FaultKind, PendingScalarFault, fault
 from ..semantics.base import semantics_of
 from .dataflow import backward_slice, block_of, control_and_address_values, work_values
-from .decoding import InstructionDecoder, decode_flag
+from .decoding import InstructionDecoder, decode_cross_flag, decode_flag, decode_sync_all
 from .host import HostProgram, HostTask
 from .index_maths import HELPERS, formula
 
-_CUBE_MEMORIES = frozenset(Memory) - {Memory.GM, Memory.UB}
+Scalar: TypeAlias = int
+"""The result of a scalar read."""
+
+CoreProgram: TypeAlias = Generator[Event, Scalar | None, None]
+"""Lists a core's events. It yields each scalar read of data, and is sent the result."""
 
 
 class TranslatedKernel:
     """A launch, ready to list the events of any of its cores."""
 
     def __init__(self, task: HostTask, launch: tiling.LaunchOp, host: HostProgram) -> None:
-        self.task, self.op, self.soc, self.cores = task, launch, host.soc, launch.cores.value.data
-        translator = KernelTranslator(host)
-        self.trace: Callable[[Tracer, int], None] = translator.translate(launch)
+        self.task, self.op, self.soc, self.blocks = task, launch, host.soc, launch.cores.value.data
+        check_roles(launch, self.soc)
+        self.roles = roles(launch, self.soc)
+        self.cores = self.blocks * len(self.roles)
+        translator = KernelTranslator(host, self.roles)
+        self._programs = {role: translator.translate(launch, role) for role in self.roles}
+        self.has_cross_flags = bool(translator.cross_modes)
+        self.spans_blocks = tiling.CrossMode.ALL in translator.cross_modes
+        """Whether flags join its blocks, so that these cannot run one after another."""
         self.semantics = cache(semantics_of)
         self.buffers = translator.buffers
         self.loop_sizes = translator.loop_sizes
         """How many ops the body of each loop has."""
-        self.data_reads = translator.data_reads
+        self.data_reads = list(translator.data_reads)
         """The scalar reads from anything but a table. With none, the events do not depend on data."""
         deciders = backward_slice(control_and_address_values(launch)) if self.data_reads else ()
         self.decisive = {value.owner for value in deciders}
         """In a kernel that reads data, the ops whose results affect an address or a branch."""
         self.extent: dict[Memory, int] = {}
         """How far into each memory its buffers reach."""
+        self.spaces = {buffer.space for buffer in self.buffers}
         for buffer in self.buffers:
             end = min(buffer.address + buffer.size, self.soc.capacity[buffer.memory])
             self.extent[buffer.memory] = max(self.extent.get(buffer.memory, 0), end)
 
-    def require_cores(self) -> None:
-        uses_cube = any(buffer.memory in _CUBE_MEMORIES for buffer in self.buffers)
-        most = self.soc.cube_cores if uses_cube else self.soc.vector_cores
-        if not 1 <= self.cores <= most:
-            allowed = f"{self.soc.name} allows 1 to {most} for it"
-            raise fault(FaultKind.LIMIT, self.op, f"this launch asks for {self.cores} cores, and {allowed}")
+    def start(self, tracer: Tracer, core: Core) -> CoreProgram:
+        return self._programs[core.role](tracer, core.block)
+
+    @cached_property
+    def teams(self) -> list[list[Core]]:
+        """The cores, in sets that no flag joins. A team is one block, or the whole launch."""
+        most = most_blocks(self.op, self.soc)
+        if not 1 <= self.blocks <= most:
+            asks = f"{self.blocks} {'blocks' if len(self.roles) > 1 else 'cores'}"
+            cause = f"this launch asks for {asks}, and {self.soc.name} allows 1 to {most} for it"
+            raise fault(FaultKind.LIMIT, self.op, cause)
+        blocks = [[self._core(block, role) for role in self.roles] for block in range(self.blocks)]
+        return [list(chain(*blocks))] if self.spans_blocks else blocks
+
+    def _core(self, block: int, role: Role) -> Core:
+        number = block * sum(each.kind is role.kind for each in self.roles) + role.sub_block
+        name = f"{role.kind} core {number}" if len(self.roles) > 1 else f"core {number}"
+        return Core(block * len(self.roles) + self.roles.index(role), block, role, name)
+
+
+def assumed_value(read: Operation) -> Scalar:
+    """What an estimate takes a scalar read of data to give."""
+    return read.assume.value.data if isinstance(read, tiling.ReadOp) and read.assume else 0
 
 
 class Tracer(Protocol):
@@ -78,7 +110,7 @@ class Tracer(Protocol):
         self, op: scf.ForOp, start: int, stop: int, step: int, shape: IterationWork | None
     ) -> Iterable[int]: ...
 
-    def read(self, event: Event) -> int: ...
+    def read_table(self, event: Event) -> Scalar: ...
 
 
 IterationWork = Callable[[Any], Sequence[Any]]
@@ -88,8 +120,10 @@ IterationWork = Callable[[Any], Sequence[Any]]
 class KernelTranslator:
     """Writes the Python text of one kernel. Objects that the text needs go into its global scope."""
 
-    def __init__(self, host: HostProgram) -> None:
-        self.host, self.soc = host, host.soc
+    def __init__(self, host: HostProgram, roles: Sequence[Role]) -> None:
+        self.host, self.soc, self.roles = host, host.soc, roles
+        self.role = roles[0]
+        """The core that is being translated for."""
         self.lines: list[str] = []
         self.scope: dict[str, Any] = {
             "__builtins__": {},
@@ -100,12 +134,18 @@ class KernelTranslator:
         self.names: dict[SSAValue, str] = {}
         self.buffers: list[BufferInstance] = []
         self.loop_sizes: dict[Operation, int] = {}
-        self.data_reads: list[tiling.Instruction] = []
+        self.data_reads: dict[tiling.Instruction, None] = {}
+        self.cross_modes: set[tiling.CrossMode] = set()
+        self.allocations: dict[tiling.AllocOp, list[list[BufferInstance]]] = {}
+        """The copies of each buffer, for each core of a block that has its memory."""
+        self.decoders: dict[tiling.Instruction, InstructionDecoder] = {}
 
-    def translate(self, launch: tiling.LaunchOp) -> Callable[[Tracer, int], None]:
-        self.lines += [
+    def translate(self, launch: tiling.LaunchOp, role: Role) -> Callable[[Tracer, int], CoreProgram]:
+        self.role = role
+        self.lines = [
             f"def kernel(tracer, {self.define(launch.core)}):",
             " emit, at0 = tracer.events.append, ()",
+            " yield from ()",
         ]
         self.block(launch.body.block, " ", 0, ())
         exec(compile("\n".join(self.lines), "<kernel>", "exec"), self.scope)
@@ -146,6 +186,10 @@ class KernelTranslator:
                 for otherwise in op.false_region.blocks:
                     self.lines.append(f"{indent}else:")
                     self.block(otherwise, indent + " ", depth, op.results)
+            elif isinstance(op, tiling.CorePartOp):
+                if self.role.runs(op):
+                    self.names |= dict.fromkeys(op.body.block.args, f"({self.role.sub_block})")
+                    self.block(op.body.block, indent, depth, ())
             elif isinstance(op, scf.YieldOp):
                 self.assign(op, indent, results, op.operands)
             elif line := self.statement(op, depth):
@@ -165,7 +209,8 @@ class KernelTranslator:
         body = op.body.block
         index, *carried = body.args
         _require_indices(op, [index])
-        self.loop_sizes[op] = len(body.ops)
+        parts = [each.body.block for each in body.ops if isinstance(each, tiling.CorePartOp)]
+        self.loop_sizes[op] = len(body.ops) + max((len(part.ops) for part in parts), default=0)
         self.assign(op, indent, carried, op.iter_args)
         step = f"{self.constant(partial(_checked_step, op))}({self.name(op.step)}, at{depth})"
         bounds = f"{self.name(op.lb)}, {self.name(op.ub)}, {step}"
@@ -185,7 +230,9 @@ class KernelTranslator:
         for op in body.ops:
             if needed.isdisjoint(op.results) or isinstance(op, arith.ConstantOp):
                 continue
-            if isinstance(op, tiling.ReadOp) and op not in self.data_reads:
+            if op in self.data_reads:
+                lines.append(f" {self.name(op.results[0])} = {self.constant(assumed_value(op))}")
+            elif isinstance(op, tiling.ReadOp):
                 table = self.constant(partial(_look_up, self.host.by_value[op.source.buffer], op))
                 offset = self.expression(op.source.offset)
                 lines.append(f" {self.name(op.result)} = {table}({offset})")
@@ -211,9 +258,22 @@ class KernelTranslator:
                 )
                 self.require_pipes(op, barrier.pipe)
                 return f"emit({self.event(self.constant(barrier), depth)})"
+            case tiling.CrossFlagOp():
+                self.require_pipes(op, op.pipe.data)
+                self.cross_modes.add(op.cross_mode)
+                peers = sum(role.kind is not self.role.kind for role in self.roles)
+                decode = self.constant(cache(partial(decode_cross_flag, op, self.soc, peers)))
+                return f"emit({self.event(f'{decode}({self.expression(op.flag_id)})', depth)})"
+            case tiling.SyncAllOp():
+                self.cross_modes.add(tiling.CrossMode.ALL)
+                steps = decode_sync_all(op, self.role.kind, len(self.roles) > 1)
+                return "; ".join(f"emit({self.event(self.constant(step), depth)})" for step in steps)
             case tiling.AllocOp():
                 decoded = DecodedOp(op, EventKind.ALLOC, Pipe.S, allocated=self.allocate(op))
-                return f"emit({self.event(self.constant(decoded), depth)})" if depth else None
+                is_renewed = depth and self.role.kind in (None, CoreKind.owning(op.memory))
+                return f"emit({self.event(self.constant(decoded), depth)})" if is_renewed else None
+            case tiling.PeerOp():
+                return f"{self.define(op.result)} = {self.peer(op, depth)}"
             case tiling.SlotOp() | tiling.PickOp():
                 return f"{self.define(op.result)} = {self.choice(op, depth)}"
             case arith.ConstantOp() if isa(op.value, IntegerAttr):
@@ -236,6 +296,13 @@ class KernelTranslator:
             return choices if copies == 1 else f"{choices}[({index}) % {copies}]"
         return f"{self.constant(partial(_pick, op))}({choices}, {index}, at{depth})"
 
+    def peer(self, op: tiling.PeerOp, depth: int) -> str:
+        alloc = origins(op.result)[0].owner
+        assert isinstance(alloc, tiling.AllocOp)
+        by_copy = self.constant(list(zip(*self.allocations[alloc], strict=True)))
+        choices = f"{by_copy}[{self.name(op.choices)}.copy]"
+        return f"{self.constant(partial(_pick, op))}({choices}, {self.expression(op.index)}, at{depth})"
+
     def index_maths(self, op: Operation, depth: int) -> str:
         text = formula(op)
         if text is None:
@@ -248,18 +315,30 @@ class KernelTranslator:
         return f"{self.define(op.results[0])} = {text.format(*operands)}"
 
     def instruction(self, op: tiling.Instruction, depth: int) -> str:
-        decoder = InstructionDecoder(op, self.soc)
+        if op not in self.decoders:
+            self.decoders[op] = InstructionDecoder(op, self.soc)
+        decoder = self.decoders[op]
         places = [f"{self.name(place.buffer)}, {self.expression(place.offset)}" for place in op.places]
         in_gm = "None, 0" if decoder.gm_position is None else places.pop(decoder.gm_position)
         numbers = [self.expression(index) for indices in op.clauses.values() for index in indices]
         event = self.event(f"{self.constant(decoder.decode)}({', '.join(places + numbers)})", depth, in_gm)
         if not op.results:
             return f"emit({event})"
-        if not isinstance(op.buffers[0].owner, tiling.TableOp):
-            self.data_reads.append(op)
-        return f"{self.define(op.results[0])} = tracer.read({event})"
+        if isinstance(op.buffers[0].owner, tiling.TableOp):
+            return f"{self.define(op.results[0])} = tracer.read_table({event})"
+        self.data_reads[op] = None
+        return f"{self.define(op.results[0])} = yield {event}"
 
     def allocate(self, op: tiling.AllocOp) -> list[BufferInstance]:
+        """The copies that this core means by the buffer: its own, or else those of the first core that has it."""
+        if op not in self.allocations:
+            owners = [role for role in self.roles if role.kind in (None, CoreKind.owning(op.memory))]
+            self.allocations[op] = [self.new_copies(op, role) for role in owners]
+        copies = self.allocations[op][self.role.sub_block if op.memory is Memory.UB else 0]
+        self.names[op.result] = self.constant(copies if len(copies) > 1 else copies[0])
+        return copies
+
+    def new_copies(self, op: tiling.AllocOp, owner: Role) -> list[BufferInstance]:
         name, count = op.result.name_hint or "buffer", op.copies.value.data
         if op.address is None or op.address.value.data < 0:
             raise error_at(
@@ -279,9 +358,8 @@ class KernelTranslator:
             for copy in range(count)
         ]
         for copy, buffer in enumerate(copies):
-            buffer.copy = copy
+            buffer.copy, buffer.sub_block = copy, owner.sub_block
         self.buffers += copies
-        self.names[op.result] = self.constant(copies if count > 1 else copies[0])
         return copies
 
 
@@ -307,7 +385,8 @@ def _pick(
     op: Operation, buffers: Sequence[BufferInstance], index: int, iterations: Sequence[int]
 ) -> BufferInstance:
     if not 0 <= index < len(buffers):
-        cause = f"asks for buffer {index} of a list with [0, {len(buffers)})"
+        what = "buffer {} of a list" if isinstance(op, tiling.PickOp) else "vector core {} of a block"
+        cause = f"asks for {what.format(index)} with [0, {len(buffers)})"
         raise PendingScalarFault(FaultKind.OUT_OF_BOUNDS, cause, op, iterations)
     return buffers[index]
 

@@ -44,16 +44,31 @@ class GmTraffic:
         return any(size > buffer.size for buffer, size in self.read.items())
 
     def ns_per_byte(
-        self, soc: Soc, typical: CoreTrace, resident: Collection[BufferInstance]
+        self, soc: Soc, block: Sequence[CoreTrace], resident: Collection[BufferInstance]
     ) -> tuple[float, float]:
-        """The mean time of a byte that is read, and of one written. `resident` is what earlier launches left in L2."""
-        timing = soc.timing
-        distances, cores = _reuse_distances(typical), typical.kernel.cores
+        """The mean time of a byte that is read, and of one written.
+
+        `block` has the cores of a typical block, and `resident` is what earlier launches left in L2.
+        """
+        timing, kernel = soc.timing, block[0].kernel
+        distances = {buffer: far for trace in block for buffer, far in _reuse_distances(trace).items()}
+        cores = kernel.cores
+        # What cores hand to each other stays in L2 if it fits, however often it is written.
+        handed = (
+            {each for each in self.read if each in self.written}
+            if kernel.has_cross_flags
+            else set[BufferInstance]()
+        )
+        if sum(min(self.written[buffer], buffer.size) for buffer in handed) > soc.l2_bytes:
+            handed.clear()
         in_lockstep = {
             buffer for (buffer, _), count in self._first_reads.items() if count == self._readers[buffer]
         }
         time, brought = 0.0, 0
         for buffer, size in self.read.items():
+            if buffer in handed:
+                time += size / timing.l2_gbps
+                continue
             once, again = min(size, buffer.size), max(size - buffer.size, 0)
             time += once / (timing.l2_gbps if buffer in resident else timing.memory_read_gbps)
             brought += 0 if buffer in resident else once
@@ -66,6 +81,7 @@ class GmTraffic:
             else:
                 time += again / timing.memory_read_gbps
         brought = max(brought - self._bypassed, 0) + self.written.total()
+        brought -= sum(max(self.written[buffer] - buffer.size, 0) for buffer in handed)
         return time / max(self.read.total(), 1), write_ns_per_byte(soc, brought)
 
 

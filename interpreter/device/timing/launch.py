@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import repeat
+from itertools import chain, repeat
 from typing import TypeAlias
 
 from xdsl.dialects import scf
@@ -14,11 +14,13 @@ from xdsl.ir import Operation
 
 from ....hardware.costs import Cost, launch_ns, nanoseconds
 from ....hardware.units import Pipe
-from ..events import BufferInstance
+from ..events import BufferInstance, Core
+from ..execution.interleaving import Interleaving
 from ..execution.tracing import CoreTrace, InstructionBudget
 from ..execution.translation import TranslatedKernel
+from ..faults import DeviceFault
 from .bandwidth import GmTraffic, fair_shares, weights_of
-from .pipes import PipeSimulation, TransferRates
+from .pipes import PipeSimulation, TransferRates, simulate
 from .sampling import SampledTrace
 
 Loop: TypeAlias = scf.ForOp | None
@@ -68,12 +70,12 @@ class LaunchTime:
 
 def sample_launch(kernel: TranslatedKernel, budget: InstructionBudget) -> list[CoreTrace]:
     """Each core's events: all of them if they are few, or else a weighted sample whose totals are exact."""
-    kernel.require_cores()
-    samples = [_sample(kernel, core, budget, 1, 3) for core in range(kernel.cores)]
-    if sum(sum(sample.weights) for sample in samples) > WHOLE_LAUNCH:
-        return [*samples]
+    teams = [_sample(kernel, team, budget, 1, 3) for team in kernel.teams]
+    if sum(sum(sample.weights) for team in teams for sample in team) > WHOLE_LAUNCH:
+        return [sample for team in teams for sample in team]
     most_ops = min(budget.total, WHOLE_LAUNCH)
-    return [(sample.is_shortened and _whole(kernel, sample.core, most_ops)) or sample for sample in samples]
+    chosen = [(_is_shortened(team) and _whole(kernel, _cores(team), most_ops)) or team for team in teams]
+    return [trace for team in chosen for trace in team]
 
 
 def time_launch(
@@ -82,10 +84,10 @@ def time_launch(
     resident: Collection[BufferInstance],
     budget: InstructionBudget,
 ) -> LaunchTime:
-    """Times a launch, given the buffers that are `resident` in L2. Cores with equal costs are simulated once."""
+    """Times a launch, given the buffers that are `resident` in L2. Teams with equal costs are simulated once."""
     soc, traffic = kernel.soc, GmTraffic(traces)
-    typical = _typical(kernel, budget) if traffic.reads_again and not kernel.data_reads else traces[0]
-    read, write = traffic.ns_per_byte(soc, typical, resident)
+    block = _typical(kernel, budget) if traffic.reads_again and not kernel.data_reads else traces
+    read, write = traffic.ns_per_byte(soc, block[: len(kernel.roles)], resident)
     costs = list(map(_costs, traces))
     demands = [
         sum(
@@ -94,30 +96,54 @@ def time_launch(
         )
         for trace, each in zip(traces, costs, strict=True)
     ]
-    played: dict[object, CoreTime] = {}
+    issue = nanoseconds(soc, soc.timing.issue_cycles)
+    rates = [TransferRates(read * share, write * share, issue) for share in fair_shares(demands)]
+    played: dict[object, list[CoreTime]] = {}
     cores: list[CoreTime] = []
-    for trace, each, demand, share in zip(traces, costs, demands, fair_shares(demands), strict=True):
-        key = demand, tuple(map(id, each)), tuple([event.decoded.flag for event in trace.events])
+    for members in kernel.teams:
+        part = slice(members[0].index, members[-1].index + 1)
+        team = traces[part]
+        flags = [event.decoded.flag or event.decoded.cross_flag for trace in team for event in trace.events]
+        key = tuple(demands[part]), tuple(map(id, chain(*costs[part]))), tuple(flags)
         if key not in played:
-            rates = TransferRates(read * share, write * share, nanoseconds(soc, soc.timing.issue_cycles))
-            played[key] = _extrapolate(trace, rates, budget) if _is_shortened(trace) else _play(trace, rates)
-        cores.append(played[key])
+            played[key] = (
+                _extrapolate(team, rates[part], budget) if _is_shortened(team) else _play(team, rates[part])
+            )
+        cores += played[key]
     return LaunchTime(kernel, traffic, cores)
 
 
-def _typical(kernel: TranslatedKernel, budget: InstructionBudget) -> CoreTrace:
-    """The trace from which reuse distances are taken. A run and an estimate use the same one, so that they agree."""
-    return _whole(kernel, 0, _WHOLE_CORE) or _sample(kernel, 0, budget, 4, _WHOLE_LOOPS)
+def _typical(kernel: TranslatedKernel, budget: InstructionBudget) -> Sequence[CoreTrace]:
+    """The team from which reuse distances are taken. A run and an estimate use the same one, so that they agree."""
+    team = kernel.teams[0]
+    return _whole(kernel, team, _WHOLE_CORE * len(team)) or _sample(kernel, team, budget, 4, _WHOLE_LOOPS)
 
 
-def _whole(kernel: TranslatedKernel, core: int, most_ops: int) -> CoreTrace | None:
-    trace = CoreTrace(kernel, core, InstructionBudget(most_ops), check_flags=False)
-    trace.run()
-    return None if trace.fault else trace
+def _whole(kernel: TranslatedKernel, cores: Sequence[Core], most_ops: int) -> list[CoreTrace] | None:
+    budget = InstructionBudget(most_ops)
+    team = [CoreTrace(kernel, core, budget, check_flags=False) for core in cores]
+    return None if _list_events(team) else team
 
 
-def _is_shortened(trace: CoreTrace) -> bool:
-    return isinstance(trace, SampledTrace) and trace.is_shortened
+def _list_events(team: Sequence[CoreTrace]) -> DeviceFault | None:
+    """Runs the traces without data, and returns the first fault."""
+    for trace in team:
+        trace.run()
+        if trace.fault:
+            return trace.fault
+    if not team[0].kernel.has_cross_flags:
+        return None
+    interleaving = Interleaving(team)
+    interleaving.run()
+    return (finding := interleaving.unfinished()) and finding.fault
+
+
+def _cores(team: Sequence[CoreTrace]) -> list[Core]:
+    return [trace.core for trace in team]
+
+
+def _is_shortened(team: Sequence[CoreTrace]) -> bool:
+    return any(isinstance(trace, SampledTrace) and trace.is_shortened for trace in team)
 
 
 def _costs(trace: CoreTrace) -> list[Cost]:
@@ -129,38 +155,45 @@ def _costs(trace: CoreTrace) -> list[Cost]:
 
 
 def _sample(
-    kernel: TranslatedKernel, core: int, budget: InstructionBudget, pairs: int, longest: int
-) -> SampledTrace:
-    sample = SampledTrace(kernel, core, InstructionBudget(budget.total), pairs, longest)
-    sample.run()
-    if sample.fault and sample.is_shortened:
+    kernel: TranslatedKernel, cores: Sequence[Core], budget: InstructionBudget, pairs: int, longest: int
+) -> list[SampledTrace]:
+    team = [SampledTrace(kernel, core, InstructionBudget(budget.total), pairs, longest) for core in cores]
+    found = _list_events(team)
+    if found and _is_shortened(team):
         # Skipping iterations can separate a wait from its set, so confirm the fault on the whole loop.
-        sample = SampledTrace(kernel, core, budget, pairs, budget.total)
-        sample.run()
-    if sample.fault:
-        raise sample.fault
-    return sample
+        team = [SampledTrace(kernel, core, budget, pairs, budget.total) for core in cores]
+        found = _list_events(team)
+    if found:
+        raise found
+    return team
 
 
-def _play(trace: CoreTrace, rates: TransferRates) -> CoreTime:
-    pipeline = PipeSimulation(trace.events, _costs(trace), rates)
-    return CoreTime(pipeline.end, trace, pipeline)
+def _play(team: Sequence[CoreTrace], rates: Sequence[TransferRates]) -> list[CoreTime]:
+    played = simulate(team, list(map(_costs, team)), rates)
+    return [CoreTime(each.end, trace, each) for trace, each in zip(team, played, strict=True)]
 
 
-def _extrapolate(trace: CoreTrace, rates: TransferRates, budget: InstructionBudget) -> CoreTime:
+def _extrapolate(
+    team: Sequence[CoreTrace], rates: Sequence[TransferRates], budget: InstructionBudget
+) -> list[CoreTime]:
     """Simulates the long loops at two lengths, and extrapolates each linearly to its real amount of work."""
-    longer = _sample(trace.kernel, trace.core, budget, 4, _WHOLE_LOOPS)
+    kernel, cores = team[0].kernel, _cores(team)
+    longer = _sample(kernel, cores, budget, 4, _WHOLE_LOOPS)
     far = _play(longer, rates)
-    if not longer.is_shortened:
+    if not _is_shortened(longer):
         return far
-    near = _play(_sample(trace.kernel, trace.core, budget, 2, _WHOLE_LOOPS), rates)
+    near = _play(_sample(kernel, cores, budget, 2, _WHOLE_LOOPS), rates)
+    return [_extrapolate_core(*each) for each in zip(near, far, rates, strict=True)]
+
+
+def _extrapolate_core(near: CoreTime, far: CoreTime, rates: TransferRates) -> CoreTime:
     near_work, far_work = (_least_ns(core.trace, rates, repeat(1)) for core in (near, far))
     near_time, far_time, end = _loop_ns(near), _loop_ns(far), far.end_ns
-    for loop, work in _least_ns(longer, rates, longer.weights).items():
+    for loop, work in _least_ns(far.trace, rates, weights_of(far.trace)).items():
         added = far_work[loop] - near_work.get(loop, 0.0)
         slope = (far_time[loop] - near_time[loop]) / added if added > 0 else 1.0
         end += max(slope, 1.0) * (work - far_work[loop])
-    return CoreTime(end, longer, far.played)
+    return CoreTime(end, far.trace, far.played)
 
 
 def _least_ns(trace: CoreTrace, rates: TransferRates, weights: Iterable[int]) -> dict[Loop, float]:

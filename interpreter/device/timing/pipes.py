@@ -1,14 +1,18 @@
-"""Simulates one core in time: a queue for each pipe, stalls on flags, and one port to memory."""
+"""Simulates cores in time: each has a queue for each pipe, stalls on flags, and has one port to memory."""
 
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from itertools import groupby
+from math import inf
 from typing import NamedTuple
 
-from ....hardware.costs import Cost
+from ....hardware.costs import Cost, nanoseconds
 from ....hardware.units import Pipe
-from ..events import Event, EventKind, FlagId
+from ..events import Core, EventKind, FlagId
+from ..execution.counters import Counters
+from ..execution.tracing import CoreTrace
 
 
 class TransferRates(NamedTuple):
@@ -19,11 +23,48 @@ class TransferRates(NamedTuple):
     issue: float
 
 
-class PipeSimulation:
-    """The events must be free of deadlock. Times are in nanoseconds from the core's start."""
+class _Team:
+    """What the simulations of a team's cores share."""
 
-    def __init__(self, events: Sequence[Event], costs: Sequence[Cost], rates: TransferRates) -> None:
-        self._events, self._costs, self._rates = events, costs, rates
+    def __init__(self, traces: Sequence[CoreTrace]) -> None:
+        soc = traces[0].kernel.soc
+        self.counters = Counters[float]([trace.core for trace in traces], soc)
+        self.latency_ns = nanoseconds(soc, soc.cores.cross_latency_cycles)
+        self.woken: dict[Core, None] = {}
+        """The cores whose counters have gone up since they were last resumed."""
+
+
+def simulate(
+    traces: Sequence[CoreTrace], costs: Sequence[Sequence[Cost]], rates: Sequence[TransferRates]
+) -> list[PipeSimulation]:
+    """Simulates a team. While the cores of a block wait for each other, the earliest transfer goes first."""
+    team = _Team(traces)
+    cores = {each[0].core: PipeSimulation(*each, team) for each in zip(traces, costs, rates, strict=True)}
+    blocks = [[cores[core] for core in block] for _, block in groupby(cores, key=lambda core: core.block)]
+    for core in cores.values():
+        core.resume(None)
+    while team.woken or any(core.next_transfer < inf for core in cores.values()):
+        for block in blocks:
+            while True:
+                while team.woken:
+                    cores[team.woken.popitem()[0]].resume(with_transfer=False)
+                if (earliest := min(block, key=lambda core: core.next_transfer)).next_transfer == inf:
+                    break
+                earliest.resume(with_transfer=True)
+    return list(cores.values())
+
+
+class PipeSimulation:
+    """One core, whose events must be free of deadlock. Times are in nanoseconds from the start of its team."""
+
+    def __init__(self, trace: CoreTrace, costs: Sequence[Cost], rates: TransferRates, team: _Team) -> None:
+        self._core, self._events, self._costs, self._rates, self._team = (
+            trace.core,
+            trace.events,
+            costs,
+            rates,
+            team,
+        )
         self.spans: list[tuple[int, float, float]] = []
         """The position of each instruction, with when it starts and ends on its pipe."""
         self._queues: defaultdict[Pipe, deque[tuple[int, float]]] = defaultdict(deque)
@@ -31,25 +72,34 @@ class PipeSimulation:
         self._done = dict.fromkeys(Pipe, 0.0)
         self._raised: defaultdict[FlagId | None, deque[float]] = defaultdict(deque)
         self._port = 0.0
-        self._play()
-        self.end = max(*self._free.values(), *self._done.values())
+        self._program = self._play()
+        self.end = 0.0
+        self.next_transfer = inf
+        """While it waits for another core: when its next transfer can start."""
 
-    def _play(self) -> None:
+    def resume(self, with_transfer: bool | None) -> None:
+        """Goes on until it needs another core. Only `with_transfer` does it start a transfer while it does."""
+        try:
+            self.next_transfer = self._program.send(with_transfer)
+        except StopIteration:
+            self.next_transfer, self.end = inf, max(*self._free.values(), *self._done.values())
+
+    def _play(self) -> Generator[float, bool | None, None]:
         for position, event in enumerate(self._events):
             decoded = event.decoded
             if decoded.kind is EventKind.ALLOC:
                 continue
             self._free[Pipe.S] += self._rates.issue
             if decoded.kind is EventKind.BARRIER_ALL:
-                self._drain(None)
+                yield from self._drain(None)
                 self._free[Pipe.S] = max(*self._free.values(), *self._done.values())
                 continue
             self._queues[decoded.pipe].append((position, self._free[Pipe.S]))
             if decoded.pipe is Pipe.S:
-                self._drain(Pipe.S)
-        self._drain(None)
+                yield from self._drain(Pipe.S)
+        yield from self._drain(None)
 
-    def _drain(self, until_empty: Pipe | None) -> None:
+    def _drain(self, until_empty: Pipe | None) -> Generator[float, bool | None, None]:
         """Runs queued events until the pipe `until_empty` has none or, with None, until nothing can run.
 
         Transfers take the port in the order that they become ready, so all other events are advanced first.
@@ -65,6 +115,11 @@ class PipeSimulation:
                 if queue
             ]
             ready = [head for head in heads if self._events[head[1]].decoded.kind is EventKind.WORK]
+            is_waiting = len(ready) < len(heads) and any(
+                self._events[head[1]].decoded.cross_flag for head in heads
+            )
+            if is_waiting and not (yield min(ready)[0] if ready else inf):
+                continue
             if not ready:
                 return
             start, position, pipe = min(ready)
@@ -90,6 +145,14 @@ class PipeSimulation:
                 has_set = True
             elif decoded.kind is EventKind.BARRIER:
                 self._free[pipe] = max(start, self._done[pipe])
+            elif decoded.cross_flag and decoded.kind is EventKind.CROSS_SET:
+                arrival = max(start, self._done[pipe]) + self._team.latency_ns
+                for counter in self._team.counters.set(self._core, decoded.cross_flag, arrival):
+                    self._team.woken[counter.core] = None
+            elif decoded.cross_flag:
+                if (arrivals := self._team.counters.take(self._core, decoded.cross_flag)) is None:
+                    break
+                self._free[pipe] = max(start, *arrivals)
             elif raised := self._raised[decoded.flag]:
                 self._free[pipe] = max(start, raised.popleft())
             else:

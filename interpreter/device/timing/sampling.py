@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from xdsl.dialects import scf
 
+from ..events import Core
 from ..execution.tracing import CoreTrace, InstructionBudget, trip_count
 from ..execution.translation import IterationWork, TranslatedKernel
 
@@ -23,7 +24,7 @@ class SampledTrace(CoreTrace):
     """
 
     def __init__(
-        self, kernel: TranslatedKernel, core: int, budget: InstructionBudget, pairs: int, longest: int
+        self, kernel: TranslatedKernel, core: Core, budget: InstructionBudget, pairs: int, longest: int
     ) -> None:
         """Loops of up to `longest` iterations are kept whole."""
         super().__init__(kernel, core, budget, check_flags=False)

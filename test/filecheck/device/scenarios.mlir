@@ -22,7 +22,7 @@ func.func @wait_in_empty_loop(%x: !ascend.tensor<[8], f32>) -> !ascend.tensor<[8
 }
 // CHECK: scenarios.mlir:16:5: error: race: RAW: tiling.vector on V of core 0 reads ub %a bytes [0, 32)
 // CHECK-NEXT: scenarios.mlir:11:5: note: tiling.copy on MTE2 of core 0 writes ub %a bytes [0, 32) (addresses [0, 32)), and nothing orders the two
-// CHECK-NEXT: note: put tiling.set_flag mte2 -> v after the earlier one, and tiling.wait_flag mte2 -> v before the later
+// CHECK-NEXT: note: put tiling.set_flag mte2 -> v id [[ID:[0-7]]], then tiling.wait_flag mte2 -> v id [[ID]] just before the later one
 
 // -----
 
@@ -198,7 +198,7 @@ func.func @second_reader(%x: !ascend.tensor<[8], f32>) -> !ascend.tensor<[16], f
 // CHECK-LABEL: // ---{{--}}
 // CHECK-NEXT: error: race: RAW: tiling.vector on V of core 0 reads ub %a bytes [0, 32)
 // CHECK-NEXT: note: tiling.copy on MTE2 of core 0 writes ub %a
-// CHECK-NEXT: put tiling.set_flag mte2 -> v after
+// CHECK-NEXT: put tiling.set_flag mte2 -> v id
 
 // -----
 
@@ -325,7 +325,7 @@ func.func @scratch(%x: !ascend.tensor<[8], f32>) -> !ascend.tensor<[8], f32> {
 // CHECK-LABEL: // ---{{--}}
 // CHECK-NEXT: error: race: WAR: tiling.fill on V of core 0 writes ub %a bytes [0, 32)
 // CHECK-NEXT: note: tiling.copy on MTE3 of core 0 reads ub %a bytes [0, 32)
-// CHECK-NEXT: put tiling.set_flag mte3 -> v after
+// CHECK-NEXT: put tiling.set_flag mte3 -> v id
 
 // -----
 
