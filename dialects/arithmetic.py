@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from enum import auto
 from functools import cache
+from typing import Any
 
 import numpy as np
 from xdsl.utils.str_enum import StrEnum
@@ -60,10 +61,12 @@ class Function(StrEnum):
             case Kind.SIGNED | Kind.UNSIGNED:
                 return self not in _TRANSCENDENTAL
             case Kind.BOOL:
-                return self in (Function.ADD, Function.MUL, Function.MIN, Function.MAX)
+                return self in _ON_TRUTH_VALUES
             case Kind.COMPLEX:
                 return self in (Function.NEG, Function.ADD, Function.SUB, Function.MUL, Function.DIV)
 
+
+_ON_TRUTH_VALUES = frozenset(map(Function, ("add", "mul", "min", "max", "and", "or", "xor")))
 
 COMMUTATIVE = frozenset(map(Function, ("add", "mul", "min", "max")))
 BITWISE = frozenset(map(Function, ("and", "or", "xor", "not", "shl", "shr")))
@@ -76,15 +79,33 @@ _UNARY = _TRANSCENDENTAL | {Function.NEG, Function.ABS, Function.RELU, Function.
 def compute(function: Function, *operands: Array) -> Array:
     """`function` of arrays of one shape and element type. Floats under 32 bits compute in `f32`."""
     element = Element.of(operands[0])
-    narrow = element.is_float and element.bits < 32
     # NumPy may round a transcendental differently on strided data, so all callers give it dense data.
-    flat = [np.ascontiguousarray(cast(x, Element.F32) if narrow else x).reshape(-1) for x in operands]
+    flat = [np.ascontiguousarray(widened(x)).reshape(-1) for x in operands]
     with np.errstate(all="ignore"):
         result = _FUNCTIONS[function](*flat)
     return cast(result, element).reshape(operands[0].shape)
 
 
+def widened(x: Array) -> Array:
+    """`x` in `f32` if it is a narrower float, and otherwise as it is."""
+    element = Element.of(x)
+    return cast(x, Element.F32) if element.is_float and element.bits < 32 else x
+
+
+def narrowed(x: Array, element: Element) -> Array:
+    """The outcome of some NumPy arithmetic, which may be a scalar, as an array of `element`."""
+    return cast(np.asarray(x), element)
+
+
+def sum_dtype(element: Element) -> np.dtype[Any]:
+    """What the reference interpreter sums in. NumPy adds in sequence, which in `f32` is worse than any kernel."""
+    return (Element.F64 if element.is_float else element).dtype
+
+
 def accumulator_for(element: Element) -> Element:
+    """The type in which products of `element` are summed."""
+    if element.bits == 64:
+        return element
     return Element.F32 if element.is_float else Element.I32
 
 

@@ -17,7 +17,7 @@ from xdsl.utils.hints import isa
 
 from ..hardware.units import Memory
 from .arithmetic import Function
-from .casts import Rounding
+from .casts import FORMATS, Rounding
 from .elements import Array, Element
 from .layout import Layout
 from .sizes import Size
@@ -74,9 +74,15 @@ class Approximate(OpTrait):
     """The error, as a share of the result's largest finite magnitude. By default that of a reordered sum."""
     sum_length: Callable[[Operation], Size] | None = None
     """How many terms one element of a result adds up. By default the longest extent of any operand."""
+    rounds_terms: bool = False
+    """Whether the terms of the sum may be rounded to the result's type first, as attention's weights are."""
+    when: Callable[[Operation], bool] | None = None
+    """Which ops of this type are approximate, if not all are: a sum is, and a maximum is not."""
 
     def tolerance_of(self, op: Operation) -> float:
         """The tolerance of an op whose sizes are bound. It is 0 for a sum of integers, which any order gets right."""
+        if self.when is not None and not self.when(op):
+            return 0.0
         if self.tolerance is not None:
             return self.tolerance
         tensors = [kind for kind in (*op.operand_types, *op.result_types) if isinstance(kind, TensorType)]
@@ -87,7 +93,10 @@ class Approximate(OpTrait):
         length = max([1, *(n for n in lengths if isinstance(n, int))])
         epsilon = 2.0**-52 if floats == {Element.F64} else 2.0**-23  # narrower floats accumulate in f32
         # Rounding errors add up as a random walk. The margin is for terms that are larger than their sum.
-        return _SUM_MARGIN * epsilon * sqrt(length)
+        reordering = _SUM_MARGIN * epsilon * sqrt(length)
+        if not self.rounds_terms:
+            return reordering
+        return reordering + 2 * 2.0 ** -FORMATS[tensor_type(op.results[0]).element].fraction_bits
 
 
 class GmOnly(OpTrait):
@@ -116,13 +125,17 @@ class VectorBuilder(Protocol[V]):
 
     def constant(self, number: float, element: Element) -> V: ...
 
+    def bitcast(self, value: V, to: Element) -> V:
+        """The same bits as another type of the same width, which is 8 bits or more."""
+        ...
+
 
 class ElementwiseInterface(TensorOpInterface, ABC):
     """An op with one result, each element of which depends on the same element of every operand."""
 
     @abstractmethod
     def emit_vector(self, vector: VectorBuilder[V], *operands: V) -> V:
-        """The op as vector instructions. They must give the same bits as `evaluate`."""
+        """The op as vector instructions. They must give the bits of `evaluate`, unless the op is `Approximate`."""
 
 
 class DecomposeInterface(TensorOpInterface, ABC):

@@ -15,9 +15,15 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from ...hardware.units import Memory
+from ..elements import Element
 from ..interfaces import DONT_TOUCH, SUBGRAPH, PureUnlessDontTouch, TensorOpInterface
 from ..sizes import Size, differ, spell
 from ..tensor import TensorType, tensor_type
+
+FLOATS = (Element.F16, Element.BF16, Element.F32, Element.F64)
+"""The floats that sums are defined on. Narrower ones must be cast first."""
+INTEGERS = tuple(element for element in Element if element.is_integer)
+INDICES = (Element.I32, Element.I64)
 
 
 class AscendOp(IRDLOperation, TensorOpInterface, HasCanonicalizationPatternsInterface, ABC):
@@ -76,6 +82,31 @@ def require_memory(op: Operation, role: str, tensor: TensorType, *allowed: Memor
         raise VerifyException(
             f"the {role} of {op.name} must be in {' or '.join(allowed)}, not {tensor.memory}"
         )
+
+
+def require_gm(op: Operation) -> None:
+    for tensor in tensors(op):
+        if tensor.memory is not Memory.GM:
+            raise VerifyException(f"{op.name} works on gm tensors, not in {tensor.memory}")
+
+
+def require_element(op: Operation, role: str, tensor: TensorType, *allowed: Element) -> None:
+    if tensor.element not in allowed:
+        *others, last = map(str, allowed)
+        choices = f"{', '.join(others)} or {last}" if others else last
+        raise VerifyException(f"the {role} of {op.name} must be of {choices}, not {tensor.element}")
+
+
+def require_whole_bytes(op: Operation) -> None:
+    """Bits can be read as another type only if every pattern of them is a value."""
+    for tensor in tensors(op):
+        if tensor.element.value_bits < 8:
+            raise VerifyException(f"{op.name} needs types of 8 bits or more, not {tensor.element}")
+
+
+def require_axis(axis: int, tensor: TensorType) -> None:
+    if not 0 <= axis < tensor.rank:
+        raise VerifyException(f"dim {axis} is not an axis of a tensor of rank {tensor.rank}")
 
 
 def require_shape(op: Operation, role: str, tensor: TensorType, expected: Sequence[Size]) -> None:

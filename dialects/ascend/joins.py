@@ -26,7 +26,7 @@ from ..interfaces import CseInterface, IdentityInterface, PiecewiseInterface, St
 from ..layout import Layout, replaced
 from ..sizes import Size, differ, exceeds, spell, total
 from ..tensor import SizesAttr, TensorType, static, tensor_type
-from .base import AscendOp, require_one_element, require_one_memory, require_rank
+from .base import AscendOp, require_axis, require_one_element, require_one_memory, require_rank
 from .directives import Axis, SizeLists
 
 _MAX_SYMBOLIC_PIECES = 256
@@ -226,8 +226,7 @@ def _verify_parts(op: AscendOp, role: str, parts: Sequence[TensorType], whole: T
         raise VerifyException(f"{op.name} needs at least one {role}")
     require_one_element(op)
     require_one_memory(op)
-    if not 0 <= axis < whole.rank:
-        raise VerifyException(f"dim {axis} is not an axis of a tensor of rank {whole.rank}")
+    require_axis(axis, whole)
     for index, part in enumerate(parts):
         if part.rank != whole.rank:
             raise VerifyException(f"{role} {index} has rank {part.rank}, but the whole has rank {whole.rank}")

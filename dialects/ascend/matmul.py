@@ -1,33 +1,43 @@
-"""The cube unit's op."""
+"""The product of matrices."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 import numpy as np
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, result_def, traits_def
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Memory
 from ..arithmetic import accumulator_for, multiply_matrices
-from ..elements import Array
+from ..casts import cast
+from ..elements import Array, Element
 from ..interfaces import Approximate
-from ..sizes import differ
+from ..sizes import Size, broadcast, differ, spell
 from ..tensor import TensorType, tensor_type
-from .base import AscendOp, require_memory, require_shape, tensors
+from .base import AscendOp, require_element, require_memory, require_shape, tensors
 
 
 @irdl_op_definition
 class MatmulOp(AscendOp):
-    """One tile that fits: `l0a` times `l0b`, plus the optional `acc`, in `l0c`.
+    """The product of matrices, plus the optional `acc`. Floats accumulate in `f32` and integers in `i32`.
+
+    On `gm` tensors it takes any size, and leading batch axes broadcast as in `numpy.matmul`. `acc` has the result's
+    shape, so a bias is a broadcast. It and the result have the accumulator's type or the operands'.
+
+    ```mlir
+    %c = ascend.matmul %a, %b : (!ascend.tensor<[8, n, 200], f16>, !ascend.tensor<[200, 50], f16>)
+        -> !ascend.tensor<[8, n, 50], f16>
+    ```
+
+    On the chip it is one tile that fits: `l0a` times `l0b`, in `l0c`.
 
     ```mlir
     %d = ascend.matmul %a, %b acc %c : (!ascend.tensor<[16, 32], f16, l0a>, !ascend.tensor<[32, 16], f16, l0b>,
         !ascend.tensor<[16, 16], f32, l0c>) -> !ascend.tensor<[16, 16], f32, l0c>
     ```
-
-    Floats accumulate in `f32` and integers in `i32`. The form on `gm` tensors is reserved.
     """
 
     name = "ascend.matmul"
@@ -40,36 +50,72 @@ class MatmulOp(AscendOp):
     traits = traits_def(Approximate(sum_length=lambda op: tensor_type(op.operands[0]).shape[-1]))
     assembly_format = "$lhs `,` $rhs (`acc` $acc^)? attr-dict `:` functional-type(operands, results)"
 
-    def __init__(self, lhs: SSAValue, rhs: SSAValue, acc: SSAValue | None = None) -> None:
+    def __init__(
+        self, lhs: SSAValue, rhs: SSAValue, acc: SSAValue | None = None, element: Element | None = None
+    ) -> None:
+        """By default the result has the accumulator's type."""
         a, b = tensor_type(lhs), tensor_type(rhs)
-        result = TensorType((a.shape[0], b.shape[1]), accumulator_for(a.element), Memory.L0C)
+        memory = Memory.GM if a.memory is Memory.GM else Memory.L0C
+        result = TensorType(_product_shape(a, b), element or accumulator_for(a.element), memory)
         super().__init__(operands=[lhs, rhs, acc], result_types=[result])
 
     def evaluate(self, *operands: Array) -> Sequence[Array]:
-        product = multiply_matrices(operands[0], operands[1], self.result.type.element)
+        wide = accumulator_for(tensor_type(self.lhs).element)
+        sums = multiply_matrices(operands[0], operands[1], wide)
         with np.errstate(all="ignore"):
-            return [product if self.acc is None else operands[2] + product]
+            sums = sums if self.acc is None else cast(operands[2], wide) + sums
+        return [cast(sums, self.result.type.element)]
 
     def verify_types(self) -> None:
-        lhs, rhs, *sums = tensors(self)
+        lhs, rhs, *rest = tensors(self)
+        sums = dict(zip(("result", "accumulator"), reversed(rest), strict=False))
         if all(tensor.memory is Memory.GM for tensor in tensors(self)):
-            raise VerifyException("ascend.matmul on gm tensors is reserved; move its operands to l0a and l0b")
+            if lhs.rank < 2 or rhs.rank < 2:
+                raise VerifyException(
+                    f"ascend.matmul multiplies tensors of rank 2 or more, not {lhs.rank} and {rhs.rank}"
+                )
+        else:
+            self._verify_tile(lhs, rhs, sums)
+        require_product_types(self, lhs, rhs, sums)
+        if differ(lhs.shape[-1], rhs.shape[-2]):
+            raise VerifyException(
+                f"the left operand has {lhs.shape[-1]} columns, the right {rhs.shape[-2]} rows"
+            )
+        for role, tensor in sums.items():
+            require_shape(self, role, tensor, _product_shape(lhs, rhs))
+
+    def _verify_tile(self, lhs: TensorType, rhs: TensorType, sums: Mapping[str, TensorType]) -> None:
         require_memory(self, "left operand", lhs, Memory.L0A)
         require_memory(self, "right operand", rhs, Memory.L0B)
         if lhs.rank != 2 or rhs.rank != 2:
             raise VerifyException(
                 f"ascend.matmul multiplies tensors of rank 2, not {lhs.rank} and {rhs.rank}"
             )
-        if lhs.element is not rhs.element:
-            raise VerifyException(f"ascend.matmul multiplies one type, not {lhs.element} and {rhs.element}")
-        if differ(lhs.shape[1], rhs.shape[0]):
-            raise VerifyException(
-                f"the left operand has {lhs.shape[1]} columns, the right {rhs.shape[0]} rows"
-            )
-        for role, tensor in zip(("result", "accumulator"), reversed(sums), strict=False):
+        for role, tensor in sums.items():
             require_memory(self, role, tensor, Memory.L0C)
-            require_shape(self, role, tensor, (lhs.shape[0], rhs.shape[1]))
             if tensor.element is not (expected := accumulator_for(lhs.element)):
                 raise VerifyException(
                     f"products of {lhs.element} accumulate in {expected}, not {tensor.element}"
                 )
+
+
+def require_product_types(
+    op: Operation, lhs: TensorType, rhs: TensorType, sums: Mapping[str, TensorType]
+) -> None:
+    """The factors share a real type. Each of `sums`, by its role, has that type or the accumulator's."""
+    element = lhs.element
+    if element is not rhs.element:
+        raise VerifyException(f"{op.name} multiplies one type, not {element} and {rhs.element}")
+    if not (element.is_float or element.is_integer):
+        raise VerifyException(f"{op.name} is not defined on {element}; cast it first")
+    for role, tensor in sums.items():
+        require_element(op, role, tensor, *dict.fromkeys((accumulator_for(element), element)))
+
+
+def _product_shape(lhs: TensorType, rhs: TensorType) -> tuple[Size, ...]:
+    batches = lhs.shape[:-2], rhs.shape[:-2]
+    try:
+        batch = [broadcast(a, b) for a, b in zip_longest(*map(reversed, batches), fillvalue=1)]
+    except VerifyException:
+        raise VerifyException(f"batch axes {' and '.join(map(spell, batches))} do not broadcast") from None
+    return (*reversed(batch), lhs.shape[-2], rhs.shape[-1])

@@ -14,18 +14,20 @@ from xdsl.pattern_rewriter import RewritePattern
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Memory
-from ..elements import Array
+from ..elements import Array, Element
 from ..interfaces import GmOnly, IdentityInterface, StridedInterface
 from ..layout import Layout
 from ..sizes import Proof, Size, at_most, differ, exceeds, spell, total
 from ..tensor import SizesAttr, TensorType, static, tensor_type
 from .base import (
     AscendOp,
+    require_gm,
     require_memory,
     require_one_element,
     require_one_memory,
     require_rank,
     require_shape,
+    require_whole_bytes,
 )
 from .directives import OneSize, Sizes
 
@@ -78,6 +80,43 @@ class ReshapeOp(_RestrideOp):
         before, after = tensor_type(self.input).count, self.result.type.count
         if differ(before, after):
             raise VerifyException(f"ascend.reshape cannot turn {before} elements into {after}")
+
+
+@irdl_op_definition
+class ReinterpretOp(AscendOp, IdentityInterface):
+    """The row-major, little-endian bytes of a `gm` tensor, as a tensor of any type and shape that has as many.
+
+    ```mlir
+    %b = ascend.reinterpret %a : !ascend.tensor<[n, 8], f32> -> !ascend.tensor<[n, 32], ui8>
+    ```
+    """
+
+    name = "ascend.reinterpret"
+
+    input = operand_def(TensorType)
+    result = result_def(TensorType)
+
+    traits = traits_def(GmOnly())
+    assembly_format = "$input attr-dict `:` type($input) `->` type($result)"
+
+    def __init__(self, input: SSAValue, shape: Iterable[Size], to: Element) -> None:
+        super().__init__(operands=[input], result_types=[TensorType(shape, to)])
+
+    def evaluate(self, *operands: Array) -> Sequence[Array]:
+        flat, result = np.ascontiguousarray(operands[0]).reshape(-1), self.result.type
+        return [flat.view(result.element.dtype).reshape(result.static_shape)]
+
+    def is_identity(self) -> bool:
+        return True
+
+    def verify_types(self) -> None:
+        require_gm(self)
+        require_whole_bytes(self)
+        before, after = (
+            each.count * each.element.size for each in (tensor_type(self.input), self.result.type)
+        )
+        if differ(before, after):
+            raise VerifyException(f"ascend.reinterpret cannot turn {before} bytes into {after}")
 
 
 @irdl_op_definition

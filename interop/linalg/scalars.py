@@ -146,6 +146,13 @@ class ScalarBuilder:
             return self.op(arith.TruncIOp, to, value)
         return self.op(arith.ExtSIOp if source.kind is Kind.SIGNED else arith.ExtUIOp, to, value)
 
+    def bitcast(self, value: Scalar, to: Element) -> Scalar:
+        if Element.C64 in (value.element, to) and value.element is not to:
+            raise Unsupported(f"MLIR cannot read the bits of {value.element} as {to}")
+        if scalar_type(value.element) == scalar_type(to):
+            return Scalar(value.value, to)
+        return self.op(arith.BitcastOp, to, value)
+
     def constant(self, number: float, element: Element) -> Scalar:
         kind = scalar_type(element)
         if isa(kind, IntegerType):

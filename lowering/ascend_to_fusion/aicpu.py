@@ -41,6 +41,9 @@ class AiCpuBuilder:
         clamps = UnitAttr() if saturate else None
         return self._call(tiling.CastOp, [value], to, result_type=to.ir_type, round=mode, saturate=clamps)
 
+    def bitcast(self, value: Operand, to: Element) -> Operand:
+        return Operand(value.storage, to)
+
     def constant(self, number: float, element: Element) -> Operand:
         if element.bits < 8:
             return self.cast(self.constant(number, Element.F32), element)

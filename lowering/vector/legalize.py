@@ -39,5 +39,8 @@ class _ChipBuilder:
     ) -> Value:
         return cast_steps(value, to, rounding, saturate)
 
+    def bitcast(self, value: Value, to: Element) -> Value:
+        return value.view(to)
+
     def constant(self, number: float, element: Element) -> Value:
         return Value(self.soc, Literal(encode(number, element)), element)

@@ -2,12 +2,13 @@
 
 import re
 from functools import reduce
+from itertools import product
 from random import Random
 
 import numpy as np
 import pytest
 from agreement import ARCHITECTURES, assert_device_agrees
-from graphs import COMMON, random_graph, random_values
+from graphs import COMMON, FAMILIES, STEPS, random_graph, random_values
 from sketch import cat, sketch, stack
 from workloads import WORKLOADS
 from xdsl_ascend import api
@@ -38,9 +39,11 @@ def test_the_device_equals_the_reference_on_a_random_graph(seed):
     assert_device_agrees(graph.text, graph.inputs, soc=soc.name, cores=cores, optimize=optimize)
 
 
-def test_the_random_graphs_cover_every_op_of_the_vector_side():
+def test_the_random_graphs_cover_every_op_but_the_moves_of_the_cube():
     text = "".join(graph_for(seed)[1].text for seed in SEEDS)
-    wanted = {op.name for op in ASCEND.operations} - {"ascend.move", "ascend.matmul"} | {"valid", "origin"}
+    for family, seed in product(FAMILIES, range(20)):
+        text += random_graph(seed, families=[family], without=list(STEPS), max_count=100).text
+    wanted = {op.name for op in ASCEND.operations} - {"ascend.move"} | {"valid", "origin"}
     assert not {word for word in wanted if f"{word} " not in text}
 
 

@@ -1,7 +1,9 @@
 """Compares the device with the reference interpreter."""
 
 from xdsl_ascend import api
-from xdsl_ascend.api.checking.comparison import first_difference
+from xdsl_ascend.api.checking.comparison import first_difference, result_tolerances
+from xdsl_ascend.api.source import load_module
+from xdsl_ascend.dialects.signature import entry_function
 
 ARCHITECTURES = ("Ascend910A", "Ascend310P3", "Ascend310B1", "Ascend910B2", "Ascend950PR_9589")
 
@@ -12,8 +14,17 @@ def assert_same_bits(actual, expected, label=""):
     assert difference is None, f"{label} {difference}"
 
 
+def assert_same_results(text, actual, expected):
+    """Bit for bit, except that a result of `text` that depends on an approximate op may be off by its tolerance."""
+    tolerances = None
+    if first_difference(actual, expected) is not None:
+        tolerances = result_tolerances(entry_function(load_module(text)))
+    difference = first_difference(actual, expected, tolerances)
+    assert difference is None, difference
+
+
 def assert_device_agrees(text, inputs, **options):
     """Runs with every check on, and returns the program."""
     program = api.compile(text, **options)
-    assert_same_bits(program.run(*inputs).outputs, api.evaluate(text, *inputs))
+    assert_same_results(text, program.run(*inputs).outputs, api.evaluate(text, *inputs))
     return program

@@ -472,14 +472,6 @@ func.func @add_broadcasts(%x: !ascend.tensor<[2], f32>, %y: !ascend.tensor<[1], 
 
 // -----
 
-// CHECK: ascend.matmul on gm tensors is reserved; move its operands to l0a and l0b
-func.func @matmul_in_gm(%a: !ascend.tensor<[2, 2], f16>, %b: !ascend.tensor<[2, 2], f16>) {
-  %r = ascend.matmul %a, %b : (!ascend.tensor<[2, 2], f16>, !ascend.tensor<[2, 2], f16>) -> !ascend.tensor<[2, 2], f32>
-  func.return
-}
-
-// -----
-
 // CHECK: the left operand of ascend.matmul must be in l0a, not l0b
 func.func @operands_swapped(%a: !ascend.tensor<[2, 2], f16, l0b>, %b: !ascend.tensor<[2, 2], f16, l0a>) {
   %r = ascend.matmul %a, %b : (!ascend.tensor<[2, 2], f16, l0b>, !ascend.tensor<[2, 2], f16, l0a>) -> !ascend.tensor<[2, 2], f32, l0c>
