@@ -16,6 +16,7 @@ from .host import AiCpuOp, HostOp, LaunchOp, ListOp, OutputOp, TableOp, Workspac
 from .instruction import Instruction, Limit, Overlap
 from .launch_key import LaunchKey
 from .linear import Index, Linear
+from .loops import ForOp
 from .masks import CompareOp, Predicate, PredicateAttr, SelectOp
 from .multiply_add import MulAddOp
 from .reductions import (
@@ -62,6 +63,7 @@ __all__ = [
     "FieldsAttr",
     "FillOp",
     "FlagOp",
+    "ForOp",
     "FunctionAttr",
     "GatherMaskOp",
     "GatherOp",
@@ -135,6 +137,7 @@ TILING = Dialect(
         AiCpuOp,
         OnCubeOp,
         OnVectorOp,
+        ForOp,
         AllocOp,
         SlotOp,
         PickOp,

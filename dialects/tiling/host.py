@@ -35,7 +35,7 @@ from ..tensor import TensorType
 from ..warnings import HasChipWarnings
 from .attributes import BufferType, LaunchKind, LaunchKindAttr, ListType, PipeAttr, memory_of
 from .effects import AllocatesResult
-from .syntax import parse_amount, parse_element, parse_value
+from .syntax import expand_shorthands, parse_amount, parse_element, parse_value
 
 GM_BUFFER = BufferType(Memory.GM)
 
@@ -50,6 +50,7 @@ class OutputOp(HostOp):
 
     ```mlir
     %y = tiling.output : !ascend.tensor<[8, 30], f16>
+    %z = tiling.output from %x : !ascend.tensor<[8, 30], f16>
     ```
     """
 
@@ -59,7 +60,6 @@ class OutputOp(HostOp):
     result = result_def(TensorType)
 
     traits = traits_def(AllocatesResult())
-    assembly_format = "(`from` $initial^ `:` type($initial))? attr-dict `:` type($result)"
 
     def __init__(self, tensor: TensorType, initial: SSAValue | None = None) -> None:
         super().__init__(operands=[initial], result_types=[tensor])
@@ -70,6 +70,30 @@ class OutputOp(HostOp):
             isinstance(self.initial.owner, Block) and self.initial.type == self.result.type
         ):
             raise VerifyException("an output starts from an argument of its own type")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> OutputOp:
+        """With `from`, the type may be given twice: for the argument, and then for the result."""
+        operand = parser.parse_unresolved_operand() if parser.parse_optional_keyword("from") else None
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        result_type = parser.parse_type()
+        operands = [] if operand is None else [parser.resolve_operand(operand, result_type)]
+        if operands and (
+            (later := parser.parse_optional_attr_dict())
+            or parser.lexer.input.content.startswith(":", parser.pos)
+        ):
+            parser.parse_punctuation(":")
+            attributes, result_type = attributes | later, parser.parse_type()
+        return cls.create(operands=operands, attributes=attributes, result_types=[result_type])
+
+    def print(self, printer: Printer) -> None:
+        if self.initial is not None:
+            printer.print_string(" from ")
+            printer.print_ssa_value(self.initial)
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" : ")
+        printer.print_attribute(self.result.type)
 
 
 @irdl_op_definition
@@ -275,6 +299,7 @@ class LaunchOp(HostOp, HasChipWarnings):
         attributes = parser.parse_optional_attr_dict_with_keyword()
         op = cls(name, cores, plan, parser.parse_region([core]), kind)
         op.attributes |= attributes.data if attributes else {}
+        expand_shorthands(op)
         return op
 
     def print(self, printer: Printer) -> None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from enum import StrEnum
 from typing import TypeVar
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.parser import AttrParser, Parser
 
 from ...hardware.errors import suggest
@@ -20,6 +21,19 @@ _Variable = TypeVar("_Variable", bound=Hashable)
 _Word = TypeVar("_Word", bound=StrEnum)
 
 _HEXADECIMAL = re.compile("0x[0-9a-fA-F]")
+
+
+class Shorthand(Operation, ABC):
+    """An op that stands for several others. A parser returns one op, so the enclosing launch expands it."""
+
+    @abstractmethod
+    def expand(self) -> None:
+        """Replaces it with those ops."""
+
+
+def expand_shorthands(root: Operation) -> None:
+    for op in [op for op in root.walk() if isinstance(op, Shorthand)]:
+        op.expand()
 
 
 def parse_word(parser: AttrParser, words: type[_Word]) -> _Word:

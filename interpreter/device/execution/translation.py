@@ -37,6 +37,7 @@ from ..faults import FaultKind, PendingScalarFault, fault
 from ..semantics.base import semantics_of
 from .dataflow import backward_slice, block_of, control_and_address_values, work_values
 from .decoding import InstructionDecoder, decode_cross_flag, decode_flag, decode_sync_all
+from .float_maths import FLOAT_TYPES, float_constant, float_function
 from .host import HostProgram, HostTask
 from .index_maths import HELPERS, formula
 
@@ -232,7 +233,7 @@ class KernelTranslator:
                 continue
             if op in self.data_reads:
                 lines.append(f" {self.name(op.results[0])} = {self.constant(assumed_value(op))}")
-            elif isinstance(op, tiling.ReadOp):
+            elif isinstance(op, tiling.ReadOp) and op.element.is_integer:
                 table = self.constant(partial(_look_up, self.host.by_value[op.source.buffer], op))
                 offset = self.expression(op.source.offset)
                 lines.append(f" {self.name(op.result)} = {table}({offset})")
@@ -281,6 +282,12 @@ class KernelTranslator:
                 number = op.value.value.data
                 self.names[op.result] = f"({number & 1 if op.result.type == i1 else number})"
                 return None
+            case arith.ConstantOp() if (bits := float_constant(op)) is not None:
+                self.names[op.result] = f"({bits})"
+                return None
+            case _ if function := float_function(op, self.soc):
+                operands = ", ".join(map(self.name, op.operands))
+                return f"{self.define(op.results[0])} = {self.constant(function)}({operands})"
             case _:
                 return self.index_maths(op, depth)
 
@@ -306,7 +313,7 @@ class KernelTranslator:
     def index_maths(self, op: Operation, depth: int) -> str:
         text = formula(op)
         if text is None:
-            raise error_at(op, f"a kernel cannot run {op.name}; it has scf.for, scf.if and integer arith ops")
+            raise error_at(op, f"a kernel cannot run {op.name}; it has scf.for, scf.if and arith ops")
         _require_indices(op, [*op.operands, *op.results])
         operands = list(map(self.name, op.operands))
         divides = "//" in text or "%" in text or "divide" in text
@@ -322,7 +329,7 @@ class KernelTranslator:
         in_gm = "None, 0" if decoder.gm_position is None else places.pop(decoder.gm_position)
         numbers = [self.expression(index) for indices in op.clauses.values() for index in indices]
         event = self.event(f"{self.constant(decoder.decode)}({', '.join(places + numbers)})", depth, in_gm)
-        if not op.results:
+        if not op.results or (op.WRITES and not op.results[0].uses):
             return f"emit({event})"
         if isinstance(op.buffers[0].owner, tiling.TableOp):
             return f"{self.define(op.results[0])} = tracer.read_table({event})"
@@ -370,8 +377,10 @@ def copy_name(op: tiling.AllocOp, copy: int) -> str:
 
 def _require_indices(op: Operation, values: Iterable[SSAValue]) -> None:
     for value in values:
-        if value.type not in (IndexType(), i1, i64):
-            raise error_at(op, f"a kernel computes with index, i64 and i1 values, not {value.type}")
+        if value.type not in (IndexType(), i1, i64, *FLOAT_TYPES):
+            raise error_at(
+                op, f"a kernel computes with index, i64, i1 and floats of 16 or 32 bits, not {value.type}"
+            )
 
 
 def _checked_step(op: Operation, step: int, iterations: Sequence[int]) -> int:

@@ -411,11 +411,11 @@ func.func @f() {
 
 func.func @f(%x: !ascend.tensor<[64], f32>) {
   tiling.launch "k" cores 1 as %core {
-    %n = tiling.read f32 %x
+    %n = tiling.read f64 %x
   }
   func.return
 }
-// CHECK: tiling.read cannot take an element of f32
+// CHECK: tiling.read cannot take an element of f64
 
 // -----
 

@@ -45,7 +45,7 @@ func.func @every_op(%x: !ascend.tensor<[64], f32>) -> (!ascend.tensor<[64], f32>
 
 // CHECK:      func.func @every_op(%x: !ascend.tensor<[64], f32>) -> (!ascend.tensor<[64], f32>, !ascend.tensor<[64], f32>) {
 // CHECK-NEXT: %y = tiling.output : !ascend.tensor<[64], f32>
-// CHECK-NEXT: %z = tiling.output from %x : !ascend.tensor<[64], f32> : !ascend.tensor<[64], f32>
+// CHECK-NEXT: %z = tiling.output from %x : !ascend.tensor<[64], f32>
 // CHECK-NEXT: %between = tiling.workspace 4096
 // CHECK-NEXT: %ends = tiling.table i32 [96, -128, 640]
 // CHECK-NEXT: %raw = tiling.table ui8 "0x0000803F"
