@@ -10,7 +10,7 @@ Each access is approximated by one range of bytes that holds for every core and 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
@@ -36,7 +36,8 @@ class ByteRange(NamedTuple):
     high: int
     pipe: Pipe
     writes: bool
-    disjoint: bool
+    commutes: Hashable
+    """Unless it is None, writes of one pipe for which this is equal need no order."""
 
 
 class AccessAnalysis:
@@ -48,7 +49,7 @@ class AccessAnalysis:
 
     def of(self, op: tiling.Instruction) -> Iterator[ByteRange]:
         """The accesses of an instruction, except those to `gm` buffers that the kernel never writes."""
-        pipe, disjoint = op.pipe(self.soc), op.disjoint is not None
+        pipe, kind = op.pipe(self.soc), op.atomic or op.disjoint
         places = zip(op.places, self._reaches(op), strict=True)
         for position, ((buffer, offset), reach) in enumerate(places):
             (base, low), writes, slot = split(self.indices.expanded(offset)), op.writes(position), None
@@ -56,7 +57,9 @@ class AccessAnalysis:
                 slot = split(self.indices.expanded(buffer.owner.index))
             for origin in origins(buffer) if reach else ():
                 if origin in self._written or isinstance(origin.owner, tiling.AllocOp):
-                    yield ByteRange(origin, slot, base, low, low + reach, pipe, writes, disjoint and writes)
+                    yield ByteRange(
+                        origin, slot, base, low, low + reach, pipe, writes, kind if writes else None
+                    )
 
     def seen_from_outside(self, found: Iterable[ByteRange], op: Operation) -> Iterator[ByteRange]:
         """The accesses within a loop or a branch, in terms of the values that are defined before it."""
@@ -160,7 +163,7 @@ def _by_address(access: ByteRange, accesses: AccessAnalysis) -> ByteRange:
     first = alloc.address.value.data
     last = first + alloc.extent(accesses.soc) - alloc.pitch(accesses.soc)
     low, high = max(wide.low, 0), min(wide.high, alloc.size.value.data)
-    return wide._replace(slot=None, low=first + low, high=last + high, disjoint=False)
+    return wide._replace(slot=None, low=first + low, high=last + high, commutes=None)
 
 
 def _single_buffer_set(
@@ -192,13 +195,13 @@ def _find_dependences(aliases: _AliasSet, result: Sequence[Dependences]) -> None
     """
     cuts = sorted({end for _, access in aliases.accesses for end in (access.low, access.high)})
     segment = {cut: number for number, cut in enumerate(cuts)}
-    latest: defaultdict[int, dict[tuple[Pipe, bool, bool], list[int]]] = defaultdict(dict)
+    latest: defaultdict[int, dict[tuple[Pipe, bool, Hashable], list[int]]] = defaultdict(dict)
 
     def slot(access: ByteRange, moved: int = 0) -> int:
         return (access.slot[1] - moved) % aliases.copies if access.slot else 0
 
     def record(position: int, access: ByteRange, moved: int = 0) -> None:
-        kinds, kind = latest[slot(access, moved)], (access.pipe, access.writes, access.disjoint)
+        kinds, kind = latest[slot(access, moved)], (access.pipe, access.writes, access.commutes)
         if kind not in kinds:
             kinds[kind] = [-UNBOUNDED] * len(cuts)
         low, high = segment[access.low], segment[access.high]
@@ -211,8 +214,9 @@ def _find_dependences(aliases: _AliasSet, result: Sequence[Dependences]) -> None
     for position, group in groupby(aliases.accesses, key=lambda each: each[0]):
         found, wanted = [access for _, access in group], result[position]
         for access in found:
-            for (pipe, wrote, disjoint), positions in latest[slot(access)].items():
-                if (wrote or access.writes) and not (disjoint and access.disjoint and pipe is access.pipe):
+            for (pipe, wrote, kind), positions in latest[slot(access)].items():
+                commutes = kind is not None and kind == access.commutes and pipe is access.pipe
+                if (wrote or access.writes) and not commutes:
                     source = max(positions[segment[access.low] : segment[access.high]], default=-UNBOUNDED)
                     if source > wanted.get((pipe, access.pipe), -UNBOUNDED):
                         wanted[pipe, access.pipe] = source
