@@ -95,11 +95,18 @@ def _user_soc(path: str, text: str) -> Soc:
         )
     try:
         table = tomllib.loads(text)
-        return build_soc({"name": Path(path).stem} | _extended(table, path), path, own=table)
+        return build_soc({"name": Path(path).stem} | _with_cube(_extended(table, path)), path, own=table)
     except ValueError as error:
         raise CompileError(f"{path}: error: not valid TOML: {error}") from None
     except RecursionError:
         raise CompileError(f"{path}: error: the description is nested too deeply") from None
+
+
+def _with_cube(table: dict[str, Any]) -> dict[str, Any]:
+    """A description that extends no chip takes what it leaves out of `[cube]` from the architecture it names."""
+    label = table.get("architecture")
+    name = str(label) if label in [path.stem for path in _ARCHITECTURES.glob("*.toml")] else "common"
+    return _merged({"cube": _inherited(name, name)["cube"]}, table)
 
 
 def _inherited(name: str, source: str) -> dict[str, Any]:

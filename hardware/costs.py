@@ -4,7 +4,7 @@ from math import gcd
 from typing import NamedTuple
 
 from .soc import Soc
-from .units import BLOCK, ceil_div
+from .units import BLOCK, Memory, ceil_div
 
 SLOW_STORE_BYTES = 512
 """The longest row whose store is slow if it splits a block, in the vendor's performance model."""
@@ -24,20 +24,24 @@ def nanoseconds(soc: Soc, cycles: float) -> float:
     return cycles * 1000 / soc.clock_mhz
 
 
-def load_cost(soc: Soc, bursts: int, length: int, alignment: int) -> Cost:
+def load_cost(soc: Soc, bursts: int, length: int, alignment: int, into: Memory = Memory.UB) -> Cost:
     """A copy from `gm` whose bursts all start at multiples of `alignment`."""
     timing = soc.timing
     charged = bursts * _charged(soc, length, alignment)
     moved = bursts * timing.short_load_bytes if length < BLOCK else charged
-    busy = max(timing.transfer_issue_ns, bursts * timing.burst_ns, moved / timing.load_gbps)
+    rate = soc.cube.timing.load_gbps if into is Memory.L1 else timing.load_gbps
+    busy = max(timing.transfer_issue_ns, bursts * timing.burst_ns, moved / rate)
     return Cost(busy, timing.transfer_latency_ns, read_bytes=max(charged, moved))
 
 
-def store_cost(soc: Soc, bursts: int, length: int, alignment: int, cores: int) -> Cost:
+def store_cost(
+    soc: Soc, bursts: int, length: int, alignment: int, cores: int, source: Memory = Memory.UB
+) -> Cost:
     """A copy to `gm`. Short rows that split a block are slow, and slower with more cores at work."""
     timing = soc.timing
     charged = bursts * _charged(soc, length, alignment)
-    busy = max(timing.transfer_issue_ns, bursts * timing.burst_ns, charged / timing.store_gbps)
+    rate = soc.cube.timing.store_gbps if source is Memory.L0C else timing.store_gbps
+    busy = max(timing.transfer_issue_ns, bursts * timing.burst_ns, charged / rate)
     if length < BLOCK:
         alone, crowded = timing.short_store_cycles
         cycles = alone + (crowded - alone) * (cores - 1) / max(soc.vector_cores - 1, 1)
@@ -85,9 +89,29 @@ def transpose_cost(soc: Soc, repeats: int) -> Cost:
     return vector_cost(soc, "transpose", 32, repeats * 128)
 
 
-def on_chip_cost(soc: Soc, size: int) -> Cost:
-    """A copy between two memories of the cube side."""
-    return Cost(nanoseconds(soc, size / soc.timing.on_chip_bytes_per_cycle), soc.timing.transfer_issue_ns)
+def on_chip_cost(soc: Soc, path: tuple[Memory, Memory], size: int) -> Cost:
+    """A copy on the cube side that writes `size` bytes."""
+    rate = soc.cube.timing.rates.get(path, soc.timing.on_chip_bytes_per_cycle)
+    return Cost(nanoseconds(soc, size / rate), soc.timing.transfer_issue_ns)
+
+
+def nd_to_nz_cost(soc: Soc, rows: int, length: int, pitch: int, alignment: int) -> Cost:
+    """A load of rows into fractals. Assumed: rows of whole blocks that touch in `gm` are read as one burst."""
+    if rows == 1 or (pitch == length and length % BLOCK == 0):
+        cost = load_cost(soc, 1, rows * length, alignment, Memory.L1)
+    else:
+        cost = load_cost(soc, rows, length, gcd(alignment, pitch), Memory.L1)
+    return cost._replace(latency_ns=soc.cube.timing.nz_latency_ns)
+
+
+def mmad_cost(soc: Soc, steps: int, is_f32: bool) -> Cost:
+    """`steps` products of one fractal with another. The latency is hidden when another `Mmad` follows."""
+    timing = soc.cube.timing
+    step = (timing.f32_cycles if is_f32 else 1) * 16**3 / soc.timing.matmul_macs_per_cycle
+    return Cost(
+        nanoseconds(soc, steps * step + timing.mmad_issue_cycles),
+        nanoseconds(soc, timing.mmad_latency_cycles),
+    )
 
 
 def matmul_cost(soc: Soc, products: int, bits: int) -> Cost:

@@ -115,7 +115,9 @@ class _Reader:
             self.fail(key, f"must be {'a whole number' if kind is int else 'a number'}, not {value!r}")
         if not 0 <= value <= MAX_NUMBER:
             self.fail(key, f"must be from 0 to 2^63 - 1, not {value}")
-        if key.startswith("timing."):  # kernels share out their work by its cost, in 64-bit integers
+        if key.startswith(
+            ("timing.", "cube.timing.")
+        ):  # kernels share out their work by its cost, in 64-bit integers
             self.within(key, value, 0, MAX_TIME_CONSTANT)
         return kind(value)
 
@@ -155,6 +157,7 @@ def _check_values(soc: Soc, reader: _Reader) -> None:
     for field in fields(soc.limits):
         reader.within(f"limits.{field.name}", getattr(soc.limits, field.name), 1)
     _check_timing(soc, reader)
+    _check_cube(soc, reader)
 
 
 def _check_memories(soc: Soc, reader: _Reader) -> None:
@@ -183,3 +186,16 @@ def _check_timing(soc: Soc, reader: _Reader) -> None:
     reader.within("timing.shared_read_efficiency", min(soc.timing.shared_read_efficiency), 0.001)
     if "default" not in soc.timing.vector:
         reader.fail("timing.vector.default", "is missing")
+
+
+def _check_cube(soc: Soc, reader: _Reader) -> None:
+    cube, timing = soc.cube, soc.cube.timing
+    reader.within("cube.hf32_fraction_bits", cube.hf32_fraction_bits, 0, 22)
+    for memory in (Memory.BT, Memory.FIX):
+        reader.within(f"cube.table_units.{memory}", cube.table_units.get(memory, 0), 1)
+    for field in fields(cube.limits):
+        reader.within(f"cube.limits.{field.name}", getattr(cube.limits, field.name), 1)
+    for name in ("load_gbps", "store_gbps", "fixpipe_elements_per_cycle"):
+        reader.within(f"cube.timing.{name}", getattr(timing, name), 0.001)
+    for path, rate in timing.rates.items():
+        reader.within(f"cube.timing.rates.{' -> '.join(path)}", rate, 0.001)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .cube import Cube
 from .units import BLOCK, CoreKind, Memory, Pipe, spelled_bits
 
 UNLIMITED = 2**63 - 1
@@ -152,6 +153,7 @@ class Soc:
     matmul_types: tuple[str, ...]
     casts: Mapping[tuple[str, str], tuple[str, ...]]
     """The rounding modes of each native cast."""
+    cube: Cube
     limits: Limits
     timing: Timing
     cores: CoreRules = CoreRules()

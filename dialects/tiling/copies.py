@@ -106,12 +106,16 @@ class _BurstOp(MayStoreAtomically, TransferOp, ABC):
         (bursts,), (length,) = values["bursts"], values["length"]
         if Memory.GM not in self.path:
             in_ub = self.path == (Memory.UB, Memory.UB)
-            return block_copy_cost(soc, bursts, length) if in_ub else on_chip_cost(soc, bursts * length)
+            return (
+                block_copy_cost(soc, bursts, length)
+                if in_ub
+                else on_chip_cost(soc, self.path, bursts * length)
+            )
         side = self.path.index(Memory.GM)
         alignment = gcd(gm_alignment, length + values["gaps"][side] if bursts > 1 else 0)
         if side == 0:
-            return load_cost(soc, bursts, length, alignment)
-        return store_cost(soc, bursts, length, alignment, cores)
+            return load_cost(soc, bursts, length, alignment, self.path[1])
+        return store_cost(soc, bursts, length, alignment, cores, self.path[0])
 
 
 @irdl_op_definition

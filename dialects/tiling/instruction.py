@@ -226,6 +226,14 @@ class Instruction(KernelOp, ABC):
     @abstractmethod
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost: ...
 
+    def widest_footprints(self, values: Values) -> Sequence[Footprint | None]:
+        """Footprints that reach as far as those of any execution whose clauses are at most `values`."""
+        return self.footprints(values)
+
+    def orders_its_pipe(self, soc: Soc, values: Values) -> bool:
+        """Whether, with clauses of at least `values`, what follows on its pipe needs no barrier after it."""
+        return False
+
     def alignments(self, soc: Soc) -> Sequence[int]:
         """What the address in each buffer must be a multiple of."""
         return [soc.alignment[memory] for memory in self.memories]

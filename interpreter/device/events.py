@@ -22,6 +22,7 @@ from ...hardware.costs import Cost
 from ...hardware.soc import Soc
 from ...hardware.units import Memory, Pipe
 from .faults import DeviceFault, PendingFault, describe_op, fault
+from .unit_flags import UnitFlagUse
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -153,6 +154,9 @@ class DecodedOp:
     atomic: tiling.AtomicAttr | None = None
     flag: FlagId | None = None
     cross_flag: CrossFlagId | None = None
+    unit_flag: UnitFlagUse | None = None
+    orders_its_pipe: bool = False
+    """Whether what follows on its pipe needs no barrier after it."""
     allocated: Sequence[BufferInstance] = ()
     problem: PendingFault | None = None
     """The fault to raise when it is issued."""

@@ -20,8 +20,9 @@ def check_limits(op: tiling.Instruction, soc: Soc, values: Values) -> PendingFau
             return out_of_range(what, value, most, soc, least)
     for what, value, _, unit, _ in limits:
         if value % unit:
+            multiple = str(unit) if what.startswith("the number of") else f"{unit} bytes"
             return PendingFault(
-                FaultKind.MISALIGNED, f"has {value} for {what}, which must be a multiple of {unit} bytes"
+                FaultKind.MISALIGNED, f"has {value} for {what}, which must be a multiple of {multiple}"
             )
     return None
 

@@ -13,6 +13,7 @@ from typing import TypeAlias
 from ....hardware.units import Pipe
 from ..events import Core, Event, EventKind, FlagId, describe
 from ..faults import DeviceFault, FaultKind, fault, note
+from ..unit_flags import UnitFlags
 
 Clock: TypeAlias = tuple[int, ...]
 """For each pipe, the position of the event up to which its work is known to be done."""
@@ -44,6 +45,7 @@ class HappensBefore:
         """What the scalar unit has waited for, which precedes all that it issues from then on."""
         self._stalled: dict[Pipe, deque[tuple[int, Clock]]] = {}
         self._raised: defaultdict[FlagId | None, deque[Clock]] = defaultdict(deque)
+        self._units = UnitFlags[Clock]()
         self._last_set: dict[FlagId | None, int] = {}
         self._sets: dict[FlagId | None, list[int]] = defaultdict(list)
         self._waits: dict[FlagId | None, int] = defaultdict(int)
@@ -61,7 +63,7 @@ class HappensBefore:
             self._stalled[decoded.pipe] = deque([(position, self._scalar_clock)])
             if decoded.pipe is Pipe.S:
                 self.require_progress()
-        elif self._stalled and decoded.kind is EventKind.SET:
+        elif self._stalled and (decoded.kind is EventKind.SET or decoded.unit_flag):
             self._resume()
 
     def require_progress(self) -> None:
@@ -80,6 +82,13 @@ class HappensBefore:
         )
 
     def require_clear_flags(self) -> None:
+        for clock in self._units.left_full():
+            event = self.events[clock[PIPE_INDEX[Pipe.M]]]
+            cause = (
+                f"{describe(event, self.core)} marks part of l0c full, which it still is when the kernel ends"
+            )
+            advice = "note: it would hang the next kernel; read all of it with tiling.fixpipe and unit_flag 3"
+            raise fault(FaultKind.FLAG, event.decoded.op, cause, advice)
         left = [sets[count] for flag, sets in self._sets.items() if (count := self._waits[flag]) < len(sets)]
         if left:
             first, *others = (self.events[position] for position in sorted(left))
@@ -97,6 +106,9 @@ class HappensBefore:
         )
 
     def _stuck(self, event: Event) -> str:
+        if use := event.decoded.unit_flag:
+            advice = "give unit_flag 3 to the last tiling.mmad of a sum, and to each tiling.fixpipe"
+            return f"{describe(event, self.core)} waits for {use}, which nothing can do any more; {advice}"
         return f"{describe(event, self.core)} waits for {event.decoded.flag}, which nothing can set any more"
 
     def _track_flag(self, position: int) -> None:
@@ -126,6 +138,8 @@ class HappensBefore:
         clock = self._clocks[decoded.pipe]
         if floor is not _START:
             clock = tuple(map(max, clock, floor))
+        if decoded.unit_flag or decoded.orders_its_pipe:
+            return self._advance_on_cube(position, clock)
         if decoded.kind is EventKind.WORK or decoded.kind is EventKind.ALLOC or decoded.cross_flag:
             self.retired.append((position, clock))
         elif decoded.kind is EventKind.WAIT:
@@ -142,6 +156,21 @@ class HappensBefore:
                 self._raised[decoded.flag].append(clock)
             else:
                 self._clocks[decoded.pipe] = clock
+        return True
+
+    def _advance_on_cube(self, position: int, clock: Clock) -> bool:
+        """The same for an instruction that also acts as a wait, a set or a barrier."""
+        decoded = self.events[position].decoded
+        use, own = decoded.unit_flag, PIPE_INDEX[decoded.pipe]
+        if use and not self._units.allow(use):
+            return False
+        for seen in self._units.awaited(use) if use else ():
+            clock = tuple(map(max, clock, seen))
+        self.retired.append((position, clock))
+        done = (*clock[:own], position, *clock[own + 1 :])
+        self._clocks[decoded.pipe] = done if decoded.orders_its_pipe else clock
+        if use:
+            self._units.finish(use, done)
         return True
 
     def _resume(self) -> None:

@@ -73,6 +73,8 @@ class ShadowMemory:
         op = next(op for op, each in self._origins.items() if each == mark)
         if isinstance(op, tiling.RoutineOp):
             return f"the scratch of the routine at {place(op)}"
+        if isinstance(op, tiling.MmadOp):
+            return f"the padding of the product at {place(op)}"
         if isinstance(op, tiling.Instruction):
             return f"the padding of the load at {place(op)}"
         return f"never written in the buffer from {place(op)}"

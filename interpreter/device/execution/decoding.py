@@ -15,6 +15,7 @@ from ....hardware.units import CoreKind, Memory, Pipe
 from ..checks.operands import check_limits, check_on_chip_access, first_partial_overlap, out_of_range
 from ..events import BufferAccess, CrossFlagId, DecodedOp, EventKind, FlagId, SizedInstruction
 from ..semantics.base import semantics_class
+from ..unit_flags import UnitFlagUse
 
 
 class InstructionDecoder:
@@ -57,6 +58,10 @@ class InstructionDecoder:
                 self.soc, found[-1], self.alignments[at]
             )
         decoded.on_chip = tuple(found)
+        decoded.orders_its_pipe = self.op.orders_its_pipe(self.soc, sized.values)
+        if isinstance(self.op, tiling.UnitFlagOp) and not decoded.problem:
+            buffer, offset, _, writes = next(each for each in found if each.buffer.memory is Memory.L0C)
+            decoded.unit_flag = UnitFlagUse.of(self.op, sized.values, buffer.address + offset, writes)
         if (at := self.gm_position) is not None:
             decoded.gm_position, decoded.gm_footprint = at, sized.footprints[at] or Box(0)
             decoded.gm_alignment, decoded.gm_writes = self.alignments[at], self.op.writes(at)

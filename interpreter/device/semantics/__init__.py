@@ -1,7 +1,19 @@
 """What instructions do to bytes: the interface, and a module for each family of the built-in instructions."""
 
 from ..faults import FaultKind, PendingFault
-from . import compaction, copies, cube, masks, multiply_add, reductions, scalar, shuffles, vector
+from . import (
+    compaction,
+    copies,
+    cube,
+    cube_loads,
+    cube_stores,
+    masks,
+    multiply_add,
+    reductions,
+    scalar,
+    shuffles,
+    vector,
+)
 from .base import Action, ArraySemantics, MarkAction, MarkTracker, Semantics, implements
 
 __all__ = [
@@ -15,6 +27,8 @@ __all__ = [
     "compaction",
     "copies",
     "cube",
+    "cube_loads",
+    "cube_stores",
     "implements",
     "masks",
     "multiply_add",

@@ -13,6 +13,7 @@ from ....hardware.units import Pipe
 from ..events import Core, EventKind, FlagId
 from ..execution.counters import Counters
 from ..execution.tracing import CoreTrace
+from ..unit_flags import UnitFlags
 
 
 class TransferRates(NamedTuple):
@@ -71,6 +72,8 @@ class PipeSimulation:
         self._free = dict.fromkeys(Pipe, 0.0)
         self._done = dict.fromkeys(Pipe, 0.0)
         self._raised: defaultdict[FlagId | None, deque[float]] = defaultdict(deque)
+        self._units = UnitFlags[tuple[float, float]]()
+        """Stamped with when an instruction was done with its first unit, and with its last."""
         self._port = 0.0
         self._program = self._play()
         self.end = 0.0
@@ -114,7 +117,7 @@ class PipeSimulation:
                 for pipe, queue in self._queues.items()
                 if queue
             ]
-            ready = [head for head in heads if self._events[head[1]].decoded.kind is EventKind.WORK]
+            ready = [head for head in heads if self._can_start(head[1])]
             is_waiting = len(ready) < len(heads) and any(
                 self._events[head[1]].decoded.cross_flag for head in heads
             )
@@ -136,9 +139,14 @@ class PipeSimulation:
             position, issued = queue[0]
             decoded, cost = self._events[position].decoded, self._costs[position]
             start = max(self._free[pipe], issued)
+            if use := decoded.unit_flag:
+                if not self._units.allow(use):
+                    break
+                start = self._free[pipe] = max([start, *(first for first, _ in self._units.awaited(use))])
             if decoded.kind is EventKind.WORK:
                 if cost.read_bytes or cost.write_bytes:
                     break
+                has_set |= use is not None
                 self._work(position, pipe, start, start + cost.busy_ns)
             elif decoded.kind is EventKind.SET:
                 self._raised[decoded.flag].append(max(start, self._done[pipe]))
@@ -160,6 +168,17 @@ class PipeSimulation:
             queue.popleft()
         return has_set
 
+    def _can_start(self, position: int) -> bool:
+        decoded = self._events[position].decoded
+        return decoded.kind is EventKind.WORK and (
+            not decoded.unit_flag or self._units.allow(decoded.unit_flag)
+        )
+
     def _work(self, position: int, pipe: Pipe, start: float, end: float) -> None:
+        if use := self._events[position].decoded.unit_flag:
+            # It follows the other pipe unit by unit, so it can neither start nor end before that does.
+            end = max([end, *(last for _, last in self._units.awaited(use))])
+            lag = self._costs[position].latency_ns if pipe is Pipe.M else 0.0
+            self._units.finish(use, (start + lag, end + lag))
         self._free[pipe], self._done[pipe] = end, end + self._costs[position].latency_ns
         self.spans.append((position, start, end))

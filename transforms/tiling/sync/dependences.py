@@ -19,9 +19,10 @@ from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 
 from ....dialects import tiling
+from ....dialects.tiling.attributes import memory_of
 from ....dialects.tiling.buffers import origins
 from ....hardware.soc import Soc
-from ....hardware.units import Pipe
+from ....hardware.units import Memory, Pipe
 from .indices import UNBOUNDED, IndexAnalysis, Terms, split
 
 
@@ -38,6 +39,33 @@ class ByteRange(NamedTuple):
     writes: bool
     commutes: Hashable
     """Unless it is None, writes of one pipe for which this is equal need no order."""
+    orders_its_pipe: bool = False
+    unit_flag: bool = False
+    """Whether the unit flag orders it with the accesses of the other pipe that have one."""
+
+
+class _AccessKind(NamedTuple):
+    """What decides, besides their bytes, whether a later access must wait for an earlier one."""
+
+    pipe: Pipe
+    writes: bool
+    commutes: Hashable
+    orders_its_pipe: bool
+    unit_flag: bool
+
+    @staticmethod
+    def of(access: ByteRange) -> _AccessKind:
+        return _AccessKind(
+            access.pipe, access.writes, access.commutes, access.orders_its_pipe, access.unit_flag
+        )
+
+    def must_precede(self, later: ByteRange) -> bool:
+        if not (self.writes or later.writes):
+            return False
+        if self.pipe is later.pipe:
+            commutes = self.commutes is not None and self.commutes == later.commutes
+            return not (self.orders_its_pipe or commutes)
+        return not (self.unit_flag and later.unit_flag)
 
 
 class AccessAnalysis:
@@ -50,16 +78,21 @@ class AccessAnalysis:
     def of(self, op: tiling.Instruction) -> Iterator[ByteRange]:
         """The accesses of an instruction, except those to `gm` buffers that the kernel never writes."""
         pipe, kind = op.pipe(self.soc), op.atomic or op.disjoint
-        places = zip(op.places, self._reaches(op), strict=True)
+        places, least = zip(op.places, self._reaches(op), strict=True), self._bounds(op, 0)
+        is_ordered = op.orders_its_pipe(self.soc, least)
+        is_flagged = isinstance(op, tiling.UnitFlagOp) and op.has_unit_flag
         for position, ((buffer, offset), reach) in enumerate(places):
             (base, low), writes, slot = split(self.indices.expanded(offset)), op.writes(position), None
             if isinstance(buffer.owner, tiling.SlotOp):
                 slot = split(self.indices.expanded(buffer.owner.index))
             for origin in origins(buffer) if reach else ():
                 if origin in self._written or isinstance(origin.owner, tiling.AllocOp):
-                    yield ByteRange(
-                        origin, slot, base, low, low + reach, pipe, writes, kind if writes else None
+                    order = (
+                        kind if writes else None,
+                        is_ordered,
+                        is_flagged and memory_of(buffer) is Memory.L0C,
                     )
+                    yield ByteRange(origin, slot, base, low, low + reach, pipe, writes, *order)
 
     def seen_from_outside(self, found: Iterable[ByteRange], op: Operation) -> Iterator[ByteRange]:
         """The accesses within a loop or a branch, in terms of the values that are defined before it."""
@@ -81,12 +114,7 @@ class AccessAnalysis:
 
         Footprints grow with their clauses, so the upper bounds of the clauses give that.
         """
-        values = {
-            keyword: tuple(
-                max(self.indices.range(*split(self.indices.expanded(index)))[1], 0) for index in indices
-            )
-            for keyword, indices in op.clauses.items()
-        }
+        values = self._bounds(op, 1)
         for clause in op.clause_defs():
             if clause.is_bits:  # any bit may be set in a word that is not a constant
                 values[clause.keyword] = tuple(
@@ -94,7 +122,16 @@ class AccessAnalysis:
                 )
         if any(each.most is not None and each.value > each.most for each in op.limits(self.soc, values)):
             return [UNBOUNDED] * len(op.buffers)
-        return [UNBOUNDED if each is None else each.end for each in op.footprints(values)]
+        return [UNBOUNDED if each is None else each.end for each in op.widest_footprints(values)]
+
+    def _bounds(self, op: tiling.Instruction, end: int) -> dict[str, tuple[int, ...]]:
+        """The least value of each clause if `end` is 0, or the greatest if it is 1."""
+        return {
+            keyword: tuple(
+                max(self.indices.range(*split(self.indices.expanded(index)))[end], 0) for index in indices
+            )
+            for keyword, indices in op.clauses.items()
+        }
 
 
 Dependences: TypeAlias = dict[tuple[Pipe, Pipe], int]
@@ -195,13 +232,13 @@ def _find_dependences(aliases: _AliasSet, result: Sequence[Dependences]) -> None
     """
     cuts = sorted({end for _, access in aliases.accesses for end in (access.low, access.high)})
     segment = {cut: number for number, cut in enumerate(cuts)}
-    latest: defaultdict[int, dict[tuple[Pipe, bool, Hashable], list[int]]] = defaultdict(dict)
+    latest: defaultdict[int, dict[_AccessKind, list[int]]] = defaultdict(dict)
 
     def slot(access: ByteRange, moved: int = 0) -> int:
         return (access.slot[1] - moved) % aliases.copies if access.slot else 0
 
     def record(position: int, access: ByteRange, moved: int = 0) -> None:
-        kinds, kind = latest[slot(access, moved)], (access.pipe, access.writes, access.commutes)
+        kinds, kind = latest[slot(access, moved)], _AccessKind.of(access)
         if kind not in kinds:
             kinds[kind] = [-UNBOUNDED] * len(cuts)
         low, high = segment[access.low], segment[access.high]
@@ -214,9 +251,9 @@ def _find_dependences(aliases: _AliasSet, result: Sequence[Dependences]) -> None
     for position, group in groupby(aliases.accesses, key=lambda each: each[0]):
         found, wanted = [access for _, access in group], result[position]
         for access in found:
-            for (pipe, wrote, kind), positions in latest[slot(access)].items():
-                commutes = kind is not None and kind == access.commutes and pipe is access.pipe
-                if (wrote or access.writes) and not commutes:
+            for earlier, positions in latest[slot(access)].items():
+                if earlier.must_precede(access):
+                    pipe = earlier.pipe
                     source = max(positions[segment[access.low] : segment[access.high]], default=-UNBOUNDED)
                     if source > wanted.get((pipe, access.pipe), -UNBOUNDED):
                         wanted[pipe, access.pipe] = source
