@@ -63,7 +63,7 @@ def require_run_memory(
 
 def require_reference_memory(function: FuncOp) -> None:
     """The reference interpreter holds each result whole, unless it is a view of another."""
-    computed = (op for op in function.body.ops if not isinstance(op, StridedInterface))
+    computed = (op for op in function.body.walk() if not isinstance(op, StridedInterface))
     size = max(_host_bytes(op.result_types, {}) for op in computed)
     require_host_memory(size, "the reference interpreter")
 

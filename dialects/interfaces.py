@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from math import sqrt
-from typing import Protocol, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeGuard, TypeVar
 
 from xdsl.builder import Builder
 from xdsl.dialects.builtin import IntegerAttr
@@ -15,6 +15,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import EffectInstance, MemoryEffect, OpTrait
 from xdsl.utils.hints import isa
 
+from ..hardware.soc import Soc
 from ..hardware.units import Memory
 from .arithmetic import Function
 from .casts import FORMATS, Rounding
@@ -22,6 +23,9 @@ from .elements import Array, Element
 from .layout import Layout
 from .sizes import Size
 from .tensor import TensorType, tensor_type
+
+if TYPE_CHECKING:
+    from .tiling import KernelBuilder
 
 SUBGRAPH = "subgraph"
 DONT_TOUCH = "dont_touch"
@@ -144,6 +148,20 @@ class DecomposeInterface(TensorOpInterface, ABC):
     @abstractmethod
     def decompose(self, builder: Builder) -> Sequence[SSAValue]:
         """Inserts those ops with `builder`, and returns the values that replace the results."""
+
+
+class KernelInterface(TensorOpInterface, ABC):
+    """An op that writes its own kernel for the vector cores. It is a launch by itself, on dense `gm` buffers."""
+
+    def choose_cores(self, soc: Soc, most: int) -> int:
+        """How many cores the kernel has work for, from 1 to `most`."""
+        return 1
+
+    @abstractmethod
+    def emit_kernel(
+        self, builder: "KernelBuilder", inputs: Sequence[SSAValue], outputs: Sequence[SSAValue]
+    ) -> None:
+        """Writes the instructions that fill `outputs`. Addresses and flags are added by later passes."""
 
 
 class StridedInterface(TensorOpInterface, ABC):

@@ -9,32 +9,54 @@ from xdsl.dialects.func import FuncOp
 from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, impl, register_impls
 from xdsl.ir import Operation, SSAValue
 
+from ..dialects import fusion
 from ..dialects.elements import Array
 from ..dialects.interfaces import TensorOpInterface
 from ..dialects.locations import error_at
 from ..dialects.tensor import tensor_type
+from .fused import GmBuffer, run_launch
 
 
 def evaluate(module: ModuleOp, function: FuncOp, arguments: Sequence[Array]) -> list[Array]:
     """The results of a function whose sizes are bound, each in a dense array of its own."""
     *body, terminator = function.body.block.ops
     for op in body:
-        if not isinstance(op, TensorOpInterface):
+        if not has_meaning(op):
             raise error_at(op, f"{op.name} has no reference meaning: it does not implement TensorOpInterface")
     interpreter = Interpreter(module)
-    interpreter.register_implementations(tensor_functions({type(op) for op in body}))
-    # The values are kept here, not in the interpreter's scope, so that each is freed after its last use.
-    values: dict[SSAValue, Array] = dict(zip(function.args, arguments, strict=True))
-    readers = Counter(operand for op in function.body.block.ops for operand in op.operands)
-    for op in body:
-        results = interpreter.run_op(op, tuple(values[operand] for operand in op.operands))
+    op_types = {type(op) for op in function.body.walk() if isinstance(op, TensorOpInterface)}
+    interpreter.register_implementations(tensor_functions(op_types))
+
+    def run_op(op: Operation, operands: Sequence[Array]) -> Sequence[Array]:
+        results = interpreter.run_op(op, tuple(operands))
         _check_results(op, results)
-        values.update(zip(op.results, results, strict=True))
-        readers.subtract(op.operands)
-        for value in (*op.operands, *op.results):
+        return results
+
+    def operands_of(op: Operation) -> list[Array]:
+        held = (values[operand] for operand in op.operands)
+        return [each.as_array(op) if isinstance(each, GmBuffer) else each for each in held]
+
+    # The values are kept here, not in the interpreter's scope, so that each is freed after its last use.
+    values: dict[SSAValue, Array | GmBuffer] = dict(zip(function.args, arguments, strict=True))
+    readers = Counter(operand for op in function.body.walk() for operand in op.operands)
+    for op in body:
+        if isinstance(op, fusion.LaunchOp):
+            run_launch(op, values, run_op)
+        elif isinstance(op, fusion.BufferOp):
+            values[op.result] = GmBuffer(op, next(iter(operands_of(op)), None))
+        else:
+            values.update(zip(op.results, run_op(op, operands_of(op)), strict=True))
+        used = [operand for each in op.walk() for operand in each.operands]
+        readers.subtract(used)
+        for value in (*used, *op.results):
             if not readers[value]:
                 values.pop(value, None)
-    return [np.array(values[operand], order="C") for operand in terminator.operands]
+    return [np.array(array, order="C") for array in operands_of(terminator)]
+
+
+def has_meaning(op: Operation) -> bool:
+    """Whether this interpreter can run an op that stands in a function's body."""
+    return isinstance(op, TensorOpInterface | fusion.LaunchOp | fusion.BufferOp)
 
 
 def tensor_functions(op_types: Iterable[type[Operation]]) -> InterpreterFunctions:

@@ -21,8 +21,33 @@ from ..transforms.ascend.unify_concat_inputs import UnifyConcatInputsPass
 from ..transforms.tiling.allocate import AllocatePass
 from ..transforms.tiling.insert_sync import InsertSyncPass
 from .aclnn_to_ascend.conversion import AclnnToAscendPass
-from .chip_checks import check_chip
-from .to_tiling import AscendToTilingPass
+from .ascend_to_fusion.conversion import AscendToFusionPass
+from .chip_checks import check_chip, check_cores
+from .fusion_to_tiling.conversion import FusionToTilingPass
+from .fusion_to_tiling.select_schedule import SelectSchedulePass
+
+
+@dataclass(frozen=True)
+class AscendToTilingPass(ModulePass):
+    """`convert-ascend-to-fusion`, `fusion-select-schedule` and `convert-fusion-to-tiling`, with their options."""
+
+    name = "convert-ascend-to-tiling"
+
+    soc: str | None = None
+    cores: int | None = None
+    ub_reserve: int | None = None
+    fuse: bool = True
+    remarks: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        check_cores(self.cores, target(op, self.soc, self.ub_reserve))
+        for step in self.passes():
+            step.apply(ctx, op)
+
+    def passes(self) -> Iterator[ModulePass]:
+        yield AscendToFusionPass(fuse=self.fuse, remarks=self.remarks)
+        yield SelectSchedulePass(cores=self.cores, remarks=self.remarks)
+        yield FusionToTilingPass()
 
 
 @dataclass(frozen=True)
@@ -65,6 +90,6 @@ class CompilePass(ModulePass):
             yield OptimizeCastsPass(remarks=self.remarks)
             if soc.concat_algorithm == "gather":
                 yield UnifyConcatInputsPass(remarks=self.remarks)
-        yield AscendToTilingPass(cores=self.cores, fuse=self.optimize)
+        yield from AscendToTilingPass(cores=self.cores, fuse=self.optimize, remarks=self.remarks).passes()
         yield AllocatePass()
         yield InsertSyncPass()

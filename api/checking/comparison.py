@@ -9,6 +9,7 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from ...dialects import fusion
 from ...dialects.casts import FORMATS, cast
 from ...dialects.comparison import differing
 from ...dialects.elements import Array, Element
@@ -43,19 +44,18 @@ def result_tolerances(function: FuncOp) -> list[float]:
     """How far each result may be off, as a share of its largest finite magnitude. 0 means that it is exact.
 
     Only a result that depends on an `Approximate` op has a tolerance. The sizes must be bound, and calls inlined.
-    An op with regions is treated as if it ran all of its nested ops in a chain.
+    A `fusion.buffer` takes on the tolerance of what is written to it.
     """
-    *body, terminator = _with_hidden_approximations(function).body.block.ops
+    *body, terminator = _with_hidden_approximations(function).body.walk()
     tolerances: dict[SSAValue, float] = {}
     for op in body:
-        chain = list(op.walk())
-        tolerance = max(
-            (tolerances.get(value, 0.0) for each in chain for value in each.operands), default=0.0
-        )
-        for each in chain:
-            tolerance = _tolerance_after(each, tolerance)
-        if tolerance:
-            tolerances.update(dict.fromkeys(op.results, tolerance))
+        inputs, outputs = list[SSAValue](op.operands), list[SSAValue](op.results)
+        if isinstance(op, fusion.AccessOp):
+            buffers = [buffer for buffer, _ in fusion.choices(inputs.pop())]
+            (outputs if isinstance(op, fusion.WriteOp) else inputs).extend(buffers)
+        before = max((tolerances.get(value, 0.0) for value in inputs), default=0.0)
+        if tolerance := _tolerance_after(op, before):
+            tolerances.update((value, max(tolerance, tolerances.get(value, 0.0))) for value in outputs)
     return [tolerances.get(value, 0.0) for value in terminator.operands]
 
 
@@ -76,7 +76,7 @@ def _tolerance_after(op: Operation, before: float) -> float:
     """The tolerance of an op's results, given that of its operands. Errors add as independent ones do."""
     trait = op.get_trait(Approximate)
     own = trait.tolerance_of(op) if trait else 0.0
-    if not before or not op.results or op.regions or isinstance(op, StridedInterface | PiecewiseInterface):
+    if not before or isinstance(op, StridedInterface | PiecewiseInterface | fusion.AccessOp | fusion.MergeOp):
         return hypot(before, own)
     # An operand that is slightly off may have been rounded the other way, by a whole step of its type.
     formats = (FORMATS.get(kind.element) for kind in op.operand_types if isinstance(kind, TensorType))

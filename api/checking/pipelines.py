@@ -9,8 +9,8 @@ from xdsl.utils.exceptions import ArgSpecParseError
 
 from ...dialects.target import target
 from ...hardware.errors import AscendError, CompileError, suggest
-from ...lowering.pipeline import CompilePass
-from ...lowering.to_tiling import AscendToTilingPass
+from ...lowering.fusion_to_tiling.conversion import FusionToTilingPass
+from ...lowering.pipeline import AscendToTilingPass, CompilePass
 from ...transforms.ascend.bind_sizes import BindSizesPass, parse_bindings
 from ...transforms.tiling.allocate import AllocatePass
 from ...transforms.tiling.insert_sync import InsertSyncPass
@@ -62,7 +62,7 @@ def owed(passes: Sequence[ModulePass], done: int) -> list[ModulePass]:
 
     A pass that has run is never owed again, so that it cannot repair what a later one broke.
     """
-    lowers = any(isinstance(step, AscendToTilingPass) for step in passes)
+    lowers = any(isinstance(step, AscendToTilingPass | FusionToTilingPass) for step in passes)
     steps: list[ModulePass] = []
     for kind in (AllocatePass, InsertSyncPass):
         if not any(isinstance(step, kind) for step in passes[:done]):

@@ -9,11 +9,11 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.passes import ModulePass
 
 from ...dialects.elements import Array
-from ...dialects.interfaces import TensorOpInterface
 from ...dialects.signature import entry_function
 from ...dialects.target import target
 from ...dialects.tiling import is_lowered
 from ...hardware.errors import AscendError, CompileError, InputError
+from ...interpreter.reference import has_meaning
 from ..arguments import Signature
 from ..host_memory import within_host_limits
 from ..source import Source, load_module, print_module, verify
@@ -181,5 +181,6 @@ def _meaningless_op(module: ModuleOp) -> str | None:
     """The name of an op that keeps both interpreters from running the module, if there is one."""
     if is_lowered(module):
         return None
-    known = ModuleOp | FuncOp | ReturnOp | TensorOpInterface
-    return next((op.name for op in module.walk() if not isinstance(op, known)), None)
+    bodies = (op.body.ops if isinstance(op, FuncOp) else [op] for op in module.ops)
+    ops = (op for body in bodies for op in body if not isinstance(op, ReturnOp))
+    return next((op.name for op in ops if not has_meaning(op)), None)

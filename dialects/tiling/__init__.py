@@ -7,6 +7,7 @@ from .accessors import BufferPlace, clause_def, list_clause_def, opt_clause_def,
 from .atomics import AtomicAttr, MayStoreAtomically
 from .attributes import BufferType, FieldsAttr, FunctionAttr, LaunchKind, LaunchKindAttr, ListType, PipeAttr
 from .buffers import AllocOp, PeerOp, PickOp, SlotOp
+from .builder import HostBuilder, KernelBuilder
 from .compaction import GatherMaskOp, GatherPatternOp, Pattern, PatternAttr
 from .copies import CopyOp, CopyPadOp, LoadStridedOp
 from .cores import CorePartOp, OnCubeOp, OnVectorOp
@@ -82,10 +83,12 @@ __all__ = [
     "GatherMaskOp",
     "GatherOp",
     "GatherPatternOp",
+    "HostBuilder",
     "HostOp",
     "Img2ColOp",
     "Index",
     "Instruction",
+    "KernelBuilder",
     "LaunchKey",
     "LaunchKind",
     "LaunchKindAttr",

@@ -1,33 +1,88 @@
-"""Writes the body of a kernel: its index maths, loops and buffers."""
+"""Builds `tiling` programs: the host's buffers and launches, and the body of each kernel.
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+```python
+tile = builder.alloc(Memory.UB, 4096, "tile", copies=2)
+with builder.loop(0, 8) as i:
+    slot = builder.slot(tile, i)
+    builder.instruction(tiling.CopyOp, [(x, i * 4096), (slot, 0)], length=4096)
+    builder.vector(Function.RELU, Element.F32, [(slot, 0), (slot, 0)], count=1024)
+```
+
+An `Index` is a number or a sum of multiples of values, and `+`, `-` and `*` by a number work on it.
+"""
+
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
+import numpy as np
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr
+from xdsl.dialects.builtin import ArrayAttr, IndexType, IntegerAttr, LocationAttr, StringAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 
+from ...hardware.soc import Soc
 from ...hardware.units import Memory
-from .. import tiling
-from ..elements import Element
-from . import Index, Linear
-from .instruction import Place
+from ..arithmetic import Function
+from ..elements import Array, Element
+from .attributes import FunctionAttr
+from .buffers import AllocOp, PickOp, SlotOp
+from .host import LaunchOp, ListOp, TableOp, WorkspaceOp
+from .instruction import Instruction, Place
+from .linear import Index, Linear
+from .scalar import ReadOp
+from .vector import VectorOp
 
 _Op = TypeVar("_Op", bound=Operation)
+_Instruction = TypeVar("_Instruction", bound=Instruction)
 _Binary = Callable[[SSAValue, SSAValue], Operation]
 
 
-class KernelBuilder:
-    """Appends to a launch. Index maths folds constants, and computes nothing twice within a region."""
+class HostBuilder:
+    """Collects the host's ops in order. Equal tables and lists are declared once."""
 
-    def __init__(self, launch: tiling.LaunchOp) -> None:
+    def __init__(self, soc: Soc, location: LocationAttr) -> None:
+        self.soc, self.location = soc, location
+        self.ops: list[Operation] = []
+        self._declared: dict[Hashable, SSAValue] = {}
+
+    def declare(self, op: Operation, name: str | None) -> SSAValue:
+        """Adds an op that gives a buffer or a list."""
+        op.location, op.results[0].name_hint = self.location, name
+        self.ops.append(op)
+        return op.results[0]
+
+    def workspace(self, size: int, name: str) -> SSAValue:
+        return self.declare(WorkspaceOp(size), name)
+
+    def table(self, entries: Array | Sequence[int], name: str) -> SSAValue:
+        """Constants in `gm`. A list of numbers becomes 64-bit integers."""
+        values = np.array(entries, np.int64) if isinstance(entries, Sequence) else entries
+        if (key := values.tobytes()) not in self._declared:
+            self._declared[key] = self.declare(TableOp(values), name)
+        return self._declared[key]
+
+    def listed(self, buffers: Sequence[SSAValue]) -> SSAValue:
+        if (key := tuple(buffers)) not in self._declared:
+            self._declared[key] = self.declare(ListOp(buffers), "buffers")
+        return self._declared[key]
+
+
+class KernelBuilder:
+    """Appends to a launch. It folds index maths on numbers, and leaves repeats to the stock `cse` and `licm`."""
+
+    def __init__(self, launch: LaunchOp, host: HostBuilder) -> None:
+        self.launch, self.host, self.soc = launch, host, host.soc
+        self.cores: int = launch.cores.value.data
         self.core: Index = Linear.of(launch.core)
+        """The number of the core that runs the kernel."""
         self.location = launch.location
         """The source location that the next ops get."""
         self._top = self._block = launch.body.block
         self._constants: dict[int, Operation] = {}
-        self._known: dict[tuple[_Binary, SSAValue, SSAValue], SSAValue] = {}
+
+    def describe(self, lines: Iterable[str]) -> None:
+        """Adds to the launch's plan, which tells a reader how the work is cut up."""
+        self.launch.plan = ArrayAttr([*self.launch.plan, *map(StringAttr, lines)])
 
     def insert(self, op: _Op, name: str | None = None) -> _Op:
         op.location = self.location
@@ -36,10 +91,35 @@ class KernelBuilder:
             op.results[0].name_hint = name
         return op
 
+    def instruction(
+        self, op_type: type[_Instruction], places: Sequence[Place], **clauses: Index | Sequence[Index]
+    ) -> _Instruction:
+        """An instruction that needs no properties. Each place is a buffer and a byte offset, sources first."""
+        return self.insert(op_type.of(places, clauses))
+
+    def vector(
+        self,
+        function: Function,
+        element: Element,
+        places: Sequence[Place],
+        **clauses: Index | Sequence[Index],
+    ) -> VectorOp:
+        return self.insert(
+            VectorOp.of(places, clauses, function=FunctionAttr(function), element_type=element.ir_type)
+        )
+
     def alloc(
         self, memory: Memory, size: int, name: str, copies: int = 1, exclusive: bool = False
     ) -> SSAValue:
-        return self.insert(tiling.AllocOp(memory, size, copies, exclusive=exclusive), name).result
+        return self.insert(AllocOp(memory, size, copies, exclusive=exclusive), name).result
+
+    def slot(self, buffer: SSAValue, number: Index) -> SSAValue:
+        """Of a buffer with several copies, the one that round `number` uses."""
+        return self.insert(SlotOp.of(buffer, number), f"{buffer.name_hint or 'buffer'}_slot").result
+
+    def pick(self, buffers: Sequence[SSAValue], number: Index, name: str) -> SSAValue:
+        """One of several `gm` buffers, chosen at run time."""
+        return self.insert(PickOp.of(self.host.listed(buffers), number), name).result
 
     def value(self, index: Index) -> SSAValue:
         """An index expression as one value, for the ops that take no expressions."""
@@ -52,8 +132,8 @@ class KernelBuilder:
         return total
 
     def entry(self, table: SSAValue, number: Index, name: str) -> Index:
-        """Of a table of 64-bit integers."""
-        read = tiling.ReadOp.of([(table, number * Element.I64.size)], {}, element_type=Element.I64.ir_type)
+        """Reads one entry of a table of 64-bit integers."""
+        read = ReadOp.of([(table, number * Element.I64.size)], {}, element_type=Element.I64.ir_type)
         return Linear.of(self.insert(read, name).results[0])
 
     def minimum(self, a: Index, b: Index, name: str | None = None) -> Index:
@@ -71,7 +151,8 @@ class KernelBuilder:
         return 0 if b == 1 else self._fold(arith.RemSIOp, int.__mod__, a, b, name)
 
     @contextmanager
-    def loop(self, start: Index, stop: Index, name: str) -> Generator[Index, None, None]:
+    def loop(self, start: Index, stop: Index, name: str = "i") -> Generator[Index, None, None]:
+        """What is inserted within the `with` block goes into a loop. Gives the loop's index."""
         body = Block(arg_types=[IndexType()])
         body.args[0].name_hint = name
         self.insert(scf.ForOp(self.value(start), self.value(stop), self.value(1), [], body))
@@ -105,6 +186,7 @@ class KernelBuilder:
 
     @contextmanager
     def when_less(self, a: Index, b: Index) -> Generator[None, None, None]:
+        """What is inserted within the `with` block runs only if `a < b`."""
         condition, body = self.insert(arith.CmpiOp(self.value(a), self.value(b), "slt")), Block()
         self.insert(scf.IfOp(condition, [], Region(body)))
         with self._inside(body):
@@ -112,12 +194,11 @@ class KernelBuilder:
 
     @contextmanager
     def _inside(self, body: Block) -> Generator[list[SSAValue], None, None]:
-        outside = self._block, self._known
-        self._block, self._known = body, dict(self._known)
+        outside, self._block = self._block, body
         yielded: list[SSAValue] = []
         yield yielded
         self.insert(scf.YieldOp(*yielded))
-        self._block, self._known = outside
+        self._block = outside
 
     def _constant(self, number: int) -> SSAValue:
         if number not in self._constants:
@@ -140,6 +221,4 @@ class KernelBuilder:
         return Linear.of(self._apply(op_type, self.value(a), self.value(b), name))
 
     def _apply(self, op_type: _Binary, a: SSAValue, b: SSAValue, name: str | None = None) -> SSAValue:
-        if (op_type, a, b) not in self._known:
-            self._known[op_type, a, b] = self.insert(op_type(a, b), name).results[0]
-        return self._known[op_type, a, b]
+        return self.insert(op_type(a, b), name).results[0]

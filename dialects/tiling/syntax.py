@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from enum import StrEnum
+from enum import Enum
 from typing import TypeVar
 
 from xdsl.ir import Operation, SSAValue
@@ -18,7 +18,7 @@ from .linear import Linear
 
 _Variable = TypeVar("_Variable", bound=Hashable)
 
-_Word = TypeVar("_Word", bound=StrEnum)
+_Word = TypeVar("_Word", bound=Enum)
 
 _HEXADECIMAL = re.compile("0x[0-9a-fA-F]")
 

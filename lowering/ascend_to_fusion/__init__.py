@@ -1,1 +1,1 @@
-"""Turns a graph into groups: boxes of a result, each with an expression over strided reads of `gm`."""
+"""`convert-ascend-to-fusion`: decides what is fused, and writes it as launches of groups."""

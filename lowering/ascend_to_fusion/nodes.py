@@ -1,34 +1,36 @@
-"""A graph reduced to five kinds of flat tensor, which is all that the lowering has to know of any op."""
+"""An analysis of a graph: each value as a flat list of elements that is one of five kinds of node.
+
+Chains of layout ops collapse into one `Strided`, and concats and assembles become `Join`s along one axis. So the
+group builder needs index maths for two kinds of node, however many ops there are.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from math import prod
+from typing import NamedTuple
 
-import numpy as np
-from xdsl.dialects.builtin import LocationAttr
+from xdsl.ir import Operation, SSAValue
 
-from ...dialects.arithmetic import compute
-from ...dialects.casts import cast
-from ..vector.terms import Compute, Native
-from .affine import Access, Extents, Nest
-from .storage import Storage
+from ...dialects.elements import Element
+from ...dialects.fusion import Access, Extents
+from ...dialects.layout import replaced
+from .refinements import Nest
 
 
 @dataclass(eq=False)
 class Node:
-    """`count` elements of `size` bytes, in row-major order."""
+    """`count` elements, in row-major order."""
 
     count: int
-    size: int
+    element: Element
 
     def __post_init__(self) -> None:
         self.depth: int = 1 + max((operand.depth for operand in self.inputs()), default=0)
-        self.stored: Source | None = None
-        """Its copy in workspace, once it has proved too deep or too tangled to fuse."""
+        self.spilled: Source | None = None
+        """Its copy in workspace, once it has proved impossible to fuse with its readers."""
 
     def inputs(self) -> Sequence[Node]:
         return ()
@@ -36,18 +38,16 @@ class Node:
 
 @dataclass(eq=False)
 class Source(Node):
-    storage: Storage
+    """The contents of a buffer in `gm`."""
+
+    buffer: SSAValue
+    load: Operation | None = None
+    """The op that loads it, if the graph has one."""
 
 
 @dataclass(eq=False)
 class Splat(Node):
     bits: bytes
-
-    @cached_property
-    def table(self) -> Storage | None:
-        """Where to load a value from that no fill can make: one of 64 bits whose halves differ."""
-        is_wide = self.size == 8 and self.bits[:4] != self.bits[4:]
-        return Storage.of(np.frombuffer(self.bits, np.int64), "constant") if is_wide else None
 
 
 @dataclass(eq=False)
@@ -57,6 +57,8 @@ class Strided(Node):
     operand: Node
     extents: Extents
     access: Access
+    ops: Sequence[Operation]
+    """The layout ops that it stands for."""
 
     def inputs(self) -> Sequence[Node]:
         return (self.operand,)
@@ -64,70 +66,75 @@ class Strided(Node):
 
 @dataclass(eq=False)
 class Join(Node):
-    """Rows that are the rows of the members, side by side."""
+    """Each of its rows is one row of each member, side by side."""
 
     members: Sequence[Node]
     starts: Sequence[int]
     """The column of each member, then the width of a row."""
-    gathers: bool
+    adjacent: bool
     """Whether the members may lie back to back in one buffer, for one gather to join."""
-    location: LocationAttr
+    op: Operation
 
     def inputs(self) -> Sequence[Node]:
         return self.members
 
 
-@dataclass(frozen=True)
-class Operator:
-    """What one instruction does to each element. With no `native`, it copies into a buffer of its own."""
-
-    native: Native | None
-    size: int
-    """Of an element of the result."""
-    pairs: bool = False
-    """Whether an element is two values, as where 4-bit values are packed or unpacked."""
-
-
 @dataclass(eq=False)
 class Map(Node):
-    operator: Operator
+    """Each element is computed from the same element of each operand."""
+
     operands: Sequence[Node]
-    location: LocationAttr
+    build: Callable[[Sequence[SSAValue]], Sequence[Operation]]
+    """Makes the ops of a group's body from the operands' values there. The last gives the result."""
 
     def inputs(self) -> Sequence[Node]:
         return self.operands
 
-    @property
-    def is_packed(self) -> bool:
-        """Whether its values are half a byte each, so that only the next instruction can read them."""
-        native = self.operator.native
-        return native is not None and native.result.bits < 8 and not self.operator.pairs
+
+class Piece(NamedTuple):
+    """A box of a tensor."""
+
+    node: Node
+    corner: Extents
+    shape: Extents
 
 
-def strided(operand: Node, extents: Extents, access: Access) -> Node:
+def strided(operand: Node, extents: Extents, access: Access, ops: Sequence[Operation] = ()) -> Node:
     count = prod(extents)
     if isinstance(operand, Splat):
-        return Splat(count, operand.size, operand.bits)
+        return Splat(count, operand.element, operand.bits)
     extents, access, _ = Nest(extents, access, Access.dense(extents)).coalesced()
     if count == operand.count and access == Access.dense(extents):
         return operand
-    return Strided(count, operand.size, operand, extents, access)
+    return Strided(count, operand.element, operand, extents, access, ops)
 
 
-def joined(members: Sequence[Node], rows: int, gathers: bool, location: LocationAttr) -> Node:
+def joined(members: Sequence[Node], rows: int, adjacent: bool, op: Operation) -> Node:
     if len(members) == 1:
         return members[0]
     starts = list(accumulate((member.count // rows for member in members), initial=0))
-    return Join(rows * starts[-1], members[0].size, members, starts, gathers, location)
+    return Join(rows * starts[-1], members[0].element, members, starts, adjacent, op)
 
 
-def mapped(operator: Operator, operands: Sequence[Node], location: LocationAttr) -> Node:
-    """An instruction on nothing but splats is folded, so that a widened constant is still a scalar operand."""
-    count, native = operands[0].count, operator.native
-    splats = [operand for operand in operands if isinstance(operand, Splat)]
-    if native is None or operator.pairs or len(splats) < len(operands):
-        return Map(count, operator.size, operator, operands, location)
-    values = [np.frombuffer(splat.bits, native.element.dtype) for splat in splats]
-    if isinstance(native, Compute):
-        return Splat(count, operator.size, compute(native.function, *values).tobytes())
-    return Splat(count, operator.size, cast(values[0], native.result, native.rounding).tobytes())
+def assembled(pieces: Sequence[Piece], adjacent: bool, op: Operation, axis: int = 0) -> Node:
+    """Pieces that lie anywhere in a tensor, as joins along one axis at a time.
+
+    They must fill a box and agree on the axes before `axis`. None may be empty.
+    """
+    if len(pieces) == 1:
+        return pieces[0].node
+    seams = sorted({piece.corner[axis] + end for piece in pieces for end in (0, piece.shape[axis])})
+    numbers = {seam: number for number, seam in enumerate(seams)}
+    slabs: list[list[Piece]] = [[] for _ in seams[1:]]
+    for piece in pieces:
+        first, last = (numbers[piece.corner[axis] + end] for end in (0, piece.shape[axis]))
+        for number, (start, stop) in enumerate(pairwise(seams[first : last + 1]), first):
+            slabs[number].append(piece if last == first + 1 else _sliced(piece, axis, start, stop))
+    members = [assembled(slab, adjacent, op, axis + 1) for slab in slabs]
+    return joined(members, prod(pieces[0].shape[:axis]), adjacent, op)
+
+
+def _sliced(piece: Piece, axis: int, start: int, stop: int) -> Piece:
+    shape = replaced(piece.shape, axis, stop - start)
+    window = Access.dense(piece.shape).advanced(axis, start - piece.corner[axis])
+    return Piece(strided(piece.node, shape, window), replaced(piece.corner, axis, start), shape)

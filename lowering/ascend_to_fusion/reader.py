@@ -1,130 +1,160 @@
-"""Reads a function, op by op, into a schedule of the work that gives its results."""
+"""Walks a function op by op. An op that can be fused becomes a node, and any other has its operands written to `gm`."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
 from math import prod
 
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
-from ...dialects.ascend import AsStridedScatterOp, ConcatOp, ConstantOp, StoreOp, Ub2UbOp
+from ...dialects import fusion
+from ...dialects.ascend import AsStridedScatterOp, CastOp, ConcatOp, ConstantOp, StoreOp, Ub2UbOp
 from ...dialects.casts import cast
-from ...dialects.interfaces import ElementwiseInterface, PiecewiseInterface, StridedInterface, subgraph
+from ...dialects.elements import Element
+from ...dialects.fusion import UNPACKED, Access
+from ...dialects.interfaces import (
+    ElementwiseInterface,
+    PiecewiseInterface,
+    StridedInterface,
+    is_load,
+    subgraph,
+)
 from ...dialects.layout import Layout
-from ...dialects.locations import error_at
+from ...dialects.locations import error_at, located
 from ...dialects.signature import DONATED, argument_attributes
 from ...dialects.tensor import TensorType, static, tensor_type
 from ...hardware.units import Memory
-from ...transforms.ascend.concat_rules import is_load, row_too_long, unequal_widths
-from ..aclnn_to_ascend.conversion import CONCAT_V2
-from ..policy import Policy
-from ..vector.legalize import legalize
-from .affine import Access, Nest
-from .aicpu import AiCpuBuilder, Operand
-from .carrier import carried_as
-from .cube import CubeReader, is_cube_side
-from .elementwise import computed
-from .joins import Piece, assembled
-from .nodes import Node, Operator, Source, Splat, mapped
-from .schedule import Schedule
-from .storage import Storage
-from .tasks import AiCpuTask, ConcatV2Task
-from .values import ANY_KERNEL, Value, Values
+from ...transforms.ascend.concat_rules import row_too_long, unequal_widths
+from ...transforms.fusion.legalize.pattern import is_legalizable
+from ..fusion_to_tiling.untiled import custom_kernel
+from .launches import Cause, LaunchList, new_buffer
+from .nodes import Map, Node, Piece, Source, Splat, assembled
+from .refinements import Nest
+from .untiled import CubeGroups, add_aicpu_group, add_custom_group, is_cube_side
+from .views import ANY_KERNEL, NodeView, Views, in_another_subgraph, movable
 
 _MAX_DEPTH = 100
 """A longer chain of nodes goes through workspace, which bounds both a kernel's text and Python's stack."""
+_MAX_NAMED_VIEWS = 4
+_RETURNED = "the function returns this value"
 
 
-class Reader:
-    """Without `fuse`, each op that moves data is a kernel of its own."""
+class GraphReader:
+    """Fills `launches` with the work of a function. Without `fuse`, each op that moves data is a kernel of its own."""
 
-    def __init__(self, function: FuncOp, policy: Policy, fuse: bool) -> None:
-        self.schedule = Schedule(policy)
-        self.results: list[Storage] = []
-        self._function, self._fuse = function, fuse
-        self._values = Values(self.schedule)
+    def __init__(self, function: FuncOp, launches: LaunchList, fuse: bool) -> None:
+        self.results: dict[SSAValue, TensorType] = {}
+        """The buffer and the type of each result."""
+        self._function, self._launches, self._fuse = function, launches, fuse
+        self._views = Views(launches)
         self._in_workspace: set[SSAValue] = set()
         """Computed values that lie in `gm` already, so that a store of one has nothing left to do."""
-        self._cube = CubeReader(self._values, self.schedule)
+        self._cube = CubeGroups(self._views, launches)
         for argument in function.args:
-            self._values.define_buffer(argument, Storage(tensor_type(argument).device_bytes, "", argument))
+            self._views.define_buffer(argument, argument)
         for op in function.body.block.ops:
             self._read(op)
+        self._cube.finish()
 
     def _read(self, op: Operation) -> None:
         if isinstance(op, ReturnOp):
-            self.results = [self._result(value) for value in op.operands]
+            for value in op.operands:
+                self._return(value, op)
             return
         on_tensors = all(isinstance(value.type, TensorType) for value in (*op.operands, *op.results))
         if not (op.results and on_tensors):
             raise error_at(op, f"{op.name} cannot be lowered: it is not an op on !ascend.tensor values")
         if not any(tensor_type(result).count for result in op.results):
             for result in op.results:
-                size = carried_as(tensor_type(result).element).size
-                self._values.define(result, Splat(0, size, bytes(size)))
+                element = movable(tensor_type(result).element)
+                self._views.define(result, Splat(0, element, bytes(element.size)))
         elif is_cube_side(op):
-            self._cube.read(op, self._kernel(op))
+            self._cube.add(op, self._kernel(op))
+        elif custom_kernel(op):
+            add_custom_group(op, self._kernel(op), self._views, self._launches)
+            self._in_workspace.update(op.results)
         else:
-            self._vector(op)
+            self._read_fusable(op)
 
-    def _vector(self, op: Operation) -> None:
+    def _read_fusable(self, op: Operation) -> None:
         match op:
             case ConstantOp():
-                self._values.define(op.result, _constant(op))
+                self._views.define(op.result, _constant(op))
             case StoreOp():
                 self._store(op)
-            case Ub2UbOp():
-                (node,) = self._operands(op)
-                self._define(op, mapped(Operator(None, node.size), [node], op.location))
             case AsStridedScatterOp():
                 self._scatter(op)
-            case ConcatOp() if CONCAT_V2 in op.attributes and op.result.type.element.bits >= 8:
-                operands = [self._values.buffer(value, self._kernel(op)) for value in op.operands]
-                result = self._values.new_buffer(op.result)
-                self.schedule.add(ConcatV2Task(op, operands, result), op, operands, [result])
-                self._in_workspace.add(op.result)
+            case Ub2UbOp():
+                self._map(op)
             case StridedInterface():
                 self._restride(op)
             case PiecewiseInterface():
                 self._join(op)
+            case ElementwiseInterface() if is_legalizable(op, self._launches.soc):
+                self._map(op)
             case ElementwiseInterface():
-                self._elementwise(op)
+                add_aicpu_group(op, self._kernel(op), self._views, self._launches)
+                self._in_workspace.update(op.results)
             case _:
-                raise error_at(
-                    op, f"{op.name} cannot be lowered: it has no decomposition and no vector instructions"
-                )
+                lacking = "it has no decomposition, no vector instructions and no kernel"
+                raise error_at(op, f"{op.name} cannot be lowered: {lacking}")
 
     def _kernel(self, op: Operation) -> Hashable:
         return subgraph(op) if self._fuse else op
 
     def _operands(self, op: Operation) -> list[Node]:
-        return [self._values.within(value, self._kernel(op)).node for value in op.operands]
+        return [self._views.seen_from(value, op, self._kernel(op)).node for value in op.operands]
+
+    def _must_store(self, node: Node, op: Operation) -> Cause | None:
+        if not self._fuse:
+            return Cause(op, op, "fusion is turned off")
+        if node.depth > _MAX_DEPTH:
+            return Cause(op, self._kernel(op), f"this value ends a chain of over {_MAX_DEPTH} ops")
+        return None
 
     def _define(self, op: Operation, node: Node) -> None:
-        result, kernel = op.results[0], self._kernel(op)
-        self._values.define(result, node, kernel)
-        if not self._fuse or node.depth > _MAX_DEPTH:
-            self._values.define(result, self._values.copy(result, kernel))
+        result = op.results[0]
+        self._views.define(result, node, self._kernel(op))
+        if cause := self._must_store(node, op):
+            self._views.define(result, self._views.copy(result, cause))
             self._in_workspace.add(result)
+
+    def _map(self, op: Operation) -> None:
+        result = tensor_type(op.results[0])
+        count, element = prod(result.static_shape), movable(result.element)
+        self._define(op, Map(count, element, self._operands(op), partial(_in_body, op)))
 
     def _restride(self, op: StridedInterface) -> None:
         """A view of `gm` moves nothing, so it belongs to no kernel of its own. Unfused, no view does."""
         (operand,), shapes = op.operands, [tensor_type(result).shape for result in op.results]
         is_free = not self._fuse or tensor_type(op.results[0]).memory is Memory.GM
-        source = self._values[operand] if is_free else self._values.within(operand, self._kernel(op))
-        base, kernel = source.base, (source.kernel if is_free else self._kernel(op))
+        source = self._views[operand] if is_free else self._views.seen_from(operand, op, self._kernel(op))
+        base, kernel, ops = source.base, (source.kernel if is_free else self._kernel(op)), source.ops
         if (layouts := op.restride(source.layout, shapes)) is None:
-            base, layouts = source.node, op.restride(Layout.dense(source.shape), shapes) or ()
-            if not self._fuse or base.depth > _MAX_DEPTH:
-                base, kernel = self._values.stored(operand, self._kernel(op)).node, ANY_KERNEL
+            base, layouts, ops = source.node, op.restride(Layout.dense(source.shape), shapes) or (), ()
+            if cause := self._must_store(base, op):
+                base, kernel = self._views.stored(operand, cause).node, ANY_KERNEL
+        elif len(ops) < _MAX_NAMED_VIEWS and not _keeps_order(op):
+            ops = (*ops, op)
+        if is_load(op) and isinstance(base, Source):
+            base = replace(base, load=op)
         for result, layout in zip(op.results, layouts, strict=True):
-            view = self._values[result] = Value(base, layout, kernel)
+            view = self._views[result] = NodeView(base, layout, kernel, ops)
             if operand in self._in_workspace and not is_load(op) and view.node is source.node:
                 self._in_workspace.add(result)
 
     def _store(self, op: StoreOp) -> None:
-        self._values[op.result] = self._values.within(op.input, self._kernel(op))
+        self._views[op.result] = self._views.seen_from(op.input, op, self._kernel(op))
         if op.input not in self._in_workspace:
-            self._values.define(op.result, self._values.copy(op.result, self._kernel(op)))
+            readers = [use.operation for use in op.result.uses]
+            if any(isinstance(reader, ReturnOp) for reader in readers):
+                reason = _RETURNED
+            elif outsider := next((reader for reader in readers if subgraph(reader) != subgraph(op)), None):
+                reason = in_another_subgraph(outsider)
+            else:
+                reason = "ascend.store puts this value in gm"
+            self._views.define(op.result, self._views.copy(op.result, Cause(op, self._kernel(op), reason)))
 
     def _join(self, op: PiecewiseInterface) -> None:
         pieces = [
@@ -132,49 +162,27 @@ class Reader:
             for node, corner, value in zip(self._operands(op), op.corners(), op.operands, strict=True)
             if node.count
         ]
-        self._define(op, assembled(pieces, isinstance(op, ConcatOp) and self._gathers(op), op.location))
+        self._define(op, assembled(pieces, isinstance(op, ConcatOp) and self._may_be_adjacent(op), op))
 
-    def _gathers(self, op: ConcatOp) -> bool:
-        """Inputs can lie back to back if all are in queue slots, or if the concat owns the buffer of each."""
-        loads = (is_load(value.owner) or self._values[value].kernel is ANY_KERNEL for value in op.operands)
-        if unequal_widths(op) or row_too_long(op):
-            return False
-        return op.no_reuse_inputs is not None or all(loads)
-
-    def _elementwise(self, op: ElementwiseInterface) -> None:
-        if (term := legalize(op, self.schedule.policy.soc)) is None:
-            return self._on_aicpu(op)
-        result = tensor_type(op.results[0])
-        elements = (tensor_type(value).element for value in op.operands)
-        operands = list(zip(self._operands(op), elements, strict=True))
-        self._define(op, computed(term, operands, result.element, prod(result.static_shape), op.location))
-
-    def _on_aicpu(self, op: ElementwiseInterface) -> None:
-        result, kernel = op.results[0], self._kernel(op)
-
-        def fill(splat: Splat) -> Storage:
-            return self.schedule.copy(splat, "constant", kernel, op.location).storage
-
-        builder = AiCpuBuilder(prod(tensor_type(result).static_shape), fill)
-        operands = (Operand(self._values.buffer(x, kernel), tensor_type(x).element) for x in op.operands)
-        self._values.define_buffer(result, op.emit_vector(builder, *operands).storage)
-        self._in_workspace.add(result)
-        reads = [buffer for call in builder.calls for buffer in call.buffers[:-1]]
-        writes = [call.buffers[-1] for call in builder.calls]
-        self.schedule.add(AiCpuTask(op, builder.calls), op, reads, writes)
+    def _may_be_adjacent(self, op: ConcatOp) -> bool:
+        """Inputs can lie back to back if all come straight from `gm`, or if the concat owns the buffer of each."""
+        loads = (is_load(value.owner) or self._views[value].kernel is ANY_KERNEL for value in op.operands)
+        return not (unequal_widths(op) or row_too_long(op)) and (op.has_private_inputs or all(loads))
 
     def _scatter(self, op: AsStridedScatterOp) -> None:
         """The base is copied whole, then the view is written over it by a later launch."""
-        kernel = self._kernel(op)
-        view, base = self._values.within(op.input, kernel), self._values[op.base].node
-        storage = Storage(base.count * base.size, op.result.name_hint or "scattered")
+        cause = Cause(op, self._kernel(op), f"{op.name} writes into a copy of its base in gm")
+        view, base = self._views.seen_from(op.input, op, cause.kernel), self._views[op.base].node
+        name = op.result.name_hint or "scattered"
         if self._is_in_place(op):
-            storage.donor = op.base
+            buffer = new_buffer(op.result.type, name, op, initial=op.base)
         elif view.node.count < base.count:
-            storage = self._values.copy(op.base, kernel).storage
-        nest = Nest(view.shape, Access.dense(view.shape), Value(base, op.layout).access).in_memory_order()
-        self.schedule.write(view.node, nest, storage, kernel, op.location)
-        self._values.define(op.result, Source(base.count, base.size, storage))
+            buffer = self._views.copy(op.base, cause).buffer
+        else:
+            buffer = new_buffer(TensorType([base.count], base.element), name, op)
+        nest = Nest(view.shape, Access.dense(view.shape), NodeView(base, op.layout).access).in_memory_order()
+        self._launches.write(view.node, nest, buffer, cause)
+        self._views.define(op.result, Source(base.count, base.element, buffer))
 
     def _is_in_place(self, op: AsStridedScatterOp) -> bool:
         return (
@@ -185,20 +193,51 @@ class Reader:
             and op.result.type.element.bits >= 8
         )
 
-    def _result(self, value: SSAValue) -> Storage:
+    def _return(self, value: SSAValue, op: ReturnOp) -> None:
         """Workspace that holds just this value becomes the result. Anything else is copied."""
-        kernel = None if self._fuse else object()
-        storage = self._values.buffer(value, kernel)
-        if not storage.is_workspace or storage.size != tensor_type(value).device_bytes:
-            storage = self._values.new_copy(value, kernel)
-        storage.result = tensor_type(value)
-        return storage
+        cause, tensor = Cause(op, None if self._fuse else object(), _RETURNED), tensor_type(value)
+        buffer = self._views.buffer(value, cause)
+        is_workspace = isinstance(buffer.owner, fusion.BufferOp) and buffer not in self.results
+        if not is_workspace or tensor_type(buffer).device_bytes != tensor.device_bytes:
+            buffer = self._views.new_buffer(value, cause)
+        self.results[buffer] = tensor
+
+
+def _keeps_order(op: StridedInterface) -> bool:
+    """Whether the op gives all its operand's elements in their order, as a load or a reshape does."""
+    operand, shapes = tensor_type(op.operands[0]), [tensor_type(result).shape for result in op.results]
+    layouts = op.restride(Layout.dense(operand.shape), shapes)
+    return tensor_type(op.results[0]).count == operand.count and layouts == [Layout.dense(shapes[0])]
+
+
+def _in_body(op: Operation, operands: Sequence[SSAValue]) -> list[Operation]:
+    """A copy of an elementwise op for a group's body, with casts around it where its values are of 4 bits."""
+    extents, ops = tensor_type(operands[0]).static_shape, list[Operation]()
+
+    def cast_to(value: SSAValue, element: Element) -> SSAValue:
+        if tensor_type(value).element is element:
+            return value
+        ops.append(located(CastOp(value, element), op))
+        return ops[-1].results[0]
+
+    element = tensor_type(op.results[0]).element
+    if isinstance(op, ElementwiseInterface):
+        operands = [
+            cast_to(new, tensor_type(old).element) for new, old in zip(operands, op.operands, strict=True)
+        ]
+    else:
+        element = movable(element)
+    ops.append(fusion.retyped(op, operands, fusion.in_ub(extents, element)))
+    cast_to(ops[-1].results[0], movable(element))
+    return ops
 
 
 def _constant(op: ConstantOp) -> Node:
-    element = carried_as(op.result.type.element)
-    values, (count,) = op.values, static([op.result.type.count])
-    values = values if element is op.result.type.element else cast(values, element)
-    if op.is_splat:
-        return Splat(count, element.size, values.tobytes())
-    return Source(count, element.size, Storage.of(values.reshape(-1), op.result.name_hint or "constant"))
+    tensor = op.result.type
+    count = prod(tensor.static_shape)
+    new = ConstantOp(cast(op.values, UNPACKED), tensor.shape) if tensor.element.bits < 8 else op.clone()
+    if new.is_splat:
+        return Splat(count, new.result.type.element, new.value.data)
+    new.attributes.clear()
+    new.result.name_hint = op.result.name_hint or "constant"
+    return Source(count, new.result.type.element, located(new, op).result)

@@ -1,1 +1,1 @@
-"""Turns groups into kernels: tiles, the instructions of one tile, and the loops that deal tiles to cores."""
+"""`fusion-select-schedule` and `convert-fusion-to-tiling`: the instructions of a tile, and the loops over tiles."""

@@ -1,6 +1,7 @@
 """The ConcatDV2 kernel, which its tiling's tables drive."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
 
@@ -10,25 +11,36 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import tiling
 from ...dialects.ascend import ConcatOp
-from ...dialects.locations import error_at, located
+from ...dialects.locations import error_at
 from ...dialects.tensor import tensor_type
-from ...dialects.tiling import Index, Linear
-from ...dialects.tiling.builder import KernelBuilder
+from ...dialects.tiling import Index, KernelBuilder, Linear
 from ...dialects.tiling.instruction import Place
+from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Memory
 from ..aclnn_to_ascend.concat_v2_tiling import ConcatV2Tiling, tiling_on
 from ..aclnn_to_ascend.conversion import CONCAT_V2
-from ..ascend_to_fusion.tasks import ConcatV2Task
-from ..host import Host
 
 
-def emit_concat_v2(task: ConcatV2Task, host: Host, cores: int | None) -> None:
-    _check(task.op)
-    shapes = [tensor_type(value).static_shape for value in task.op.operands]
-    data = tiling_on(host.soc, shapes, task.op.result.type.element, cores)
-    launch = located(tiling.LaunchOp(host.next_kernel_name(), data.block_dim, list(_plan(data))), task.op)
-    _Kernel(task, data, KernelBuilder(launch), host).emit()
-    host.add(launch)
+@dataclass(frozen=True)
+class ConcatV2Kernel:
+    """For a concat that asks for it, what `KernelInterface` is for other ops."""
+
+    op: ConcatOp
+
+    def choose_cores(self, soc: Soc, most: int) -> int:
+        return self._tiling(soc, most).block_dim
+
+    def emit_kernel(
+        self, builder: KernelBuilder, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue]
+    ) -> None:
+        data = self._tiling(builder.soc, builder.cores)
+        builder.describe(_plan(data))
+        _ConcatV2Emitter(self.op, data, builder, inputs, outputs[0]).emit()
+
+    def _tiling(self, soc: Soc, cores: int) -> ConcatV2Tiling:
+        _check(self.op)
+        shapes = [tensor_type(value).static_shape for value in self.op.operands]
+        return tiling_on(soc, shapes, self.op.result.type.element, cores)
 
 
 def _check(op: ConcatOp) -> None:
@@ -51,13 +63,20 @@ def _plan(data: ConcatV2Tiling) -> Iterator[str]:
     yield f"elements_per_loop {data.elements_per_loop}, row_elements {data.row_elements}"
 
 
-class _Kernel:
+class _ConcatV2Emitter:
     """Every number that depends on the inputs comes from a table. Positions count elements of the output."""
 
-    def __init__(self, task: ConcatV2Task, data: ConcatV2Tiling, builder: KernelBuilder, host: Host) -> None:
-        self._task, self._data, self._builder, self._host = task, data, builder, host
-        self._size, core = task.op.result.type.element.size, builder.core
-        counts = (tensor_type(value).device_bytes // self._size for value in task.op.operands)
+    def __init__(
+        self,
+        op: ConcatOp,
+        data: ConcatV2Tiling,
+        builder: KernelBuilder,
+        inputs: Sequence[SSAValue],
+        output: SSAValue,
+    ) -> None:
+        self._data, self._builder, self._inputs, self._output = data, builder, inputs, output
+        self._size, core = op.result.type.element.size, builder.core
+        counts = (tensor_type(value).device_bytes // self._size for value in op.operands)
         self._input_starts = list(accumulate(counts, initial=0))
         self._packed = builder.alloc(Memory.UB, data.elements_per_loop * self._size, "packed")
         per_core = self._read("elements_per_core", [data.elements_per_core], 0, "per_core")
@@ -109,12 +128,10 @@ class _Kernel:
         return self._builder.accumulate(steps, first, narrow, "holder")
 
     def _load(self, tensor: Index, offset: Index, into: Index, count: Index) -> None:
-        inputs = self._host.listed(self._task.operands)
-        source = self._builder.insert(tiling.PickOp.of(inputs, tensor), "input")
-        self._copy((source.result, offset), (self._packed, into), count)
+        self._copy((self._builder.pick(self._inputs, tensor, "input"), offset), (self._packed, into), count)
 
     def _store(self, position: Index, count: Index) -> None:
-        self._copy((self._packed, 0), (self._host.buffer(self._task.result), position), count)
+        self._copy((self._packed, 0), (self._output, position), count)
 
     def _copy(self, source: Place, destination: Place, count: Index) -> None:
         places = [(buffer, offset * self._size) for buffer, offset in (source, destination)]
@@ -128,7 +145,7 @@ class _Kernel:
         return self._read("input_starts", self._input_starts, tensor, name)
 
     def _read(self, table: str, entries: Sequence[int], entry: Index, name: str) -> Index:
-        return self._builder.entry(self._host.table(entries, table), entry, name)
+        return self._builder.entry(self._builder.host.table(entries, table), entry, name)
 
     def _if_less(self, a: Index, b: Index, then: Index, otherwise: Index, name: str) -> Index:
         is_less = self._builder.insert(arith.CmpiOp(self._builder.value(a), self._builder.value(b), "slt"))

@@ -1,87 +1,86 @@
-"""Writes a planned launch as a `tiling.launch`."""
+"""Writes the kernel of a planned launch: for each group, one loop over this core's tiles."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import pairwise
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import SSAValue
 
-from ...dialects import tiling
+from ...dialects import fusion
 from ...dialects.sizes import spell
-from ...dialects.tiling import Index
-from ...dialects.tiling.builder import KernelBuilder
+from ...dialects.tiling import Index, KernelBuilder
 from ...dialects.tiling.linear import substitute
 from ...hardware.units import BLOCK, Memory
-from ..ascend_to_fusion.grouping import Binding
-from ..ascend_to_fusion.storage import Storage
-from ..host import Host
-from .allocations import Allocation
-from .amounts import Amount, Clamped, Live, Padded, Start, Variable
-from .dealing import Launch, Share
-from .program import TileProgram
-from .steps import Buffer, Step
+from .distribution import Distribution, Share
+from .program import TileProgram, UbAllocation
+from .steps import Step, StepPlace, Table, UbBuffer
+from .tile_expr import Clamped, Padded, TileExpr, TileExtent, TileStart, Variable
 
 _MAX_DESCRIBED = 16
 
-
-def emit_launch(launch: Launch, host: Host) -> None:
-    programs = launch.programs
-    op = tiling.LaunchOp(host.next_kernel_name(), launch.cores, list(_plan(programs)))
-    op.location = programs[0].tile.group.writes[0].location
-    builder = KernelBuilder(op)
-    exclusive = _has_room_for_private_buffers(launch)
-    for program, share in zip(programs, launch.shares, strict=True):
-        builder.location = program.tile.group.writes[0].location
-        first, last = _bounds(builder, launch, share, program.tiles)
-        _Emitter(program, builder, host, exclusive).emit(first, last, may_be_idle=len(programs) > 1)
-    host.add(op)
+HostBuffers = Callable[[SSAValue], SSAValue]
+"""Gives the host's buffer for a `gm` value of the `fusion` program."""
 
 
-def _has_room_for_private_buffers(launch: Launch) -> bool:
-    """If not, families share them. Each is still private within its own loop, as they run one after another."""
-    programs = launch.programs
+def emit_tiles(
+    distributions: Sequence[Distribution], builder: KernelBuilder, host_buffer: HostBuffers
+) -> None:
+    programs = [program for each in distributions for program in each.programs]
+    builder.describe(_plan(programs))
+    exclusive = _has_room_for_private_buffers(programs, builder.soc.usable(Memory.UB))
+    for distribution in distributions:
+        for program, share in zip(distribution.programs, distribution.shares, strict=True):
+            builder.location = program.group.op.location
+            may_be_idle = len(programs) > 1 or builder.cores > program.tiles
+            first, last = _bounds(builder, share, program.tiles, is_alone=len(programs) == 1)
+            _LoopEmitter(program, builder, host_buffer, exclusive).emit(first, last, may_be_idle)
+
+
+def _has_room_for_private_buffers(programs: Sequence[TileProgram], capacity: int) -> bool:
+    """If not, groups share them. Each is still private within its own loop, as the loops run one after another."""
     private = sum(a.size * a.copies for each in programs for a in set(each.allocations.values()) if a.private)
-    largest = max(each.ub_bytes for each in programs)
-    return len(programs) == 1 or private + largest <= launch.soc.usable(Memory.UB)
+    return len(programs) == 1 or private + max(each.ub_bytes for each in programs) <= capacity
 
 
 def _plan(programs: Sequence[TileProgram]) -> Iterator[str]:
     for program in programs[:_MAX_DESCRIBED]:
-        group, instances = program.tile.group, program.family.instances
-        shape = spell(program.tile.extents(group.extents))
-        tiles = f"{program.tiles} tile{'s' * (program.tiles > 1)} of {shape}"
-        buffering = ["double-buffered"] if program.copies > 1 else []
-        boxes = f"{instances} x {spell(group.extents)}" if instances > 1 else spell(group.extents)
+        tile, instances = program.tile, program.group.instances
+        row = program.group.op.extents[len(tile.shape) :]
+        tiles = f"{program.tiles} tile{'s' * (program.tiles > 1)} of {spell(tile.shape + row)}"
+        buffering = {1: [], 2: ["double-buffered"]}.get(program.copies, [f"{program.copies} buffers"])
+        boxes = f"{instances} x " * (instances > 1) + spell(tile.covered + row)
         yield ", ".join([f"{boxes} in {tiles}", *buffering, *program.notes])
     if rest := programs[_MAX_DESCRIBED:]:
         notes = dict.fromkeys(note for each in rest for note in each.notes)
         yield ", ".join([f"and {len(rest)} more", *notes])
 
 
-def _bounds(builder: KernelBuilder, launch: Launch, share: Share, tiles: int) -> tuple[Index, Index]:
+def _bounds(builder: KernelBuilder, share: Share, tiles: int, is_alone: bool) -> tuple[Index, Index]:
     """This core's first tile, and the one past its last."""
-    if launch.cores == 1:
+    if builder.cores == 1:
         return 0, tiles
     first, last = (core * share.step + share.shift for core in (builder.core, builder.core + 1))
-    if len(launch.programs) == 1:
+    if is_alone:
         return builder.quotient(first, share.weight, "first"), builder.quotient(last, share.weight, "last")
     first, last = builder.quotient(first, share.weight), builder.quotient(last, share.weight)
     return builder.maximum(first, 0, "first"), builder.minimum(last, tiles, "last")
 
 
-class _Emitter:
-    def __init__(self, program: TileProgram, builder: KernelBuilder, host: Host, exclusive: bool) -> None:
-        self._program, self._builder, self._host = program, builder, host
+class _LoopEmitter:
+    def __init__(
+        self, program: TileProgram, builder: KernelBuilder, host_buffer: HostBuffers, exclusive: bool
+    ) -> None:
+        self._program, self._builder, self._host_buffer = program, builder, host_buffer
         self._allocs = {
             each: builder.alloc(Memory.UB, each.size, each.name, each.copies, each.private and exclusive)
             for each in dict.fromkeys(program.allocations.values())
         }
-        self._slots: dict[Allocation, SSAValue] = {}
-        self._bound: dict[Storage, tuple[SSAValue, Index]] = {}
-        self._starts: list[Index] = []
+        self._slots: dict[UbAllocation, SSAValue] = {}
+        self._picked: dict[SSAValue, tuple[SSAValue, Index]] = {}
+        self._variables: dict[Variable, Index] = {}
         self._number: Index = 0
         self._instance: Index = 0
 
@@ -98,24 +97,24 @@ class _Emitter:
                 self._step(step)
 
     def _locate(self, number: Index) -> None:
-        """Tiles are numbered in row-major order, one instance after another."""
-        builder, self._number = self._builder, number
-        counts = (self._program.family.instances, *self._program.tile.counts)
-        outermost = next(axis for axis, count in enumerate(counts) if count > 1)
+        """Tiles are numbered in the schedule's order of axes, one instance after another."""
+        builder, group, tile, self._number = self._builder, self._program.group, self._program.tile, number
+        order = [axis for axis in group.op.schedule.order or range(len(tile.shape)) if axis < len(tile.shape)]
+        counts = (group.instances, *(tile.counts[axis] for axis in order))
+        outermost = next(position for position, count in enumerate(counts) if count > 1)
         digits: list[Index] = [0] * len(counts)
-        for axis in reversed(range(outermost + 1, len(counts))):
-            digits[axis] = builder.remainder(number, counts[axis])
-            number = builder.quotient(number, counts[axis])
+        for position in reversed(range(outermost + 1, len(counts))):
+            digits[position] = builder.remainder(number, counts[position])
+            number = builder.quotient(number, counts[position])
         digits[outermost] = number
         self._instance = digits[0]
-        self._starts = [
-            digit * extent for digit, extent in zip(digits[1:], self._program.tile.shape, strict=True)
-        ]
+        for axis, digit in zip(order, digits[1:], strict=True):
+            self._variables[TileStart(axis)] = digit * tile.shape[axis]
 
     def _step(self, step: Step) -> None:
         builder = self._builder
         builder.location = step.location or builder.location
-        places = [self._place(buffer, offset) for buffer, offset, _ in step.places]
+        places = list(map(self._place, step.places))
         clauses = {
             name: list(map(self._index, given)) if isinstance(given, Sequence) else self._index(given)
             for name, given in step.clauses.items()
@@ -125,42 +124,51 @@ class _Emitter:
             disjoint = UnitAttr() if step.disjoint else None
             builder.insert(step.op_type.of(places, clauses, disjoint=disjoint, **step.properties))
 
-    def _place(self, buffer: Buffer | Storage, offset: Amount) -> tuple[SSAValue, Index]:
-        if isinstance(buffer, Storage):
-            if buffer not in self._bound:
-                self._bound[buffer] = self._bind(self._program.family.bindings.get(buffer, [(buffer, 0)]))
-            return self._bound[buffer][0], self._index(offset) + self._bound[buffer][1]
+    def _place(self, place: StepPlace) -> tuple[SSAValue, Index]:
+        buffer, offset = place.buffer, self._index(place.offset)
+        if isinstance(buffer, Table):
+            return self._builder.host.table(buffer.values, buffer.name), offset
+        if not isinstance(buffer, UbBuffer):
+            if buffer not in self._picked:
+                self._picked[buffer] = self._pick(buffer)
+            picked, shift = self._picked[buffer]
+            return picked, offset + shift
         allocation = self._program.allocations[buffer]
         if allocation.copies > 1 and allocation not in self._slots:
-            slot = tiling.SlotOp.of(self._allocs[allocation], self._number)
-            self._slots[allocation] = self._builder.insert(slot, f"{allocation.name}_slot").result
-        return self._slots.get(allocation, self._allocs[allocation]), self._index(offset)
+            self._slots[allocation] = self._builder.slot(self._allocs[allocation], self._number)
+        return self._slots.get(allocation, self._allocs[allocation]), offset
 
-    def _bind(self, bindings: Sequence[Binding]) -> tuple[SSAValue, Index]:
-        """Each instance finds its buffer in a list, and its offset in a table unless those are evenly spaced."""
-        builder, host = self._builder, self._host
-        storages, shifts = [storage for storage, _ in bindings], [shift for _, shift in bindings]
-        if len(set(storages)) == 1:
-            buffer = host.buffer(storages[0])
-        else:
-            buffer = builder.insert(tiling.PickOp.of(host.listed(storages), self._instance), "picked").result
+    def _pick(self, value: SSAValue) -> tuple[SSAValue, Index]:
+        """Each instance finds its buffer in a list, and its shift in a table unless those are evenly spaced."""
+        builder, choices = self._builder, fusion.choices(value)
+        buffers, shifts = (
+            [self._host_buffer(buffer) for buffer, _ in choices],
+            [shift for _, shift in choices],
+        )
+        buffer = buffers[0] if len(set(buffers)) == 1 else builder.pick(buffers, self._instance, "picked")
         spacings = {b - a for a, b in pairwise(shifts)} or {0}
         if len(spacings) == 1:
-            return buffer, self._instance * spacings.pop()
-        return buffer, builder.entry(host.table(shifts, "shifts"), self._instance, "shift")
+            return buffer, shifts[0] + self._instance * spacings.pop()
+        return buffer, builder.entry(builder.host.table(shifts, "shifts"), self._instance, "shift")
 
-    def _index(self, amount: Amount) -> Index:
-        return substitute(amount, self._variable)
+    def _index(self, expr: TileExpr) -> Index:
+        return substitute(expr, self._variable)
 
     def _variable(self, variable: Variable) -> Index:
+        """Computed at its first use, which is never within a step's own loops."""
+        if variable not in self._variables:
+            self._variables[variable] = self._compute(variable)
+        return self._variables[variable]
+
+    def _compute(self, variable: Variable) -> Index:
         builder, tile = self._builder, self._program.tile
         match variable:
-            case Start(axis):
-                return self._starts[axis]
-            case Live(axis):
-                left = tile.group.extents[axis] - self._starts[axis]
+            case TileStart():
+                return 0
+            case TileExtent(axis):
+                left = tile.covered[axis] - self._variable(TileStart(axis))
                 return builder.minimum(left, tile.shape[axis], "extent")
-            case Padded(amount):
-                return builder.quotient(self._index(amount) + BLOCK - 1, BLOCK, "blocks") * BLOCK
-            case Clamped(amount, most):
-                return builder.maximum(builder.minimum(self._index(amount), most), 0, "bursts")
+            case Padded(expr):
+                return builder.quotient(self._index(expr) + BLOCK - 1, BLOCK, "blocks") * BLOCK
+            case Clamped(expr, most):
+                return builder.maximum(builder.minimum(self._index(expr), most), 0, "bursts")

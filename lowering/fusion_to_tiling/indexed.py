@@ -8,27 +8,26 @@ import numpy as np
 
 from ...dialects.arithmetic import Function
 from ...dialects.elements import Array, Element
-from ...dialects.tiling import CopyOp, GatherOp, ScatterOp
+from ...dialects.tiling import GatherOp, ScatterOp
 from ...dialects.tiling.shuffles import OFFSET_BYTES
-from ...hardware.costs import cast_cost, load_cost, vector_cost
+from ...hardware.costs import cast_cost, vector_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Pipe, round_up
-from ..ascend_to_fusion.storage import Storage
-from ..vector.terms import Compute, Convert
-from .axes import Axis
-from .computes import native_step
-from .moves import Move, word_size
-from .steps import Buffer, Place, Step, of_width
+from ...transforms.fusion.legalize.instructions import Compute, Convert
+from .computes import instruction_step, table_load
+from .copy_axes import CopyAxis
+from .moves import UbMove, word_size
+from .steps import Step, StepPlace, Table, UbBuffer, of_width
 
 _PER_BLOCK = BLOCK // OFFSET_BYTES
 _SEED_ENTRIES = 128
 """A table of up to this many offsets is loaded whole. A longer one is loaded in part and extended in UB."""
 
-Tables: TypeAlias = dict[bytes, Place]
+Tables: TypeAlias = dict[bytes, StepPlace]
 """The tables that a tile has so far, by their contents."""
 
 
-def gather_ns(soc: Soc, moves: Sequence[Move]) -> float | None:
+def gather_ns(soc: Soc, moves: Sequence[UbMove]) -> float | None:
     """What `gather` would take for each tile, or None if the chip has no gather for these elements."""
     word = word_size(moves, 4)
     length = max(move.destination_end for move in moves) - min(move.destination_offset for move in moves)
@@ -37,24 +36,24 @@ def gather_ns(soc: Soc, moves: Sequence[Move]) -> float | None:
     return vector_cost(soc, "gather", 8 * word, length // word).busy_ns
 
 
-def gather(soc: Soc, moves: Sequence[Move], tables: Tables) -> list[Step]:
+def gather(soc: Soc, moves: Sequence[UbMove], tables: Tables) -> list[Step]:
     """Moves from one buffer that fill one destination. What lies between their runs is overwritten."""
     word, start = word_size(moves, 4), min(move.destination_offset for move in moves)
     count = (max(move.destination_end for move in moves) - start) // word
     offsets, written = np.zeros(count, np.int32), np.zeros(count, np.int32)
-    for move in map(Move.coalesced, moves):
+    for move in map(UbMove.coalesced, moves):
         sources, destinations = _offsets(move, word)
         places = (destinations - start) // word
         offsets[places], written[places] = sources, places
     periods = {axis.destination // word for axis in moves[0].axes}
     table, steps = _table(soc, offsets[np.maximum.accumulate(written)], periods, tables)
-    source = Place(moves[0].source, 0, max(move.source_end for move in moves))
-    places = [source, table, Place(moves[0].destination, start, start + count * word)]
+    source = StepPlace(moves[0].source, 0, max(move.source_end for move in moves))
+    places = [source, table, StepPlace(moves[0].destination, start, start + count * word)]
     cost = vector_cost(soc, "gather", 8 * word, count)
     return [*steps, Step(GatherOp, places, {"count": count}, Pipe.V, cost, of_width(word))]
 
 
-def widened_gather_ns(soc: Soc, move: Move) -> float | None:
+def widened_gather_ns(soc: Soc, move: UbMove) -> float | None:
     """What `widened_gather` would take, or None if the chip cannot do it."""
     if 16 not in soc.gather_bits or not all(pair in soc.casts for pair in (("ui8", "f16"), ("f16", "ui8"))):
         return None
@@ -67,32 +66,32 @@ def widened_gather_ns(soc: Soc, move: Move) -> float | None:
     return sum(cost.busy_ns for cost in costs)
 
 
-def widened_gather(soc: Soc, move: Move, tables: Tables) -> list[Step]:
+def widened_gather(soc: Soc, move: UbMove, tables: Tables) -> list[Step]:
     """Bytes, on a chip that gathers nothing narrower than 16 bits. They travel as `f16`, which holds each exactly."""
-    before, after, count = Buffer("wide"), Buffer("wide"), move.destination_end - move.destination_offset
-    axes = [Axis(axis.count, 2 * axis.source, 2 * axis.destination) for axis in move.axes]
-    source = Place(move.source, 0, move.source_end)
-    result = Place(move.destination, move.destination_offset, move.destination_end)
+    before, after, count = UbBuffer("wide"), UbBuffer("wide"), move.destination_end - move.destination_offset
+    axes = [CopyAxis(axis.count, 2 * axis.source, 2 * axis.destination) for axis in move.axes]
+    source = StepPlace(move.source, 0, move.source_end)
+    result = StepPlace(move.destination, move.destination_offset, move.destination_end)
     widen, narrow = Convert(Element.UI8, Element.F16), Convert(Element.F16, Element.UI8)
     return [
-        native_step(soc, widen, [source, Place(before, 0, 2 * move.source_end)], move.source_end),
-        *gather(soc, [Move(before, 2 * move.source_offset, after, 0, 2 * move.run, axes)], tables),
-        native_step(soc, narrow, [Place(after, 0, 2 * count), result], count),
+        instruction_step(soc, widen, [source, StepPlace(before, 0, 2 * move.source_end)], move.source_end),
+        *gather(soc, [UbMove(before, 2 * move.source_offset, after, 0, 2 * move.run, axes)], tables),
+        instruction_step(soc, narrow, [StepPlace(after, 0, 2 * count), result], count),
     ]
 
 
-def scatter(soc: Soc, move: Move, tables: Tables) -> list[Step]:
+def scatter(soc: Soc, move: UbMove, tables: Tables) -> list[Step]:
     """A move whose source is dense."""
     word, move = word_size([move], 4), move.coalesced()
     _, offsets = _offsets(move, word)
     table, steps = _table(soc, offsets, {axis.source // word for axis in move.axes}, tables)
-    source = Place(move.source, move.source_offset, move.source_end)
-    places = [source, table, Place(move.destination, 0, move.destination_end)]
+    source = StepPlace(move.source, move.source_offset, move.source_end)
+    places = [source, table, StepPlace(move.destination, 0, move.destination_end)]
     cost = vector_cost(soc, "scatter", 8 * word, offsets.size)
     return [*steps, Step(ScatterOp, places, {"count": offsets.size}, Pipe.V, cost, of_width(word))]
 
 
-def _offsets(move: Move, word: int) -> tuple[Array, Array]:
+def _offsets(move: UbMove, word: int) -> tuple[Array, Array]:
     """Of each element, in the source and in the destination."""
     source: Array = np.arange(move.source_offset, move.source_offset + move.run, word, dtype=np.int32)
     destination: Array = source + (move.destination_offset - move.source_offset)
@@ -103,28 +102,26 @@ def _offsets(move: Move, word: int) -> tuple[Array, Array]:
     return source.reshape(-1), destination.reshape(-1)
 
 
-def _table(soc: Soc, offsets: Array, periods: set[int], tables: Tables) -> tuple[Place, list[Step]]:
+def _table(soc: Soc, offsets: Array, periods: set[int], tables: Tables) -> tuple[StepPlace, list[Step]]:
     """The offsets in UB. Where they repeat with a constant shift, only the first period comes from `gm`."""
     if (key := offsets.tobytes()) in tables:
         return tables[key], []
-    buffer, steps = Buffer("offsets"), list[Step]()
-    tables[key] = Place(buffer, 0, round_up(len(key)))
+    buffer, steps = UbBuffer("offsets"), list[Step]()
+    tables[key] = StepPlace(buffer, 0, round_up(len(key)))
     for period in sorted({lcm(period, _PER_BLOCK) for period in periods | {1} if period}, reverse=True):
         period *= max(1, _SEED_ENTRIES // period)
         shifts = offsets[period:] - offsets[:-period]
         if shifts.size and (shifts == shifts[0]).all():
             steps[:0] = _extensions(soc, buffer, period, offsets.size, int(shifts[0]))
             offsets = offsets[:period]
-    seed = Storage.of(np.pad(offsets, (0, -offsets.size % _PER_BLOCK)), "offsets")
-    places = [Place(seed, 0), tables[key]]
-    cost = load_cost(soc, 1, seed.size, soc.timing.line_bytes)
-    return tables[key], [Step(CopyOp, places, {"length": seed.size}, Pipe.MTE2, cost), *steps]
+    seed = Table(np.pad(offsets, (0, -offsets.size % _PER_BLOCK)), "offsets")
+    return tables[key], [table_load(soc, seed, tables[key]), *steps]
 
 
-def _extensions(soc: Soc, table: Buffer, period: int, total: int, shift: int) -> Iterator[Step]:
+def _extensions(soc: Soc, table: UbBuffer, period: int, total: int, shift: int) -> Iterator[Step]:
     done = period
     while done < total:
         count, scalar = min(done, total - done), np.int32(shift * (done // period)).tobytes()
-        places = [Place(table, 0), Place(table, done * OFFSET_BYTES)]
-        yield native_step(soc, Compute(Function.ADD, Element.I32), places, count, scalar)
+        places = [StepPlace(table, 0), StepPlace(table, done * OFFSET_BYTES)]
+        yield instruction_step(soc, Compute(Function.ADD, Element.I32), places, count, scalar)
         done += count

@@ -1,260 +1,274 @@
-"""Lists the steps that load, rearrange, compute and store one tile."""
+"""Lists the steps that load, rearrange, compute and store one tile.
+
+It works back from each write, asking for the written value in a layout that suits the store. A read is loaded
+straight into that layout if a copy can do so. Otherwise its span is loaded as it lies and then rearranged. A value
+that is only a broadcast along some axes is computed once and spread afterwards.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import prod
+from typing import NamedTuple
 
-from xdsl.dialects.builtin import LocationAttr
+from xdsl.ir import Operation
 
+from ...dialects.ascend import Ub2UbOp
+from ...dialects.fusion import Access, Extents, FillOp, JoinMethod, MergeOp, ReadOp, SubbyteOp
+from ...dialects.locations import error_at
 from ...hardware.costs import SLOW_STORE_BYTES
+from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, LANES, round_up
-from ..ascend_to_fusion.affine import Access, Extents
-from ..ascend_to_fusion.expressions import Apply, Expression, Fill, Merge, Read, Use, operands
-from ..ascend_to_fusion.lanes import is_aligned
-from ..ascend_to_fusion.nodes import Operator
-from ..policy import Policy
-from ..vector.terms import Compute
-from .arrange import Arrangement, Arranger, Method
-from .blocks import block_copies
-from .computes import compute_step, fill_step, split_scalar
-from .hulls import Hull, ReadUse, hulls, staged
-from .moves import Move
-from .steps import Buffer, Step, View
-from .stores import store_steps
-from .tile import Tile
-from .timing import Work
-from .transfers import Transfer, TransferPlanner
-from .ub_layout import UbLayout
+from .computes import fill_steps, instruction_for, instruction_step, split_scalar
+from .load_spans import LoadSpan
+from .moves import UbMove, block_copies
+from .rearrange import Rearranger
+from .steps import Step, StepPlace, UbBuffer, UbView, Work
+from .tile import BodyValue, Tile, TiledGroup, UbLayout
+from .transfers import Transfer, TransferPlanner, span_transfer, store_steps
 
 _LONG_RUN = SLOW_STORE_BYTES
 """Unaligned runs longer than this are padded in UB. Shorter ones are packed, as their stores would be slow."""
-
 _FEW_BURSTS = 4
 """So few that even short ones take less time than any rearrangement."""
 _STAGING_GAIN = 0.85
 """A load that costs a block copy in UB must take under this share of the bandwidth of one that does not."""
+_METHOD_NAMES = {JoinMethod.COPY: "block copies", JoinMethod.SCALAR: "scalar moves"}
+
+
+class _Part(NamedTuple):
+    """One part of a merge, within a tile."""
+
+    value: BodyValue
+    shape: Extents
+    target: UbView
 
 
 class TilePlanner:
-    """A value is named by an expression and its nest in the group. `shape` is the part of that which it holds."""
+    """In its methods, `shape` is the part of a value that is wanted: the tile's, less any axes of a broadcast."""
 
-    def __init__(self, tile: Tile, policy: Policy) -> None:
-        self._is_cautious = policy.caution > 0
+    def __init__(self, group: TiledGroup, tile: Tile, soc: Soc, scratch_bytes: int | None) -> None:
         self.steps: list[Step] = []
         self.notes: dict[str, None] = {}
         """How elements are rearranged, in words."""
-        self._tile, self._soc = tile, policy.soc
-        self._transfers, self._arranger = TransferPlanner(policy.soc), Arranger(policy)
-        group = tile.group
-        self._hulls = {use: hull for hull in hulls(group) for use in hull.reads}
-        self._staged: dict[ReadUse, View] = {}
-        self._values: dict[tuple[Use, tuple[int, ...]], View] = {}
-        self._readers = Counter(operand for use in group.uses for operand in operands(*use))
-        self._readers.update((write.value, group.extents) for write in group.writes)
-        self._varies: dict[Use, frozenset[int]] = {}
-        for use in group.uses:
-            self._varies[use] = self._axes_of_change(use)
-        narrowest = min(value.size for value, _ in group.uses)
-        self._unit = max(BLOCK // narrowest, LANES if group.lane_axis else 1)
-        self._location = group.writes[0].location
+        self.joins: set[tuple[MergeOp, JoinMethod]] = set()
+        self._group, self._tile, self._soc, self._is_scratch_limited = (
+            group,
+            tile,
+            soc,
+            scratch_bytes is not None,
+        )
+        self._transfers, self._rearranger = TransferPlanner(soc), Rearranger(soc, scratch_bytes)
+        self._staged: dict[ReadOp, UbView] = {}
+        self._views: dict[tuple[BodyValue, tuple[int, ...]], UbView] = {}
+        self._unit = max(BLOCK // group.narrowest, LANES if group.aligned_from else 1)
         self._store_all()
 
     def _store_all(self) -> None:
-        tile, nest = self._tile, self._tile.group.extents
-        shape, layout = tile.extents(nest), UbLayout(self._row_axis(), self._unit)
-        for storage, access, value, location in tile.group.writes:
-            self._location = location
-            view = self._value((value, nest), shape, layout)
-            axes = tile.axes(shape, access, value.size, view.strides)
-            transfer = Transfer.of((storage, tile.offset(access, value.size)), view[:2], value.size, axes)
-            self._add(store_steps(self._arranger, self._transfers, transfer, value.size))
+        tile, shape = self._tile, self._tile.part_of(self._group.op.extents)
+        layout = UbLayout(self._row_axis(shape), self._unit)
+        for write, value in self._group.writes.items():
+            view = self._materialize(value, shape, layout)
+            axes = tile.axes(shape, write.access, value.size, view.strides)
+            transfer = Transfer.of(
+                write.buffer, tile.offset(write.access, value.size), view, value.size, axes
+            )
+            self._add(store_steps(self._rearranger, self._transfers, transfer, value.size), write)
 
-    def _row_axis(self) -> int:
+    def _row_axis(self, shape: Extents) -> int:
         """The layout is padded wherever a store, or a long load, starts a new burst."""
-        group = self._tile.group
-        shape = self._tile.extents(group.extents)
-        breaks = [group.lane_axis, *(write.access.dense_from(shape) for write in group.writes)]
-        for read, nest in group.reads():
-            axis = read.access.dense_from(shape) if nest == group.extents else 0
-            if axis <= group.outer and prod(shape[axis:]) * read.size > _LONG_RUN:
+        group = self._group
+        breaks = [group.aligned_from, *(write.access.dense_from(shape) for write in group.writes)]
+        for read in group.reads:
+            axis = read.access.dense_from(shape) if read.tensor.shape == group.op.extents else 0
+            if axis <= len(group.extents) and prod(shape[axis:]) * read.tensor.element.size > _LONG_RUN:
                 breaks.append(axis)
         return max(breaks)
 
-    def _axes_of_change(self, use: Use) -> frozenset[int]:
-        value, nest = use
-        if isinstance(value, Read):
-            return frozenset(axis for axis, stride in enumerate(value.access.strides) if stride)
-        axes = frozenset[int]().union(*(self._varies[operand] for operand in operands(*use)))
-        joined = range(self._tile.group.outer, len(nest)) if isinstance(value, Merge) else ()
-        return axes.union(joined)
-
-    def _distinct(self, use: Use, shape: Extents) -> Extents:
-        """`shape` without the axes along which the value is only repeated."""
-        if isinstance(use[0], Fill):
-            return shape
-        return tuple(extent if axis in self._varies[use] else 1 for axis, extent in enumerate(shape))
-
-    def _value(self, use: Use, shape: Extents, layout: UbLayout) -> View:
-        """The value, laid out so, in bytes that nothing overwrites within the tile."""
-        value, strides = use[0], layout.strides(shape, use[0].size)
-        key = use, (*shape, *(stride for stride, extent in zip(strides, shape, strict=True) if extent > 1))
-        if key not in self._values:
-            view = View(Buffer(_name(value), private=_is_private_copy(value)), 0, strides)
-            if not self._make_in(use, shape, layout, view):
-                source = self._somewhere(use, shape, layout)
-                move = Move.between(source, view, shape, value.size)
+    def _materialize(self, value: BodyValue, shape: Extents, layout: UbLayout) -> UbView:
+        """The value in that layout, in bytes that nothing overwrites within the tile."""
+        strides = layout.strides(shape, value.size)
+        key = value, (*shape, *(stride for stride, extent in zip(strides, shape, strict=True) if extent > 1))
+        if key not in self._views:
+            view = UbView(UbBuffer(_name(value.op), private=isinstance(value.op, Ub2UbOp)), 0, strides)
+            if not self._try_materialize_into(value, shape, layout, view):
+                source = self._materialize_any_layout(value, shape, layout)
+                move = UbMove.between(source, view, shape, value.size)
                 same_strides = all(axis.source == axis.destination for axis in move.axes if axis.count > 1)
                 if same_strides and source.offset % BLOCK == 0:
                     view = source._replace(strides=strides)
                 else:
-                    self._arranged("rearranged", self._arranger.rearrange(move))
-            self._values[key] = view
-        return self._values[key]
+                    method, steps = self._rearranger.rearrange(move)
+                    self._note("rearranged", method)
+                    self._add(steps, value.op)
+            self._views[key] = view
+        return self._views[key]
 
-    def _make_in(self, use: Use, shape: Extents, layout: UbLayout, view: View) -> bool:
+    def _try_materialize_into(self, value: BodyValue, shape: Extents, layout: UbLayout, view: UbView) -> bool:
         """Loads or computes the value straight into `view`, which has that layout, if it can be."""
-        value = use[0]
-        if self._distinct(use, shape) != shape:
+        if _without_broadcasts(value, shape) != shape:
             return False
-        match value:
-            case Read():
-                return self._load_into(value, use[1], shape, view)
-            case Fill():
-                self._add([fill_step(self._soc, value, view, layout.count(shape))])
-            case Apply():
-                self._apply(value, use[1], shape, layout, view)
-            case Merge():
-                self._merge(value, use[1], shape, view)
+        match op := value.op:
+            case ReadOp():
+                return self._try_load_into(op, shape, view)
+            case FillOp():
+                self._add(fill_steps(self._soc, op.bits, view, layout.count(shape)), op)
+            case MergeOp():
+                self._merge(op, value, shape, view)
+            case Ub2UbOp():
+                source, size = (
+                    self._materialize(value.operands[0], shape, layout),
+                    layout.count(shape) * value.size,
+                )
+                move = UbMove(source.buffer, source.offset, view.buffer, view.offset, run=size, axes=())
+                self._add(block_copies(self._soc, move), op)
+            case _:
+                self._compute(value, shape, layout, view)
         return True
 
-    def _somewhere(self, use: Use, shape: Extents, layout: UbLayout) -> View:
-        """The value with any strides. One that is repeated along some axes is computed once, and not spread."""
-        value, nest = use
-        distinct = self._distinct(use, shape)
-        if isinstance(value, Read) and (distinct == shape or len(self._hulls[value, nest].reads) > 1):
-            return self._stage(value, nest)
+    def _materialize_any_layout(self, value: BodyValue, shape: Extents, layout: UbLayout) -> UbView:
+        """The value with any strides. Along the axes of a broadcast they are 0, so it is computed only once."""
+        distinct = _without_broadcasts(value, shape)
+        if isinstance(value.op, ReadOp) and (distinct == shape or self._group.spans[value.op].is_shared):
+            return self._load_span(value.op)
         keeps_rows = distinct[layout.row_axis :] == shape[layout.row_axis :]
-        view = self._value(use, distinct, layout if keeps_rows else UbLayout())
-        return view._replace(
-            strides=tuple(s * (extent > 1) for s, extent in zip(view.strides, distinct, strict=True))
-        )
+        view = self._materialize(value, distinct, layout if keeps_rows else UbLayout())
+        return view._replace(strides=tuple(s * (n > 1) for s, n in zip(view.strides, distinct, strict=True)))
 
-    def _load_into(self, read: Read, nest: Extents, shape: Extents, view: View) -> bool:
-        tile, hull = self._tile, self._hulls[read, nest]
-        if len(hull.reads) > 1:
+    def _try_load_into(self, read: ReadOp, shape: Extents, view: UbView) -> bool:
+        tile, span = self._tile, self._group.spans[read]
+        if span.is_shared:
             return False
-        axes = tile.axes(shape, read.access, read.size, view.strides)
-        transfer = Transfer.of((read.storage, tile.offset(read.access, read.size)), view[:2], read.size, axes)
+        axes = tile.axes(shape, read.access, span.size, view.strides)
+        transfer = Transfer.of(read.buffer, tile.offset(read.access, span.size), view, span.size, axes)
         is_forwards = all(axis.source > 0 for axis in transfer.axes)
         if not (is_forwards and self._transfers.can_move(transfer)):
             return False
         steps = self._transfers.load(transfer)
-        if transfer.axes and transfer.run < _LONG_RUN and self._is_better_staged(hull, transfer, steps):
+        if transfer.axes and transfer.run < _LONG_RUN and self._is_span_better(span, transfer, steps):
             return False
-        self._add(steps)
+        self._add(steps, read)
         return True
 
-    def _is_better_staged(self, hull: Hull, direct: Transfer, steps: list[Step]) -> bool:
-        """Whether loading a longer span, and then rearranging it, beats these steps."""
+    def _is_span_better(self, span: LoadSpan, direct: Transfer, steps: list[Step]) -> bool:
+        """Whether loading the whole span, and then rearranging it, beats these steps."""
         if prod(axis.count for axis in direct.axes) <= _FEW_BURSTS:
             return False
-        span, _ = staged(self._soc, self._tile, hull)
-        if span.run <= direct.run:
+        whole, _ = span_transfer(self._soc, self._tile, span)
+        if whole.run <= direct.run:
             return False
         if direct.run < BLOCK:
             return True
         if not self._soc.has_padded_copy and direct.axes[-1].source % BLOCK:
             # With no room for transposes, a copy for each row beats the scalar unit.
-            return not self._is_cautious
+            return not self._is_scratch_limited
         needs_no_shuffle = direct.is_whole_blocks and all(axis.source % BLOCK == 0 for axis in direct.axes)
-        staged_ns, direct_ns = (Work.of(self._soc, each).read for each in (self._transfers.load(span), steps))
-        return needs_no_shuffle and staged_ns < _STAGING_GAIN * direct_ns
+        span_ns, direct_ns = (Work.of(self._soc, each).read for each in (self._transfers.load(whole), steps))
+        return needs_no_shuffle and span_ns < _STAGING_GAIN * direct_ns
 
-    def _stage(self, read: Read, nest: Extents) -> View:
-        if (read, nest) not in self._staged:
-            transfer, views = staged(self._soc, self._tile, self._hulls[read, nest])
-            self._add(self._transfers.load(transfer))
+    def _load_span(self, read: ReadOp) -> UbView:
+        if read not in self._staged:
+            transfer, views = span_transfer(self._soc, self._tile, self._group.spans[read])
+            self._add(self._transfers.load(transfer), read)
             self._staged |= views
-        return self._staged[read, nest]
+        return self._staged[read]
 
-    def _apply(self, value: Apply, nest: Extents, shape: Extents, layout: UbLayout, view: View) -> None:
-        sources = [self._value((operand, nest), shape, layout) for operand in split_scalar(value)[0]]
-        if value.operator.native:
-            self._add([compute_step(self._soc, value, sources, view, layout.count(shape))], value.location)
+    def _compute(self, value: BodyValue, shape: Extents, layout: UbLayout, view: UbView) -> None:
+        instruction, count = instruction_for(value.op), layout.count(shape)
+        operands, scalar = split_scalar(instruction, value.operands)
+        views = [self._materialize(operand, shape, layout) for operand in operands]
+        sized = zip((*views, view), (*operands, value), strict=True)
+        places = [
+            StepPlace(each.buffer, each.offset, each.offset + count * held.size) for each, held in sized
+        ]
+        count *= 2 if isinstance(value.op, SubbyteOp) else 1
+        self._add([instruction_step(self._soc, instruction, places, count, scalar)], value.op)
+
+    def _merge(self, merge: MergeOp, value: BodyValue, shape: Extents, view: UbView) -> None:
+        axis, size, parts = merge.axis, value.size, list[_Part]()
+        for operand, place in zip(value.operands, merge.places, strict=True):
+            strides = view.strides[:axis] + tuple(stride * size for stride in place.strides)
+            target = UbView(view.buffer, view.offset + place.offset * size, strides)
+            parts.append(_Part(operand, shape[:axis] + operand.shape[axis:], target))
+        if merge.method in (None, JoinMethod.COPY) and merge.is_block_aligned:
+            method = JoinMethod.COPY
+            for part in parts:
+                self._copy_into_slice(part, merge)
         else:
-            whole = Move(*sources[0][:2], *view[:2], layout.count(shape) * value.size, ())
-            self._add(block_copies(self._soc, whole), value.location)
+            sources = zip(self._join_sources(merge, parts), parts, strict=True)
+            moves = [UbMove.between(source, part.target, part.shape, size) for source, part in sources]
+            if (joined := self._rearranger.join(moves, axis, merge.method)) is None:
+                raise error_at(
+                    merge, f"this merge cannot be joined by {merge.method}: {_obstacle(merge, self._soc)}"
+                )
+            method = joined.method
+            self._add(joined.steps, merge)
+        self.joins.add((merge, method))
+        self._note(f"{len(parts)} parts of {merge.row_bytes}-byte rows joined", method)
 
-    def _merge(self, merge: Merge, nest: Extents, shape: Extents, view: View) -> None:
-        pieces: list[tuple[Use, Extents, View]] = []
-        for extents, place, value in merge.parts:
-            strides = view.strides[: merge.axis] + tuple(stride * merge.size for stride in place.strides)
-            target = View(view.buffer, view.offset + place.offset * merge.size, strides)
-            pieces.append(((value, nest[: merge.axis] + extents), shape[: merge.axis] + extents, target))
-        what = f"{len(pieces)} parts of {prod(nest[merge.axis :]) * merge.size}-byte rows joined"
-        if is_aligned(merge, nest):
-            self.notes[f"{what} by {Method.BLOCKS}"] = None
-            for use, part, target in pieces:
-                self._put(use, part, target, merge.location)
-        else:
-            sources = self._join_sources(merge, [piece[:2] for piece in pieces])
-            moves = [
-                Move.between(a, b, part, merge.size) for a, (_, part, b) in zip(sources, pieces, strict=True)
-            ]
-            self._arranged(what, self._arranger.join(moves, merge.axis), merge.location)
-
-    def _join_sources(self, merge: Merge, parts: list[tuple[Use, Extents]]) -> list[View]:
-        """Parts that one gather can join lie back to back in one buffer."""
-        if not (merge.gathers and self._soc.concat_algorithm == "gather"):
-            layout = UbLayout(self._tile.group.lane_axis, self._unit)
-            return [self._value(use, shape, layout) for use, shape in parts]
-        arena, offset, views = Buffer("inputs", private=True), 0, list[View]()
-        for use, shape in parts:
-            views.append(View(arena, offset, UbLayout().strides(shape, merge.size)))
-            self._put(use, shape, views[-1], merge.location)
-            offset += round_up(prod(shape) * merge.size)
+    def _join_sources(self, merge: MergeOp, parts: Sequence[_Part]) -> list[UbView]:
+        """Each part by itself. For a gather they lie back to back in one buffer."""
+        soc, method, size = self._soc, merge.method, parts[0].value.size
+        can_gather = soc.concat_algorithm == "gather" and 8 * min(size, 4) in soc.gather_bits
+        is_adjacent = merge.adjacent and (method is JoinMethod.GATHER or (method is None and can_gather))
+        if not is_adjacent:
+            is_dense = (method or soc.concat_algorithm) in (JoinMethod.GATHER, JoinMethod.SCATTER)
+            layout = UbLayout(0 if is_dense else self._group.aligned_from, self._unit)
+            views = [self._materialize(part.value, part.shape, layout) for part in parts]
+            if method is not JoinMethod.GATHER or len({view.buffer for view in views}) == 1:
+                return views
+        inputs, offset, views = UbBuffer("inputs", private=True), 0, list[UbView]()
+        for part in parts:
+            views.append(UbView(inputs, offset, UbLayout().strides(part.shape, size)))
+            self._copy_into_slice(part._replace(target=views[-1]), merge, may_compute_there=bool(is_adjacent))
+            offset += round_up(prod(part.shape) * size)
         return views
 
-    def _put(self, use: Use, shape: Extents, view: View, location: LocationAttr) -> None:
+    def _copy_into_slice(self, part: _Part, merge: MergeOp, may_compute_there: bool = True) -> None:
         """Fills a part of a shared buffer, whose runs are whole blocks or end where the part does."""
-        value, dense = use[0], UbLayout()
+        (value, shape, view), dense = part, UbLayout()
         is_dense = Access(0, tuple(s // value.size for s in view.strides)).dense_from(shape) == 0
-        is_direct = isinstance(value, Read) or (is_dense and not isinstance(value, Merge))
-        if self._readers[use] == 1 and is_direct and self._make_in(use, shape, dense, view):
+        is_direct = isinstance(value.op, ReadOp) or (is_dense and not isinstance(value.op, MergeOp))
+        is_only_copy = may_compute_there and value.readers == 1
+        if is_only_copy and is_direct and self._try_materialize_into(value, shape, dense, view):
             return
-        is_shared = isinstance(value, Read) and len(self._hulls[value, use[1]].reads) > 1
-        if is_shared or self._distinct(use, shape) != shape:
-            move = Move.between(self._somewhere(use, shape, dense), view, shape, value.size).coalesced()
+        is_shared = isinstance(value.op, ReadOp) and self._group.spans[value.op].is_shared
+        if is_shared or _without_broadcasts(value, shape) != shape:
+            source = self._materialize_any_layout(value, shape, dense)
+            move = UbMove.between(source, view, shape, value.size).coalesced()
             if move.grain == BLOCK and (move.run % BLOCK == 0 or not move.axes):
-                return self._add(block_copies(self._soc, move), location)
-        move = Move.between(self._value(use, shape, dense), view, shape, value.size)
-        self._add(block_copies(self._soc, move), location)
+                return self._add(block_copies(self._soc, move), merge)
+        move = UbMove.between(self._materialize(value, shape, dense), view, shape, value.size)
+        self._add(block_copies(self._soc, move), merge)
 
-    def _arranged(self, what: str, arrangement: Arrangement, location: LocationAttr | None = None) -> None:
-        self.notes[f"{what} by {arrangement.method}"] = None
-        self._add(arrangement.steps, location)
+    def _note(self, what: str, method: JoinMethod) -> None:
+        self.notes[f"{what} by {_METHOD_NAMES.get(method, method)}"] = None
 
-    def _add(self, steps: Iterable[Step], location: LocationAttr | None = None) -> None:
+    def _add(self, steps: Iterable[Step], origin: Operation) -> None:
         for step in steps:
-            step.location = location or self._location
+            step.location = origin.location
             self.steps.append(step)
 
 
-def _is_private_copy(value: Expression) -> bool:
-    return isinstance(value, Apply) and value.operator.native is None
+def _without_broadcasts(value: BodyValue, shape: Extents) -> Extents:
+    """`shape`, with 1 on the axes along which the value is only repeated. A fill is cheaper made whole."""
+    if isinstance(value.op, FillOp):
+        return shape
+    return tuple(extent if axis in value.varies else 1 for axis, extent in enumerate(shape))
 
 
-def _name(value: Expression) -> str:
-    match value:
-        case Read():
-            return value.storage.name or "in"
-        case Apply(operator=Operator(native=Compute(function))):
-            return str(function)
-        case Apply():
-            return "cast" if value.operator.native else "copy"
-        case Merge():
-            return "joined"
-        case Fill():
-            return "filled"
+def _obstacle(merge: MergeOp, soc: Soc) -> str:
+    """Why the method that the merge asks for cannot work."""
+    if merge.method is JoinMethod.COPY:
+        return f"the parts of its {merge.row_bytes}-byte rows are not whole blocks of {BLOCK} bytes"
+    if merge.method is JoinMethod.GATHER and soc.gather_bits:
+        widths = " or ".join(map(str, soc.gather_bits))
+        return f"{soc.name} gathers elements of {widths} bits, not {merge.result.type.element.bits}"
+    return f"{soc.name} has no {merge.method} that can do it"
+
+
+def _name(op: Operation) -> str:
+    """For the buffer that holds the op's result."""
+    defaults = {"read": "in", "merge": "joined", "fill": "filled", "ub2ub": "copy"}
+    name = op.name.partition(".")[2]
+    return (op.results[0].name_hint if isinstance(op, ReadOp) else None) or defaults.get(name, name)

@@ -1,22 +1,21 @@
-"""Splits a tile's steps into what runs once and what runs for every tile."""
+"""Splits a tile's steps into what runs once and what runs for every tile, and gives their buffers bytes in UB."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
+from xdsl.ir import SSAValue
+
+from ...dialects.fusion import JoinMethod, MergeOp, PickOp
 from ...hardware.soc import Soc
-from ...hardware.units import Pipe
-from ..ascend_to_fusion.grouping import Family
-from ..ascend_to_fusion.storage import Storage
-from ..policy import Policy
-from .allocations import Allocation, allocate
+from ...hardware.units import Pipe, round_up
 from .planner import TilePlanner
-from .steps import Buffer, Step
-from .tile import Tile
-from .timing import Work
+from .steps import Step, UbBuffer, Work
+from .tile import Tile, TiledGroup
 
 _ORDER = {Pipe.MTE2: 0, Pipe.MTE3: 2}
 """Where transfers stand in a tile: loads before all else, and stores after."""
@@ -24,33 +23,37 @@ _ORDER = {Pipe.MTE2: 0, Pipe.MTE3: 2}
 
 @dataclass(frozen=True, eq=False)
 class TileProgram:
-    """The code of one family at one tile shape."""
+    """The code of one group at one tile shape, or of one peeled part of the group."""
 
-    family: Family
+    group: TiledGroup
     tile: Tile
     soc: Soc
     setup: Sequence[Step]
     """What is the same for every tile, such as tables and broadcast operands."""
     body: Sequence[Step]
     notes: Sequence[str]
+    joins: Collection[tuple[MergeOp, JoinMethod]]
     copies: int
     """Of each buffer that the body loads or stores."""
 
     @staticmethod
-    def of(family: Family, tile: Tile, policy: Policy) -> TileProgram:
-        planner = TilePlanner(tile, policy)
+    def of(group: TiledGroup, tile: Tile, soc: Soc, scratch_bytes: int | None) -> TileProgram:
+        """Double-buffered, if there is more than one tile."""
+        planner = TilePlanner(group, tile, soc, scratch_bytes)
         steps = sorted(planner.steps, key=lambda step: _ORDER.get(step.pipe, 1))
-        is_loop = family.instances * prod(tile.counts) > 1
-        changing = _changing(steps, family.bindings) if is_loop else set(steps)
+        is_loop = group.instances * prod(tile.counts) > 1
+        changing = _changing(steps) if is_loop else set(steps)
         setup, body = [s for s in steps if s not in changing], [s for s in steps if s in changing]
-        return TileProgram(family, tile, policy.soc, setup, body, list(planner.notes), 2 if is_loop else 1)
+        return TileProgram(
+            group, tile, soc, setup, body, list(planner.notes), planner.joins, 2 if is_loop else 1
+        )
 
-    def single_buffered(self) -> TileProgram:
-        return replace(self, copies=1)
+    def with_copies(self, copies: int) -> TileProgram:
+        return self if copies == self.copies else replace(self, copies=copies)
 
     @cached_property
     def tiles(self) -> int:
-        return self.family.instances * prod(self.tile.counts)
+        return self.group.instances * prod(self.tile.counts)
 
     @cached_property
     def work(self) -> Work:
@@ -68,23 +71,72 @@ class TileProgram:
     @property
     def needs_one_core(self) -> bool:
         """Scalar stores of two cores could share a line."""
-        return any(step.pipe is Pipe.S and isinstance(step.places[-1].buffer, Storage) for step in self.body)
+        return any(step.pipe is Pipe.S and step.is_store for step in self.body)
 
     @cached_property
-    def allocations(self) -> dict[Buffer, Allocation]:
-        return allocate(self.setup, self.body, self.copies)
+    def allocations(self) -> dict[UbBuffer, UbAllocation]:
+        return _allocate(self.setup, self.body, self.copies)
 
 
-def _changing(steps: Sequence[Step], rebound: Collection[Storage]) -> set[Step]:
+def _changing(steps: Sequence[Step]) -> set[Step]:
     """The stores, the steps that depend on the tile, and all that write or read a buffer that those write."""
-    varying: set[Buffer | Storage] = set(rebound)
+    buffers = (place.buffer for step in steps for place in step.places)
+    varying: set[Hashable] = {
+        each for each in buffers if isinstance(each, SSAValue) and isinstance(each.owner, PickOp)
+    }
     changing: set[Step] = set()
     while True:
         before = len(changing)
         for step in steps:
-            is_store = isinstance(step.places[-1].buffer, Storage)
-            if is_store or any(b in varying or not isinstance(offset, int) for b, offset, _ in step.places):
+            if step.is_store or any(
+                b in varying or not isinstance(offset, int) for b, offset, _ in step.places
+            ):
                 changing.add(step)
                 varying.add(step.places[-1].buffer)
         if len(changing) == before:
             return changing
+
+
+@dataclass(eq=False)
+class UbAllocation:
+    name: str
+    size: int
+    copies: int
+    private: bool
+
+
+def _allocate(setup: Sequence[Step], body: Sequence[Step], copies: int) -> dict[UbBuffer, UbAllocation]:
+    """A buffer that the body loads or stores has `copies` copies. The others reuse bytes whose last reader is done."""
+    steps = [*setup, *body]
+    sizes = _sizes(steps)
+    last = {buffer: index for index, step in enumerate(steps) for buffer in step.buffers()}
+    made_once = {buffer for step in setup for buffer in step.buffers()}
+    moved = {buffer for step in steps if step.pipe in (Pipe.MTE2, Pipe.MTE3) for buffer in step.buffers()}
+    kept = moved | {b for b in last if b.private or (b in made_once and last[b] >= len(setup))}
+    allocations, free = dict[UbBuffer, UbAllocation](), list[UbAllocation]()
+    for index, step in enumerate(steps):
+        buffers = dict.fromkeys(step.buffers())
+        for buffer in (buffer for buffer in buffers if buffer not in allocations):
+            if buffer in kept or not free:
+                count = copies if buffer in moved and buffer not in made_once else 1
+                allocations[buffer] = UbAllocation(buffer.name, sizes[buffer], count, buffer.private)
+            else:
+                allocations[buffer] = _take(free, sizes[buffer])
+        free += (allocations[buffer] for buffer in buffers if last[buffer] == index and buffer not in kept)
+    return allocations
+
+
+def _sizes(steps: Sequence[Step]) -> Counter[UbBuffer]:
+    sizes = Counter[UbBuffer]()
+    for buffer, _, reach in (place for step in steps for place in step.places):
+        if isinstance(buffer, UbBuffer):
+            sizes[buffer] = max(sizes[buffer], round_up(reach))
+    return sizes
+
+
+def _take(free: list[UbAllocation], size: int) -> UbAllocation:
+    """The smallest that is large enough, or else the largest, which grows."""
+    best = min(free, key=lambda each: (each.size < size, abs(each.size - size)))
+    free.remove(best)
+    best.name, best.size = "scratch", max(best.size, size)
+    return best

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import LocationAttr
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, SSAValue
 
-from ...dialects.elements import Element
+from ...dialects.elements import Array, Element
 from ...dialects.tiling import Instruction
-from ...hardware.costs import Cost
+from ...hardware.costs import Cost, nanoseconds
+from ...hardware.soc import Soc
 from ...hardware.units import Pipe
-from ..ascend_to_fusion.storage import Storage
-from .amounts import Amount
-from .axes import Axis
+from .copy_axes import CopyAxis
+from .tile_expr import TileExpr
 
 
 @dataclass(eq=False)
-class Buffer:
+class UbBuffer:
     """Bytes in UB. Each step that uses it says how far it reaches, so it needs no size of its own."""
 
     name: str
@@ -28,17 +28,26 @@ class Buffer:
     """Whether no other value may ever share its bytes."""
 
 
-class View(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Constants that a step loads from `gm`."""
+
+    values: Array
+    name: str
+
+
+class UbView(NamedTuple):
     """Where the elements of a nest lie in a buffer, in bytes."""
 
-    buffer: Buffer
+    buffer: UbBuffer
     offset: int
     strides: tuple[int, ...]
 
 
-class Place(NamedTuple):
-    buffer: Buffer | Storage
-    offset: Amount
+class StepPlace(NamedTuple):
+    buffer: UbBuffer | SSAValue | Table
+    """A value is the buffer of a `fusion.read` or a `fusion.write`."""
+    offset: TileExpr
     reach: int = 0
     """How far into a buffer in UB the step goes, over all its loops."""
 
@@ -48,13 +57,13 @@ class Step:
     """One instruction in a nest of loops, which advance its first and its last place."""
 
     op_type: type[Instruction]
-    places: Sequence[Place]
-    clauses: Mapping[str, Amount | Sequence[Amount]]
+    places: Sequence[StepPlace]
+    clauses: Mapping[str, TileExpr | Sequence[TileExpr]]
     pipe: Pipe
     cost: Cost
     """Of one execution, in a full tile."""
     properties: Mapping[str, Attribute | None] = field(default_factory=dict[str, Attribute | None])
-    loops: Sequence[Axis] = ()
+    loops: Sequence[CopyAxis] = ()
     disjoint: bool = True
     """Whether it writes no byte that an earlier step wrote and nothing has read since."""
     location: LocationAttr | None = None
@@ -63,10 +72,61 @@ class Step:
     def executions(self) -> int:
         return prod(loop.count for loop in self.loops)
 
-    def buffers(self) -> Iterator[Buffer]:
-        return (place.buffer for place in self.places if isinstance(place.buffer, Buffer))
+    @property
+    def is_store(self) -> bool:
+        return not isinstance(self.places[-1].buffer, UbBuffer)
+
+    def buffers(self) -> Iterator[UbBuffer]:
+        return (place.buffer for place in self.places if isinstance(place.buffer, UbBuffer))
 
 
 def of_width(word: int) -> dict[str, Attribute]:
     """The properties of an instruction that moves elements of so many bytes, whatever their type."""
     return {"element_type": Element.integer(8 * word).ir_type}
+
+
+def busy_ns(soc: Soc, steps: Iterable[Step]) -> float:
+    issue = nanoseconds(soc, soc.timing.issue_cycles)
+    return sum(step.executions * (step.cost.busy_ns + issue) for step in steps)
+
+
+class Work(NamedTuple):
+    """A closed form of the timing model, which is all that choosing cores and tiles needs.
+
+    The first three fields are the nanoseconds that some steps take on each pipe of a core that runs alone. The last
+    two are what they take of the memory that all cores share.
+    """
+
+    load: float = 0.0
+    compute: float = 0.0
+    store: float = 0.0
+    read: float = 0.0
+    write: float = 0.0
+
+    @staticmethod
+    def of(soc: Soc, steps: Sequence[Step]) -> Work:
+        load, store = (busy_ns(soc, (s for s in steps if s.pipe is pipe)) for pipe in (Pipe.MTE2, Pipe.MTE3))
+        read = sum(step.executions * step.cost.read_bytes for step in steps) / soc.timing.memory_read_gbps
+        write = sum(step.executions * step.cost.write_bytes for step in steps) / soc.timing.l2_gbps
+        compute = busy_ns(soc, (step for step in steps if step.pipe not in (Pipe.MTE2, Pipe.MTE3)))
+        return Work(load, compute, store, read, write)
+
+    @staticmethod
+    def total(works: Iterable[Work]) -> Work:
+        return Work(*map(sum, zip(*works, strict=True)))
+
+    @property
+    def memory(self) -> float:
+        return self.read + self.write
+
+    def scaled(self, factor: float) -> Work:
+        return Work(*(each * factor for each in self))
+
+    def repeated(self, soc: Soc, tiles: float, sharers: float, copies: int = 2) -> float:
+        """The time of a core that does this once for each tile, while `sharers` cores use the memory alike."""
+        load, store = max(self.load, self.read * sharers), max(self.store, self.write * sharers)
+        latency = soc.timing.transfer_latency_ns
+        # With no vector work between them, one buffer is held from the start of its load to the end of its store.
+        held = max(load, store) + latency + self.compute if self.compute else load + store + 2 * latency
+        period = max(load, self.compute, store, self.memory * sharers, held / copies)
+        return load + self.compute + store + latency * (bool(load) + bool(store)) + (tiles - 1) * period

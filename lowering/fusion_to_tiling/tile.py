@@ -1,19 +1,80 @@
-"""One tile of a group, as it lies in `gm`."""
+"""What the planner needs to know of a group's body, and one tile of it: where it lies in `gm`, and how in UB."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import prod
 
-from ...hardware.units import ceil_div
-from ..ascend_to_fusion.affine import Access, Extents
-from ..ascend_to_fusion.expressions import Group
-from .amounts import Amount, Live, Start, variable
-from .axes import Axis
+from xdsl.ir import Operation, SSAValue
+
+from ...dialects import fusion
+from ...dialects.ascend import BitcastOp
+from ...dialects.fusion import Access, Extents, GroupOp, IteratorType
+from ...dialects.layout import replaced
+from ...dialects.tensor import tensor_type
+from ...hardware.units import ceil_div, round_up
+from .copy_axes import CopyAxis
+from .load_spans import load_spans
+from .tile_expr import TileExpr, TileExtent, TileStart, variable
+
+
+@dataclass(eq=False)
+class BodyValue:
+    """Facts about the result of one op of a body. Bitcasts take no instruction, so they are looked through."""
+
+    op: Operation
+    shape: Extents
+    size: int
+    """Of an element, in bytes."""
+    operands: Sequence[BodyValue]
+    varies: frozenset[int]
+    """The axes along which it is more than a broadcast."""
+    readers: int = 0
+
+
+class TiledGroup:
+    """An analysis of a vector group, made once for all the tiles that are tried. Dead ops are left out."""
+
+    def __init__(self, op: GroupOp) -> None:
+        self.op, self.instances, self.aligned_from = op, op.instances, op.aligned_from
+        self.extents = op.extents[: op.shared_rank]
+        """Of the axes that all values share. Only those can be tiled."""
+        self.row = prod(op.extents[op.shared_rank :])
+        """The elements that are written at each point of those axes."""
+        self.count = prod(op.extents)
+        self.is_whole = [kind is IteratorType.WHOLE for kind in op.iterators]
+        self._values: dict[SSAValue, BodyValue] = {}
+        live = {write.value for write in op.writes}
+        for each in reversed(op.body.block.ops):
+            live.update(() if live.isdisjoint(each.results) else each.operands)
+        for each in op.body.block.ops:
+            if not live.isdisjoint(each.results) and not isinstance(each, BitcastOp | fusion.PickOp):
+                self._values[each.results[0]] = self._analyse(each)
+        self.writes = {write: self._use(write.value) for write in op.writes}
+        self.narrowest = min(value.size for value in self._values.values())
+        self.reads = [value.op for value in self._values.values() if isinstance(value.op, fusion.ReadOp)]
+        self.spans = {read: span for span in load_spans(self.reads, len(self.extents)) for read in span.reads}
+
+    def _analyse(self, op: Operation) -> BodyValue:
+        tensor = tensor_type(op.results[0])
+        if isinstance(op, fusion.ReadOp):
+            operands, varies = [], {axis for axis, stride in enumerate(op.access.strides) if stride}
+        else:
+            operands = list(map(self._use, op.operands))
+            varies = {axis for operand in operands for axis in operand.varies}
+        if isinstance(op, fusion.MergeOp):
+            varies.update(range(len(self.extents), tensor.rank))
+        return BodyValue(op, tensor.static_shape, tensor.element.size, operands, frozenset(varies))
+
+    def _use(self, value: SSAValue) -> BodyValue:
+        found = self._values[fusion.without_bitcasts(value)]
+        found.readers += 1
+        return found
 
 
 @dataclass
-class Ragged(Exception):
+class NeedsPeeling(Exception):
     """The copies of this tile cannot be shortened along `axis`, so its last tile needs code of its own."""
 
     axis: int
@@ -21,34 +82,72 @@ class Ragged(Exception):
 
 @dataclass(frozen=True)
 class Tile:
-    group: Group
+    """A tile's shape, and the box of the group's shared axes that such tiles cover: all of them, unless peeled."""
+
     shape: Extents
-    """Its extents on the group's outer axes."""
+    corner: Extents
+    covered: Extents
+
+    @staticmethod
+    def over(group: TiledGroup, shape: Extents) -> Tile:
+        return Tile(shape, (0,) * len(shape), group.extents)
 
     @property
     def counts(self) -> Extents:
-        """The tiles along each outer axis."""
-        return tuple(map(ceil_div, self.group.extents, self.shape))
+        """The tiles along each axis."""
+        return tuple(map(ceil_div, self.covered, self.shape))
 
-    def extents(self, nest: Extents) -> Extents:
-        """This tile's part of a nest of the group."""
-        return self.shape + nest[len(self.shape) :]
+    def peeled(self, axis: int, start: int, stop: int) -> Tile:
+        """The tile for just this range of one axis."""
+        return replace(
+            self,
+            shape=replaced(self.shape, axis, min(self.shape[axis], stop - start)),
+            corner=replaced(self.corner, axis, self.corner[axis] + start),
+            covered=replaced(self.covered, axis, stop - start),
+        )
+
+    def part_of(self, shape: Extents) -> Extents:
+        """This tile's part of a value of that shape."""
+        return self.shape + shape[len(self.shape) :]
 
     def is_ragged(self, axis: int) -> bool:
-        return axis < len(self.shape) and self.group.extents[axis] % self.shape[axis] != 0
+        """Whether the last tile along `axis` is short."""
+        return axis < len(self.shape) and self.covered[axis] % self.shape[axis] != 0
 
-    def live(self, axis: int) -> Amount | None:
-        return variable(Live(axis)) if self.is_ragged(axis) else None
+    def live(self, axis: int) -> TileExpr | None:
+        """The extent along `axis` in a given tile, if it is not the same in all."""
+        return variable(TileExtent(axis)) if self.is_ragged(axis) else None
 
-    def offset(self, access: Access, size: int) -> Amount:
+    def offset(self, access: Access, size: int) -> TileExpr:
         """In bytes, of the tile's first element."""
-        offset: Amount = access.offset * size
+        offset: TileExpr = access.offset * size
         for axis, count in enumerate(self.counts):
-            if count > 1:
-                offset = offset + variable(Start(axis)) * (access.strides[axis] * size)
+            start = self.corner[axis] + (variable(TileStart(axis)) if count > 1 else 0)
+            offset = offset + start * (access.strides[axis] * size)
         return offset
 
-    def axes(self, extents: Extents, access: Access, size: int, ub_strides: Sequence[int]) -> list[Axis]:
+    def axes(self, extents: Extents, access: Access, size: int, ub_strides: Sequence[int]) -> list[CopyAxis]:
         """For a copy between `access` in `gm` and these strides in UB."""
         steps = enumerate(zip(extents, access.strides, ub_strides, strict=True))
-        return [Axis(count, gm * size, ub, self.live(axis)) for axis, (count, gm, ub) in steps]
+        return [CopyAxis(count, gm * size, ub, self.live(axis)) for axis, (count, gm, ub) in steps]
+
+
+@dataclass(frozen=True)
+class UbLayout:
+    """Row-major, except that the axes from `row_axis` on are padded to a multiple of `unit` elements.
+
+    It counts elements and not bytes, so values of different widths line up for a cast.
+    """
+
+    row_axis: int = 0
+    unit: int = 1
+
+    def strides(self, extents: Extents, size: int) -> tuple[int, ...]:
+        row = extents[self.row_axis :]
+        pitch = round_up(prod(row), self.unit)
+        outer = (pitch * stride for stride in Access.dense(extents[: self.row_axis]).strides)
+        return tuple(stride * size for stride in (*outer, *Access.dense(row).strides))
+
+    def count(self, extents: Extents) -> int:
+        """The elements from the first to the last, padding included."""
+        return 1 + Access(0, self.strides(extents, 1)).bounds(extents)[1]

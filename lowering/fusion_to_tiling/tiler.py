@@ -1,104 +1,193 @@
-"""Cuts one family into tiles that fit in UB."""
+"""Cuts one group into tiles that fit in UB, keeping whatever its schedule gives."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 
-from ...dialects.layout import replaced
-from ...hardware.units import BLOCK, ceil_div
-from ..ascend_to_fusion.affine import Extents
-from ..ascend_to_fusion.expressions import Group
-from ..ascend_to_fusion.grouping import Family
-from ..policy import Policy
+from ...dialects.fusion import Extents, GroupOp, Schedule
+from ...dialects.locations import error_at
+from ...dialects.sizes import spell
+from ...hardware.soc import Soc
+from ...hardware.units import BLOCK, Memory, ceil_div
+from .distribution import Distribution
 from .program import TileProgram
-from .shapes import Shapes
-from .tile import Ragged, Tile
-from .timing import Work
+from .steps import Work
+from .tile import NeedsPeeling, Tile, TiledGroup
+from .tile_shapes import TileShapes
 
+FALLBACK_LEVELS = 4
+"""Each level above 0 lets one rearrangement take a quarter as much of UB, for groups that do not fit otherwise."""
 _PROBE_ELEMENTS = 8192
-
 _ROUND_UP_FROM = 0.3
-"""A family gets one tile more when its share of the cores comes this close to it."""
+"""A group gets one tile more when its share of the cores comes this close to it."""
 
 
-@dataclass
+@dataclass(frozen=True)
+class Tiling:
+    """A group at one tile shape. It is several programs if a short last tile had to be peeled off."""
+
+    shape: Extents
+    programs: Sequence[TileProgram]
+
+    @property
+    def ub_bytes(self) -> int:
+        return max(program.ub_bytes for program in self.programs)
+
+    @property
+    def buffers(self) -> int:
+        return max(program.copies for program in self.programs)
+
+    def with_buffers(self, buffers: int) -> Tiling:
+        """A peeled part that is a single tile has nothing to overlap, so it keeps one copy."""
+        programs, is_peeled = self.programs, len(self.programs) > 1
+        return Tiling(
+            self.shape, [p.with_copies(1 if is_peeled and p.tiles == 1 else buffers) for p in programs]
+        )
+
+
 class DoesNotFit(Exception):
-    """Even the smallest tile needs this many bytes of UB."""
-
-    needed: int
+    def __init__(self, needed: int, buffers: int) -> None:
+        self.needed, self.buffers = needed, buffers
 
 
 class Tiler:
-    """Plans one tile of a middling size first, to learn what the family's elements cost in time and in UB."""
+    """Plans one tile of a middling size first, to learn what the group's elements cost in time and in UB."""
 
-    def __init__(self, family: Family, policy: Policy) -> None:
-        self.family, self._policy, self._capacity = family, policy, policy.ub_bytes
-        self._shapes = shapes = Shapes(family, policy)
-        self._planned: dict[Extents, list[TileProgram]] = {}
-        self.most_tiles = family.instances * (family.group.count // shapes.elements(shapes.smallest))
-        probes = self._plan(shapes.shape(1, _PROBE_ELEMENTS))
+    def __init__(self, group: TiledGroup, soc: Soc, scratch_bytes: int | None) -> None:
+        """Raises `DoesNotFit` if no tile that the schedule allows fits."""
+        self.group, self.scratch_bytes, self._soc, self._capacity = group, scratch_bytes, soc, usable_ub(soc)
+        self._tile, self._buffers = group.op.schedule.tile, group.op.schedule.buffers
+        self._tilings: dict[Extents, Tiling] = {}
+        self.is_cramped = False
+        """Whether not even a tile of middling size fits."""
+        if self._tile is None:
+            self._shapes = shapes = TileShapes(group, soc, in_full_lanes=scratch_bytes is None)
+            probe = self._tiling(shapes.shape(1, _PROBE_ELEMENTS))
+            self.is_cramped = probe.ub_bytes > self._capacity
+            self._fitting = self._fitted(self._tiling(shapes.smallest)) if self.is_cramped else probe
+            self.most_tiles = group.instances * (group.count // shapes.elements(shapes.smallest))
+        else:
+            written = prod(self._tile) * max(value.size for value in group.writes.values())
+            if written > self._capacity:  # planning such a tile could take any amount of time
+                raise DoesNotFit(written * (self._buffers or 1), self._buffers or 1)
+            probe = self._fitting = self._fitted(self._tiling(self._tile[: len(group.extents)]))
+            self.most_tiles = sum(program.tiles for program in probe.programs)
         self.work = Work.total(
-            probe.work.scaled(family.instances * probe.tile.group.count / shapes.elements(probe.tile.shape))
-            for probe in probes
+            each.work.scaled(group.instances * prod(each.tile.covered) / prod(each.tile.shape))
+            for each in probe.programs
         )
-        self._most = self._room(probes)
+        self._most_elements = self._room(probe)
 
     def core_time(self, cores: int) -> float:
         """The time that all its tiles take of a launch on this many cores, added up over the cores."""
         work = self.work
         steady = max(work.load, work.compute, work.store, work.memory * cores)
-        return steady + self.family.instances * self._policy.soc.timing.transfer_latency_ns
+        return steady + self.group.instances * self._soc.timing.transfer_latency_ns
 
-    def programs(self, share: float, rounds: int, at_least: bool) -> list[TileProgram]:
+    def time_on_all_cores(self) -> float:
+        programs = self.tiling(self._soc.vector_cores, 1, at_least=False).programs
+        return Distribution(self._soc, self._soc.vector_cores, programs).time_ns
+
+    def tiling(self, share: float, rounds: int, at_least: bool) -> Tiling:
         """For `share` cores' worth of work, with `rounds` tiles for each core, or more if those would not fit."""
-        family, shapes = self.family, self._shapes
+        if self._tile is not None:
+            return self._fitting
+        group, shapes = self.group, self._shapes
         while True:
-            rounds_to_fit = ceil_div(family.instances * family.group.count, max(int(self._most * share), 1))
-            tiles = int(share * max(rounds, rounds_to_fit) / family.instances + _ROUND_UP_FROM)
-            shape = shapes.shape(max(tiles, 1), self._most, at_least)
-            programs = self._plan(shape)
-            if max(program.ub_bytes for program in programs) <= self._capacity:
-                return programs
-            if shape == shapes.smallest:
-                return [self._fitted(program) for program in programs]
-            self._most = min(self._room(programs), min(self._most, shapes.elements(shape)) * 15 // 16)
+            rounds_to_fit = ceil_div(group.instances * group.count, max(int(self._most_elements * share), 1))
+            tiles = int(share * max(rounds, rounds_to_fit) / group.instances + _ROUND_UP_FROM)
+            tiling = self._tiling(shapes.shape(max(tiles, 1), self._most_elements, at_least))
+            if tiling.ub_bytes <= self._capacity:
+                return tiling
+            if tiling.shape == shapes.smallest:
+                return self._fitting
+            smaller = min(self._most_elements, shapes.elements(tiling.shape)) * 15 // 16
+            self._most_elements = min(self._room(tiling), smaller)
 
-    def _fitted(self, program: TileProgram) -> TileProgram:
-        """A tile that cannot shrink gives up double buffering."""
-        if program.ub_bytes > self._capacity:
-            program = program.single_buffered()
-        if program.ub_bytes > self._capacity:
-            raise DoesNotFit(program.ub_bytes)
-        return program
+    def _fitted(self, tiling: Tiling) -> Tiling:
+        """A tile that cannot shrink gives up double buffering, unless the schedule asks for it."""
+        if tiling.ub_bytes > self._capacity and self._buffers is None:
+            tiling = tiling.with_buffers(1)
+        if tiling.ub_bytes > self._capacity:
+            raise DoesNotFit(tiling.ub_bytes, tiling.buffers)
+        return tiling
 
-    def _room(self, programs: Sequence[TileProgram]) -> int:
+    def _room(self, tiling: Tiling) -> int:
         """The elements of the largest tile that is likely to fit."""
-        needed = max(program.ub_bytes * 2 // program.copies for program in programs)
-        return self._shapes.elements(programs[0].tile.shape) * self._capacity // needed
+        needed = max(each.ub_bytes * (self._buffers or 2) // each.copies for each in tiling.programs)
+        return prod(tiling.programs[0].tile.shape) * self.group.row * self._capacity // needed
 
-    def _plan(self, shape: Extents) -> list[TileProgram]:
-        if shape not in self._planned:
-            self._planned[shape] = list(self._peeled(self.family.group, shape))
-        return self._planned[shape]
+    def _tiling(self, shape: Extents) -> Tiling:
+        if shape not in self._tilings:
+            tiling = Tiling(shape, list(self._programs(Tile.over(self.group, shape))))
+            self._tilings[shape] = tiling.with_buffers(self._buffers) if self._buffers else tiling
+        return self._tilings[shape]
 
-    def _peeled(self, group: Group, shape: Extents) -> Iterator[TileProgram]:
+    def _programs(self, tile: Tile) -> Iterator[TileProgram]:
         try:
-            program = TileProgram.of(replace(self.family, group=group), Tile(group, shape), self._policy)
-        except Ragged as ragged:
-            for start, stop, extent in _even_parts(group, shape, ragged.axis):
-                part = group.restricted(ragged.axis, start, stop)
-                yield from self._peeled(part, replaced(shape, ragged.axis, extent))
+            program = TileProgram.of(self.group, tile, self._soc, self.scratch_bytes)
+        except NeedsPeeling as problem:
+            for start, stop in self._even_ranges(tile, problem.axis):
+                yield from self._programs(tile.peeled(problem.axis, start, stop))
         else:
             yield program
 
+    def _even_ranges(self, tile: Tile, axis: int) -> list[tuple[int, int]]:
+        """Ranges of an axis that are whole tiles or one short tile. A rest under a block shares the tile before it."""
+        total, extent = tile.covered[axis], tile.shape[axis]
+        narrowest = min(value.size for value in self.group.writes.values())
+        step, whole = prod(tile.covered[axis + 1 :]) * self.group.row * narrowest, total - total % extent
+        cuts = [whole] if (total - whole) * step >= BLOCK else [whole - extent, (whole - extent + total) // 2]
+        return [(start, stop) for start, stop in zip([0, *cuts], [*cuts, total], strict=True) if start < stop]
 
-def _even_parts(group: Group, shape: Extents, axis: int) -> list[tuple[int, int, int]]:
-    """Ranges of an axis, each with a tile extent that divides it. A rest under a block shares the tile before it."""
-    total, extent = group.extents[axis], shape[axis]
-    step = prod(group.extents[axis + 1 :]) * min(write.value.size for write in group.writes)
-    whole = total - total % extent
-    cuts = [whole] if (total - whole) * step >= BLOCK else [whole - extent, (whole - extent + total) // 2]
-    parts = zip([0, *cuts], [*cuts, total], strict=True)
-    return [(start, stop, min(stop - start, extent)) for start, stop in parts if start < stop]
+
+def usable_ub(soc: Soc) -> int:
+    """The most UB that a tile may take, so that no copy within it is too long for the chip."""
+    return min(soc.usable(Memory.UB), soc.limits.longest_copy)
+
+
+def tiler_for(op: GroupOp, soc: Soc) -> Tiler:
+    """The tiler with no limit on scratch, unless that leaves room for only tiny tiles and a limit is faster."""
+    problems, tilers = list[DoesNotFit](), list[Tiler]()
+    for tiler in _fitting_tilers(op, soc, FALLBACK_LEVELS, problems):
+        tilers.append(tiler)
+        if not tiler.is_cramped:
+            break
+    if not tilers:
+        raise error_at(op, _overflow_message(op.schedule, soc, problems))
+    return tilers[0] if len(tilers) == 1 else min(tilers, key=Tiler.time_on_all_cores)
+
+
+def ub_overflow(op: GroupOp, soc: Soc, fallback_level: int) -> str | None:
+    """Why the group does not fit, if it does not, with scratch limits down to that of this level."""
+    problems: list[DoesNotFit] = []
+    fits = any(_fitting_tilers(op, soc, fallback_level + 1, problems))
+    return None if fits else _overflow_message(op.schedule, soc, problems)
+
+
+def _fitting_tilers(op: GroupOp, soc: Soc, levels: int, problems: list[DoesNotFit]) -> Iterator[Tiler]:
+    group, given = TiledGroup(op), op.schedule.scratch
+    limits = [None, *(max(usable_ub(soc) >> 2 * level, 1) for level in range(1, levels))]
+    for scratch_bytes in [given] if given else limits:
+        try:
+            yield Tiler(group, soc, scratch_bytes)
+        except DoesNotFit as problem:
+            problems.append(problem)
+
+
+def _overflow_message(schedule: Schedule, soc: Soc, problems: Sequence[DoesNotFit]) -> str:
+    least = min(problems, key=lambda problem: problem.needed)
+    tile = "the smallest tile of this group" if schedule.tile is None else f"tile = {spell(schedule.tile)}"
+    buffers = f" with buffers = {least.buffers}" if schedule.buffers else ""
+    reserve = f" less a reserve of {soc.ub_reserve:,}" if soc.ub_reserve else ""
+    longest = usable_ub(soc)
+    limit = f", of which one copy can move {longest:,}" if longest < soc.usable(Memory.UB) else ""
+    advice = (
+        "\nnote: make the tile smaller" + ", or use fewer buffers" * (least.buffers > 1)
+        if schedule.tile
+        else ""
+    )
+    has = f"{soc.name} has {soc.capacity[Memory.UB]:,}{reserve}{limit}"
+    return f"{tile}{buffers} needs {least.needed:,} bytes of UB, and {has}{advice}"

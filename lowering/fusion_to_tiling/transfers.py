@@ -7,39 +7,51 @@ from dataclasses import dataclass, replace
 from math import gcd, prod
 
 from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import SSAValue
 
+from ...dialects.fusion import ReadOp, choices
+from ...dialects.tensor import tensor_type
 from ...dialects.tiling import CopyOp, CopyPadOp, Linear, LoadStridedOp
 from ...dialects.tiling.copies import MAX_STRIDED_AXES
+from ...dialects.tiling.linear import variables
 from ...hardware.costs import Cost, load_cost, store_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Pipe, round_up
-from ..ascend_to_fusion.storage import Storage
-from .amounts import Amount, common_factor, padded
-from .axes import Axis, coalesced, destination_span, repeated
-from .steps import Buffer, Place, Step
+from .copy_axes import CopyAxis, coalesced, destination_span, split_among_loops
+from .load_spans import LoadSpan
+from .moves import UbMove, word_by_word
+from .rearrange import Rearranger
+from .steps import Step, StepPlace, UbBuffer, UbView
+from .tile import NeedsPeeling, Tile
+from .tile_expr import TileExpr, TileExtent, common_factor, padded
+
+_SPARSEST_PITCH = 128
+"""Rows under a block are loaded with what lies between them, if they are at most this many bytes apart."""
 
 
 @dataclass(frozen=True)
 class Transfer:
     """Runs of `length` bytes along `axes`, whose source strides are those in `gm` whichever way the bytes go."""
 
-    storage: Storage
-    gm_offset: Amount
-    buffer: Buffer
+    storage: SSAValue
+    gm_offset: TileExpr
+    buffer: UbBuffer
     ub_offset: int
     run: int
-    length: Amount
+    length: TileExpr
     """`run`, or less in a short tile."""
-    axes: Sequence[Axis]
+    axes: Sequence[CopyAxis]
 
     @staticmethod
-    def of(gm: tuple[Storage, Amount], ub: tuple[Buffer, int], run: int, axes: Sequence[Axis]) -> Transfer:
+    def of(
+        storage: SSAValue, gm_offset: TileExpr, ub: UbView, run: int, axes: Sequence[CopyAxis]
+    ) -> Transfer:
         run, axes = coalesced(run, axes)
-        length: Amount = run
+        length: TileExpr = run
         if axes and axes[-1].source == axes[-1].destination == run:
             last = axes.pop()
             run, length = run * last.count, last.trips * run
-        return Transfer(*gm, *ub, run, length, axes)
+        return Transfer(storage, gm_offset, ub.buffer, ub.offset, run, length, axes)
 
     def merged(self) -> Transfer:
         """With axes merged among themselves, but none into the run."""
@@ -81,7 +93,7 @@ class TransferPlanner:
         """Without the padded copy, the runs must be whole blocks."""
         return list(self._bursts(transfer, is_load=False))
 
-    def _packed_axis(self, transfer: Transfer) -> Axis | None:
+    def _packed_axis(self, transfer: Transfer) -> CopyAxis | None:
         """The axis along which a compact copy can lay runs back to back, if that is all that is unaligned."""
         has_compact_copy = self._soc.has_padded_copy and self._soc.has_compact_copy
         if not (has_compact_copy and transfer.axes and isinstance(transfer.length, int)):
@@ -98,7 +110,7 @@ class TransferPlanner:
         eligible = [packed] if packed else [axis for axis in transfer.axes if self._can_burst(transfer, axis)]
         reach = round_up(transfer.ub_end)
         blocks = transfer.length if transfer.is_whole_blocks else padded(transfer.length)
-        for first, bursts, loops in repeated(transfer.axes, eligible, soc.limits.bursts):
+        for first, bursts, loops in split_among_loops(transfer.axes, eligible, soc.limits.bursts):
             is_plain = not soc.has_padded_copy or (
                 transfer.is_whole_blocks and self._gap_is_plain(transfer, bursts)
             )
@@ -106,8 +118,8 @@ class TransferPlanner:
             ub_gap = 0 if packed else bursts.destination - blocks
             gaps = [bursts.source - length, ub_gap] if eligible else [0, 0]
             places = [
-                Place(transfer.storage, transfer.gm_offset + first * bursts.source),
-                Place(transfer.buffer, transfer.ub_offset + first * bursts.destination, reach),
+                StepPlace(transfer.storage, transfer.gm_offset + first * bursts.source),
+                StepPlace(transfer.buffer, transfer.ub_offset + first * bursts.destination, reach),
             ]
             if not is_load:
                 loops = [axis.swapped for axis in loops]
@@ -122,14 +134,14 @@ class TransferPlanner:
                 loops,
             )
 
-    def _can_burst(self, transfer: Transfer, axis: Axis) -> bool:
+    def _can_burst(self, transfer: Transfer, axis: CopyAxis) -> bool:
         if not self._soc.limits.can_step(axis.destination):
             return False
         if not self._soc.has_padded_copy:
             return axis.source >= round_up(transfer.run) and self._gap_is_plain(transfer, axis)
         return transfer.run <= axis.source <= self._soc.limits.padded_gm_gap
 
-    def _gap_is_plain(self, transfer: Transfer, axis: Axis) -> bool:
+    def _gap_is_plain(self, transfer: Transfer, axis: CopyAxis) -> bool:
         return axis.source % BLOCK == 0 and self._soc.limits.can_step(axis.source)
 
     def _strided_load(self, transfer: Transfer) -> Step:
@@ -142,8 +154,8 @@ class TransferPlanner:
         }
         reach = round_up(transfer.ub_end)
         places = [
-            Place(transfer.storage, transfer.gm_offset),
-            Place(transfer.buffer, transfer.ub_offset, reach),
+            StepPlace(transfer.storage, transfer.gm_offset),
+            StepPlace(transfer.buffer, transfer.ub_offset, reach),
         ]
         cost = self._cost(transfer, prod(axis.count for axis in axes), is_load=True)
         return Step(LoadStridedOp, places, clauses, Pipe.MTE2, cost)
@@ -156,3 +168,99 @@ class TransferPlanner:
         if is_load:
             return load_cost(self._soc, bursts, transfer.run, alignment)
         return store_cost(self._soc, bursts, transfer.run, alignment, self._soc.vector_cores)
+
+
+def span_transfer(soc: Soc, tile: Tile, span: LoadSpan) -> tuple[Transfer, dict[ReadOp, UbView]]:
+    """The copy that brings one tile of a span into a buffer of its own, and where each read then lies."""
+    size, strides = span.size, [stride * span.size for stride in span.access.strides]
+    extents = tile.part_of(span.shape)[: len(strides)]
+    moving = [axis for axis, stride in enumerate(strides) if stride and extents[axis] > 1]
+    for axis in moving:
+        if strides[axis] < 0 and tile.is_ragged(axis):
+            raise NeedsPeeling(axis)
+    run, ub_strides, bursts = span.width * size, [0] * len(strides), list[int]()
+    length: TileExpr = run
+    for axis in sorted(moving, key=lambda axis: abs(strides[axis])):
+        pitch = abs(strides[axis])
+        skips_an_inner_axis = any(later > axis and not ub_strides[later] for later in moving)
+        is_transposed = skips_an_inner_axis or any(ub_strides[:axis])
+        if not bursts and _absorbs(soc, run, pitch, is_transposed):
+            run, ub_strides[axis] = run + (extents[axis] - 1) * pitch, pitch
+            length = length + ((tile.live(axis) or extents[axis]) - 1) * pitch
+        else:
+            bursts.append(axis)
+    pitch = round_up(run)
+    for axis in sorted(bursts, reverse=True):
+        ub_strides[axis], pitch = pitch, pitch * extents[axis]
+    backwards = [axis for axis in moving if strides[axis] < 0]
+    lowest = tile.offset(span.access, size) + sum((extents[axis] - 1) * strides[axis] for axis in backwards)
+    first = sum((extents[axis] - 1) * ub_strides[axis] for axis in backwards)
+    buffer = UbBuffer(span.reads[0].result.name_hint or "in")
+    axes = [CopyAxis(extents[axis], abs(strides[axis]), ub_strides[axis], tile.live(axis)) for axis in bursts]
+    transfer = Transfer(span.buffer, lowest, buffer, 0, run, length, axes).merged()
+    signed = tuple(-stride if axis in backwards else stride for axis, stride in enumerate(ub_strides))
+    views = {
+        read: UbView(
+            buffer,
+            first + (read.access.offset - span.access.offset) * size,
+            signed + tuple(stride * size for stride in read.access.strides[len(signed) :]),
+        )
+        for read in span.reads
+    }
+    return transfer, views
+
+
+def _absorbs(soc: Soc, run: int, pitch: int, is_transposed: bool) -> bool:
+    """Whether runs this far apart are better loaded as one."""
+    splits_lines = run % BLOCK == 0 and run % soc.timing.line_bytes != 0 and run.bit_count() > 1
+    can_burst = soc.has_padded_copy or pitch % BLOCK == 0
+    if is_transposed and run >= 4 * BLOCK and not splits_lines and can_burst:
+        return False  # a burst for each puts the rows on blocks, and in the order of the nest
+    if run < BLOCK:
+        return pitch <= _SPARSEST_PITCH
+    return pitch < run + max(BLOCK, run // 6) or (not can_burst and pitch <= 2 * run)
+
+
+def store_steps(
+    arranger: Rearranger, transfers: TransferPlanner, transfer: Transfer, size: int
+) -> list[Step]:
+    """Stores a tile of elements of `size` bytes, also on chips whose copies write nothing but whole blocks."""
+    if arranger.soc.has_padded_copy or transfer.is_whole_blocks:
+        return transfers.store(transfer)
+    for variable in variables(transfer.length):
+        if isinstance(variable, TileExtent):
+            raise NeedsPeeling(variable.axis)
+    if transfer.run >= BLOCK:
+        return _with_tails(arranger, transfers, transfer)
+    if all(tensor_type(buffer).device_bytes == transfer.run for buffer, _ in choices(transfer.storage)):
+        return transfers.store(replace(transfer, run=BLOCK, length=BLOCK))  # a buffer owns a block at least
+    return [_scalar_store(arranger.soc, transfer, size)]
+
+
+def _with_tails(arranger: Rearranger, transfers: TransferPlanner, transfer: Transfer) -> list[Step]:
+    """The whole blocks of each run, and then its last 32 bytes, which are moved onto a block first."""
+    whole, shift = transfer.run // BLOCK * BLOCK, transfer.run - BLOCK
+    tails, pitch = list[CopyAxis](), BLOCK
+    for axis in reversed(transfer.axes):
+        tails.insert(0, axis._replace(destination=pitch))
+        pitch *= axis.count
+    buffer = UbBuffer("tails")
+    axes = [
+        CopyAxis(a.count, a.destination, b.destination) for a, b in zip(transfer.axes, tails, strict=True)
+    ]
+    steps = arranger.rearrange(
+        UbMove(transfer.buffer, transfer.ub_offset + shift, buffer, 0, BLOCK, axes)
+    ).steps
+    last = transfers.store(
+        Transfer(transfer.storage, transfer.gm_offset + shift, buffer, 0, BLOCK, BLOCK, tails)
+    )
+    for step in last:
+        step.disjoint = False
+    return [*steps, *transfers.store(replace(transfer, run=whole, length=whole)), *last]
+
+
+def _scalar_store(soc: Soc, transfer: Transfer, word: int) -> Step:
+    """A scalar store writes back a whole line, so the launch that has one must run on a single core."""
+    source = StepPlace(transfer.buffer, transfer.ub_offset, transfer.ub_end)
+    places = [source, StepPlace(transfer.storage, transfer.gm_offset)]
+    return word_by_word(soc, places, [axis.swapped for axis in transfer.axes], transfer.run, word)

@@ -8,18 +8,17 @@ from ...dialects.tiling import TransposeOp
 from ...hardware.costs import transpose_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, LANES, Pipe, ceil_div, round_up
-from .axes import Axis, destination_span, repeated, source_span
-from .blocks import block_copies
-from .moves import Move, word_size
-from .steps import Buffer, Place, Step, of_width
+from .copy_axes import CopyAxis, destination_span, source_span, split_among_loops
+from .moves import UbMove, block_copies, word_size
+from .steps import Step, StepPlace, UbBuffer, of_width
 
 _MAX_SLICES = 8
 
-Turned: TypeAlias = dict[tuple[Buffer, int, Axis, Axis], Buffer]
+TransposedSources: TypeAlias = dict[tuple[UbBuffer, int, CopyAxis, CopyAxis], UbBuffer]
 """The sources that a tile has transposed so far."""
 
 
-def matrix_transposes(soc: Soc, move: Move) -> list[Step] | None:
+def matrix_transposes(soc: Soc, move: UbMove) -> list[Step] | None:
     """For a move whose source is contiguous along one axis, and its destination along another."""
     move = move.coalesced()
     word, axes = move.run, list(move.axes)
@@ -34,13 +33,15 @@ def matrix_transposes(soc: Soc, move: Move) -> list[Step] | None:
     aligned = gcd(move.source_offset, move.destination_offset, *strides) % BLOCK == 0
     if not (aligned and has_room_for_columns and has_room_for_rows):
         return None
-    return list(_turn(soc, move._replace(axes=axes), rows, columns))
+    return list(_transpose_matrices(soc, move._replace(axes=axes), rows, columns))
 
 
-def lane_transposes(soc: Soc, moves: Sequence[Move], shared: int, turned: Turned) -> list[Step] | None:
+def lane_transposes(
+    soc: Soc, moves: Sequence[UbMove], shared: int, transposed: TransposedSources
+) -> list[Step] | None:
     """Any moves that fill one destination, and have their first `shared` axes in common.
 
-    The outermost axis is dealt to 16 lanes. Once those are transposed, each element of a lane is a whole block
+    The outermost axis is split into 16 *lanes*. Once those are transposed, each element of a lane is a whole block
     that holds it for all 16, so block copies can put it anywhere. A second transpose restores the lanes.
     """
     word = word_size(moves, 4)
@@ -54,26 +55,36 @@ def lane_transposes(soc: Soc, moves: Sequence[Move], shared: int, turned: Turned
     )
     per_lane = round_up(ceil_div(outer.count, lanes), unit)
     start = min(move.destination_offset for move in moves)
-    joined, steps, length = Buffer("lanes"), list[Step](), 0
+    joined, steps, length = UbBuffer("lanes"), list[Step](), 0
     for move in moves:
         lane = move._replace(axes=[move.axes[0]._replace(count=min(per_lane, outer.count)), *move.axes[1:]])
         first = lane.source_start // BLOCK * BLOCK
-        rows = Axis(lanes, per_lane * move.axes[0].source, word)
-        columns = Axis(round_up(lane.source_end - first) // word, word, lanes * word)
-        if (key := (move.source, first, rows, columns)) not in turned:
-            turned[key] = Buffer("lanes")
-            steps += _turn(soc, Move(move.source, first, turned[key], 0, word, ()), rows, columns)
-        axes = [Axis(axis.count, axis.source * lanes, axis.destination * lanes) for axis in lane.axes]
+        rows = CopyAxis(lanes, per_lane * move.axes[0].source, word)
+        columns = CopyAxis(round_up(lane.source_end - first) // word, word, lanes * word)
+        if (key := (move.source, first, rows, columns)) not in transposed:
+            transposed[key] = UbBuffer("lanes")
+            steps += _transpose_matrices(
+                soc, UbMove(move.source, first, transposed[key], 0, word, ()), rows, columns
+            )
+        axes = [CopyAxis(axis.count, axis.source * lanes, axis.destination * lanes) for axis in lane.axes]
         source, destination = (lane.source_offset - first) * lanes, (lane.destination_offset - start) * lanes
-        steps += block_copies(soc, Move(turned[key], source, joined, destination, lane.run * lanes, axes))
+        steps += block_copies(
+            soc, UbMove(transposed[key], source, joined, destination, lane.run * lanes, axes)
+        )
         length = max(length, lane.destination_end - start)
-    rows, columns = Axis(length // word, lanes * word, word), Axis(lanes, word, per_lane * outer.destination)
-    return [*steps, *_turn(soc, Move(joined, 0, moves[0].destination, start, word, ()), rows, columns)]
+    rows, columns = (
+        CopyAxis(length // word, lanes * word, word),
+        CopyAxis(lanes, word, per_lane * outer.destination),
+    )
+    return [
+        *steps,
+        *_transpose_matrices(soc, UbMove(joined, 0, moves[0].destination, start, word, ()), rows, columns),
+    ]
 
 
-def sliced_transposes(soc: Soc, move: Move, turned: Turned) -> list[Step] | None:
-    """For a move whose outermost axis is too short to deal to lanes: each step of it on its own."""
-    outer, *inner = move.axes or [Axis(1, 0, 0)]
+def sliced_transposes(soc: Soc, move: UbMove, transposed: TransposedSources) -> list[Step] | None:
+    """For a move whose outermost axis is too short to split into lanes: each step of it on its own."""
+    outer, *inner = move.axes or [CopyAxis(1, 0, 0)]
     if not inner or outer.count > _MAX_SLICES or outer.destination % BLOCK:
         return None
     steps: list[Step] = []
@@ -81,7 +92,7 @@ def sliced_transposes(soc: Soc, move: Move, turned: Turned) -> list[Step] | None
         source = move.source_offset + index * outer.source
         destination = move.destination_offset + index * outer.destination
         part = move._replace(source_offset=source, destination_offset=destination, axes=inner)
-        if (more := lane_transposes(soc, [part], 0, turned)) is None:
+        if (more := lane_transposes(soc, [part], 0, transposed)) is None:
             return None
         steps += more
     for step in steps:
@@ -95,15 +106,15 @@ def _lanes(word: int) -> int:
     return max(LANES, BLOCK // word)
 
 
-def _with_lane_axis(moves: Sequence[Move], shared: int, word: int) -> list[Move]:
+def _with_lane_axis(moves: Sequence[UbMove], shared: int, word: int) -> list[UbMove]:
     """The moves with one first axis in common: the longest that their shared axes merge into."""
     if len(moves) == 1:
         move = moves[0].coalesced()
-        return [move if move.axes else move._replace(run=word, axes=[Axis(move.run // word, word, word)])]
+        return [move if move.axes else move._replace(run=word, axes=[CopyAxis(move.run // word, word, word)])]
     kept = [index for index in range(shared) if moves[0].axes[index].count > 1]
     if not kept:
         row = round_up(max(move.destination_end for move in moves), _lanes(word) * word)
-        return [move._replace(axes=[Axis(1, 0, row), *move.axes]) for move in moves]
+        return [move._replace(axes=[CopyAxis(1, 0, row), *move.axes]) for move in moves]
     last, count = kept[0], moves[0].axes[kept[0]].count
     for index in kept[1:]:
         if not all(move.axes[last].continues(move.axes[index]) for move in moves):
@@ -114,13 +125,13 @@ def _with_lane_axis(moves: Sequence[Move], shared: int, word: int) -> list[Move]
     ]
 
 
-def _turn(soc: Soc, move: Move, rows: Axis, columns: Axis) -> Iterator[Step]:
+def _transpose_matrices(soc: Soc, move: UbMove, rows: CopyAxis, columns: CopyAxis) -> Iterator[Step]:
     """Transposes a matrix at each point of `move`. Its rows and columns are rounded up to whole instructions."""
     word, width = move.run, TransposeOp.columns(move.run)
     grid = list(move.axes)
     for axis, cell, whole in ((rows, LANES, _lanes(word)), (columns, width, BLOCK // word)):
-        grid.append(Axis(ceil_div(axis.count, whole), axis.source * whole, axis.destination * whole))
-        grid.append(Axis(whole // cell, axis.source * cell, axis.destination * cell))
+        grid.append(CopyAxis(ceil_div(axis.count, whole), axis.source * whole, axis.destination * whole))
+        grid.append(CopyAxis(whole // cell, axis.source * cell, axis.destination * cell))
     grid = [axis for axis in grid if axis.count > 1]
     read, written = (LANES - 1) * rows.source + width * word, (width - 1) * columns.destination + LANES * word
     source_end = move.source_offset + source_span(read, grid)
@@ -130,10 +141,12 @@ def _turn(soc: Soc, move: Move, rows: Axis, columns: Axis) -> Iterator[Step]:
         axis for axis in grid if all(0 <= stride <= most and stride % BLOCK == 0 for stride in axis.strides)
     ]
     element = of_width(word)
-    for first, repeats, loops in repeated(grid, eligible, soc.limits.repeats):
+    for first, repeats, loops in split_among_loops(grid, eligible, soc.limits.repeats):
         places = [
-            Place(move.source, move.source_offset + first * repeats.source, source_end),
-            Place(move.destination, move.destination_offset + first * repeats.destination, destination_end),
+            StepPlace(move.source, move.source_offset + first * repeats.source, source_end),
+            StepPlace(
+                move.destination, move.destination_offset + first * repeats.destination, destination_end
+            ),
         ]
         clauses = {
             "repeats": repeats.count,

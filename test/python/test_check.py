@@ -177,7 +177,8 @@ def test_the_whole_compiler_is_checked_pass_by_pass(soc, unifies):
     outcomes = dict(verdict.outcomes)
     assert verdict
     assert ("ascend-unify-concat-inputs" in outcomes) == unifies
-    assert outcomes["convert-ascend-to-tiling"] is outcomes["tiling-insert-sync"] is Outcome.EQUAL_ON_DEVICE
+    assert outcomes["convert-ascend-to-fusion"] is outcomes["fusion-select-schedule"] is Outcome.EQUAL
+    assert outcomes["convert-fusion-to-tiling"] is outcomes["tiling-insert-sync"] is Outcome.EQUAL_ON_DEVICE
 
 
 def test_symbolic_sizes_are_bound_when_the_lowering_needs_them():

@@ -10,10 +10,10 @@ from xdsl_ascend.dialects.arithmetic import Function, compute
 from xdsl_ascend.dialects.casts import Rounding, cast
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.hardware.catalog import load_soc
-from xdsl_ascend.lowering.vector.arithmetic import function_steps
-from xdsl_ascend.lowering.vector.casts import cast_steps
-from xdsl_ascend.lowering.vector.terms import Call, Compute, Input, Literal
-from xdsl_ascend.lowering.vector.values import NoSteps, Value
+from xdsl_ascend.transforms.fusion.legalize.candidates import Call, Candidate, NotLegalizable
+from xdsl_ascend.transforms.fusion.legalize.casts import cast_steps
+from xdsl_ascend.transforms.fusion.legalize.functions import function_steps
+from xdsl_ascend.transforms.fusion.legalize.instructions import Compute
 
 CHIPS = ("910A", "310P3", "310B1", "910B2", "950PR_9589")
 
@@ -23,42 +23,45 @@ def real_types(soc):
 
 
 def operands(soc, element, count=1):
-    return [Value(load_soc(soc), Input(position), element) for position in range(count)]
+    return [Candidate(load_soc(soc), position, element) for position in range(count)]
 
 
-def calls(term):
+def calls(origin):
     """Each instruction once, after those that it reads."""
     found = {}
 
-    def visit(term):
-        if isinstance(term, Call) and term not in found:
-            for operand in term.operands:
+    def visit(origin):
+        if isinstance(origin, Call) and origin not in found:
+            for operand in origin.operands:
                 visit(operand)
-            found[term] = None
+            found[origin] = None
 
-    visit(term)
+    visit(origin)
     return list(found)
 
 
 def evaluate(value, *arrays):
-    known = {Input(position): array for position, array in enumerate(arrays)}
+    known = dict(enumerate(arrays))
 
-    def read(term, element):
-        if isinstance(term, Literal):
-            return np.frombuffer(term.bits * arrays[0].size, element.dtype)
-        return known[term].view(element.dtype)
+    def read(origin, element):
+        if isinstance(origin, bytes):
+            return np.frombuffer(origin * arrays[0].size, element.dtype)
+        return known[origin].view(element.dtype)
 
-    for call in calls(value.term):
-        native, inputs = call.native, [read(term, call.native.element) for term in call.operands]
+    for call in calls(value.origin):
+        native, inputs = (
+            call.instruction,
+            [read(origin, call.instruction.element) for origin in call.operands],
+        )
         if isinstance(native, Compute):
             known[call] = compute(native.function, *inputs)
         else:
             known[call] = cast(*inputs, native.result, native.rounding)
-    return read(value.term, value.element)
+    return read(value.origin, value.element)
 
 
 def spelled(value):
-    natives = [call.native for call in calls(value.term)]
+    natives = [call.instruction for call in calls(value.origin)]
     return " ".join(str(each.function if isinstance(each, Compute) else each.result) for each in natives)
 
 
@@ -68,7 +71,7 @@ def test_every_cast_in_every_mode(soc):
         for saturate in {False, to.is_float}:
             try:
                 steps = cast_steps(*operands(soc, source), to, mode, saturate)
-            except NoSteps:
+            except NotLegalizable:
                 assert 64 in (source.bits, to.bits), f"{source} to {to} by {mode} needs the AI CPU"
                 continue
             x = hard_values(source)
@@ -83,7 +86,7 @@ def test_every_function_that_an_op_may_ask_for(soc):
         if element.bits < 64 and function.accepts(element):
             arrays = random.choice(hard_values(element), (function.arity, 3000))
             missing.add(f"{function} {element}")
-            with suppress(NoSteps):
+            with suppress(NotLegalizable):
                 steps = function_steps(function, *operands(soc, element, function.arity))
                 assert not wrong(evaluate(steps, *arrays), compute(function, *arrays)).size, (
                     function,
@@ -132,5 +135,5 @@ def test_the_steps_of_a_function(soc, function, element, expected):
 
 def test_a_constant_is_widened_once_and_comes_second():
     (x,) = operands("910B2", Element.BF16)
-    _, product_, _ = calls(function_steps(Function.MUL, x.like(0.5), x).term)
-    assert product_.operands[1] == Literal(np.float32(0.5).tobytes())
+    _, product_, _ = calls(function_steps(Function.MUL, x.like(0.5), x).origin)
+    assert product_.operands[1] == np.float32(0.5).tobytes()

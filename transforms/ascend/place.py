@@ -58,7 +58,7 @@ class _Placer:
         self._stores: dict[SSAValue, SSAValue] = {}
 
     def place(self, function: FuncOp) -> None:
-        for op in list(function.body.walk()):
+        for op in [op for block in function.body.blocks for op in block.ops]:
             if isinstance(op, ReturnOp):
                 returned = set[SSAValue]()
                 op.operands = [self._result(value, op, returned) for value in op.operands]

@@ -22,7 +22,7 @@ func.func @foreign(%x: !ascend.tensor<[4], f32>) -> !ascend.tensor<[4], f32> {
   func.return %y : !ascend.tensor<[4], f32>
 }
 
-// CHECK: error: test.op cannot be lowered: it has no decomposition and no vector instructions
+// CHECK: error: test.op cannot be lowered: it has no decomposition, no vector instructions and no kernel
 
 // -----
 

@@ -10,7 +10,7 @@ func.func @aligned(%a: !t, %b: !t) -> !y {
 
 // CHECK:       ascend.soc = "Ascend910B2"
 // CHECK-LABEL: @aligned
-// CHECK:       tiling.launch "aligned" cores 2 as %core plan [
+// CHECK:       tiling.launch "concat" cores 2 as %core plan [
 // CHECK-NEXT:  "[3000, 32] in {{.*}} double-buffered, 2 parts of 128-byte rows joined by block copies"
 // CHECK:       %joined = tiling.alloc ub {{[0-9]+}} copies 2{{$}}
 // CHECK:       scf.for %tile
@@ -61,8 +61,8 @@ func.func @apart(%x: !t, %none: !e) -> (!t, !e) {
 
 // CHECK-LABEL: @apart
 // CHECK:       %a = tiling.workspace 16
-// CHECK:       tiling.launch "apart" cores 1
-// CHECK:       tiling.launch "apart_2" cores 1
+// CHECK:       tiling.launch "neg" cores 1
+// CHECK:       tiling.launch "abs" cores 1
 // CHECK-NOT:   tiling.launch
 // CHECK:       func.return
 

@@ -1,0 +1,87 @@
+"""The `fusion` dialect: what each launch computes, before any instruction is chosen."""
+
+from xdsl.ir import Dialect
+
+from ..locations import record_locations
+from .attributes import (
+    Access,
+    AccessAttr,
+    Extents,
+    IteratorType,
+    IteratorTypeAttr,
+    JoinMethod,
+    JoinMethodAttr,
+    PickedType,
+    Schedule,
+    ScheduleAttr,
+    Unit,
+    UnitKindAttr,
+)
+from .groups import FusionKey, GroupOp, LaunchOp, is_fused, iterators_for, launches
+from .memory import AccessOp, BufferOp, PickOp, ReadOp, WriteOp, choices, in_ub
+from .values import (
+    UNPACKED,
+    FillOp,
+    MergeOp,
+    PackOp,
+    SubbyteOp,
+    UnpackOp,
+    VectorOp,
+    function_op,
+    retyped,
+    without_bitcasts,
+)
+
+__all__ = [
+    "FUSION",
+    "UNPACKED",
+    "Access",
+    "AccessAttr",
+    "AccessOp",
+    "BufferOp",
+    "Extents",
+    "FillOp",
+    "FusionKey",
+    "GroupOp",
+    "IteratorType",
+    "JoinMethod",
+    "LaunchOp",
+    "MergeOp",
+    "PackOp",
+    "PickOp",
+    "ReadOp",
+    "Schedule",
+    "ScheduleAttr",
+    "SubbyteOp",
+    "Unit",
+    "UnpackOp",
+    "VectorOp",
+    "WriteOp",
+    "choices",
+    "function_op",
+    "in_ub",
+    "is_fused",
+    "iterators_for",
+    "launches",
+    "retyped",
+    "without_bitcasts",
+]
+
+FUSION = Dialect(
+    "fusion",
+    [
+        BufferOp,
+        LaunchOp,
+        GroupOp,
+        ReadOp,
+        WriteOp,
+        PickOp,
+        FillOp,
+        MergeOp,
+        VectorOp,
+        UnpackOp,
+        PackOp,
+    ],
+    [ScheduleAttr, AccessAttr, UnitKindAttr, IteratorTypeAttr, JoinMethodAttr, PickedType],
+)
+record_locations(FUSION.operations)

@@ -1,0 +1,341 @@
+"""Launches, and the groups that they consist of."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+from xdsl.dialects.builtin import I64, ArrayAttr, IntegerAttr, ModuleOp, StringAttr, i64
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.irdl import IRDLOperation, irdl_op_definition, opt_prop_def, prop_def, region_def, traits_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import HasParent, NoTerminator
+from xdsl.utils.exceptions import VerifyException
+
+from ...hardware.units import BLOCK, Memory
+from ..interfaces import TensorOpInterface
+from ..signature import functions
+from ..sizes import spell
+from ..structure import StructuralKey
+from ..tensor import SizesAttr, static, tensor_type
+from ..tiling.syntax import parse_amount, parse_word
+from .attributes import (
+    Extents,
+    IteratorType,
+    IteratorTypeAttr,
+    Schedule,
+    ScheduleAttr,
+    Unit,
+    UnitKindAttr,
+    parse_numbers,
+)
+from .memory import AccessOp, BufferOp, PickOp, ReadOp, WriteOp, choices, static_type
+from .values import MergeOp
+
+_UNITS = {unit: UnitKindAttr(unit) for unit in Unit}
+_ITERATORS = {kind: IteratorTypeAttr(kind) for kind in IteratorType}
+
+
+@irdl_op_definition
+class LaunchOp(IRDLOperation):
+    """The groups of one kernel, in no particular order. Launches run one after another.
+
+    ```mlir
+    fusion.launch "relu_concat" {
+      ...
+    }
+    ```
+
+    Its cores do not wait for each other, so a launch cannot read a buffer that it writes.
+    """
+
+    name = "fusion.launch"
+
+    kernel_name = prop_def(StringAttr)
+    body = region_def("single_block")
+
+    traits = traits_def(HasParent(FuncOp), NoTerminator())
+
+    assembly_format = "$kernel_name attr-dict-with-keyword $body"
+
+    @classmethod
+    def of(cls, name: str, groups: Iterable[GroupOp]) -> LaunchOp:
+        return cls.create(properties={"kernel_name": StringAttr(name)}, regions=[Region(Block(groups))])
+
+    @property
+    def groups(self) -> list[GroupOp]:
+        return [op for op in self.body.block.ops if isinstance(op, GroupOp)]
+
+    def verify_(self) -> None:
+        groups = self.groups
+        if self.body.block.args or not groups or len(groups) != len(self.body.block.ops):
+            raise VerifyException("a fusion.launch holds one or more fusion.group, and nothing else")
+        if len(groups) > 1 and any(group.unit is not Unit.VECTOR for group in groups):
+            raise VerifyException("only groups on the vector unit can share a launch")
+        written = _buffers(write for group in groups for write in group.writes)
+        for buffer in _buffers(read for group in groups for read in group.reads) & written:
+            raise VerifyException(
+                f"this launch both reads and writes %{buffer.name_hint or 'buffer'}; put the read in a later one"
+            )
+
+
+@irdl_op_definition
+class GroupOp(IRDLOperation):
+    """A loop nest over strided reads and writes of `gm`, whose tiles can be computed in any order.
+
+    ```mlir
+    fusion.group [4096, 5] [parallel, whole] #fusion.schedule<cores = 8, tile = [512, 5], buffers = 2> {
+      %a = fusion.read %x strides [3, 1] : !ascend.tensor<[4096, 3], f32, ub>
+      %b = fusion.read %y strides [2, 1] : !ascend.tensor<[4096, 2], f32, ub>
+      %r = ascend.relu %b : !ascend.tensor<[4096, 2], f32, ub>
+      %c = fusion.merge %a, %r from axis 1 at [0, 3] : !ascend.tensor<[4096, 5], f32, ub>
+      fusion.write %c to %out strides [5, 1]
+    }
+    ```
+
+    The body is written on whole tensors, and each write has the group's extents. A `parallel` axis may be cut
+    into tiles, and a `whole` one may not. Two clauses may come before the schedule:
+
+    - `instances 3` runs the group that often, with `fusion.pick` choosing the buffers.
+    - `aligned from 1` pads UB so that each row of the axes from that one on starts a block, as transposes need.
+
+    A group `on cube`, `on aicpu` or `on custom` is not tiled, so it has no extents and its schedule has only
+    `cores`. The first holds ops placed in `l1` and `l0`, and the others work on `gm` tensors: elementwise ops
+    that the vector unit lacks, or one op that brings a kernel of its own.
+    """
+
+    name = "fusion.group"
+
+    on = prop_def(UnitKindAttr)
+    extents_attr = prop_def(SizesAttr, prop_name="extents")
+    iterator_types = prop_def(ArrayAttr[IteratorTypeAttr])
+    instances_attr = opt_prop_def(IntegerAttr[I64], prop_name="instances")
+    aligned_attr = opt_prop_def(IntegerAttr[I64], prop_name="aligned_from")
+    schedule_attr = opt_prop_def(ScheduleAttr, prop_name="schedule")
+    body = region_def("single_block")
+
+    traits = traits_def(HasParent(LaunchOp), NoTerminator())
+
+    @classmethod
+    def of(
+        cls,
+        body: Sequence[Operation] | Region,
+        extents: Extents = (),
+        iterators: Iterable[IteratorType] = (),
+        unit: Unit = Unit.VECTOR,
+    ) -> GroupOp:
+        properties: dict[str, Attribute] = {
+            "on": _UNITS[unit],
+            "extents": SizesAttr(extents),
+            "iterator_types": ArrayAttr(_ITERATORS[kind] for kind in iterators),
+        }
+        return cls.create(
+            properties=properties, regions=[body if isinstance(body, Region) else Region(Block(body))]
+        )
+
+    @property
+    def unit(self) -> Unit:
+        return self.on.data
+
+    @property
+    def extents(self) -> Extents:
+        return static(self.extents_attr.data)
+
+    @property
+    def iterators(self) -> tuple[IteratorType, ...]:
+        return tuple(kind.data for kind in self.iterator_types)
+
+    @iterators.setter
+    def iterators(self, iterators: Iterable[IteratorType]) -> None:
+        self.iterator_types = ArrayAttr(_ITERATORS[kind] for kind in iterators)
+
+    @property
+    def instances(self) -> int:
+        return 1 if self.instances_attr is None else self.instances_attr.value.data
+
+    @instances.setter
+    def instances(self, count: int) -> None:
+        self.instances_attr = None if count == 1 else IntegerAttr(count, i64)
+
+    @property
+    def aligned_from(self) -> int:
+        """0 if the group pads no rows."""
+        return 0 if self.aligned_attr is None else self.aligned_attr.value.data
+
+    @aligned_from.setter
+    def aligned_from(self, axis: int) -> None:
+        self.aligned_attr = IntegerAttr(axis, i64) if axis else None
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule() if self.schedule_attr is None else self.schedule_attr.data
+
+    @schedule.setter
+    def schedule(self, schedule: Schedule) -> None:
+        self.schedule_attr = ScheduleAttr(schedule) if schedule.given else None
+
+    @property
+    def reads(self) -> list[ReadOp]:
+        return [op for op in self.body.block.ops if isinstance(op, ReadOp)]
+
+    @property
+    def writes(self) -> list[WriteOp]:
+        return [op for op in self.body.block.ops if isinstance(op, WriteOp)]
+
+    @property
+    def merges(self) -> list[MergeOp]:
+        return [op for op in self.body.block.ops if isinstance(op, MergeOp)]
+
+    @property
+    def shared_rank(self) -> int:
+        """How many leading axes all values of the body share. The parts of a merge differ on the others."""
+        return min((merge.axis for merge in self.merges), default=len(self.extents_attr.data))
+
+    def verify_(self) -> None:
+        block = self.body.block
+        for op in block.ops:
+            self._verify_member(op)
+        if block.args:
+            raise VerifyException("the body of a group takes no arguments")
+        if self.unit is Unit.VECTOR:
+            self._verify_nest()
+            self._verify_schedule()
+        elif self.extents_attr.data or self.iterators or self.instances_attr or self.aligned_attr:
+            raise VerifyException(f"a group on {self.unit} is not tiled, so it has no extents or instances")
+        elif others := [name for name in self.schedule.given if name != "cores"]:
+            raise VerifyException(f"a group on {self.unit} is not tiled, so its schedule has no {others[0]}")
+
+    def _verify_member(self, op: Operation) -> None:
+        def is_inside(value: SSAValue) -> bool:
+            return value.owner.parent is self.body.block
+
+        if op.regions or not isinstance(op, AccessOp | PickOp | TensorOpInterface):
+            raise VerifyException(
+                f"{op.name} cannot stand in a group: it does not implement TensorOpInterface"
+            )
+        values, buffers = list(op.operands), list[SSAValue]()
+        if isinstance(op, AccessOp):
+            buffers = [buffer for buffer, _ in choices(values.pop())]
+        elif isinstance(op, PickOp):
+            values = []
+            if len(op.shifts) != self.instances:
+                raise VerifyException(
+                    f"fusion.pick has {len(op.shifts)} shifts for {self.instances} instances"
+                )
+        if not all(map(is_inside, values)):
+            raise VerifyException(f"{op.name} uses a value from outside its group; use fusion.read")
+        if any(map(is_inside, buffers)):
+            raise VerifyException(f"the buffer of {op.name} must come from outside the group")
+
+    def _verify_nest(self) -> None:
+        extents, iterators = self.extents_attr.data, self.iterators
+        if len(extents) != len(iterators) or not all(isinstance(n, int) and n > 0 for n in extents):
+            raise VerifyException(
+                f"extents {spell(extents)} must be numbers of 1 or more, one for each iterator"
+            )
+        if not self.writes:
+            raise VerifyException("a group needs a fusion.write")
+        for op in self.body.block.ops:
+            for tensor in () if isinstance(op, PickOp) else map(static_type, op.results):
+                if tensor.memory is not Memory.UB or tensor.valid is not None or tensor.has_origin:
+                    raise VerifyException(
+                        f"on the vector unit, {op.name} must give a plain ub tensor, not {tensor}"
+                    )
+        for write in self.writes:
+            if write.tensor.shape != extents:
+                raise VerifyException(
+                    f"a write of shape {spell(write.tensor.shape)} is in a group of {spell(extents)}"
+                )
+            if len(set(choices(write.buffer))) != self.instances:
+                raise VerifyException(
+                    f"each of the group's {self.instances} instances must write a place of its own"
+                )
+        if not 0 <= self.aligned_from <= self.shared_rank:
+            raise VerifyException(
+                f"rows can be aligned from axis 1 to {self.shared_rank}, not {self.aligned_from}"
+            )
+        for axis in range(self.aligned_from or self.shared_rank, len(extents)):
+            if iterators[axis] is not IteratorType.WHOLE:
+                raise VerifyException(f"axis {axis} is part of a merged or aligned row, so it must be whole")
+
+    def _verify_schedule(self) -> None:
+        tile, order, extents = self.schedule.tile, self.schedule.order, self.extents
+        if order is not None and sorted(order) != list(range(len(extents))):
+            raise VerifyException(
+                f"order {spell(order)} must list each of the group's {len(extents)} axes once"
+            )
+        if tile is None:
+            return
+        if len(tile) != len(extents) or any(a > b for a, b in zip(tile, extents, strict=True)):
+            raise VerifyException(
+                f"tile {spell(tile)} does not lie within the group's extents {spell(extents)}"
+            )
+        for axis, kind in enumerate(self.iterators):
+            if kind is IteratorType.WHOLE and tile[axis] != extents[axis]:
+                raise VerifyException(
+                    f"tile {spell(tile)} cuts axis {axis}, which is whole: it must keep its extent of {extents[axis]}"
+                )
+
+    @classmethod
+    def parse(cls, parser: Parser) -> GroupOp:
+        unit = parse_word(parser, Unit) if parser.parse_optional_keyword("on") else Unit.VECTOR
+        extents, iterators = (), list[IteratorType]()
+        if unit is Unit.VECTOR:
+            extents = parse_numbers(parser)
+            iterators = parser.parse_list(parser.Delimiter.SQUARE, lambda: parse_word(parser, IteratorType))
+        instances = parse_amount(parser) if parser.parse_optional_keyword("instances") else 1
+        aligned_from = 0
+        if parser.parse_optional_keyword("aligned"):
+            parser.parse_keyword("from")
+            aligned_from = parse_amount(parser)
+        start = parser.pos
+        schedule = parser.parse_attribute() if parser.lexer.input.content.startswith("#", start) else None
+        if schedule is not None and not isinstance(schedule, ScheduleAttr):
+            parser.raise_error(f"expected a #fusion.schedule, not {schedule}", start)
+        attributes = parser.parse_optional_attr_dict_with_keyword()
+        op = cls.of(parser.parse_region(), extents, iterators, unit)
+        op.instances, op.aligned_from, op.schedule_attr = instances, aligned_from, schedule
+        op.attributes |= attributes.data if attributes else {}
+        return op
+
+    def print(self, printer: Printer) -> None:
+        nest = f" {spell(self.extents_attr.data)} [{', '.join(self.iterators)}]"
+        printer.print_string(nest if self.unit is Unit.VECTOR else f" on {self.unit}")
+        if self.instances_attr:
+            printer.print_string(f" instances {self.instances}")
+        if self.aligned_attr:
+            printer.print_string(f" aligned from {self.aligned_from}")
+        if self.schedule_attr:
+            printer.print_string(f" {self.schedule_attr}")
+        printer.print_op_attributes(self.attributes, print_keyword=True)
+        printer.print_string(" ")
+        printer.print_region(self.body)
+
+
+class FusionKey(StructuralKey):
+    """Equal for two launches, or two groups, that lower to the same code."""
+
+    def _describe(self, outer: SSAValue) -> Hashable:
+        super()._describe(outer)
+        return min(
+            tensor_type(outer).device_bytes, BLOCK
+        )  # a buffer under one block is stored in its own way
+
+
+def iterators_for(rank: int, whole_from: int) -> list[IteratorType]:
+    return [IteratorType.PARALLEL] * whole_from + [IteratorType.WHOLE] * (rank - whole_from)
+
+
+def is_fused(function: FuncOp) -> bool:
+    """Whether a function is in the `fusion` dialect."""
+    return any(isinstance(op, LaunchOp | BufferOp) for block in function.body.blocks for op in block.ops)
+
+
+def launches(root: ModuleOp | FuncOp) -> Iterator[LaunchOp]:
+    for function in functions(root) if isinstance(root, ModuleOp) else [root]:
+        yield from (op for block in function.body.blocks for op in block.ops if isinstance(op, LaunchOp))
+
+
+def _buffers(ops: Iterable[AccessOp]) -> set[SSAValue]:
+    return {buffer for op in ops for buffer, _ in choices(op.buffer)}

@@ -1,0 +1,177 @@
+"""`convert-ascend-to-fusion`: from a graph to launches of groups, each of which is known to fit in UB.
+
+    %r = ascend.relu %b                   %y = fusion.buffer
+    %y = ascend.concat %a, %r dim 1       fusion.launch "relu_concat" {
+    func.return %y                  =>      fusion.group [4096, 5] [parallel, whole] {
+                                              ... fusion.read, ascend.relu, fusion.merge, fusion.write to %y
+                                            }
+                                          }
+
+A value whose groups do not fit is fused again at the next *fallback level*, which merges narrower rows and fewer
+values. That may send a value through workspace and so move later launches, which is why the function is read
+again from the start. All other values keep their level.
+"""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriteWalker, RewritePattern
+from xdsl.rewriter import Rewriter
+
+from ...dialects import fusion, tiling
+from ...dialects.binding import size_names
+from ...dialects.fusion import GroupOp
+from ...dialects.locations import error_at, located
+from ...dialects.signature import check_signature, functions
+from ...dialects.target import SOC, target
+from ...dialects.tensor import TensorType, unbound
+from ...hardware.soc import Soc
+from ...transforms.ascend.decompose import decompose
+from ...transforms.ascend.inline import inline_calls
+from ...transforms.fusion.align_rows import LANE_BYTES, AlignRows
+from ...transforms.fusion.legalize.pattern import legalize
+from ...transforms.fusion.roll_groups import RollGroups
+from ...transforms.fusion.share_reads import share_reads
+from ...transforms.remarks import Remarks
+from ..chip_checks import check_chip
+from ..fusion_to_tiling.tiler import FALLBACK_LEVELS, ub_overflow
+from .launches import LaunchList, PendingLaunch
+from .reader import GraphReader
+
+
+@dataclass(frozen=True)
+class AscendToFusionPass(ModulePass):
+    """Fuses any graph whose sizes are bound, placed or not, into launches of groups.
+
+    With `fuse=false`, each op that moves data is a launch of its own. With `rewrite=false`, the groups are left as
+    they are built, for `fusion-share-reads`, `fusion-align-rows`, `fusion-roll-groups` and `fusion-legalize`.
+    """
+
+    name = "convert-ascend-to-fusion"
+
+    soc: str | None = None
+    ub_reserve: int | None = None
+    fuse: bool = True
+    rewrite: bool = True
+    remarks: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        soc = target(op, self.soc, self.ub_reserve)
+        inline_calls(op)
+        decompose(op)
+        for function in functions(op):
+            if not (tiling.is_lowered(function) or fusion.is_fused(function)):
+                check_signature(function)
+                check_chip(function, soc)
+                if names := size_names(function):
+                    raise unbound(names)
+                self._convert(function, soc)
+        op.attributes.setdefault(SOC, StringAttr(soc.name))
+
+    def _convert(self, function: FuncOp, soc: Soc) -> None:
+        fallback = _Fallback(soc)
+        while True:
+            launches = LaunchList(soc, fallback.levels)
+            results = GraphReader(function, launches, self.fuse).results
+            pending = launches.in_order()
+            if not self.rewrite:
+                break
+            for launch in pending:
+                launch.groups = {
+                    level: _rewritten(groups, soc, level) for level, groups in launch.groups.items()
+                }
+            if not fallback.raise_levels(pending):
+                break
+            for group in (
+                group for launch in pending for groups in launch.groups.values() for group in groups
+            ):
+                group.drop_all_references()
+        remarks = Remarks(self.name, self.remarks)
+        for launch in pending if self.remarks else ():
+            for cause in dict.fromkeys(cause._replace(kernel=None) for cause in launch.causes):
+                remarks.emit(cause.op, f'launch "{launch.name}" ends here: {cause.reason}')
+        for group, problem in fallback.reasons:
+            remarks.emit(group, f"this value is fused less boldly than it could be: {problem}")
+        _replace_body(function, pending, results)
+
+
+def _rewritten(groups: list[GroupOp], soc: Soc, fallback_level: int) -> list[GroupOp]:
+    """Legalising comes last, as it then has only one of each set of lookalike groups to do."""
+    launch = fusion.LaunchOp.of("", groups)
+    region, patterns = Region(Block([launch])), list[RewritePattern]()
+    if len(groups) > 1 and not fallback_level:
+        share_reads(region)
+    if any(group.merges for group in groups):
+        patterns.append(AlignRows(soc, LANE_BYTES >> fallback_level))
+    if len(groups) > 1:
+        patterns.append(RollGroups())
+    for pattern in patterns:
+        PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(region)
+    for group in (groups := launch.groups):
+        legalize(group, soc)
+        group.detach()
+    return groups
+
+
+class _Fallback:
+    """The fallback level of each value that has needed one, by the number of its write."""
+
+    def __init__(self, soc: Soc) -> None:
+        self.levels: dict[int, int] = {}
+        self.reasons: list[tuple[GroupOp, str]] = []
+        self._soc = soc
+        self._overflows: dict[Hashable, str | None] = {}
+
+    def raise_levels(self, launches: list[PendingLaunch]) -> bool:
+        """Raises the level of each value that has a group which does not fit. False if there is none."""
+        before = len(self.reasons)
+        for launch in launches:
+            for level, groups in launch.groups.items():
+                for group in groups:
+                    if problem := self._overflow(group, level):
+                        if level + 1 == FALLBACK_LEVELS:
+                            raise error_at(group, problem)
+                        self.reasons.append((group, problem))
+                        buffers = {
+                            buffer for write in group.writes for buffer, _ in fusion.choices(write.buffer)
+                        }
+                        self.levels |= {launch.writes[buffer]: level + 1 for buffer in buffers}
+        return len(self.reasons) > before
+
+    def _overflow(self, group: GroupOp, level: int) -> str | None:
+        if group.unit is not fusion.Unit.VECTOR:
+            return None
+        if (key := (fusion.FusionKey(group), level)) not in self._overflows:
+            self._overflows[key] = ub_overflow(group, self._soc, level)
+        return self._overflows[key]
+
+
+def _replace_body(
+    function: FuncOp, launches: list[PendingLaunch], results: dict[SSAValue, TensorType]
+) -> None:
+    """The results are declared first, and each other buffer just before the first launch that uses it."""
+    block = function.body.block
+    graph = list(block.ops)
+    for op in reversed(graph):
+        Rewriter.erase_op(op)
+
+    def declare(buffers: Iterator[SSAValue]) -> None:
+        for buffer in buffers:
+            if isinstance(buffer.owner, Operation) and buffer.owner.parent is None:
+                block.add_op(buffer.owner)
+
+    declare(iter(results))
+    for launch in launches:
+        groups = [group for level in sorted(launch.groups) for group in launch.groups[level]]
+        declare(value for group in groups for op in group.body.ops for value in op.operands)
+        block.add_op(located(fusion.LaunchOp.of(launch.name, groups), groups[0]))
+    returned = [
+        buffer if buffer.type == tensor else Rewriter.replace_value_with_new_type(buffer, tensor)
+        for buffer, tensor in results.items()
+    ]
+    block.add_op(located(ReturnOp(*returned), graph[-1]))

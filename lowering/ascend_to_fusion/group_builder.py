@@ -1,0 +1,261 @@
+"""Builds the groups that write one value, fusing everything that produces it.
+
+It starts from a loop nest over the result, and follows each point back through the nodes to the buffers that it
+reads. Where an index stops being affine, the nest is refined and the walk starts again:
+
+    y = concat(a, relu(b)) along rows of 3000 + 3000      group [n, 3000] { write (read a) }
+    one nest [n * 6000], factored and then cut      =>    group [n, 3000] { write (relu (read b)) offset 3000 }
+
+A cut between short members is made within the group instead, as a `fusion.merge`.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from math import prod
+
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import Operation, SSAValue
+from xdsl.transforms.common_subexpression_elimination import cse
+
+from ...dialects import fusion
+from ...dialects.fusion import Access, Extents, GroupOp, in_ub
+from ...dialects.interfaces import DONT_TOUCH, dont_touch
+from ...dialects.locations import located
+from ...dialects.tensor import MAX_RANK
+from ...hardware.soc import Soc
+from ...hardware.units import BLOCK
+from .concat_cuts import RowLimits, cut_points, is_better_apart, row_bytes
+from .nodes import Join, Map, Node, Source, Splat, Strided
+from .refinements import Cut, Factor, Nest, NotAffine, cut_at, divide
+
+_MAX_VALUES = 1024
+_BASE_GROUPS = 96
+_GROUPS_PER_MEMBER = 4
+"""With `_BASE_GROUPS`, how many groups one result may fall into."""
+
+
+@dataclass
+class Unfusable(Exception):
+    """This node has to go through workspace."""
+
+    node: Node
+    reason: str
+
+
+class GroupBuilder:
+    """`origin` is the op whose result is written. Each `fallback_level` above 0 asks a quarter as much of UB."""
+
+    def __init__(self, root: Node, origin: Operation, soc: Soc, fallback_level: int) -> None:
+        self.fused: dict[Operation, None] = {}
+        """The ops that the groups compute, operands first, and then the layout ops that they read through."""
+        self._root, self._origin, self._soc, self._fallback_level = root, origin, soc, fallback_level
+        self._layout_ops: dict[Operation, None] = {}
+        self._groups_left = _BASE_GROUPS
+        self._joins: set[Join] = set()
+        # The state of one attempt at one group:
+        self._group_nest: Nest
+        self._path: list[Node] = []
+        self._known: dict[tuple[Node, Access, Extents], SSAValue] = {}
+        self._ops: list[Operation] = []
+
+    def groups(self, nest: Nest, buffer: SSAValue) -> list[GroupOp]:
+        """`nest` says which of the root's elements goes where in `buffer`."""
+        groups: list[GroupOp] = []
+
+        def attempt(box: Nest) -> SSAValue:
+            self._discard_ops()
+            self._group_nest, self._known, self._path = box, {}, []
+            value = self._value(self._root, box.source, box.extents, len(box.extents))
+            groups.append(self._group(box, value, buffer))
+            return value
+
+        try:
+            self._refined(nest, 0, attempt)
+        except Unfusable:
+            self._discard_ops()
+            for group in groups:
+                group.drop_all_references()
+            raise
+        self.fused |= self._layout_ops
+        return groups
+
+    def _group(self, nest: Nest, value: SSAValue, buffer: SSAValue) -> GroupOp:
+        """The ops so far that `value` depends on, as a group that writes it."""
+        write = located(fusion.WriteOp.of(value, buffer, nest.place), self._origin)
+        live = _producers(value)
+        body = [op for op in self._ops if op in live]
+        self._ops = [op for op in self._ops if op not in live]
+        self._discard_ops()
+        rank = len(nest.extents)
+        merged_from = min((op.axis for op in body if isinstance(op, fusion.MergeOp)), default=rank)
+        group = GroupOp.of([*body, write], nest.extents, fusion.iterators_for(rank, merged_from))
+        if len(body) > 2:
+            cse(group)
+        return located(group, self._origin)
+
+    def _discard_ops(self) -> None:
+        while self._ops:
+            self._ops.pop().drop_all_references()
+
+    def _refined(
+        self, nest: Nest, own: int, build: Callable[[Nest], SSAValue]
+    ) -> list[tuple[Nest, SSAValue]]:
+        """Refines the axes from `own` on until `build` succeeds on each box. An enclosing nest owns the others."""
+        pending, done, depth = [nest], list[tuple[Nest, SSAValue]](), len(self._path)
+        while pending:
+            nest = pending.pop().squeezed(own)
+            try:
+                done.append((nest, build(nest)))
+            except (Factor, Cut) as refinement:
+                if refinement.axis < own:
+                    raise
+                if isinstance(refinement, Factor) and len(nest.extents) == MAX_RANK:
+                    raise Unfusable(self._path[-1], f"its readers would need over {MAX_RANK} loops") from None
+                del self._path[depth:]
+                pending += reversed(refinement.apply(nest))
+        return done
+
+    def _value(self, node: Node, access: Access, extents: Extents, shared: int) -> SSAValue:
+        """The node's elements at `access`. `shared` counts the leading axes that are still the group's own."""
+        node = node.spilled or node
+        if (key := (node, access, extents)) not in self._known:
+            self._known[key] = self._new_value(node, access, extents, shared)
+        return self._known[key]
+
+    def _new_value(self, node: Node, access: Access, extents: Extents, shared: int) -> SSAValue:
+        if isinstance(node, Source):
+            return self._read(node, access, extents)
+        if isinstance(node, Splat):
+            return self._add(
+                [located(fusion.FillOp.of(node.bits, in_ub(extents, node.element)), self._origin)]
+            )
+        self._path.append(node)
+        if len(self._known) > (most := _MAX_VALUES >> 2 * self._fallback_level):
+            self._spill(self._path[len(self._path) // 2 :], f"one group would compute over {most:,} values")
+        if isinstance(node, Map):
+            ops = node.build([self._value(each, access, extents, shared) for each in node.operands])
+            value = self._add(ops)
+            self.fused |= dict.fromkeys(ops)
+        else:
+            assert isinstance(node, Strided | Join)
+            value = self._rearranged(node, access, extents, shared)
+        self._path.pop()
+        return value
+
+    def _read(self, source: Source, access: Access, extents: Extents) -> SSAValue:
+        """A read stands for the graph's load, if there is one: it takes its place, its name and its `dont_touch`."""
+        read = fusion.ReadOp.of(source.buffer, access, in_ub(extents, source.element))
+        if source.load:
+            read.result.name_hint = source.load.results[0].name_hint
+            read.attributes |= {DONT_TOUCH: UnitAttr()} if dont_touch(source.load) else {}
+        return self._add([located(read, source.load or self._origin)])
+
+    def _add(self, ops: Iterable[Operation]) -> SSAValue:
+        self._ops += ops
+        return self._ops[-1].results[0]
+
+    def _rearranged(self, node: Strided | Join, access: Access, extents: Extents, shared: int) -> SSAValue:
+        try:
+            operand, inner = self._operand_access(node, access, extents)
+        except NotAffine:
+            raise Unfusable(node, "no few loop nests can express the order in which it is read") from None
+        except Cut as cut:
+            self._cut_into_groups(node, cut, shared)
+            value = self._merge(node, cut, access, extents, shared)
+            if cut.axis < shared and _reads_columns(value, cut.axis):
+                self._cut_into_groups(node, cut, shared, needs_many_rows=True)
+        else:
+            value = self._value(operand, inner, extents, shared)
+        if isinstance(node, Join):
+            self.fused[node.op] = self.fused.pop(node.op, None)  # after all of its members
+        else:
+            self._layout_ops |= dict.fromkeys(node.ops)
+        return value
+
+    def _operand_access(self, node: Strided | Join, access: Access, extents: Extents) -> tuple[Node, Access]:
+        """The one operand that this nest reads, and where. Raises a refinement if there is no such pair."""
+        zero = Access(0, (0,) * len(extents))
+        if isinstance(node, Strided):
+            result = zero._replace(offset=node.access.offset)
+            for axis in reversed(range(len(node.extents))):
+                access, index = divide(access, node.extents[axis], extents) if axis else (zero, access)
+                result = result.plus(index, node.access.strides[axis])
+            return node.operand, result
+        if node not in self._joins:
+            self._joins.add(node)
+            self._groups_left += _GROUPS_PER_MEMBER * len(node.members)
+        starts = node.starts
+        row, column = divide(access, starts[-1], extents) if node.count > starts[-1] else (zero, access)
+        first, last = (bisect_right(starts, end) - 1 for end in column.bounds(extents))
+        if first < last:
+            raise cut_at(column, extents, starts[first + 1 : last + 1])
+        column = column._replace(offset=column.offset - starts[first])
+        return node.members[first], column.plus(row, starts[first + 1] - starts[first])
+
+    def _cut_into_groups(self, node: Node, cut: Cut, shared: int, needs_many_rows: bool = False) -> None:
+        """Raises `Cut` at the points of `cut` that need a group of their own. The others are joined in UB."""
+        if cut.axis >= shared:
+            return
+        extents, _, place = self._group_nest
+        step, extent, points = prod(extents[cut.axis + 1 :]), extents[cut.axis], cut.points
+        rows, size, stored_size = prod(extents[: cut.axis]), node.element.size, self._root.element.size
+        stores_apart = self._soc.has_padded_copy and is_better_apart(rows, len(points) + 1)
+        if place.dense_from(extents) <= cut.axis and not stores_apart:
+            is_aligned = all(point * step * size % BLOCK == 0 for point in (*points, extent))
+            width = step * max(size // 2, stored_size)
+            short, widest = row_bytes(is_aligned, rows == 1, needs_many_rows, self._fallback_level)
+            points = cut_points(
+                points, extent, step * stored_size, RowLimits(short // width, widest // width)
+            )
+        if points:
+            self._groups_left -= len(points)
+            if self._groups_left < 0:
+                self._spill([node], "fusing it would cut its reader into too many groups")
+            raise Cut(cut.axis, points)
+
+    def _merge(
+        self, node: Strided | Join, cut: Cut, access: Access, extents: Extents, shared: int
+    ) -> SSAValue:
+        axis = cut.axis
+
+        def build(nest: Nest) -> SSAValue:
+            return self._value(node, nest.source, nest.extents, min(shared, axis))
+
+        boxes = cut.apply(Nest(extents, access, Access.dense(extents)))
+        parts = [part for box in boxes for part in self._refined(box, axis, build)]
+        places = [Access(nest.place.offset, nest.place.strides[axis:]) for nest, _ in parts]
+        adjacent, origin = (node.adjacent, node.op) if isinstance(node, Join) else (False, self._origin)
+        merge = fusion.MergeOp.of(
+            [value for _, value in parts], axis, places, in_ub(extents, node.element), adjacent
+        )
+        return self._add([located(merge, origin)])
+
+    def _spill(self, candidates: list[Node], reason: str) -> None:
+        """Sends the first candidate through workspace that is not the root, which is being written anyway."""
+        for node in candidates:
+            if node is not self._root:
+                raise Unfusable(node, reason)
+
+
+def _producers(value: SSAValue) -> set[Operation]:
+    """The ops of a body that a value depends on, its own included."""
+    found, pending = set[Operation](), [value]
+    while pending:
+        if isinstance(op := pending.pop().owner, Operation) and op not in found:
+            found.add(op)
+            pending += () if isinstance(op, fusion.ReadOp) else op.operands
+    return found
+
+
+def _reads_columns(merged: SSAValue, axis: int) -> bool:
+    """Whether a part is read transposed, so that its loads are long only in a tile of many rows."""
+    for read in _producers(merged):
+        if isinstance(read, fusion.ReadOp) and prod(read.tensor.static_shape[axis:]) > 1:
+            rows, columns = read.access.strides[:axis], read.access.strides[axis:]
+            pitches = [abs(stride) * read.tensor.element.size for stride in columns if stride]
+            if 1 in rows and pitches and min(pitches) >= BLOCK:
+                return True
+    return False

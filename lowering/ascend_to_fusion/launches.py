@@ -1,0 +1,128 @@
+"""Gathers the groups of a function into launches, in an order that respects what each reads and writes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xdsl.ir import Operation, SSAValue
+
+from ...dialects import fusion
+from ...dialects.fusion import Access, Extents, GroupOp
+from ...dialects.locations import located
+from ...dialects.tensor import TensorType
+from ...hardware.soc import Soc
+from .group_builder import GroupBuilder, Unfusable
+from .nodes import Node, Source
+from .refinements import Nest
+
+_MAX_NAMED_OPS = 4
+
+
+class Cause(NamedTuple):
+    """Why a value is written to `gm`, and by whom."""
+
+    op: Operation
+    """The op that gives the value."""
+    kernel: Hashable
+    """Work shares a launch only if this is equal."""
+    reason: str
+
+
+@dataclass(eq=False)
+class PendingLaunch:
+    depth: int
+    """How many launches must run one after another up to this one."""
+    groups: dict[int, list[GroupOp]] = field(default_factory=dict[int, list[GroupOp]])
+    """By their fallback level."""
+    writes: dict[SSAValue, int] = field(default_factory=dict[SSAValue, int])
+    """The number of the write that fills each buffer."""
+    causes: list[Cause] = field(default_factory=list[Cause])
+    ops: dict[Operation, None] = field(default_factory=dict[Operation, None])
+    """What it computes."""
+
+    @property
+    def name(self) -> str:
+        """Such as `relu_concat`."""
+        names = list(dict.fromkeys(op.name.partition(".")[2] for op in self.ops))
+        reads = any(group.reads for groups in self.groups.values() for group in groups)
+        return "_".join(names[:_MAX_NAMED_OPS]) or ("copy" if reads else "fill")
+
+
+class LaunchList:
+    """Work joins the earliest launch of its kernel that comes after all that it depends on.
+
+    The values that are written are numbered in order. `fallback_levels` says which of them to fuse less boldly.
+    """
+
+    def __init__(self, soc: Soc, fallback_levels: Mapping[int, int]) -> None:
+        self.soc = soc
+        self._fallback_levels, self._writes = fallback_levels, 0
+        self._launches: dict[Hashable, PendingLaunch] = {}
+        self._depths: dict[SSAValue, int] = {}
+        """Of the last launch that writes each buffer."""
+        self._is_interleaved = False
+
+    def in_order(self) -> list[PendingLaunch]:
+        """In program order, which frees workspace soonest, unless a launch took more work after a later one began."""
+        launches = list(self._launches.values())
+        return sorted(launches, key=lambda launch: launch.depth) if self._is_interleaved else launches
+
+    def copy(self, node: Node, name: str, cause: Cause, shape: Extents | None = None) -> Source:
+        """The node in a new buffer."""
+        self._writes += 1
+        return self._copy(node, name, cause, shape)
+
+    def write(self, node: Node, nest: Nest, buffer: SSAValue, cause: Cause) -> None:
+        """Puts the node's elements where `nest` says, after any earlier write to `buffer`."""
+        self._writes += 1
+        self._write(node, nest, buffer, cause)
+
+    def add(self, group: GroupOp, cause: Cause, ops: Iterable[Operation]) -> None:
+        """A group that is not on the vector unit, as a launch of its own."""
+        launch = self.launch_for(
+            cause, [read.buffer for read in group.reads], [w.buffer for w in group.writes]
+        )
+        launch.groups[0] = [located(group, cause.op)]
+        launch.ops |= dict.fromkeys(ops)
+
+    def launch_for(
+        self, cause: Cause, reads: Iterable[SSAValue], writes: Sequence[SSAValue]
+    ) -> PendingLaunch:
+        depth = 1 + max((self._depths.get(buffer, 0) for buffer in (*reads, *writes)), default=0)
+        self._depths |= dict.fromkeys(writes, depth)
+        launch = self._launches.setdefault((depth, cause.kernel), PendingLaunch(depth))
+        self._is_interleaved |= launch is not next(reversed(self._launches.values()))
+        launch.causes.append(cause)
+        return launch
+
+    def _copy(self, node: Node, name: str, cause: Cause, shape: Extents | None = None) -> Source:
+        tensor, dense = TensorType((node.count,) if shape is None else shape, node.element), Access(0, (1,))
+        buffer = new_buffer(tensor, name, cause.op)
+        self._write(node, Nest((node.count,), dense, dense), buffer, cause)
+        return Source(node.count, node.element, buffer)
+
+    def _write(self, node: Node, nest: Nest, buffer: SSAValue, cause: Cause) -> None:
+        if not node.count:
+            return
+        level = self._fallback_levels.get(self._writes, 0)
+        while True:
+            try:
+                builder = GroupBuilder(node, cause.op, self.soc, level)
+                groups = builder.groups(nest, buffer)
+                break
+            except Unfusable as problem:
+                spill = cause._replace(reason=f"a value on the way here goes through gm, as {problem.reason}")
+                problem.node.spilled = self._copy(problem.node, "between", spill)
+        launch = self.launch_for(cause, (read.buffer for group in groups for read in group.reads), [buffer])
+        launch.groups.setdefault(level, []).extend(groups)
+        launch.writes[buffer] = self._writes
+        launch.ops |= builder.fused
+
+
+def new_buffer(tensor: TensorType, name: str, origin: Operation, initial: SSAValue | None = None) -> SSAValue:
+    """A `fusion.buffer` that is not yet in the function."""
+    buffer = located(fusion.BufferOp(tensor, initial), origin).result
+    buffer.name_hint = name
+    return buffer

@@ -1,0 +1,138 @@
+"""Chooses the cheapest way that the chip has to rearrange elements in UB."""
+
+from collections.abc import Iterator, Sequence
+from math import gcd
+from typing import NamedTuple
+
+from ...dialects.fusion import Access, JoinMethod
+from ...dialects.tiling.shuffles import OFFSET_BYTES
+from ...hardware.soc import Soc
+from ...hardware.units import BLOCK, ceil_div
+from .copy_axes import CopyAxis
+from .indexed import Tables, gather, gather_ns, scatter, widened_gather, widened_gather_ns
+from .moves import UbMove, block_copies, doublings, scalar_moves
+from .steps import Step, UbBuffer, busy_ns
+from .transposes import TransposedSources, lane_transposes, matrix_transposes, sliced_transposes
+
+_LEAST_COPIED_BLOCKS = 4
+_TABLE_FACTOR = 1.1
+"""What a gather is charged for its table, which takes UB and has to be built on each core."""
+
+
+class Rearrangement(NamedTuple):
+    method: JoinMethod
+    steps: list[Step]
+
+
+class Rearranger:
+    """Serves one tile, so that it builds each table and transposes each source only once."""
+
+    def __init__(self, soc: Soc, scratch_bytes: int | None) -> None:
+        self.soc, self._scratch_bytes = soc, scratch_bytes
+        self._tables: Tables = {}
+        self._transposed: TransposedSources = {}
+
+    def rearrange(self, move: UbMove) -> Rearrangement:
+        """A move into a buffer of its own, where anything between and after its runs may be overwritten."""
+        soc, move = self.soc, move.coalesced()
+        if move.grain < BLOCK and (broadcast := self._outer_broadcast(move) or self._inner_broadcast(move)):
+            return broadcast
+        best, transposed = min(self._without_tables(move), key=lambda option: busy_ns(soc, option[0].steps))
+        time, gathering = busy_ns(soc, best.steps), gather_ns(soc, [move])
+        if self._has_room(move.destination_end * OFFSET_BYTES):
+            if gathering is not None and gathering * _TABLE_FACTOR < time:
+                return Rearrangement(JoinMethod.GATHER, gather(soc, [move], self._tables))
+            if gathering is None and (wide := widened_gather_ns(soc, move)) and wide * _TABLE_FACTOR < time:
+                return Rearrangement(JoinMethod.GATHER, widened_gather(soc, move, self._tables))
+        self._transposed = transposed
+        return best
+
+    def _without_tables(self, move: UbMove) -> Iterator[tuple[Rearrangement, TransposedSources]]:
+        """Each way, with the sources that the tile will have transposed if it is chosen."""
+        soc, before = self.soc, self._transposed
+        if move.grain == BLOCK:
+            yield Rearrangement(JoinMethod.COPY, block_copies(soc, move)), before
+            return
+        yield Rearrangement(JoinMethod.SCALAR, scalar_moves(soc, move)), before
+        if steps := matrix_transposes(soc, move):
+            yield Rearrangement(JoinMethod.TRANSPOSE, steps), before
+            return
+        if steps := self._if_small(lane_transposes(soc, [move], 0, transposed := dict(before))):
+            yield Rearrangement(JoinMethod.TRANSPOSE, steps), transposed
+        if steps := self._if_small(sliced_transposes(soc, move, transposed := dict(before))):
+            yield Rearrangement(JoinMethod.TRANSPOSE, steps), transposed
+
+    def join(self, moves: Sequence[UbMove], shared: int, method: JoinMethod | None) -> Rearrangement | None:
+        """Moves from dense parts that fill one destination, and have their first `shared` axes in common.
+
+        Without `method` it takes the chip's own, or the nearest that works. None if `method` cannot work.
+        """
+        by_table = self.soc.concat_algorithm == "gather"
+        preferred = (JoinMethod.GATHER, JoinMethod.SCATTER) if by_table else (JoinMethod.TRANSPOSE,)
+        for each in (method,) if method else (*preferred, JoinMethod.SCALAR):
+            if steps := self._join_by(each, moves, shared, is_required=method is not None):
+                return Rearrangement(each, steps)
+        return None
+
+    def _join_by(
+        self, method: JoinMethod, moves: Sequence[UbMove], shared: int, is_required: bool
+    ) -> list[Step] | None:
+        soc = self.soc
+        match method:
+            case JoinMethod.GATHER if len({move.source for move in moves}) == 1 and gather_ns(soc, moves):
+                return gather(soc, moves, self._tables)
+            case JoinMethod.SCATTER if soc.has_scatter:
+                return [step for move in moves for step in scatter(soc, move, self._tables)]
+            case JoinMethod.TRANSPOSE:
+                steps = lane_transposes(soc, moves, shared, {})
+                return steps if is_required else self._if_small(steps)
+            case JoinMethod.SCALAR:
+                return [step for move in moves for step in scalar_moves(soc, move)]
+            case _:
+                return None
+
+    def _outer_broadcast(self, move: UbMove) -> Rearrangement | None:
+        """A broadcast along the outermost axis: rearranges just enough repeats to end on a block, then copies them."""
+        outer, *inner = move.axes or [CopyAxis(1, 0, 0)]
+        seed = BLOCK // gcd(BLOCK, outer.destination)
+        if outer.source or outer.count <= 2 * seed:
+            return None
+        method, steps = self.rearrange(move._replace(axes=[outer._replace(count=seed), *inner]))
+        copies = list(doublings(self.soc, move._replace(run=outer.destination, axes=()), outer, seed))
+        copies[0].disjoint = False
+        return Rearrangement(method, steps + copies)
+
+    def _inner_broadcast(self, move: UbMove) -> Rearrangement | None:
+        """A broadcast along rows that start blocks: fills the first block of each row, then copies it."""
+        *outer, inner = move.axes or [CopyAxis(1, 0, 0)]
+        blocks = ceil_div(inner.count * move.run, BLOCK)
+        if inner.source or inner.destination != move.run or BLOCK % move.run or blocks < _LEAST_COPIED_BLOCKS:
+            return None
+        if gcd(move.destination_offset, *(axis.destination for axis in outer)) % BLOCK:
+            return None
+        counts = [axis.count if axis.source else 1 for axis in outer]
+        pitches = [
+            BLOCK * stride * (count > 1)
+            for stride, count in zip(Access.dense(counts).strides, counts, strict=True)
+        ]
+        seeds, one_block = UbBuffer("seeds"), inner._replace(count=BLOCK // move.run)
+        axes = [
+            CopyAxis(count, axis.source, pitch)
+            for axis, count, pitch in zip(outer, counts, pitches, strict=True)
+        ]
+        method, steps = self.rearrange(
+            move._replace(destination=seeds, destination_offset=0, axes=[*axes, one_block])
+        )
+        axes = [axis._replace(source=pitch) for axis, pitch in zip(outer, pitches, strict=True)]
+        spread = move._replace(
+            source=seeds, source_offset=0, run=BLOCK, axes=[*axes, CopyAxis(blocks, 0, BLOCK)]
+        )
+        return Rearrangement(method, steps + block_copies(self.soc, spread))
+
+    def _if_small(self, steps: list[Step] | None) -> list[Step] | None:
+        """The steps, if they keep within the scratch limit. Unused lanes take room, so even a small tile may not."""
+        reach = max((place.reach for step in steps or () for place in step.places), default=0)
+        return steps if self._has_room(reach) else None
+
+    def _has_room(self, size: int) -> bool:
+        return self._scratch_bytes is None or size <= self._scratch_bytes

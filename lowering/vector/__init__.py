@@ -1,1 +1,0 @@
-"""Spells elementwise ops in the vector instructions that a chip has."""

@@ -1,0 +1,1 @@
+"""Passes within the `fusion` dialect, each a rewrite pattern that `convert-ascend-to-fusion` applies too."""
