@@ -44,12 +44,13 @@ def result_tolerances(function: FuncOp) -> list[float]:
     """How far each result may be off, as a share of its largest finite magnitude. 0 means that it is exact.
 
     Only a result that depends on an `Approximate` op has a tolerance. The sizes must be bound, and calls inlined.
-    A `fusion.buffer` takes on the tolerance of what is written to it.
+    A `fusion.buffer` takes on the tolerance of what is written to it, and an op with regions that of its nested ops.
     """
-    *body, terminator = _with_hidden_approximations(function).body.walk()
+    *body, terminator = _with_hidden_approximations(function).body.walk(region_first=True)
     tolerances: dict[SSAValue, float] = {}
     for op in body:
         inputs, outputs = list[SSAValue](op.operands), list[SSAValue](op.results)
+        inputs += (value for region in op.regions for nested in region.walk() for value in nested.results)
         if isinstance(op, fusion.AccessOp):
             buffers = [buffer for buffer, _ in fusion.choices(inputs.pop())]
             (outputs if isinstance(op, fusion.WriteOp) else inputs).extend(buffers)
@@ -76,7 +77,11 @@ def _tolerance_after(op: Operation, before: float) -> float:
     """The tolerance of an op's results, given that of its operands. Errors add as independent ones do."""
     trait = op.get_trait(Approximate)
     own = trait.tolerance_of(op) if trait else 0.0
-    if not before or isinstance(op, StridedInterface | PiecewiseInterface | fusion.AccessOp | fusion.MergeOp):
+    if (
+        not before
+        or op.regions
+        or isinstance(op, StridedInterface | PiecewiseInterface | fusion.AccessOp | fusion.MergeOp)
+    ):
         return hypot(before, own)
     # An operand that is slightly off may have been rounded the other way, by a whole step of its type.
     formats = (FORMATS.get(kind.element) for kind in op.operand_types if isinstance(kind, TensorType))

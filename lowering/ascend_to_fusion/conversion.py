@@ -106,7 +106,7 @@ def _rewritten(groups: list[GroupOp], soc: Soc, fallback_level: int) -> list[Gro
     region, patterns = Region(Block([launch])), list[RewritePattern]()
     if len(groups) > 1 and not fallback_level:
         share_reads(region)
-    if any(group.merges for group in groups):
+    if any(group.merges for group in launch.groups):
         patterns.append(AlignRows(soc, LANE_BYTES >> fallback_level))
     if len(groups) > 1:
         patterns.append(RollGroups())

@@ -87,8 +87,10 @@ class Tiler:
         return steady + self.group.instances * self._soc.timing.transfer_latency_ns
 
     def time_on_all_cores(self) -> float:
-        programs = self.tiling(self._soc.vector_cores, 1, at_least=False).programs
-        return Distribution(self._soc, self._soc.vector_cores, programs).time_ns
+        """A rough figure, to compare limits on scratch by."""
+        cores = self._soc.vector_cores
+        tilings = (self.tiling(cores, rounds, at_least=False) for rounds in (1, 4, 16))
+        return min(Distribution(self._soc, cores, each.programs).time_ns for each in tilings)
 
     def tiling(self, share: float, rounds: int, at_least: bool) -> Tiling:
         """For `share` cores' worth of work, with `rounds` tiles for each core, or more if those would not fit."""

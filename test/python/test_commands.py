@@ -88,7 +88,7 @@ def test_options_reach_the_compiler(folder):
     words = ("run", "two.mlir", "--function", "join", "--size", "n=3000")
     assert [as_json(*words, *more)["launches"] for more in ((), ("--no-optimize",))] == [1, 2]
     assert as_json(*words, "--ub-reserve", 196608 - 4096)["ub_peak_bytes"] <= 4096
-    assert as_json(*words, "--cores", 3, "--explain")["plans"][0] == "join on 3 cores"
+    assert as_json(*words, "--cores", 3, "--explain")["plans"][0] == "relu_concat on 3 cores"
 
 
 def test_a_fault_has_status_1_and_writes_nothing(folder):
