@@ -80,6 +80,9 @@ class _Executor:
 
     def _finish_read(self, trace: CoreTrace) -> None:
         event = trace.events[-1]
+        if event.decoded.sized and event.decoded.sized.is_idle:
+            trace.resume(0)  # the count or the sum of no elements
+            return
         access = accesses(event)[0]
         if self._shadow and event.decoded.op in trace.kernel.decisive:
             self._shadow.require_defined(access, "an address or a branch")

@@ -27,9 +27,11 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ....dialects import tiling
+from ....dialects.literals import encode
 from ....dialects.locations import error_at
 from ....dialects.tiling.buffers import origins
 from ....dialects.tiling.linear import spell_index
+from ....dialects.tiling.operands import scalar_literal
 from ....dialects.tiling.roles import Role, check_roles, most_blocks, roles
 from ....hardware.units import CoreKind, Memory, Pipe
 from ..events import BufferInstance, Core, DecodedOp, Event, EventKind
@@ -99,7 +101,10 @@ class TranslatedKernel:
 
 def assumed_value(read: Operation) -> Scalar:
     """What an estimate takes a scalar read of data to give."""
-    return read.assume.value.data if isinstance(read, tiling.ReadOp) and read.assume else 0
+    if not (isinstance(read, tiling.ReadOp) and read.assume):
+        return 0
+    number = read.assume.value.data
+    return scalar_literal(encode(number, read.element)) if read.element.is_float else number
 
 
 class Tracer(Protocol):

@@ -100,6 +100,9 @@ class PipeSimulation:
             self._queues[decoded.pipe].append((position, self._free[Pipe.S]))
             if decoded.pipe is Pipe.S:
                 yield from self._drain(Pipe.S)
+            elif decoded.op.results and decoded.op.results[0].uses:  # S waits for a register of that pipe
+                yield from self._drain(decoded.pipe)
+                self._free[Pipe.S] = max(self._free[Pipe.S], self._done[decoded.pipe])
         yield from self._drain(None)
 
     def _drain(self, until_empty: Pipe | None) -> Generator[float, bool | None, None]:
