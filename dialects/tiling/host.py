@@ -35,7 +35,7 @@ from ..tensor import TensorType
 from ..warnings import HasChipWarnings
 from .attributes import BufferType, LaunchKind, LaunchKindAttr, ListType, PipeAttr, memory_of
 from .effects import AllocatesResult
-from .syntax import expand_shorthands, parse_amount, parse_element, parse_value
+from .syntax import parse_amount, parse_element, parse_kernel, parse_value
 
 GM_BUFFER = BufferType(Memory.GM)
 
@@ -297,9 +297,8 @@ class LaunchOp(HostOp, HasChipWarnings):
         has_plan = parser.parse_optional_keyword("plan")
         plan = parser.parse_list(parser.Delimiter.SQUARE, lambda: parse_string(parser)) if has_plan else []
         attributes = parser.parse_optional_attr_dict_with_keyword()
-        op = cls(name, cores, plan, parser.parse_region([core]), kind)
+        op = cls(name, cores, plan, parse_kernel(parser, [core]), kind)
         op.attributes |= attributes.data if attributes else {}
-        expand_shorthands(op)
         return op
 
     def print(self, printer: Printer) -> None:

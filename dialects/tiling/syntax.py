@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from enum import Enum
 from typing import TypeVar
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, Region, SSAValue
 from xdsl.parser import AttrParser, Parser
+from xdsl.utils.exceptions import ParseError
 
 from ...hardware.errors import suggest
 from ..elements import Element
@@ -20,6 +21,7 @@ _Variable = TypeVar("_Variable", bound=Hashable)
 
 _Word = TypeVar("_Word", bound=Enum)
 
+_SCF_BOUND = re.compile(r"\bscf\.for\b.*(=|\bto|\bstep)\s*-?\d")
 _HEXADECIMAL = re.compile("0x[0-9a-fA-F]")
 
 
@@ -31,9 +33,18 @@ class Shorthand(Operation, ABC):
         """Replaces it with those ops."""
 
 
-def expand_shorthands(root: Operation) -> None:
-    for op in [op for op in root.walk() if isinstance(op, Shorthand)]:
+def parse_kernel(parser: Parser, arguments: Sequence[Parser.Argument]) -> Region:
+    """The body of a launch, with its shorthands expanded."""
+    try:
+        body = parser.parse_region(arguments)
+    except ParseError as problem:
+        text, at = parser.lexer.input.content, problem.span.start
+        if _SCF_BOUND.search(text, text.rfind("\n", 0, at) + 1, at + 2):
+            parser.raise_error("scf.for takes only values as its bounds; tiling.for takes numbers too", at)
+        raise
+    for op in [op for op in body.walk() if isinstance(op, Shorthand)]:
         op.expand()
+    return body
 
 
 def parse_word(parser: AttrParser, words: type[_Word]) -> _Word:

@@ -76,6 +76,11 @@ def test_a_strided_and_masked_sum():
     assert through(body, f32(*range(32)), f32(-1, -1, -1)).tolist() == [first, -1, second]
 
 
+def test_repeats_may_share_one_result():
+    body = "tiling.reduce add f32 %a to %b repeats 2 mask 2 repeat_strides [1, 0]"
+    assert through(body, f32(*range(16)), f32(-1, -1)).tolist() == [17, -1]
+
+
 def test_a_count_gives_a_result_for_each_repeat():
     body = "tiling.reduce min f32 %a to %b count 70"
     assert through(body, f32(*range(100, 28, -1)), f32(0, 0, 0)).tolist() == [37, 31, 0]
@@ -152,7 +157,7 @@ def test_the_scalar_unit_waits_for_the_sum_register():
             tiling.for %i = 0 to 200 {{
               tiling.write f32 to %y value {value}
             }}"""
-        return api.compile(completed(program(body))).estimate().time_us
+        return api.compile(completed(program(body))).run(f32(*range(256)), check=False).report.time_us
 
     writes_us = 200 * 11 / 1800
     assert time("%sum") - time("%zero") > 0.9 * writes_us
@@ -195,6 +200,12 @@ def test_bit_masks_and_their_count(clauses, expected):
         %kept = tiling.gather_mask i32 %u, %a to %b {clauses}
         tiling.write i32 to %b[28] value %kept"""
     assert through(body, np.arange(32, dtype=np.int32), np.full(8, -1, np.int32)).tolist() == expected
+
+
+@pytest.mark.parametrize(("bits", "expected"), [(0b1010, [1, 3, 2, 3]), (0, [0, 1, 2, 3])])
+def test_compaction_in_place(bits, expected):
+    body = f"tiling.write i32 to %u value {bits}\ntiling.gather_mask f32 %u, %b to %b count 4"
+    assert through(body, f32(0), f32(0, 1, 2, 3)).tolist() == expected
 
 
 def nearest(exact, dtype):
@@ -353,6 +364,7 @@ def test_undefined_bytes_spread(body):
         ("overlap", "must be disjoint", B910, "mul_add f16 -> f32 %u, 1.0 to %u count 8"),
         ("overlap", "start at one address", B910, "reduce add f32 %u to %u[32] repeats 2"),
         ("overlap", "must be disjoint", B910, "reduce add f32 %u to %u repeats 2 repeat_strides [0, 1]"),
+        ("overlap", "its own bits", B910, "gather_mask f32 %a, %u to %a"),
         ("out-of-bounds", "keeps 256 bytes", B910, "gather_mask f32 %a, %u to %b"),
     ],
 )

@@ -49,7 +49,9 @@ class Touch(NamedTuple):
 
 def race_on_chip(steps: Iterable[Step], order: TeamOrder, is_exact: bool) -> Finding | None:
     """The first race in the memories of one block. Unless `is_exact`, a gather touches all of its buffer."""
-    touches = [Touch(step, access) for step in steps for access in step.on_chip(is_exact)]
+    touches = [
+        Touch(step, access) for step in steps for access in step.on_chip(is_exact) if access.footprint.size
+    ]
     return _first_race(touches, order)
 
 

@@ -64,5 +64,7 @@ class GatherMaskSemantics(Semantics[tiling.GatherMaskOp]):
         if len(packed) > (room := len(destination) - start):
             cause = f"keeps {len(packed)} bytes, but its destination ends {room} bytes on"
             raise PendingFault(FaultKind.OUT_OF_BOUNDS, cause)
+        if np.shares_memory(destination[start : start + len(packed)], self.footprints[0].read(*bits)):
+            raise PendingFault(FaultKind.OVERLAP, "writes over its own bits; they must be disjoint")
         destination[start : start + len(packed)] = packed
         return len(packed)

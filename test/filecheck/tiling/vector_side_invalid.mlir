@@ -263,3 +263,14 @@ func.func @f(%x: !ascend.tensor<[64], f32>) {
   func.return
 }
 // CHECK: tiling.fill needs the value to fill with
+
+// -----
+
+func.func @f() {
+  tiling.launch "k" cores 1 as %core {
+    scf.for %i = %core to 8 step 1 {
+    }
+  }
+  func.return
+}
+// CHECK: scf.for takes only values as its bounds; tiling.for takes numbers too
