@@ -24,16 +24,14 @@ from xdsl.transforms.loop_invariant_code_motion import move_loop_invariant_code
 from ...dialects import fusion, tiling
 from ...dialects.ascend import ConstantOp
 from ...dialects.elements import Element
-from ...dialects.fusion import FusionKey, Unit
+from ...dialects.fusion import FusionKey
 from ...dialects.locations import error_at, located
 from ...dialects.target import SOC, target
-from ...dialects.tiling import HostBuilder, KernelBuilder
+from ...dialects.tiling import HostBuilder
 from ...dialects.tiling.host import GM_BUFFER
 from ...hardware.soc import Soc
-from .cube import emit_cube
-from .emit import emit_tiles
-from .select_schedule import equal_launches, fused_functions, plan_launch
-from .untiled import aicpu_task, emit_custom_kernel, untiled_cores
+from .kinds import lowering_for
+from .select_schedule import equal_launches, fused_functions
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ class _FunctionLowering:
         kernels: dict[fusion.LaunchOp, Operation] = {}
         for launch in fusion.launches(self._function):
             key, first, first_key = keys[launch]
-            if first is not launch and launch.groups[0].unit is Unit.VECTOR:
+            if first is not launch:
                 self._host.ops.append(self._cloned(kernels[first], first_key, launch, key))
             else:
                 kernels[launch] = self._lowered(launch)
@@ -94,23 +92,11 @@ class _FunctionLowering:
         return self._buffers[value]
 
     def _lowered(self, launch: fusion.LaunchOp) -> Operation:
-        group = launch.groups[0]
-        if group.unit is Unit.VECTOR:
-            distributions = [search.best.distribution for search in plan_launch(launch, self._soc)]
-            builder = self._builder(launch, max(each.cores for each in distributions))
-            emit_tiles(distributions, builder, self._host_buffer)
-        else:
-            builder = self._builder(launch, untiled_cores(group, self._soc))
-            if group.unit is Unit.AICPU:
-                return aicpu_task(group, self._host, self._host_buffer)
-            (emit_cube if group.unit is Unit.CUBE else emit_custom_kernel)(group, builder, self._host_buffer)
-        for loop in [op for op in builder.launch.walk(region_first=True) if isinstance(op, scf.ForOp)]:
+        kernel = lowering_for(launch, self._soc).emit(self._host, self._host_buffer)
+        for loop in [op for op in kernel.walk(region_first=True) if isinstance(op, scf.ForOp)]:
             move_loop_invariant_code(loop)
-        cse(builder.launch)
-        return builder.launch
-
-    def _builder(self, launch: fusion.LaunchOp, cores: int) -> KernelBuilder:
-        return KernelBuilder(located(tiling.LaunchOp(launch.kernel_name.data, cores), launch), self._host)
+        cse(kernel)
+        return kernel
 
     def _cloned(
         self, kernel: Operation, first: FusionKey, launch: fusion.LaunchOp, key: FusionKey
@@ -119,14 +105,24 @@ class _FunctionLowering:
         pairs = zip(first.buffers, key.buffers, strict=True)
         values = {self._buffers[old]: self._host_buffer(new) for old, new in pairs if old in self._buffers}
         for op in kernel.walk():
-            if isinstance(op, tiling.PickOp) and isinstance(listed := op.operands[0].owner, tiling.ListOp):
-                values[listed.result] = self._host.listed([values[buffer] for buffer in listed.buffers])
+            for operand in op.operands:
+                self._counterpart(operand, values)
         locations = {id(old.location): new.location for old, new in zip(first.ops, key.ops, strict=True)}
         clone = kernel.clone(values)
         for op in clone.walk():
             op.location = locations.get(id(op.location), launch.location)
-        clone.properties["kernel_name"] = launch.kernel_name
+        if isinstance(clone, tiling.LaunchOp):
+            clone.kernel_name = launch.kernel_name
         return clone
+
+    def _counterpart(self, value: SSAValue, values: dict[SSAValue, SSAValue]) -> SSAValue:
+        """Adds to `values` what a kernel declared for itself: its clone gets lists and workspace of its own."""
+        if value not in values:
+            if isinstance(op := value.owner, tiling.ListOp):
+                values[value] = self._host.listed([self._counterpart(each, values) for each in op.buffers])
+            elif isinstance(op, tiling.WorkspaceOp):
+                values[value] = self._host.declare(op.clone(), value.name_hint)
+        return values.get(value, value)
 
 
 def _declaration(value: SSAValue) -> Operation:

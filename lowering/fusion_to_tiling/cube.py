@@ -18,12 +18,13 @@ from ...dialects.interfaces import StridedInterface
 from ...dialects.layout import Layout
 from ...dialects.locations import error_at
 from ...dialects.tensor import TensorType, static, tensor_type
-from ...dialects.tiling import KernelBuilder
+from ...dialects.tiling import HostBuilder, KernelBuilder
 from ...dialects.tiling.attributes import memory_of
 from ...dialects.tiling.instruction import Place
 from ...hardware.units import round_up
 from .copy_axes import CopyAxis, as_block_copies
-from .emit import HostBuffers
+from .launch_lowering import HostBuffers
+from .untiled import UntiledLowering
 
 
 class _Placed(NamedTuple):
@@ -33,13 +34,19 @@ class _Placed(NamedTuple):
     access: Access
 
 
-def emit_cube(group: fusion.GroupOp, builder: KernelBuilder, host_buffer: HostBuffers) -> None:
-    ops = list(group.body.ops)
-    products = sum(isinstance(op, MatmulOp) for op in ops)
-    builder.describe([f"{len(ops)} ops of the cube side, {products} of them products, each as one tile"])
-    emitter = _CubeEmitter(builder, host_buffer, ops)
-    for op in ops:
-        emitter.emit(op)
+class PlacedCubeLowering(UntiledLowering):
+    @classmethod
+    def handles(cls, group: fusion.GroupOp) -> bool:
+        return group.unit is fusion.Unit.CUBE
+
+    def emit(self, host: HostBuilder, host_buffer: HostBuffers) -> Operation:
+        builder, ops = self.kernel_builder(host, self._cores()), list(self.group.body.ops)
+        products = sum(isinstance(op, MatmulOp) for op in ops)
+        builder.describe([f"{len(ops)} ops of the cube side, {products} of them products, each as one tile"])
+        emitter = _CubeEmitter(builder, host_buffer, ops)
+        for op in ops:
+            emitter.emit(op)
+        return builder.launch
 
 
 def padded_rows(shape: Extents, size: int) -> Access:

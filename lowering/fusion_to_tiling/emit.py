@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import pairwise
 
@@ -15,14 +15,12 @@ from ...dialects.tiling import Index, KernelBuilder
 from ...dialects.tiling.linear import substitute
 from ...hardware.units import BLOCK, Memory
 from .distribution import Distribution, Share
+from .launch_lowering import HostBuffers
 from .program import TileProgram, UbAllocation
 from .steps import Step, StepPlace, Table, UbBuffer
 from .tile_expr import Clamped, Padded, TileExpr, TileExtent, TileStart, Variable
 
 _MAX_DESCRIBED = 16
-
-HostBuffers = Callable[[SSAValue], SSAValue]
-"""Gives the host's buffer for a `gm` value of the `fusion` program."""
 
 
 def emit_tiles(

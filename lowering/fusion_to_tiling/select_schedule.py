@@ -1,51 +1,31 @@
 """`fusion-select-schedule`: searches for the cores and the tiles that make each launch fastest, and writes them down.
 
-    fusion.group [4096, 5] [parallel, whole] #fusion.schedule<cores = 4> {
-      %c = fusion.merge %a, %r from axis 1 at [0, 3]
-    =>
-    fusion.group [4096, 5] [parallel, whole] #fusion.schedule<cores = 4, tile = [1024, 5], buffers = 1> {
-      %c = fusion.merge %a, %r from axis 1 at [0, 3] by transpose
-
-A candidate is priced by planning its tile's instructions and adding up their costs in a closed form of the timing
-model. The search starts from a rough guess of the cores, then tries more tiles for each core, then more or fewer cores.
+fusion.group [4096, 5] [parallel, whole] #fusion.schedule<cores = 4> {
+  %c = fusion.merge %a, %r from axis 1 at [0, 3]
+=>
+fusion.group [4096, 5] [parallel, whole] #fusion.schedule<cores = 4, tile = [1024, 5], buffers = 1> {
+  %c = fusion.merge %a, %r from axis 1 at [0, 3] by transpose
 """
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ...dialects import fusion, tiling
-from ...dialects.fusion import FusionKey, GroupOp, LaunchOp, Schedule, Unit
+from ...dialects.fusion import FusionKey, LaunchOp
 from ...dialects.locations import error_at
 from ...dialects.signature import check_signature, functions
 from ...dialects.target import target
-from ...hardware.costs import launch_ns
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, ceil_div
 from ...transforms.fusion.legalize.pattern import legalize
 from ...transforms.remarks import Remarks
 from ..chip_checks import check_chip, check_cores
-from .distribution import Distribution
-from .steps import Work
-from .tiler import Tiler, Tiling, tiler_for, usable_ub
-from .untiled import untiled_cores
-
-_ROUNDS = (2, 3, 4, 6, 8)
-"""The numbers of tiles that a core's share may be cut into just to overlap them."""
-_SHORT_LAUNCH = 1.3
-"""A launch on one core that takes under this many times the cost of starting it is not tuned."""
-_CORE_STEP = 1.25
-_LEAST_GAIN = 0.01
-"""The share of a launch's time that more cores or more tiles have to save."""
+from .kinds import lowering_for
 
 
 @dataclass(frozen=True)
@@ -67,7 +47,7 @@ class SelectSchedulePass(ModulePass):
         check_cores(self.cores, soc)
         for function in fused_functions(op, soc, self.name):
             for (first, first_key), *others in equal_launches(function, soc):
-                reasons = _select(first, soc, self.cores)
+                reasons = lowering_for(first, soc).select_schedule(self.cores)
                 for group, reason in reasons.items():
                     remarks.emit(group, f"{group.schedule}: {reason}")
                 for launch, key in others:
@@ -111,156 +91,3 @@ def equal_launches(function: FuncOp, soc: Soc) -> list[list[tuple[LaunchOp, Fusi
 def _legalize(launch: LaunchOp, soc: Soc) -> bool:
     """Whether it changed anything."""
     return sum(legalize(group, soc) for group in launch.groups) > 0
-
-
-def _select(launch: LaunchOp, soc: Soc, cores: int | None) -> dict[GroupOp, str]:
-    """Writes the schedules into the launch, and returns the reason for each."""
-    if (group := launch.groups[0]).unit is not Unit.VECTOR:
-        group.schedule = Schedule(untiled_cores(group, soc, cores))
-        return {group: f"a group on {group.unit} is not tiled"}
-    reasons: dict[GroupOp, str] = {}
-    for search in plan_launch(launch, soc, cores):
-        for tiler, chosen in zip(search.tilers, search.best.tilings, strict=True):
-            group = tiler.group.op
-            reasons[group] = search.reason(tiler, chosen)
-            tile = chosen.shape + group.extents[len(chosen.shape) :]
-            buffers = group.schedule.buffers or chosen.buffers
-            group.schedule = replace(
-                group.schedule,
-                cores=search.best.cores,
-                tile=tile,
-                buffers=buffers,
-                scratch=tiler.scratch_bytes,
-            )
-            joins = {join for program in chosen.programs for join in program.joins}
-            methods = Counter[Operation](merge for merge, _ in joins)
-            for merge, method in joins:
-                if methods[merge] == 1:  # or else peeled parts differ, and the choice stays theirs
-                    merge.method = method
-    return reasons
-
-
-def plan_launch(launch: LaunchOp, soc: Soc, cores: int | None = None) -> list[ScheduleSearch]:
-    """One search for each number of cores that the groups give. Groups that give none go with the largest."""
-    groups = launch.groups
-    most = max(group.schedule.cores or 0 for group in groups) or None
-    by_cores: dict[int | None, list[Tiler]] = {}
-    for group in groups:
-        if (given := group.schedule.cores) and given > soc.vector_cores:
-            raise error_at(
-                group, f"cores = {given} is too many: {soc.name} has {soc.vector_cores} vector cores"
-            )
-        by_cores.setdefault(given or most, []).append(tiler_for(group, soc))
-    searches = [
-        ScheduleSearch(tilers, soc, given or cores, is_exact=bool(given))
-        for given, tilers in by_cores.items()
-    ]
-    for program in (program for search in searches for program in search.best.distribution.programs):
-        if program.needs_one_core and most and most > 1:
-            raise error_at(
-                program.group.op,
-                f"cores = {most} cannot work with this tile: it stores runs of under {BLOCK} bytes, which "
-                f"{soc.name} can only do with the scalar unit, and two cores could then share a line of memory\n"
-                "note: use cores = 1 for the whole launch, or a tile with longer rows",
-            )
-    return searches
-
-
-class ScheduleCandidate(NamedTuple):
-    distribution: Distribution
-    tilings: Sequence[Tiling]
-
-    @property
-    def cores(self) -> int:
-        return self.distribution.cores
-
-    @property
-    def time_ns(self) -> float:
-        return self.distribution.time_ns
-
-
-class ScheduleSearch:
-    """For groups that share their cores. Without `is_exact`, `cores` holds only as far as there are tiles for them."""
-
-    def __init__(self, tilers: Sequence[Tiler], soc: Soc, cores: int | None, is_exact: bool) -> None:
-        self.tilers, self._soc, self._cores, self._is_exact = tilers, soc, cores, is_exact
-        self._tried: dict[tuple[object, ...], ScheduleCandidate] = {}
-        self.best = self._search()
-
-    def _search(self) -> ScheduleCandidate:
-        most = min(sum(tiler.most_tiles for tiler in self.tilers), self._cores or self._soc.vector_cores)
-        count = most if self._cores else self._rough_cores(most)
-        best, rounds, losses = self._candidate(count, 1), 1, 0
-        if count == 1 and best.time_ns < _SHORT_LAUNCH * launch_ns(self._soc, 1):
-            return best
-        for more in _ROUNDS:
-            if _is_better(candidate := self._candidate(count, more), best):
-                best, rounds, losses = candidate, more, 0
-            elif (losses := losses + (candidate.tilings != best.tilings)) == 2:
-                break
-        for step in () if self._cores else (_CORE_STEP, 1 / _CORE_STEP):
-            while (other := min(max(round(count * step), 1), most)) != count:
-                if not _is_better(candidate := self._candidate(other, rounds), best):
-                    break
-                best, count = candidate, other
-        return best
-
-    def _rough_cores(self, most: int) -> int:
-        """The best count if the work could be cut up evenly."""
-        soc, total = self._soc, Work.total(tiler.work for tiler in self.tilers)
-        instances = sum(tiler.group.instances for tiler in self.tilers)
-
-        def time_ns(count: int) -> float:
-            tiles = max(instances / count, 2)
-            return launch_ns(soc, count) + total.scaled(1 / count / tiles).repeated(soc, tiles, count)
-
-        return min(range(1, most + 1), key=time_ns)
-
-    def _candidate(self, count: int, rounds: int) -> ScheduleCandidate:
-        """About `rounds` tiles for each of `count` cores, or on fewer cores where that takes no more rounds."""
-        times = [tiler.core_time(count) for tiler in self.tilers]
-        tilings = [
-            tiler.tiling(count * time / sum(times), rounds, at_least=self._cores is not None)
-            for tiler, time in zip(self.tilers, times, strict=True)
-        ]
-        programs = [program for each in tilings for program in each.programs]
-        tiles = sum(program.tiles for program in programs)
-        count = 1 if any(program.needs_one_core for program in programs) else min(count, tiles)
-        if self._cores:
-            counts = [self._cores if self._is_exact else count]
-        else:
-            counts = sorted({ceil_div(tiles, ceil_div(tiles, count)), count})
-        candidates = [
-            self._tried.setdefault(
-                (cores, *(each.shape for each in tilings)),
-                ScheduleCandidate(Distribution(self._soc, cores, programs), tilings),
-            )
-            for cores in counts
-        ]
-        return candidates[0] if len(candidates) == 1 else min(candidates, key=lambda each: each.time_ns)
-
-    def reason(self, tiler: Tiler, chosen: Tiling) -> str:
-        """Why this group got its part of the best candidate."""
-        clauses = [f"the launch takes {self.best.time_ns / 1000:.3f} us as modelled"]
-        if given := tiler.group.op.schedule.given:
-            clauses.append(f"{', '.join(given)} kept as given")
-        if others := [each for each in self._tried.values() if each is not self.best]:
-            rival = min(others, key=lambda each: each.time_ns)
-            shape = rival.tilings[self.tilers.index(tiler)].shape
-            theirs = Schedule(rival.cores, shape + tiler.group.op.extents[len(shape) :])
-            verdict = "is slower" if rival.time_ns > self.best.time_ns else f"saves under {_LEAST_GAIN:.0%}"
-            clauses.append(
-                f"the runner-up of {len(self._tried)} tried ({theirs}) {verdict}, at {rival.time_ns / 1000:.3f} us"
-            )
-        elif not {"cores", "tile"} <= given.keys():
-            clauses.append("there is too little work to try others")
-        if any(program.needs_one_core for program in chosen.programs):
-            clauses.append("its stores are under a block, so they need the scalar unit of a single core")
-        clauses.append(f"a tile takes {chosen.ub_bytes:,} of {usable_ub(self._soc):,} bytes of UB")
-        if tiler.scratch_bytes and "scratch" not in given:
-            clauses.append("scratch is limited to leave room for the tile")
-        return "; ".join(clauses)
-
-
-def _is_better(candidate: ScheduleCandidate, best: ScheduleCandidate) -> bool:
-    return candidate is not best and candidate.time_ns < (1 - _LEAST_GAIN) * best.time_ns

@@ -1,5 +1,6 @@
 """Lowers the groups that work in place in `gm`: tasks for the AI CPU, and ops that bring a kernel of their own."""
 
+from abc import ABC
 from math import prod
 
 from xdsl.ir import Operation, SSAValue
@@ -7,17 +8,16 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...dialects import fusion, tiling
 from ...dialects.ascend import BitcastOp, ConcatOp
-from ...dialects.fusion import GroupOp, Unit
+from ...dialects.fusion import GroupOp, Schedule, Unit
 from ...dialects.interfaces import KernelInterface
 from ...dialects.locations import error_at, located
 from ...dialects.tensor import tensor_type
-from ...dialects.tiling import HostBuilder, KernelBuilder
-from ...hardware.soc import Soc
+from ...dialects.tiling import HostBuilder
 from ...hardware.units import Memory
 from ..aclnn_to_ascend.conversion import CONCAT_V2
 from .computes import instruction_for, instruction_syntax
 from .concat_v2 import ConcatV2Kernel
-from .emit import HostBuffers
+from .launch_lowering import HostBuffers, LaunchLowering
 
 
 def custom_kernel(op: Operation) -> KernelInterface | ConcatV2Kernel | None:
@@ -27,40 +27,65 @@ def custom_kernel(op: Operation) -> KernelInterface | ConcatV2Kernel | None:
     return op if isinstance(op, KernelInterface) else None
 
 
-def untiled_cores(group: GroupOp, soc: Soc, most: int | None = None) -> int:
-    """The cores of a group that is not on the vector unit. A schedule that gives others is refused."""
-    given, cores = group.schedule.cores, 1
-    if group.unit is Unit.CUSTOM:
-        op, kernel = _custom_op(group)
-        limit = min(given or most or soc.vector_cores, soc.vector_cores)
-        if not 1 <= (cores := kernel.choose_cores(soc, limit)) <= limit:
-            raise error_at(op, f"{op.name} chose {cores} cores, and may have 1 to {limit}")
-    if given not in (None, cores):
-        raise error_at(group, f"cores = {given} cannot work: this group on {group.unit} can use {cores}")
-    return cores
+class UntiledLowering(LaunchLowering, ABC):
+    """A group whose schedule has only `cores`."""
+
+    def select_schedule(self, cores: int | None) -> dict[GroupOp, str]:
+        self.group.schedule = Schedule(self._cores(cores))
+        return {self.group: f"a group on {self.group.unit} is not tiled"}
+
+    def _usable_cores(self, most: int) -> int:
+        return 1
+
+    def _cores(self, most: int | None = None) -> int:
+        """A schedule that gives others is refused."""
+        group, given = self.group, self.group.schedule.cores
+        cores = self._usable_cores(min(given or most or self.soc.vector_cores, self.soc.vector_cores))
+        if given not in (None, cores):
+            raise error_at(group, f"cores = {given} cannot work: this group on {group.unit} can use {cores}")
+        return cores
 
 
-def emit_custom_kernel(group: GroupOp, builder: KernelBuilder, host_buffer: HostBuffers) -> None:
-    op, kernel = _custom_op(group)
-    buffers = _buffers(group, builder.host, host_buffer)
-    kernel.emit_kernel(
-        builder, [buffers[value] for value in op.operands], [buffers[value] for value in op.results]
-    )
-    for each in builder.launch.walk(region_first=True):
-        try:
-            each.verify_()
-        except VerifyException as error:
-            raise error_at(op, f"the kernel of {op.name} is not valid: {error}") from None
+class CustomLowering(UntiledLowering):
+    @classmethod
+    def handles(cls, group: GroupOp) -> bool:
+        return group.unit is Unit.CUSTOM
+
+    def _usable_cores(self, most: int) -> int:
+        op, kernel = _custom_op(self.group)
+        if not 1 <= (cores := kernel.choose_cores(self.soc, most)) <= most:
+            raise error_at(op, f"{op.name} chose {cores} cores, and may have 1 to {most}")
+        return cores
+
+    def emit(self, host: HostBuilder, host_buffer: HostBuffers) -> Operation:
+        builder = self.kernel_builder(host, self._cores())
+        op, kernel = _custom_op(self.group)
+        buffers = _buffers(self.group, host, host_buffer)
+        kernel.emit_kernel(
+            builder, [buffers[value] for value in op.operands], [buffers[value] for value in op.results]
+        )
+        for each in builder.launch.walk(region_first=True):
+            try:
+                each.verify_()
+            except VerifyException as error:
+                raise error_at(op, f"the kernel of {op.name} is not valid: {error}") from None
+        return builder.launch
 
 
-def aicpu_task(group: GroupOp, host: HostBuilder, host_buffer: HostBuffers) -> tiling.AiCpuOp:
-    buffers, instructions = _buffers(group, host, host_buffer), list[tiling.Instruction]()
-    for op in _computing(group):
-        op_type, properties = instruction_syntax(instruction_for(op))
-        places = [(buffers[value], 0) for value in (*op.operands, *op.results)]
-        count = prod(tensor_type(op.results[0]).static_shape)
-        instructions.append(located(op_type.of(places, {"count": count}, **properties), op))
-    return located(tiling.AiCpuOp(instructions), group)
+class AiCpuLowering(UntiledLowering):
+    @classmethod
+    def handles(cls, group: GroupOp) -> bool:
+        return group.unit is Unit.AICPU
+
+    def emit(self, host: HostBuilder, host_buffer: HostBuffers) -> Operation:
+        self._cores()
+        buffers, instructions = _buffers(self.group, host, host_buffer), list[tiling.Instruction]()
+        for op in _computing(self.group):
+            op_type, properties = instruction_syntax(instruction_for(op))
+            places = [(buffers[value], 0) for value in (*op.operands, *op.results)]
+            count = prod(tensor_type(op.results[0]).static_shape)
+            instructions.append(located(op_type.of(places, {"count": count}, **properties), op))
+        return located(tiling.AiCpuOp(instructions), self.group)
 
 
 def _computing(group: GroupOp) -> list[Operation]:
