@@ -4,7 +4,7 @@
 //
 //   xdsl-opt examples/embedding.mlir -p tiling-allocate,tiling-insert-sync -t ascend-run
 
-func.func @embedding(%table: !ascend.tensor<[1000, 96], f16>, %ids: !ascend.tensor<[128], i32>) -> !ascend.tensor<[128, 96], f16> {
+func.func @embedding(%ids: !ascend.tensor<[128], i32>, %table: !ascend.tensor<[1000, 96], f16>) -> !ascend.tensor<[128, 96], f16> {
   %y = tiling.output : !ascend.tensor<[128, 96], f16>
   tiling.launch "embedding" cores 4 as %core {
     %own = tiling.alloc ub 128

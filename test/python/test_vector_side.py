@@ -410,7 +410,7 @@ def test_the_embedding_example(soc):
         random.standard_normal((1000, 96)).astype(np.float16),
         random.integers(0, 1000, 128, np.int32),
     )
-    np.testing.assert_array_equal(lookup.run(table, ids).outputs[0], table[ids])
+    np.testing.assert_array_equal(lookup.run(ids, table).outputs[0], table[ids])
     ids[77] = 1001
     with pytest.raises(api.DeviceFault, match="out-of-bounds"):
-        lookup.run(table, ids)
+        lookup.run(ids, table)

@@ -13,17 +13,25 @@ from ..events import MemoryPlace
 from .base import Action, MarkAction, MarkTracker, Semantics, implements
 from .marks import INPUT, marks_per_element
 
+_BELOW_A_TIE = (1 << 28) - 1
+"""The bits of an `f64` that are 0 if it lies halfway between two narrower floats. Only then can two roundings err."""
+
+
+def _add_rounding_to_odd(a: Array, b: Array) -> Array:
+    total = a + b
+    part = total - a
+    lost = (a - (total - part)) + (b - part)  # Knuth's two-sum
+    moves = (np.abs(lost) > 0) & (total.view(np.uint64) & 1 == 0)
+    return np.where(moves, np.nextafter(total, np.copysign(np.inf, lost)), total)
+
 
 def fused_multiply_add(a: Array, b: Array, c: Array, element: Element) -> Array:
     """`a * b + c` with one rounding, for floats of up to 32 bits. `c` and the result are of type `element`."""
     product, addend = a.astype(np.float64) * b.astype(np.float64), c.astype(np.float64)  # both are exact
     total = product + addend
-    # Knuth's two-sum gives what that addition lost. Rounding it to odd makes the second rounding harmless.
-    part = total - product
-    lost = (product - (total - part)) + (addend - part)
-    if lost.any():
-        moves = (np.abs(lost) > 0) & (total.view(np.uint64) & 1 == 0)
-        total = np.where(moves, np.nextafter(total, np.copysign(np.inf, lost)), total)
+    may_tie = np.flatnonzero(total.view(np.uint64) & _BELOW_A_TIE == 0)
+    if len(may_tie):
+        total[may_tie] = _add_rounding_to_odd(product[may_tie], addend[may_tie])
     if element is Element.BF16:  # its own conversion goes through f32
         return round_float(total, element, Rounding.RINT)
     return total.astype(element.dtype)
