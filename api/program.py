@@ -90,7 +90,7 @@ class Program:
     @property
     @within_host_limits
     def remarks(self) -> tuple[str, ...]:
-        """What the graph passes decided, a line for each candidate."""
+        """What the passes decided and why, a line for each decision."""
         return self._lowered(self._options.sizes).remarks
 
     @property

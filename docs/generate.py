@@ -8,7 +8,7 @@ from pathlib import Path
 from xdsl.ir import Attribute, Operation, TypeAttribute
 from xdsl.irdl import OptionalDef, VariadicDef
 
-DIALECTS = ("ascend", "aclnn", "tiling")
+DIALECTS = ("ascend", "aclnn", "fusion", "tiling")
 FOLDER = Path(__file__).with_name("dialects")
 
 

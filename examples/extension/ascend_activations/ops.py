@@ -1,4 +1,4 @@
-"""The `act` dialect: two activation functions on `!ascend.tensor` values."""
+"""The `act` dialect: two activation functions and a running sum, on `!ascend.tensor` values."""
 
 from typing import ClassVar
 
@@ -11,6 +11,8 @@ from xdsl_ascend.dialects import ascend
 from xdsl_ascend.dialects.arithmetic import Function, compute
 from xdsl_ascend.dialects.casts import cast
 from xdsl_ascend.dialects.interfaces import DecomposeInterface, ElementwiseInterface
+
+from .running_sum import RunningSumOp
 
 
 @irdl_op_definition
@@ -68,4 +70,4 @@ class GluOp(ascend.AscendOp, DecomposeInterface):
         return builder.insert(ascend.MulOp(value, builder.insert(ascend.SigmoidOp(gate)).result)).results
 
 
-ACT = Dialect("act", [LeakyReluOp, GluOp])
+ACT = Dialect("act", [LeakyReluOp, GluOp, RunningSumOp])
