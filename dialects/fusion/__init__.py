@@ -17,8 +17,9 @@ from .attributes import (
     Unit,
     UnitKindAttr,
 )
-from .groups import FusionKey, GroupOp, LaunchOp, is_fused, iterators_for, launches
+from .groups import FusionKey, GroupOp, LaunchOp, is_fused, iterators_for, launches, product_iterators
 from .memory import AccessOp, BufferOp, PickOp, ReadOp, WriteOp, choices, in_ub
+from .products import ProductBody
 from .values import (
     UNPACKED,
     FillOp,
@@ -49,6 +50,7 @@ __all__ = [
     "MergeOp",
     "PackOp",
     "PickOp",
+    "ProductBody",
     "ReadOp",
     "Schedule",
     "ScheduleAttr",
@@ -63,6 +65,7 @@ __all__ = [
     "is_fused",
     "iterators_for",
     "launches",
+    "product_iterators",
     "retyped",
     "without_bitcasts",
 ]

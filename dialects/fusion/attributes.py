@@ -74,6 +74,13 @@ class Schedule:
     buffers: int | None = None
     order: tuple[int, ...] | None = None
     scratch: int | None = None
+    inner_tile: Extents | None = None
+    inner_buffers: int | None = None
+    lhs_depth: int | None = None
+    split: int | None = None
+    band: int | None = None
+    unit_flag: int | None = None
+    vector_tile: Extents | None = None
 
     @property
     def given(self) -> dict[str, int | Extents]:
@@ -103,6 +110,8 @@ class IteratorType(StrEnum):
     """An axis that may be cut into tiles anywhere."""
     WHOLE = auto()
     """An axis that every tile holds in full."""
+    REDUCTION = auto()
+    """An axis that is summed over, or otherwise combined."""
 
 
 class JoinMethod(StrEnum):
@@ -175,6 +184,18 @@ class ScheduleAttr(Data[Schedule]):
     | `buffers` | The copies of each buffer that is loaded or stored. With 2, transfers overlap the vector work. |
     | `order` | The axes from the outermost loop over tiles to the innermost. Without it, row-major. |
     | `scratch` | The most bytes of UB that one transpose or gather table may take. Without it, no limit. |
+
+    On the cube, `tile` and `buffers` are those of L1, and these fields take the place of `order` and `scratch`:
+
+    | Field | Meaning |
+    |---|---|
+    | `inner_tile` | The tile in L0. It differs from `tile` only in k, which it divides. |
+    | `inner_buffers` | The copies in L0A and L0B, and in L0C as far as they fit. |
+    | `lhs_depth` | The k of each load of the left operand, if that is a multiple or a divisor of the tile's. |
+    | `split` | The parts that k is cut into, for different cores. The vector cores add them up in order. |
+    | `band` | The rows of tiles that the cores walk together, column by column, to share operands in L2. |
+    | `unit_flag` | 1 to order the products and their stores by the unit flag, or 0 for flags between pipes. |
+    | `vector_tile` | The part of the product that a vector core takes at a time. |
     """
 
     name = "fusion.schedule"
@@ -191,7 +212,7 @@ class ScheduleAttr(Data[Schedule]):
             if name in given:
                 parser.raise_error(f"the schedule gives {name} twice", at)
             parser.parse_punctuation("=")
-            given[name] = parse_numbers(parser) if name in ("tile", "order") else parse_amount(parser)
+            given[name] = parse_numbers(parser) if name.endswith(("tile", "order")) else parse_amount(parser)
 
         parser.parse_list(parser.Delimiter.ANGLE, parse_field)
         try:
@@ -203,14 +224,18 @@ class ScheduleAttr(Data[Schedule]):
         printer.print_string(f"<{self.data}>")
 
     def verify(self) -> None:
-        schedule = self.data
-        for name, number in (("cores", schedule.cores), ("scratch", schedule.scratch)):
-            if number is not None and number < 1:
-                raise VerifyException(f"{name} must be 1 or more, not {number}")
-        if schedule.buffers is not None and not 1 <= schedule.buffers <= MAX_COPIES:
-            raise VerifyException(f"buffers must be from 1 to {MAX_COPIES}, not {schedule.buffers}")
-        if schedule.tile and min(schedule.tile) < 1:
-            raise VerifyException(f"each extent of tile {spell(schedule.tile)} must be 1 or more")
+        for name, value in self.data.given.items():
+            if not isinstance(value, int):
+                if name != "order" and min(value, default=1) < 1:
+                    raise VerifyException(f"each extent of {name} {spell(value)} must be 1 or more")
+            elif name.endswith("buffers"):
+                if not 1 <= value <= MAX_COPIES:
+                    raise VerifyException(f"{name} must be from 1 to {MAX_COPIES}, not {value}")
+            elif name == "unit_flag":
+                if value not in (0, 1):
+                    raise VerifyException(f"unit_flag must be 0 or 1, not {value}")
+            elif value < 1:
+                raise VerifyException(f"{name} must be 1 or more, not {value}")
 
 
 def parse_numbers(parser: AttrParser) -> tuple[int, ...]:

@@ -31,10 +31,12 @@ from .attributes import (
     parse_numbers,
 )
 from .memory import AccessOp, BufferOp, PickOp, ReadOp, WriteOp, choices, static_type
+from .products import ProductBody, is_product
 from .values import MergeOp
 
 _UNITS = {unit: UnitKindAttr(unit) for unit in Unit}
 _ITERATORS = {kind: IteratorTypeAttr(kind) for kind in IteratorType}
+_CUBE_FIELDS = ("inner_tile", "inner_buffers", "lhs_depth", "band", "unit_flag", "vector_tile")
 
 
 @irdl_op_definition
@@ -100,9 +102,13 @@ class GroupOp(IRDLOperation):
     - `instances 3` runs the group that often, with `fusion.pick` choosing the buffers.
     - `aligned from 1` pads UB so that each row of the axes from that one on starts a block, as transposes need.
 
-    A group `on cube`, `on aicpu` or `on custom` is not tiled, so it has no extents and its schedule has only
-    `cores`. The first holds ops placed in `l1` and `l0`, and the others work on `gm` tensors: elementwise ops
-    that the vector unit lacks, or one op that brings a kernel of its own.
+    A group `on cube` with extents is a tiled product. Its axes are the batch axes, m, n, and k as a `reduction`.
+    It holds an `ascend.matmul` of reads in `gm`. The cube applies a relu or a cast in `gm` as it stores the
+    product, and what follows an `ascend.load` of it runs on the vector cores.
+
+    A group without extents is not tiled, so its schedule has only `cores`. One `on cube` holds ops placed in `l1`
+    and `l0`. One `on aicpu` or `on custom` works on dense `gm` tensors: elementwise ops that the vector unit lacks,
+    or one op that brings a kernel of its own.
     """
 
     name = "fusion.group"
@@ -176,6 +182,15 @@ class GroupOp(IRDLOperation):
         self.schedule_attr = ScheduleAttr(schedule) if schedule.given else None
 
     @property
+    def is_tiled(self) -> bool:
+        return self.unit is Unit.VECTOR or bool(self.extents_attr.data)
+
+    @property
+    def is_product(self) -> bool:
+        """Whether it is a tiled `ascend.matmul`."""
+        return self.unit is Unit.CUBE and self.is_tiled and is_product(self.body.block.ops)
+
+    @property
     def reads(self) -> list[ReadOp]:
         return [op for op in self.body.block.ops if isinstance(op, ReadOp)]
 
@@ -201,6 +216,13 @@ class GroupOp(IRDLOperation):
         if self.unit is Unit.VECTOR:
             self._verify_nest()
             self._verify_schedule()
+            if others := [name for name in self.schedule.given if name in _CUBE_FIELDS]:
+                raise VerifyException(f"{others[0]} is for the schedule of a group on cube")
+        elif self.unit is Unit.CUBE and self.is_tiled:
+            self._verify_cube_nest()
+            self._verify_schedule()
+        elif any(op.tensor.memory is Memory.GM and not op.is_dense for op in (*self.reads, *self.writes)):
+            raise VerifyException("a value that stays in gm is a dense buffer, with no offset or strides")
         elif self.extents_attr.data or self.iterators or self.instances_attr or self.aligned_attr:
             raise VerifyException(f"a group on {self.unit} is not tiled, so it has no extents or instances")
         elif others := [name for name in self.schedule.given if name != "cores"]:
@@ -228,14 +250,29 @@ class GroupOp(IRDLOperation):
         if any(map(is_inside, buffers)):
             raise VerifyException(f"the buffer of {op.name} must come from outside the group")
 
-    def _verify_nest(self) -> None:
-        extents, iterators = self.extents_attr.data, self.iterators
-        if len(extents) != len(iterators) or not all(isinstance(n, int) and n > 0 for n in extents):
+    def _verify_cube_nest(self) -> None:
+        self._verify_extents()
+        if self.instances_attr or self.aligned_attr:
+            raise VerifyException("a group on cube has no instances or aligned rows")
+        if self.is_product:
+            ProductBody.of(self.body.block.ops, self.extents)
+            if self.iterators != product_iterators(len(self.extents)):
+                raise VerifyException(
+                    "the last axis of a product is a reduction, and the others are parallel"
+                )
+
+    def _verify_extents(self) -> None:
+        extents = self.extents_attr.data
+        if len(extents) != len(self.iterators) or not all(isinstance(n, int) and n > 0 for n in extents):
             raise VerifyException(
                 f"extents {spell(extents)} must be numbers of 1 or more, one for each iterator"
             )
         if not self.writes:
             raise VerifyException("a group needs a fusion.write")
+
+    def _verify_nest(self) -> None:
+        self._verify_extents()
+        extents, iterators = self.extents_attr.data, self.iterators
         for op in self.body.block.ops:
             for tensor in () if isinstance(op, PickOp) else map(static_type, op.results):
                 if tensor.memory is not Memory.UB or tensor.valid is not None or tensor.has_origin:
@@ -281,7 +318,7 @@ class GroupOp(IRDLOperation):
     def parse(cls, parser: Parser) -> GroupOp:
         unit = parse_word(parser, Unit) if parser.parse_optional_keyword("on") else Unit.VECTOR
         extents, iterators = (), list[IteratorType]()
-        if unit is Unit.VECTOR:
+        if unit is Unit.VECTOR or parser.lexer.input.content.startswith("[", parser.pos):
             extents = parse_numbers(parser)
             iterators = parser.parse_list(parser.Delimiter.SQUARE, lambda: parse_word(parser, IteratorType))
         instances = parse_amount(parser) if parser.parse_optional_keyword("instances") else 1
@@ -300,8 +337,10 @@ class GroupOp(IRDLOperation):
         return op
 
     def print(self, printer: Printer) -> None:
-        nest = f" {spell(self.extents_attr.data)} [{', '.join(self.iterators)}]"
-        printer.print_string(nest if self.unit is Unit.VECTOR else f" on {self.unit}")
+        if self.unit is not Unit.VECTOR:
+            printer.print_string(f" on {self.unit}")
+        if self.is_tiled:
+            printer.print_string(f" {spell(self.extents_attr.data)} [{', '.join(self.iterators)}]")
         if self.instances_attr:
             printer.print_string(f" instances {self.instances}")
         if self.aligned_attr:
@@ -325,6 +364,10 @@ class FusionKey(StructuralKey):
 
 def iterators_for(rank: int, whole_from: int) -> list[IteratorType]:
     return [IteratorType.PARALLEL] * whole_from + [IteratorType.WHOLE] * (rank - whole_from)
+
+
+def product_iterators(rank: int) -> tuple[IteratorType, ...]:
+    return (IteratorType.PARALLEL,) * (rank - 1) + (IteratorType.REDUCTION,)
 
 
 def is_fused(function: FuncOp) -> bool:

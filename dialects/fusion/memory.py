@@ -167,6 +167,11 @@ class AccessOp(IRDLOperation, ABC):
     def access(self) -> Access:
         return self.access_attr.data
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether the box is the start of the buffer, in row-major order."""
+        return self.access == Access.dense(self.tensor.static_shape)
+
     def verify_(self) -> None:
         tensor, access = static_type((*self.results, *self.operands)[0]), self.access
         shape, element = tensor.static_shape, tensor.element
@@ -174,8 +179,6 @@ class AccessOp(IRDLOperation, ABC):
             raise VerifyException(
                 f"strides {spell(access.strides)} must have one entry for each of the {tensor.rank} axes"
             )
-        if tensor.memory is Memory.GM and access != Access.dense(shape):
-            raise VerifyException("a value that stays in gm is a dense buffer, with no offset or strides")
         if tensor.memory is Memory.UB and element.bits < 8:
             raise VerifyException(f"no copy moves {element}; use fusion.unpack and fusion.pack")
         if 0 in shape:
@@ -209,7 +212,7 @@ class AccessOp(IRDLOperation, ABC):
     def print_access(self, printer: Printer) -> None:
         if self.access.offset:
             printer.print_string(f" offset {self.access.offset}")
-        if self.tensor.memory is not Memory.GM:
+        if self.tensor.memory is not Memory.GM or not self.is_dense:
             printer.print_string(f" strides {spell(self.access.strides)}")
 
 
@@ -223,7 +226,7 @@ class ReadOp(AccessOp):
 
     The offset and the strides count elements of the result's type, whatever type the buffer has. A stride of 0
     repeats elements, and a negative one reverses them. Without `strides` the box is dense. A result in `gm` is
-    the buffer itself, for ops that work there in place.
+    the box where it lies, for ops that work there in place or load their own operands.
     """
 
     name = "fusion.read"

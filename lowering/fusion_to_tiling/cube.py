@@ -37,7 +37,7 @@ class _Placed(NamedTuple):
 class PlacedCubeLowering(UntiledLowering):
     @classmethod
     def handles(cls, group: fusion.GroupOp) -> bool:
-        return group.unit is fusion.Unit.CUBE
+        return group.unit is fusion.Unit.CUBE and not group.is_tiled
 
     def emit(self, host: HostBuilder, host_buffer: HostBuffers) -> Operation:
         builder, ops = self.kernel_builder(host, self._cores()), list(self.group.body.ops)
