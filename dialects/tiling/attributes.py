@@ -13,6 +13,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
+from ...hardware.soc import Soc
 from ...hardware.units import CoreKind, Memory, Pipe
 from ..arithmetic import Function
 from ..tensor import TensorType
@@ -61,6 +62,12 @@ class LaunchKind(StrEnum):
     MIXED_1_1 = auto()
     MIXED_1_0 = auto()
     MIXED_0_1 = auto()
+
+    @staticmethod
+    def mixed_on(soc: Soc) -> LaunchKind:
+        """The launch that uses all the cube and vector units of a chip."""
+        has_two = soc.cores.are_split and soc.vector_cores >= 2 * soc.cube_cores
+        return LaunchKind.MIXED_1_2 if has_two else LaunchKind.MIXED_1_1
 
     @property
     def is_mixed(self) -> bool:

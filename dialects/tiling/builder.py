@@ -13,7 +13,7 @@ An `Index` is a number or a sum of multiples of values, and `+`, `-` and `*` by 
 
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from xdsl.dialects import arith, scf
@@ -21,20 +21,30 @@ from xdsl.dialects.builtin import ArrayAttr, IndexType, IntegerAttr, LocationAtt
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ...hardware.soc import Soc
-from ...hardware.units import Memory
+from ...hardware.units import CoreKind, Memory, round_up
 from ..arithmetic import Function
 from ..elements import Array, Element
 from .attributes import FunctionAttr
-from .buffers import AllocOp, PickOp, SlotOp
+from .buffers import AllocOp, PeerOp, PickOp, SlotOp
+from .cores import CorePartOp, OnCubeOp, OnVectorOp
 from .host import LaunchOp, ListOp, TableOp, WorkspaceOp
 from .instruction import Instruction, Place
 from .linear import Index, Linear
 from .scalar import ReadOp
+from .sync import SyncAllOp
 from .vector import VectorOp
 
 _Op = TypeVar("_Op", bound=Operation)
 _Instruction = TypeVar("_Instruction", bound=Instruction)
 _Binary = Callable[[SSAValue, SSAValue], Operation]
+
+
+class GmRing(NamedTuple):
+    """For each block of a mixed launch, `copies` slots that lie `pitch` bytes apart."""
+
+    buffer: SSAValue
+    copies: int
+    pitch: int
 
 
 class HostBuilder:
@@ -74,7 +84,7 @@ class KernelBuilder:
         self.launch, self.host, self.soc = launch, host, host.soc
         self.cores: int = launch.cores.value.data
         self.core: Index = Linear.of(launch.core)
-        """The number of the core that runs the kernel."""
+        """The number of the core that runs the kernel, or in a mixed launch that of its block."""
         self.location = launch.location
         """The source location that the next ops get."""
         self._top = self._block = launch.body.block
@@ -191,6 +201,46 @@ class KernelBuilder:
         self.insert(scf.IfOp(condition, [], Region(body)))
         with self._inside(body):
             yield
+
+    @contextmanager
+    def on_cube(self) -> Generator[None, None, None]:
+        """In a mixed launch, only the cube core runs what is inserted within the `with` block."""
+        with self._in_part(OnCubeOp()):
+            yield
+
+    @contextmanager
+    def on_vector(self) -> Generator[Index, None, None]:
+        """The same for the vector cores. Gives the core's number in its block, below `vector_cores_per_block`."""
+        with self._in_part(part := OnVectorOp()):
+            yield Linear.of(part.sub_block) if self.vector_cores_per_block > 1 else 0
+
+    @property
+    def vector_cores_per_block(self) -> int:
+        return self.launch.kind.data.cores_of(CoreKind.VECTOR) if self.launch.kind else 1
+
+    def ring(self, size: int, name: str, copies: int = 2) -> GmRing:
+        """Workspace through which the parts of each block hand tiles of `size` bytes to each other."""
+        pitch = round_up(size, self.soc.timing.line_bytes)
+        return GmRing(self.host.workspace(self.cores * copies * pitch, name), copies, pitch)
+
+    def ring_slot(self, ring: GmRing, number: Index) -> Place:
+        """This block's place for tile `number`. Parts overlap if that is a loop's index plus a constant."""
+        slot = self.remainder(number, ring.copies, "slot")
+        return ring.buffer, (self.core * ring.copies + slot) * ring.pitch
+
+    def peer(self, buffer: SSAValue, sub_block: Index) -> SSAValue:
+        """For the cube core, a buffer in the UB of one of its vector cores."""
+        return self.insert(PeerOp.of(buffer, sub_block), f"{buffer.name_hint or 'buffer'}_peer").result
+
+    def sync_all(self, vector_only: bool = False) -> None:
+        """A barrier across cores. `tiling-insert-sync` orders neither two blocks nor two vector cores."""
+        self.insert(SyncAllOp(vector_only))
+
+    @contextmanager
+    def _in_part(self, part: CorePartOp) -> Generator[None, None, None]:
+        outside, self._block = self._block, self.insert(part).body.block
+        yield
+        self._block = outside
 
     @contextmanager
     def _inside(self, body: Block) -> Generator[list[SSAValue], None, None]:

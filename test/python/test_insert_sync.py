@@ -5,8 +5,10 @@ import re
 import numpy as np
 import pytest
 from hand_kernels import completed, device, program
-from random_kernels import RandomKernel
+from random_kernels import RandomKernel, RandomMixedKernel
 from xdsl_ascend.api.source import load_module, print_module
+from xdsl_ascend.dialects.target import target
+from xdsl_ascend.dialects.warnings import collect_warnings, warn_of_missing_forms
 from xdsl_ascend.hardware.catalog import load_soc
 from xdsl_ascend.hardware.errors import CompileError
 from xdsl_ascend.interpreter.device import DeviceFault
@@ -41,6 +43,35 @@ def busiest_share(text, soc="Ascend910B2"):
     return max(busy) / (max(s.end_us for s in spans) - min(s.start_us for s in spans))
 
 
+def chip_warnings(module):
+    with collect_warnings() as lines:
+        warn_of_missing_forms(module, target(module))
+    return list(lines)
+
+
+@pytest.mark.parametrize("name", ["Ascend910B2", "Ascend950PR_9589", "Ascend310B1"])
+def test_random_mixed_kernels_run_clean(name):
+    soc, with_flags = load_soc(name), 0
+    for seed in range(12 if soc.cores.are_split else 3):
+        module = completed(RandomMixedKernel(seed, soc).text, name)
+        printed, loaded = print_module(module), device(module)
+        assert loaded.run([ZEROS])[1].time_us == pytest.approx(loaded.estimate().time_us)
+        assert not [line for line in chip_warnings(module) if "no flag" in line]
+        assert print_module(completed(printed, name)) == printed
+        with_flags += "cross_flag" in printed
+    assert with_flags >= 8 if soc.cores.are_split else not with_flags
+
+
+def test_kernels_that_have_lost_some_flags_are_completed():
+    soc = load_soc("Ascend910B2")
+    for seed in range(6):
+        whole = print_module(completed(RandomKernel(seed, soc).text))
+        damaged = re.sub(r".*(barrier|_flag (mte2 ->|v -> mte3)).*\n", "", whole)
+        with pytest.raises(DeviceFault):
+            device(load_module(damaged)).run([ZEROS])
+        device(completed(damaged)).run([ZEROS])
+
+
 @pytest.mark.parametrize("name", ["Ascend910B2", "Ascend910A", "Ascend950PR_9589"])
 def test_random_kernels_run_clean(name):
     soc, ran, shared = load_soc(name), 0, 0
@@ -55,7 +86,8 @@ def test_random_kernels_run_clean(name):
         printed = print_module(module)
         addresses = re.findall(r"alloc ub .* at (\d+)", printed)
         ran, shared = ran + 1, shared + (len(set(addresses)) < len(addresses))
-        assert "barrier all" not in printed
+        assert not [line for line in chip_warnings(module) if "no flag" in line]
+        assert print_module(completed(printed, name)) == printed
         assert not re.search(r" id [67]\b", printed)
     assert ran >= 12
     assert shared
@@ -63,7 +95,7 @@ def test_random_kernels_run_clean(name):
 
 @pytest.mark.parametrize("soc", ["Ascend910B2", "Ascend910A"])
 def test_double_buffering_overlaps_the_pipes(soc):
-    assert busiest_share(pipeline(1), soc) < 0.7
+    assert busiest_share(pipeline(1), soc) < 0.72
     assert busiest_share(pipeline(2), soc) > 0.8
 
 

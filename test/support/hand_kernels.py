@@ -9,13 +9,13 @@ from xdsl_ascend.transforms.tiling.allocate import AllocatePass
 from xdsl_ascend.transforms.tiling.insert_sync import InsertSyncPass
 
 
-def program(body, x="[256], f32", y=None, cores=1, host=""):
+def program(body, x="[256], f32", y=None, cores=1, host="", kind=""):
     """A function from `%x` to `%y` with one launch, in which `%c0` to `%c8` are those numbers."""
     x, y = f"!ascend.tensor<{x}>", f"!ascend.tensor<{y or x}>"
     numbers = "\n".join(f"%c{n} = arith.constant {n} : index" for n in range(9))
     return (
         f"func.func @kernel(%x: {x}) -> {y} {{\n%y = tiling.output : {y}\n{host}\n"
-        f'tiling.launch "kernel" cores {cores} as %core {{\n{numbers}\n{body}\n}}\nfunc.return %y : {y}\n}}\n'
+        f'tiling.launch "kernel" {kind} cores {cores} as %core {{\n{numbers}\n{body}\n}}\nfunc.return %y : {y}\n}}\n'
     )
 
 

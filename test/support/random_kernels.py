@@ -99,3 +99,83 @@ class RandomKernel:
             )
             name = slot
         return f"{name}[{offset}]"
+
+
+class RandomMixedKernel(RandomKernel):
+    """Loops and branches around cube and vector parts, which hand data over in rings and plain buffers.
+
+    Each vector core keeps to its half of every slot. On a chip with the paths, cores reach into each other too.
+    """
+
+    HOST = "\n".join(f"%{name} = tiling.workspace 65536" for name in ("ring2", "ring3", "plain"))
+
+    def __init__(self, seed, soc):
+        self.rng, self.soc, self.count = random.Random(seed), soc, 0
+        memories = {"%ub": "ub", "%in": "ub", "%l1": "l1", "%l0c": "l0c"}
+        lines = [f"{name} = tiling.alloc {memory} {SIZE}" for name, memory in memories.items()]
+        lines += ["%c20 = arith.constant 20 : index", *self.block({}, [], 0)]
+        kind = (
+            self.rng.choice(["mixed 1:2", "mixed 1:2", "mixed 1:1"]) if soc.cores.are_split else "mixed 1:1"
+        )
+        self.text = program(
+            "\n".join(lines),
+            "[4096], f32",
+            "[0], f32",
+            cores=min(2, soc.cube_cores),
+            host=self.HOST,
+            kind=kind,
+        )
+
+    def block(self, buffers, loops, depth):
+        lines = []
+        for _ in range(self.rng.randint(2, 4)):
+            choice = self.rng.random() if depth < 2 else 1
+            if choice < 0.5 - 0.3 * depth:
+                lines += self.loop(buffers, loops, depth)
+            elif choice < 0.6 - 0.3 * depth:
+                lines += self.branch(buffers, loops, depth)
+            else:
+                lines += self.part(loops)
+        return lines
+
+    def loop(self, buffers, loops, depth):
+        index, stop = self.name(), self.rng.choice([0, 1, 3, 5] if loops else [5, 20, 20])
+        return [
+            f"scf.for {index} = %c0 to %c{stop} step %c1 {{",
+            *self.block({}, [*loops, index], depth + 1),
+            "}",
+        ]
+
+    def part(self, loops):
+        rng, lines, paths = self.rng, [], self.soc.paths
+        gm = self.slot(loops, lines)
+        if rng.random() < 0.5:
+            forms = [
+                f"copy {gm}] to %l1 length 128",
+                *[f"copy %l0c to {gm}] length 128"] * 2 * (("l0c", "gm") in paths),
+            ]
+            forms += ["copy %l0c to %in length 64"] * (("l0c", "ub") in paths)
+            return ["tiling.on_cube {", *lines, f"tiling.{rng.choice(forms)}", "}"]
+        half = f"{gm} + %sub * 64]"
+        forms = [
+            *[f"copy {half} to %ub length 64", f"copy %ub to {half} length 64"] * 2,
+            f"move_scalar f32 %ub to {half}",
+        ]
+        forms += ["vector add f32 %in, %ub to %ub count 16"]
+        forms += ["copy %ub to %l1[%sub * 64] length 64"] * (("ub", "l1") in paths)
+        return [
+            "tiling.on_vector as %sub {",
+            *lines,
+            *(f"tiling.{each}" for each in rng.sample(forms, 2)),
+            "}",
+        ]
+
+    def slot(self, loops, lines):
+        """A place in `gm`, without its closing bracket."""
+        rng, copies = self.rng, self.rng.choice([1, 2, 2, 3])
+        if not loops or copies == 1:
+            return f"%plain[%core * 16384 + {rng.choice([0, 128, *(f'{each} * 128' for each in loops * 3)])}"
+        shifted, slot = self.name(), self.name()
+        lines.append(f"{shifted} = arith.addi {loops[-1]}, %c{rng.choice('0001')} : index")
+        lines.append(f"{slot} = arith.remui {shifted}, %c{copies} : index")
+        return f"%ring{copies}[%core * 16384 + {slot} * 128"

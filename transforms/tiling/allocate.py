@@ -26,9 +26,11 @@ from xdsl.passes import ModulePass
 from ...dialects import tiling
 from ...dialects.locations import error_at, place, printable
 from ...dialects.target import target
+from ...dialects.tiling.cores import enclosing_part
+from ...dialects.warnings import warn
 from ...hardware.errors import CompileError
 from ...hardware.soc import Soc
-from ...hardware.units import Memory, round_up
+from ...hardware.units import CoreKind, Memory, round_up
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class AllocatePass(ModulePass):
     """Keeps the addresses that are given, and fills in the others.
 
     Buffers share addresses only if they would not fit otherwise, because sharing costs synchronisation. In a
-    kernel that has flags or barriers already they never do, as those would not cover the sharing.
+    kernel that has flags or barriers already, that gets a warning, as those may not cover the sharing.
     """
 
     name = "tiling-allocate"
@@ -72,7 +74,7 @@ class _LiveRange:
 
 def _allocate(launch: tiling.LaunchOp, soc: Soc) -> dict[tiling.AllocOp, int]:
     ops = list(launch.walk())
-    is_synchronised = any(isinstance(op, tiling.FlagOp | tiling.BarrierOp) for op in ops)
+    is_synchronised = any(isinstance(op, tiling.FlagOp | tiling.BarrierOp | tiling.CrossFlagOp) for op in ops)
     by_memory: defaultdict[Memory, list[tiling.AllocOp]] = defaultdict(list)
     for op in ops:
         if isinstance(op, tiling.AllocOp):
@@ -81,11 +83,18 @@ def _allocate(launch: tiling.LaunchOp, soc: Soc) -> dict[tiling.AllocOp, int]:
     for memory, allocs in by_memory.items():
         lives = [_LiveRange(alloc, alloc.extent(soc), 0, len(ops)) for alloc in allocs]
         found = _side_by_side(lives, soc.alignment[memory])
-        if _end(found) > soc.usable(memory) and not is_synchronised:
-            lives = list(_live_ranges(allocs, ops, soc))
-            found = min(found, _first_fit(lives, soc.alignment[memory]), key=_end)
+        if _end(found) > soc.usable(memory):
+            shared = list(_live_ranges(allocs, ops, soc))
+            # A kernel's own flags hold as long as nothing is shared, so there it is the last resort.
+            if not is_synchronised or _end(found) > soc.addressable(memory):
+                lives, found = shared, min(found, _first_fit(shared, soc.alignment[memory]), key=_end)
+                if is_synchronised and _end(found) <= soc.addressable(memory):
+                    cause = (
+                        f"buffers share addresses in {memory}, which this kernel's own flags may not cover"
+                    )
+                    warn(launch, f"{cause}; run tiling-insert-sync next")
         if _end(found) > soc.addressable(memory):
-            raise _overflow(launch, soc, lives, _end(found), is_synchronised)
+            raise _overflow(launch, soc, lives, _end(found))
         addresses |= {life.alloc: address for life, address in found.items()}
     return addresses
 
@@ -134,7 +143,14 @@ def _live_ranges(
         holders = {_enclosing_loop_or_user(user, alloc) for user in _users(alloc)} or {alloc}
         first = min(positions[holder] for holder in holders)
         last = max(positions[_last_within(holder)] for holder in holders)
-        yield _LiveRange(alloc, alloc.extent(soc), *((0, len(ops)) if alloc.exclusive else (first, last)))
+        # Another core's accesses keep to no order with those of the core that has the memory.
+        is_remote = any(
+            part.KIND is not CoreKind.owning(alloc.memory)
+            for part in map(enclosing_part, _users(alloc))
+            if part
+        )
+        is_kept = alloc.exclusive or (is_remote and soc.cores.are_split)
+        yield _LiveRange(alloc, alloc.extent(soc), *((0, len(ops)) if is_kept else (first, last)))
 
 
 def _last_within(op: Operation) -> Operation:
@@ -143,7 +159,11 @@ def _last_within(op: Operation) -> Operation:
 
 def _users(op: Operation) -> Iterator[Operation]:
     for use in op.results[0].uses:
-        yield from _users(use.operation) if isinstance(use.operation, tiling.SlotOp) else [use.operation]
+        yield from (
+            _users(use.operation)
+            if isinstance(use.operation, tiling.SlotOp | tiling.PeerOp)
+            else [use.operation]
+        )
 
 
 def _enclosing_loop_or_user(user: Operation, alloc: tiling.AllocOp) -> Operation:
@@ -154,17 +174,13 @@ def _enclosing_loop_or_user(user: Operation, alloc: tiling.AllocOp) -> Operation
     return holder
 
 
-def _overflow(
-    launch: tiling.LaunchOp, soc: Soc, lives: Sequence[_LiveRange], needed: int, is_synchronised: bool
-) -> CompileError:
+def _overflow(launch: tiling.LaunchOp, soc: Soc, lives: Sequence[_LiveRange], needed: int) -> CompileError:
     memory, peak = lives[0].alloc.memory, _live_at_peak(lives)
     has = f"{soc.addressable(memory):,}"
     if reserve := soc.capacity.get(memory, 0) - soc.addressable(memory):
         has += f" after a reserve of {reserve:,}"
     lines = [f"this kernel needs {needed:,} bytes of {memory.name}, and {soc.name} has {has}"]
     lines += _listing(sorted(peak, key=lambda life: -life.size))
-    if is_synchronised:
-        lines.append("note: in a kernel with its own flags or barriers, all buffers count as live throughout")
     if sum(life.size for life in peak) <= soc.addressable(memory):
         lines.append("note: these would fit but for the gaps between them; give them addresses with `at`")
     elif any(life.alloc.copies.value.data > 1 for life in peak):

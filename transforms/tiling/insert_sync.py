@@ -26,13 +26,18 @@ from xdsl.passes import ModulePass
 from ...dialects import tiling
 from ...dialects.locations import error_at
 from ...dialects.target import target
+from ...dialects.tiling.roles import check_roles, roles
+from ...hardware.soc import Soc
+from .sync.cross_core import CrossCoreSync
 from .sync.dependences import AccessAnalysis, ByteRange, dependences
-from .sync.placement import InsertedOps, PipePair, SyncInserter, SyncPlan
+from .sync.existing import CoreFlags, PipePair
+from .sync.parts import Insertions, ops_of
+from .sync.placement import SyncInserter, SyncPlan
 
 
 @dataclass(frozen=True)
 class InsertSyncPass(ModulePass):
-    """Inserts flags and barriers in each kernel that has no flags. Existing barriers are kept and relied on.
+    """Inserts the flags and barriers that each kernel lacks. Those that it has are kept and relied on.
 
     The block around a loop or a branch treats it as one op. So a set and its wait always run equally often,
     whichever branch is taken and however few the iterations are.
@@ -44,45 +49,59 @@ class InsertSyncPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc)
-        done: dict[tiling.LaunchKey, InsertedOps] = {}
+        done: dict[tiling.LaunchKey, Insertions] = {}
         for key in map(tiling.LaunchKey, tiling.launches(op)):
             if (earlier := done.get(key)) is not None:
                 earlier.copy_into(key)
-            elif not any(isinstance(each, tiling.FlagOp) for each in key.ops):
-                inserted: dict[Operation, Operation] = {}
-                _synchronise(key.launch.body.block, AccessAnalysis(key.launch, soc), inserted)
-                done[key] = InsertedOps(key, inserted)
+            else:
+                done[key] = _synchronise(key, soc)
 
 
-def _synchronise(
-    block: Block, accesses: AccessAnalysis, inserted: dict[Operation, Operation]
-) -> tuple[list[ByteRange], Counter[PipePair]]:
-    """Works from the innermost blocks out. Returns the block's accesses, and the event ids that it uses."""
-    ops, used = list(block.ops), Counter[PipePair]()
-    found: list[list[ByteRange]] = []
-    starts: list[Operation] = []
-    for op in ops:
-        previous = op.prev_op
-        found.append(_accesses_of(op, accesses, used, inserted))
-        starts.append((block.first_op if previous is None else previous.next_op) or op)
-    loop = parent if isinstance(parent := block.parent_op(), scf.ForOp) else None
-    barriers = {at: op.pipe and op.pipe.data for at, op in enumerate(ops) if isinstance(op, tiling.BarrierOp)}
-    plan = SyncPlan(dependences(found, loop, accesses), barriers, accesses.soc)
-    SyncInserter(loop, used, accesses, inserted).emit(plan, ops, starts)
-    return [access for each in found for access in each], used
-
-
-def _accesses_of(
-    op: Operation, accesses: AccessAnalysis, used: Counter[PipePair], inserted: dict[Operation, Operation]
-) -> list[ByteRange]:
-    """Synchronises the op's own blocks on the way, and adds their event ids to `used`."""
-    if isinstance(op, tiling.Instruction):
-        if problem := op.unsupported(accesses.soc):
+def _synchronise(key: tiling.LaunchKey, soc: Soc) -> Insertions:
+    launch, insertions = key.launch, Insertions(key)
+    for op in key.ops:
+        if isinstance(op, tiling.Instruction) and (problem := op.unsupported(soc)):
             raise error_at(op, problem)
-        return list(accesses.of(op))
-    within: dict[ByteRange, None] = {}
-    for block in (block for region in op.regions for block in region.blocks):
-        theirs, ids = _synchronise(block, accesses, inserted)
-        within |= dict.fromkeys(accesses.seen_from_outside(theirs, op))
-        used |= ids
-    return list(within)
+    check_roles(launch, soc)
+    accesses = AccessAnalysis(launch, soc)
+    kinds = list(dict.fromkeys(role.kind for role in roles(launch, soc)))
+    if len(kinds) > 1:
+        CrossCoreSync(launch, accesses, insertions).run()
+    for kind in kinds if len(kinds) > 1 else [None]:
+        _CoreSync(accesses, CoreFlags(launch, kind, soc, accesses.indices), insertions).run(launch.body.block)
+    insertions.merge_parts()
+    return insertions
+
+
+@dataclass(frozen=True)
+class _CoreSync:
+    """Orders the pipes of one kind of core."""
+
+    accesses: AccessAnalysis
+    flags: CoreFlags
+    insertions: Insertions
+
+    def run(self, block: Block) -> tuple[list[ByteRange], Counter[PipePair]]:
+        """Works from the innermost blocks out. Returns the block's accesses, and the event ids that it uses."""
+        ops, used = list(ops_of(block, self.flags.kind)), Counter[PipePair]()
+        found: list[list[ByteRange]] = []
+        starts: list[Operation] = []
+        for op in ops:
+            previous, parent = op.prev_op, op.parent
+            found.append(self._accesses_of(op, used))
+            starts.append((previous.next_op if previous else parent and parent.first_op) or op)
+        loop = around if isinstance(around := block.parent_op(), scf.ForOp) else None
+        plan = SyncPlan(dependences(found, loop, self.accesses), self.flags.existing(ops, loop), self.flags)
+        SyncInserter(loop, used, self.flags, self.insertions).emit(plan, ops, starts)
+        return [access for each in found for access in each], used
+
+    def _accesses_of(self, op: Operation, used: Counter[PipePair]) -> list[ByteRange]:
+        """Synchronises the op's own blocks on the way, and adds their event ids to `used`."""
+        if isinstance(op, tiling.Instruction):
+            return list(self.accesses.of(op))
+        within: dict[ByteRange, None] = {}
+        for block in (block for region in op.regions for block in region.blocks):
+            theirs, ids = self.run(block)
+            within |= dict.fromkeys(self.accesses.seen_from_outside(theirs, op))
+            used |= ids
+        return list(within)

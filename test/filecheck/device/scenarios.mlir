@@ -646,7 +646,6 @@ func.func @doubled(%x: !ascend.tensor<[8], f32>) -> !ascend.tensor<[8], f32> {
 // CHECK-NEXT: error: this kernel needs 262,144 bytes of UB, and Ascend910B2 has 196,608
 // CHECK-NEXT: %ins 65,536 bytes, 2 copies {{.*}}scenarios.mlir:
 // CHECK-NEXT: %outs 65,536 bytes, 2 copies {{.*}}scenarios.mlir:
-// CHECK-NEXT: note: in a kernel with its own flags
 // CHECK-NEXT: note: halve the tile, or turn off double buffering
 
 // -----

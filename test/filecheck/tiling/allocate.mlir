@@ -103,7 +103,7 @@ func.func @overflow() {
 
 // -----
 
-// The author's own flags and barriers would not cover any sharing.
+// A kernel with its own flags or barriers shares too, for tiling-insert-sync to complete.
 func.func @synchronised() {
   tiling.launch "k" cores 1 as %core {
     %a = tiling.alloc ub 98304
@@ -116,8 +116,8 @@ func.func @synchronised() {
   }
   func.return
 }
-// CHECK: error: this kernel needs 294,912 bytes of UB
-// CHECK: note: in a kernel with its own flags or barriers, all buffers count as live throughout
+// CHECK-LABEL: @synchronised
+// CHECK-COUNT-3: tiling.alloc ub 98304 at 0
 
 // -----
 

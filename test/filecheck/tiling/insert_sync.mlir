@@ -246,20 +246,25 @@ func.func @own_barrier(%x: !ascend.tensor<[64], f32>) {
 
 // -----
 
-// A kernel with flags is its author's business.
+// A kernel with flags is completed, on ids that it leaves free.
 func.func @own_flags(%x: !ascend.tensor<[64], f32>) {
   tiling.launch "k" cores 1 as %core {
     %a = tiling.alloc ub 256
     %b = tiling.alloc ub 256
-    tiling.set_flag v -> mte2 id 0
-    tiling.wait_flag v -> mte2 id 0
+    tiling.copy %x to %b length 256
+    tiling.set_flag mte2 -> v id 0
     tiling.copy %x to %a length 256
+    tiling.wait_flag mte2 -> v id 0
+    tiling.fill f32 0.0 to %b count 8
     tiling.fill f32 0.0 to %a count 8
   }
   func.return
 }
 // CHECK-LABEL: @own_flags
-// CHECK: tiling.copy
+// CHECK: tiling.wait_flag mte2 -> v id 0
+// CHECK-NEXT: tiling.fill
+// CHECK-NEXT: tiling.set_flag mte2 -> v id 1
+// CHECK-NEXT: tiling.wait_flag mte2 -> v id 1
 // CHECK-NEXT: tiling.fill
 
 // -----

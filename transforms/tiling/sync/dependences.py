@@ -20,10 +20,26 @@ from xdsl.ir import Operation, SSAValue
 
 from ....dialects import tiling
 from ....dialects.tiling.attributes import memory_of
-from ....dialects.tiling.buffers import origins
+from ....dialects.tiling.buffers import MAX_COPIES, origins
 from ....hardware.soc import Soc
-from ....hardware.units import Memory, Pipe
-from .indices import UNBOUNDED, IndexAnalysis, Terms, split
+from ....hardware.units import CoreKind, Memory, Pipe
+from .indices import UNBOUNDED, IndexAnalysis, Interval, Terms, split
+
+
+class Lane(NamedTuple):
+    """A pipe of one kind of core. The kind is None where only one core is looked at."""
+
+    kind: CoreKind | None
+    pipe: Pipe
+
+
+class Ring(NamedTuple):
+    """A term of an offset in `gm`, such as `(%i mod 2) * 4096`, that makes slots of a buffer."""
+
+    copies: int
+    pitch: int
+    reach: Interval
+    """The least and the most that the term can be."""
 
 
 class ByteRange(NamedTuple):
@@ -42,12 +58,20 @@ class ByteRange(NamedTuple):
     orders_its_pipe: bool = False
     unit_flag: bool = False
     """Whether the unit flag orders it with the accesses of the other pipe that have one."""
+    kind: CoreKind | None = None
+    ring: Ring | None = None
+    """If set, `slot` stands for this term, which `base` leaves out."""
+
+    def without_slot(self) -> ByteRange:
+        """The same access, to any of the copies."""
+        low, high = self.ring.reach if self.ring else (0, 0)
+        return self._replace(slot=None, ring=None, low=self.low + low, high=self.high + high)
 
 
 class _AccessKind(NamedTuple):
     """What decides, besides their bytes, whether a later access must wait for an earlier one."""
 
-    pipe: Pipe
+    lane: Lane
     writes: bool
     commutes: Hashable
     orders_its_pipe: bool
@@ -56,13 +80,17 @@ class _AccessKind(NamedTuple):
     @staticmethod
     def of(access: ByteRange) -> _AccessKind:
         return _AccessKind(
-            access.pipe, access.writes, access.commutes, access.orders_its_pipe, access.unit_flag
+            Lane(access.kind, access.pipe),
+            access.writes,
+            access.commutes,
+            access.orders_its_pipe,
+            access.unit_flag,
         )
 
     def must_precede(self, later: ByteRange) -> bool:
         if not (self.writes or later.writes):
             return False
-        if self.pipe is later.pipe:
+        if self.lane == (later.kind, later.pipe):
             commutes = self.commutes is not None and self.commutes == later.commutes
             return not (self.orders_its_pipe or commutes)
         return not (self.unit_flag and later.unit_flag)
@@ -70,7 +98,7 @@ class _AccessKind(NamedTuple):
 
 class AccessAnalysis:
     def __init__(self, launch: tiling.LaunchOp, soc: Soc) -> None:
-        self.soc, self.indices = soc, IndexAnalysis(launch)
+        self.soc, self.indices, self._launch = soc, IndexAnalysis(launch), launch
         instructions = (op for op in launch.walk() if isinstance(op, tiling.Instruction))
         written = {buffer for op in instructions for at, buffer in enumerate(op.buffers) if op.writes(at)}
         self._written = {origin for buffer in written for origin in origins(buffer)}
@@ -83,8 +111,9 @@ class AccessAnalysis:
         is_flagged = isinstance(op, tiling.UnitFlagOp) and op.has_unit_flag
         for position, ((buffer, offset), reach) in enumerate(places):
             (base, low), writes, slot = split(self.indices.expanded(offset)), op.writes(position), None
-            if isinstance(buffer.owner, tiling.SlotOp):
-                slot = split(self.indices.expanded(buffer.owner.index))
+            copy = buffer.owner.choices if isinstance(buffer.owner, tiling.PeerOp) else buffer
+            if isinstance(copy.owner, tiling.SlotOp):
+                slot = split(self.indices.expanded(copy.owner.index))
             for origin in origins(buffer) if reach else ():
                 if origin in self._written or isinstance(origin.owner, tiling.AllocOp):
                     order = (
@@ -92,13 +121,28 @@ class AccessAnalysis:
                         is_ordered,
                         is_flagged and memory_of(buffer) is Memory.L0C,
                     )
-                    yield ByteRange(origin, slot, base, low, low + reach, pipe, writes, *order)
+                    access = ByteRange(origin, slot, base, low, low + reach, pipe, writes, *order)
+                    yield self._in_ring(access) if self._launch.is_mixed else access
+
+    def _in_ring(self, access: ByteRange) -> ByteRange:
+        """Takes a remainder that changes from one iteration to the next as the choice of a slot in `gm`."""
+        rings = [
+            (term, cycle)
+            for term in (access.base if memory_of(access.buffer) is Memory.GM else ())
+            if (cycle := self.indices.cycle(term[0]))
+            and any(each is not self._launch.core for each, _ in cycle.terms)
+        ]
+        if len(rings) != 1 or rings[0][1].period > MAX_COPIES:
+            return access
+        term, (terms, constant, copies) = rings[0]
+        ring = Ring(copies, abs(term[1]), self.indices.range(frozenset([term])))
+        return access._replace(slot=(terms, constant), ring=ring, base=access.base - {term})
 
     def seen_from_outside(self, found: Iterable[ByteRange], op: Operation) -> Iterator[ByteRange]:
         """The accesses within a loop or a branch, in terms of the values that are defined before it."""
         for access in found:
             if access.slot and any(op.is_ancestor(value.owner) for value, _ in access.slot[0]):
-                access = access._replace(slot=None)
+                access = access.without_slot()
             inner = frozenset(term for term in access.base if op.is_ancestor(term[0].owner))
             yield self.widened(access, inner)
 
@@ -134,7 +178,7 @@ class AccessAnalysis:
         }
 
 
-Dependences: TypeAlias = dict[tuple[Pipe, Pipe], int]
+Dependences: TypeAlias = dict[tuple[Lane, Lane], int]
 """For a source and a destination pipe, the position of the op whose work on the source must be done first.
 
 A negative position is in an earlier iteration of the loop: -1 is the last op of the previous one.
@@ -207,21 +251,29 @@ def _single_buffer_set(
     placed: _PositionedAccesses, loop: scf.ForOp | None, accesses: AccessAnalysis
 ) -> _AliasSet:
     """The alias set of one buffer. Slots and offsets are kept apart only where they differ by constants."""
-    first, alloc, advance = placed[0][1], placed[0][1].buffer.owner, accesses.indices.advance
+    advance = accesses.indices.advance
+    common = frozenset[tuple[SSAValue, int]].intersection(*(access.base for _, access in placed))
+    placed = [(position, accesses.widened(access, access.base - common)) for position, access in placed]
+    first, alloc = placed[0][1], placed[0][1].buffer.owner
+    stride = advance(common, loop) if loop else 0
+    span = max(access.high for _, access in placed) - min(access.low for _, access in placed)
     copies, slot_advance = 1, 0
-    slots = {access.slot and access.slot[0] for _, access in placed}
-    if isinstance(alloc, tiling.AllocOp) and first.slot and len(slots) == 1:
+    if first.slot and len({access.slot and access.slot[0] for _, access in placed}) == 1:
         found = advance(first.slot[0], loop) if loop else 0
-        copies, slot_advance = (1, 0) if found is None else (alloc.copies.value.data, found)
-    if all(access.base == first.base for _, access in placed):
-        stride = advance(first.base, loop) if loop else None
-        span = max(access.high for _, access in placed) - min(access.low for _, access in placed)
-        if loop is None or (stride is not None and abs(stride) >= span):
-            return _AliasSet(placed, copies, None)
-        if stride == 0:
-            return _AliasSet(placed, copies, slot_advance)
-    placed = [(position, accesses.widened(access, access.base)) for position, access in placed]
-    return _AliasSet(placed, copies, slot_advance if loop else None)
+        rings = {access.ring and access.ring[:2] for _, access in placed}
+        if found is not None and isinstance(alloc, tiling.AllocOp):
+            copies, slot_advance = alloc.copies.value.data, found
+        elif (
+            found is not None and first.ring and len(rings) == 1 and stride == 0 and span <= first.ring.pitch
+        ):
+            return _AliasSet(placed, first.ring.copies, found if loop else None)
+    if any(access.ring for _, access in placed):
+        return _single_buffer_set([(at, access.without_slot()) for at, access in placed], loop, accesses)
+    if loop is None or (stride is not None and abs(stride) >= span):
+        return _AliasSet(placed, copies, None)
+    if stride != 0:
+        placed = [(position, accesses.widened(access, common)) for position, access in placed]
+    return _AliasSet(placed, copies, slot_advance)
 
 
 def _find_dependences(aliases: _AliasSet, result: Sequence[Dependences]) -> None:
@@ -253,9 +305,9 @@ def _find_dependences(aliases: _AliasSet, result: Sequence[Dependences]) -> None
         for access in found:
             for earlier, positions in latest[slot(access)].items():
                 if earlier.must_precede(access):
-                    pipe = earlier.pipe
+                    lanes = earlier.lane, Lane(access.kind, access.pipe)
                     source = max(positions[segment[access.low] : segment[access.high]], default=-UNBOUNDED)
-                    if source > wanted.get((pipe, access.pipe), -UNBOUNDED):
-                        wanted[pipe, access.pipe] = source
+                    if source > wanted.get(lanes, -UNBOUNDED):
+                        wanted[lanes] = source
         for access in found:
             record(position, access)

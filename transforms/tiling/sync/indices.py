@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import IndexType, IntegerAttr
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from ....dialects import tiling
 from ....dialects.tiling.kernel_op import KernelOp
 from ....dialects.tiling.linear import Index, Linear, substitute
+from ....hardware.units import CoreKind, ceil_div
 
 Interval: TypeAlias = tuple[int, int]
 """The least and the greatest value."""
@@ -24,6 +25,14 @@ _ANY: Interval = (-UNBOUNDED, UNBOUNDED)
 _Quotient = arith.DivUIOp | arith.DivSIOp | arith.FloorDivSIOp
 
 
+class Cycle(NamedTuple):
+    """The remainder of `terms + constant` by `period`."""
+
+    terms: Terms
+    constant: int
+    period: int
+
+
 def split(index: Index) -> tuple[Terms, int]:
     return (frozenset(), index) if isinstance(index, int) else (frozenset(index.terms), index.constant)
 
@@ -34,9 +43,18 @@ class IndexAnalysis:
     def __init__(self, launch: tiling.LaunchOp) -> None:
         self._sums: dict[SSAValue, Index] = {}
         self._ranges: dict[SSAValue, Interval] = {launch.core: (0, launch.cores.value.data - 1)}
+        self._counters: dict[SSAValue, scf.ForOp] = {}
+        """The values that count a loop's iterations from 0."""
+        # All parts of a vector core see one sub-block number, so a value from outside them stands for it.
+        sub_block = Block(arg_types=[IndexType()]).args[0]
+        self._ranges[sub_block] = 0, launch.kind.data.cores_of(CoreKind.VECTOR) - 1 if launch.kind else 0
         for op in launch.walk():
             if isinstance(op, scf.ForOp):
                 self._ranges[op.body.block.args[0]] = self._range_of(op.lb)[0], self._range_of(op.ub)[1] - 1
+            elif isinstance(op, tiling.OnVectorOp):
+                self._sums[op.sub_block] = Linear.of(sub_block) if self._ranges[sub_block][1] else 0
+            elif isinstance(op, _Quotient) and (loop := self._counted_loop(op)):
+                self._counters[op.result], self._ranges[op.result] = loop, (0, self.most_trips(loop) - 1)
             elif isinstance(op, KernelOp) or len(op.results) != 1:
                 continue
             elif (found := self._sum(op)) is not None:
@@ -58,6 +76,30 @@ class IndexAnalysis:
             low, high = low + min(ends), high + max(ends)
         return low, high
 
+    def most_trips(self, loop: scf.ForOp) -> int:
+        span = self.range(*split(self.of(loop.ub) - self.of(loop.lb)))[1]
+        return max(ceil_div(span, max(self._range_of(loop.step)[0], 1)), 0)
+
+    def cycle(self, value: SSAValue) -> Cycle | None:
+        """If a value is a remainder by a constant, such that dividends of different residues give different values."""
+        op = value.owner
+        if not isinstance(op, arith.RemUIOp | arith.RemSIOp) or not isinstance(
+            period := self.of(op.rhs), int
+        ):
+            return None
+        may_wrap = isinstance(op, arith.RemUIOp) and period & (period - 1) and self._range_of(op.lhs)[0] < 0
+        return None if period < 1 or may_wrap else Cycle(*split(self.of(op.lhs)), period)
+
+    def _counted_loop(self, op: _Quotient) -> scf.ForOp | None:
+        """The loop of which `op` is `(index - start) / step`, if any."""
+        for value, _ in split(dividend := self.of(op.lhs))[0]:
+            loop = value.owner.parent_op() if isinstance(value.owner, Block) else None
+            if isinstance(loop, scf.ForOp) and value is loop.body.block.args[0]:
+                travelled = Linear.of(value) - self.of(loop.lb)
+                if split(dividend) == split(travelled) and self.of(op.rhs) == self.of(loop.step):
+                    return loop
+        return None
+
     def advance(self, terms: Terms, loop: scf.ForOp) -> int | None:
         """What each iteration adds to a sum, if that is always the same."""
         total = 0
@@ -72,6 +114,8 @@ class IndexAnalysis:
             return 0
         if value is loop.body.block.args[0]:
             return step if isinstance(step := self.of(loop.step), int) else None
+        if self._counters.get(value) is loop:
+            return 1
         if isinstance(op := value.owner, _Quotient) and isinstance(divisor := self.of(op.rhs), int):
             # A loop that steps by the number of cores derives its iteration number with such a quotient.
             terms, constant = split(self.of(op.lhs))

@@ -8,38 +8,24 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType, IntegerAttr
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import InsertPoint
 
 from ....dialects import tiling
-from ....dialects.locations import located
 from ....dialects.tiling.linear import Index, Linear
-from ....hardware.soc import Soc
 from ....hardware.units import Pipe, ceil_div
-from .dependences import AccessAnalysis, Dependences
+from .dependences import Dependences
+from .existing import CoreFlags, Existing, LoopCarriedFlag, PipePair
 from .indices import UNBOUNDED
-
-PipePair: TypeAlias = tuple[Pipe, Pipe]
-"""A source and a destination. It stands for a barrier if they are equal, or else a set followed by its wait."""
+from .parts import Insertions, enclosing_op
 
 _Clock: TypeAlias = Mapping[Pipe, int]
 """What a pipe has waited for: on each pipe, the work of all ops before this position."""
-
-
-@dataclass(eq=False)
-class LoopCarriedFlag:
-    """A flag that is set after the op at `set_after`, and waited for `distance` iterations later."""
-
-    source: Pipe
-    destination: Pipe
-    distance: int
-    set_after: int
 
 
 class SyncPlan:
@@ -49,11 +35,14 @@ class SyncPlan:
     first with flags, then with barriers.
     """
 
-    def __init__(self, needs: Sequence[Dependences], barriers: Mapping[int, Pipe | None], soc: Soc) -> None:
-        """`barriers` are those that the block has already, by position. None stands for all pipes."""
-        self._needs, self._barriers, self._soc = needs, barriers, soc
-        self.before: list[list[PipePair | LoopCarriedFlag]] = [[] for _ in needs]
-        """What goes before each op, in order."""
+    def __init__(
+        self, needs: Sequence[Dependences], existing: Mapping[int, Existing], flags: CoreFlags
+    ) -> None:
+        """`existing` has the barriers and waits that the block has already, by position."""
+        self._needs = [{(a.pipe, b.pipe): source for (a, b), source in each.items()} for each in needs]
+        self._existing, self._flags, self._soc = existing, flags, flags.soc
+        self.before: list[list[PipePair | LoopCarriedFlag | None]] = [[] for _ in needs]
+        """What goes before each op, in order. None is a barrier on all pipes, where no flag can join two."""
         self._carried: dict[tuple[Pipe, Pipe, int], LoopCarriedFlag] = {}
         self._clocks: dict[Pipe, _Clock] = {pipe: {} for pipe in Pipe}
         self._history: list[dict[Pipe, _Clock]] = []
@@ -72,13 +61,10 @@ class SyncPlan:
         self._clocks = {pipe: _shifted(clock, len(self._needs)) for pipe, clock in self._clocks.items()}
         history: list[dict[Pipe, _Clock]] = []
         for position, needs in enumerate(self._needs):
-            if position in self._barriers:
-                self._barrier(self._barriers[position], position)
+            if position in self._existing:
+                self._pass(self._existing[position], position, history)
             for each in self.before[position]:
-                if isinstance(each, LoopCarriedFlag):
-                    self._wait(each)
-                else:
-                    self._join(each, position)
+                self._pass(each, position, history)
             # Flags go before barriers, and later sources before earlier ones, as each may imply the rest.
             for edge, source in sorted(needs.items(), key=lambda need: (need[0][0] is need[0][1], -need[1])):
                 if is_due(edge, source) and not self._is_met(edge, source):
@@ -94,9 +80,10 @@ class SyncPlan:
 
     def _meet(self, edge: PipePair, source: int, position: int) -> None:
         (pipe, waiter), length = edge, len(self._needs)
-        if source >= 0 or pipe is waiter:
-            self.before[position].append(edge)
-            self._join(edge, position)
+        is_possible = pipe is waiter or bool(self._flags.free_ids(edge))
+        if source >= 0 or pipe is waiter or not is_possible:
+            self.before[position].append(edge if is_possible else None)
+            self._pass(self.before[position][-1], position, ())
             return
         distance = ceil_div(-source, length)
         if (pipe, waiter, distance) not in self._carried:
@@ -105,21 +92,24 @@ class SyncPlan:
             self.before[position].append(self._carried[pipe, waiter, distance])
         flag = self._carried[pipe, waiter, distance]
         flag.set_after = max(flag.set_after, source + distance * length)
-        self._wait(flag)
+        self._wait(flag, self._history)
 
-    def _wait(self, flag: LoopCarriedFlag) -> None:
-        seen = {**self._history[flag.set_after][flag.source], flag.source: flag.set_after + 1}
+    def _wait(self, flag: LoopCarriedFlag, history: Sequence[dict[Pipe, _Clock]]) -> None:
+        seen = {**history[flag.set_after][flag.source], flag.source: flag.set_after + 1}
         self._learn(flag.destination, _shifted(seen, flag.distance * len(self._needs)))
 
     def _join(self, edge: PipePair, position: int) -> None:
         pipe, waiter = edge
         self._learn(waiter, {**self._clocks[pipe], pipe: position})
 
-    def _barrier(self, pipe: Pipe | None, position: int) -> None:
-        if pipe is None:
+    def _pass(self, sync: Existing, position: int, history: Sequence[dict[Pipe, _Clock]]) -> None:
+        """`history` has the clocks after each op so far, in this sweep."""
+        if sync is None:
             self._clocks = dict.fromkeys(Pipe, dict.fromkeys(Pipe, position))
-        elif pipe is not Pipe.S:
-            self._join((pipe, pipe), position)
+        elif not isinstance(sync, LoopCarriedFlag):
+            self._join(sync, position)
+        elif history := self._history if sync.distance else history:
+            self._wait(sync, history)
 
     def _learn(self, waiter: Pipe, seen: _Clock) -> None:
         """A wait on S holds back all pipes."""
@@ -133,9 +123,6 @@ def _shifted(clock: _Clock, by: int) -> _Clock:
     return {pipe: position - by for pipe, position in clock.items()}
 
 
-_FIRST_SYSTEM_ID = 6
-
-
 class SyncInserter:
     """Inserts the ops of a `SyncPlan`, and assigns their event ids.
 
@@ -145,37 +132,29 @@ class SyncInserter:
     """
 
     def __init__(
-        self,
-        loop: scf.ForOp | None,
-        used: Counter[PipePair],
-        accesses: AccessAnalysis,
-        inserted: dict[Operation, Operation],
+        self, loop: scf.ForOp | None, used: Counter[PipePair], flags: CoreFlags, insertions: Insertions
     ) -> None:
-        """`used` counts the ids that the blocks within this one use. This block's are added to it.
-
-        `inserted` receives each new op, with the op whose location it takes.
-        """
-        self._inserted = inserted
-        self._loop, self._used, self._indices = loop, used, accesses.indices
-        self._limit = min(accesses.soc.event_ids, _FIRST_SYSTEM_ID)
+        """`used` counts the ids that the blocks within this one use. This block's are added to it."""
+        self._loop, self._used, self._flags, self._insertions = loop, used, flags, insertions
         self._turns: dict[int, Index] = {1: 0}
 
     def emit(self, plan: SyncPlan, ops: Sequence[Operation], starts: Sequence[Operation]) -> None:
         """`starts` has, for each op, the first of the ops that prime its flags, or else the op itself."""
         depth = max((flag.distance for flag in plan.carried), default=1)
+        edges = {each for before in plan.before for each in before if isinstance(each, tuple)}
         # Iterations rotate through ids, so that a pipe that runs ahead never sets a flag that is still set.
-        turns = depth if 2 * depth <= self._limit else 1
-        for edge in {
-            each for before in plan.before for each in before if not isinstance(each, LoopCarriedFlag)
-        }:
-            self._used[edge] = max(self._used[edge], turns)
+        turns = {edge: depth if 2 * depth <= len(self._flags.free_ids(edge)) else 1 for edge in edges}
+        for edge in edges:
+            self._used[edge] = max(self._used[edge], turns[edge])
         ids = {flag: self._reserve(flag) for flag in sorted(plan.carried, key=lambda f: -f.distance)}
         sets: defaultdict[int, list[Operation]] = defaultdict(list)
         for position, op in enumerate(ops):
             waits: list[Operation] = []
             for each in plan.before[position]:
-                if not isinstance(each, LoopCarriedFlag):
-                    waits += self._join(each, turns)
+                if each is None:
+                    waits.append(tiling.BarrierOp(None))
+                elif not isinstance(each, LoopCarriedFlag):
+                    waits += self._join(each, turns[each])
                 elif own := ids[each]:
                     event_id = self._turn(len(own)) + own.start
                     waits.append(tiling.WaitFlagOp.of(each.source, each.destination, event_id))
@@ -189,19 +168,20 @@ class SyncInserter:
         if edge[0] is edge[1]:
             yield tiling.BarrierOp(edge[0])
         else:
-            yield tiling.SetFlagOp.of(*edge, self._turn(turns))
-            yield tiling.WaitFlagOp.of(*edge, self._turn(turns))
+            event_id = self._turn(turns) + self._flags.free_ids(edge).start
+            yield tiling.SetFlagOp.of(*edge, event_id)
+            yield tiling.WaitFlagOp.of(*edge, event_id)
 
     def _reserve(self, flag: LoopCarriedFlag) -> range:
         """Takes ids for a flag, sets them before the loop and waits for them after it.
 
-        Id 0 stays free for the flags that get no id of their own.
+        The lowest id stays free for the flags that get no id of their own.
         """
         edge, loop = (flag.source, flag.destination), self._loop
         assert loop is not None
         first = max(self._used[edge], 1)
-        own = range(first, min(first + flag.distance, self._limit))
-        self._used[edge] = max(first, own.stop)
+        own = self._flags.free_ids(edge)[first : first + flag.distance]
+        self._used[edge] = first + len(own)
         self._insert([tiling.SetFlagOp.of(*edge, each) for each in own], self._priming_point, loop)
         self._insert([tiling.WaitFlagOp.of(*edge, each) for each in own], InsertPoint.after(loop), loop)
         return own
@@ -210,11 +190,11 @@ class SyncInserter:
     def _priming_point(self) -> InsertPoint:
         """Where the loop's flags are first set: above the instructions that precede the loop.
 
-        Its first loads then need not wait for those. This is safe outside other loops, where they use only id 0.
+        Its first loads then need not wait for those. This is safe outside other loops, where they use one id.
         """
         first: Operation | None = self._loop
         assert first is not None
-        if not isinstance(first.parent_op(), scf.ForOp):
+        if not isinstance(enclosing_op(first), scf.ForOp):
             while (op := first.prev_op) and not op.regions and not isinstance(op, tiling.FlagOp):
                 first = op
         while not isinstance(first, tiling.Instruction | scf.ForOp) and first.next_op:
@@ -228,51 +208,17 @@ class SyncInserter:
             assert loop is not None
             number: SSAValue = loop.body.block.args[0]
             ops: list[Operation] = []
-            if self._indices.of(loop.step) != 1 or count & (count - 1):
+            if self._flags.indices.of(loop.step) != 1 or count & (count - 1):
                 ops.append(travelled := arith.SubiOp(number, loop.lb))
                 ops.append(quotient := arith.DivUIOp(travelled, loop.step))
                 number = quotient.result
             modulus = arith.ConstantOp(IntegerAttr(count, IndexType()))
             turn = arith.RemUIOp(number, modulus)
             modulus.result.name_hint, turn.result.name_hint = "turns", "turn"
-            self._insert([modulus], InsertPoint.before(loop), loop)
-            self._insert([*ops, turn], InsertPoint.at_start(loop.body.block), loop)
+            self._insertions.add([modulus], InsertPoint.before(loop), loop)
+            self._insertions.add([*ops, turn], InsertPoint.at_start(loop.body.block), loop)
             self._turns[count] = Linear.of(turn.results[0])
         return self._turns[count]
 
     def _insert(self, ops: Sequence[Operation], where: InsertPoint, like: Operation) -> None:
-        if ops:
-            Rewriter.insert_op([located(op, like) for op in ops], where)
-            self._inserted |= dict.fromkeys(ops, like)
-
-
-class InsertedOps:
-    """The ops that were inserted into one launch, which an equal launch can take copies of."""
-
-    def __init__(self, original: tiling.LaunchKey, inserted: Mapping[Operation, Operation]) -> None:
-        """`original` is from before the insertion, and `inserted` is as `SyncInserter` has filled it in."""
-        self._original, self._inserted = original, inserted
-
-    @cached_property
-    def _anchored(self) -> list[tuple[Operation, Operation | None]]:
-        """Each inserted op in order, with the next op of its block that was there before."""
-        found: list[tuple[Operation, Operation | None]] = []
-        for op in filter(self._inserted.__contains__, self._original.launch.walk()):
-            anchor = op.next_op
-            while anchor is not None and anchor in self._inserted:
-                anchor = anchor.next_op
-            found.append((op, anchor))
-        return found
-
-    def copy_into(self, key: tiling.LaunchKey) -> None:
-        ops = dict(zip(self._original.ops, key.ops, strict=True))
-        values = dict(zip(self._original.values, key.values, strict=True))
-        for op, anchor in self._anchored:
-            like = ops[self._inserted[op]]
-            block = (like if anchor is None else ops[anchor]).parent
-            assert block is not None
-            copy = located(op.clone_without_regions(values), like)
-            if anchor is None:
-                block.add_op(copy)
-            else:
-                block.insert_op_before(copy, ops[anchor])
+        self._insertions.add(ops, where, like, self._flags.kind)
