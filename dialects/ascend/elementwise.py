@@ -122,7 +122,8 @@ class BitcastOp(AscendOp, ElementwiseInterface, IdentityInterface):
         require_one_memory(self)
         require_memory(self, "operand", source, Memory.GM, Memory.UB)
         require_shape(self, "result", result, source.shape)
-        require_whole_bytes(self)
+        if source.memory is Memory.GM or source.element.bits < 8:  # legalisation in ub sees an i1 as its byte
+            require_whole_bytes(self)
         if source.element.bits != result.element.bits:
             raise VerifyException(
                 f"{source.element} and {result.element} differ in width; use ascend.reinterpret"

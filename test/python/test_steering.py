@@ -66,7 +66,7 @@ def steer(group, soc, rng):
         buffers=maybe(rng.randint(1, 4)),
         order=maybe(tuple(rng.sample(range(len(tile)), len(tile)))),
     )
-    methods = ["transpose", "scalar", *["gather"] * (8 in soc.gather_bits), *["scatter"] * soc.has_scatter]
+    methods = ["transpose", "scalar", *(name for name in ("gather", "scatter") if 8 in soc.widths(name))]
     for merge in group.merges:
         merge.method = maybe(fusion.JoinMethod(rng.choice(methods)))
 

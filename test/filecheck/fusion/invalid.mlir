@@ -1,0 +1,290 @@
+// RUN: xdsl-opt %s --split-input-file --verify-diagnostics --parsing-diagnostics | filecheck %s
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @read_past_the_end(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, parallel] {
+      %a = fusion.read %x offset 1 : !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: fusion.read reaches from byte 4 to 132 of a buffer of 128
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @strides_of_another_rank(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, parallel] {
+      %a = fusion.read %x strides [1] : !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: strides [1] must have one entry for each of the 2 axes
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @write_to_an_argument(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, parallel] {
+      %a = fusion.read %x : !ub
+      fusion.write %a to %x
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: only a fusion.buffer can be written
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @write_that_overlaps_itself(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, parallel] {
+      %a = fusion.read %x : !ub
+      fusion.write %a to %y strides [2, 1]
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: strides [2, 1] make a write of shape [8, 4] overlap itself
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @write_of_another_shape(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [32] [parallel] {
+      %a = fusion.read %x : !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: a write of shape [8, 4] is in a group of [32]
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @no_write(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, parallel] {
+      %a = fusion.read %x : !ub
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: a group needs a fusion.write
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @read_of_what_the_launch_writes(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, parallel] {
+      %a = fusion.read %y : !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: this launch both reads and writes %y
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @value_from_outside(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, parallel] {
+      %a = ascend.load %x : !t -> !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: ascend.load uses a value from outside its group; use fusion.read
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @parts_that_overlap(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, whole] {
+      %h = fusion.read %x strides [4, 1] : !ascend.tensor<[8, 2], f32, ub>
+      %a = fusion.merge %h, %h from axis 1 at [0, 1] : !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: the parts must fill each of a row's 4 elements once, but their 4 fill 3
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @merged_axis_that_is_parallel(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, parallel] {
+      %h = fusion.read %x strides [4, 1] : !ascend.tensor<[8, 2], f32, ub>
+      %a = fusion.merge %h, %h from axis 1 at [0, 2] : !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: axis 1 is part of a merged or aligned row, so it must be whole
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @instances_that_write_one_place(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, parallel] instances 2 {
+      %a = fusion.read %x : !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: each of the group's 2 instances must write a place of its own
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @tile_larger_than_the_group(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, parallel] #fusion.schedule<tile = [16, 4]> {
+      %a = fusion.read %x : !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: tile [16, 4] does not lie within the group's extents [8, 4]
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @tile_that_cuts_a_whole_axis(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, whole] #fusion.schedule<tile = [8, 2]> {
+      %a = fusion.read %x : !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: tile [8, 2] cuts axis 1, which is whole: it must keep its extent of 4
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @order_that_repeats_an_axis(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, parallel] #fusion.schedule<order = [1, 1]> {
+      %a = fusion.read %x : !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: order [1, 1] must list each of the group's 2 axes once
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @no_buffers(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, parallel] #fusion.schedule<buffers = 0> {
+      %a = fusion.read %x : !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: buffers must be from 1 to 64, not 0
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @misspelt_field(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 4] [parallel, parallel] #fusion.schedule<core = 2> {
+      %a = fusion.read %x : !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: a schedule's fields are {{.*}}did you mean 'cores'?
+
+// -----
+
+!t = !ascend.tensor<[8, 4], f32>
+!ub = !ascend.tensor<[8, 4], f32, ub>
+func.func @tile_on_the_ai_cpu(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group on aicpu #fusion.schedule<tile = [8, 4]> {
+      %b = fusion.read %x : !t
+      %a = ascend.neg %b : !t
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: a group on aicpu is not tiled, so its schedule has no tile
