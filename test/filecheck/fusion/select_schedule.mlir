@@ -53,7 +53,7 @@ func.func @given_cores(%x: !t) -> !t {
 }
 
 // CHECK-LABEL: @given_cores
-// CHECK:       #fusion.schedule<cores = 40, tile = [{{[0-9]+}}], buffers = 1>
+// CHECK:       #fusion.schedule<cores = 40, tile = [16],
 
 // -----
 
