@@ -32,7 +32,8 @@ class MatmulOp(AscendOp):
         -> !ascend.tensor<[8, n, 50], f16>
     ```
 
-    On the chip it is one tile that fits: `l0a` times `l0b`, in `l0c`.
+    On the chip it is one tile that fits: `l0a` times `l0b`, in `l0c`. `acc` is in `l0c` too, or it is a bias
+    of shape `[n]` or `[1, n]` in `bt`.
 
     ```mlir
     %d = ascend.matmul %a, %b acc %c : (!ascend.tensor<[16, 32], f16, l0a>, !ascend.tensor<[32, 16], f16, l0b>,
@@ -68,7 +69,7 @@ class MatmulOp(AscendOp):
 
     def verify_types(self) -> None:
         lhs, rhs, *rest = tensors(self)
-        sums = dict(zip(("result", "accumulator"), reversed(rest), strict=False))
+        sums = dict[str, TensorType](zip(("result", "accumulator"), reversed(rest), strict=False))
         if all(tensor.memory is Memory.GM for tensor in tensors(self)):
             if lhs.rank < 2 or rhs.rank < 2:
                 raise VerifyException(
@@ -82,7 +83,10 @@ class MatmulOp(AscendOp):
                 f"the left operand has {lhs.shape[-1]} columns, the right {rhs.shape[-2]} rows"
             )
         for role, tensor in sums.items():
-            require_shape(self, role, tensor, _product_shape(lhs, rhs))
+            shape = _product_shape(lhs, rhs)
+            if tensor.memory is Memory.BT:
+                shape = (1, shape[-1]) if tensor.rank == 2 else shape[-1:]
+            require_shape(self, role, tensor, shape)
 
     def _verify_tile(self, lhs: TensorType, rhs: TensorType, sums: Mapping[str, TensorType]) -> None:
         require_memory(self, "left operand", lhs, Memory.L0A)
@@ -92,7 +96,7 @@ class MatmulOp(AscendOp):
                 f"ascend.matmul multiplies tensors of rank 2, not {lhs.rank} and {rhs.rank}"
             )
         for role, tensor in sums.items():
-            require_memory(self, role, tensor, Memory.L0C)
+            require_memory(self, role, tensor, Memory.L0C, *([Memory.BT] if role == "accumulator" else []))
             if tensor.element is not (expected := accumulator_for(lhs.element)):
                 raise VerifyException(
                     f"products of {lhs.element} accumulate in {expected}, not {tensor.element}"

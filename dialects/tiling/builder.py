@@ -152,6 +152,11 @@ class KernelBuilder:
     def maximum(self, a: Index, b: Index, name: str | None = None) -> Index:
         return self._fold(arith.MaxSIOp, max, a, b, name)
 
+    def product(self, a: Index, b: Index, name: str | None = None) -> Index:
+        if isinstance(a, int):
+            return b * a
+        return a * b if isinstance(b, int) else self._fold(arith.MuliOp, int.__mul__, a, b, name)
+
     def quotient(self, a: Index, b: int, name: str | None = None) -> Index:
         """Rounded down."""
         return a if b == 1 else self._fold(arith.FloorDivSIOp, int.__floordiv__, a, b, name)

@@ -119,8 +119,8 @@ class _BurstOp(MayStoreAtomically, TransferOp, ABC):
 
 
 @irdl_op_definition
-class CopyOp(_BurstOp):
-    """Copies whole 32-byte blocks, on any path that the chip has (`DataCopy`, and its cube-side forms).
+class CopyOp(_BurstOp, HasChipWarnings):
+    """Copies whole 32-byte blocks, on any path that the chip has (`DataCopy`).
 
     ```mlir
     tiling.copy %x[%core * 4096] to %a length 4096
@@ -130,9 +130,22 @@ class CopyOp(_BurstOp):
 
     A gap runs from the end of one burst to the start of the next: first the source's, then the destination's.
     An `atomic` store combines each element with the one in `gm`, by `add`, `max` or `min`.
+
+    No chip copies plain bytes into `l0a` or `l0b` or out of `l0c`, and each copies to `bt` and `fix` in larger units.
     """
 
     name = "tiling.copy"
+
+    def warnings(self, soc: Soc) -> Iterator[str]:
+        source, destination = self.path
+        if destination in (Memory.L0A, Memory.L0B):
+            yield f"{soc.name} loads {destination} in whole fractals; use tiling.load_2d"
+        elif source is Memory.L0C:
+            native = "tiling.copy_l0c" if soc.paths.get(self.path) is Pipe.V else "tiling.fixpipe"
+            yield f"{soc.name} reads l0c as fractals; use {native}"
+        unit = soc.cube.table_units.get(destination, 1)
+        if any(isinstance(amount, int) and amount % unit for amount in (self.length, self.gaps[1])):
+            yield f"{soc.name} writes {destination} in units of {unit} bytes; round the length and the gap up"
 
     def footprints(self, values: Values) -> Sequence[Box]:
         (bursts,), (length,) = values["bursts"], values["length"]

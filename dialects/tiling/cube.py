@@ -20,6 +20,7 @@ from ...hardware.units import BLOCK, LANES, Memory, Pipe, ceil_div, round_up
 from ..arithmetic import accumulator_for
 from ..elements import Element
 from ..target import missing_product
+from ..warnings import HasChipWarnings
 from .accessors import BufferPlace, clause_def, list_clause_def, place_def
 from .footprint import Box
 from .instruction import Instruction, Limit, Values
@@ -210,7 +211,7 @@ class MmadOp(UnitFlagOp):
 
 
 @irdl_op_definition
-class MatmulOp(Instruction):
+class MatmulOp(Instruction, HasChipWarnings):
     """Multiplies `m` by `k` elements in `l0a` with `k` by `n` in `l0b`, into `f32` or `i32` in `l0c`.
 
     ```mlir
@@ -253,6 +254,9 @@ class MatmulOp(Instruction):
 
     def unsupported(self, soc: Soc) -> str | None:
         return missing_product(soc, self.element)
+
+    def warnings(self, soc: Soc) -> Iterator[str]:
+        yield f"{soc.name} multiplies fractals, not row-major matrices; use tiling.mmad"
 
     def verify_instruction(self) -> None:
         self.require_buffers(Memory.L0A, Memory.L0B, Memory.L0C)

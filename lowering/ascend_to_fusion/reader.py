@@ -28,10 +28,11 @@ from ...hardware.units import Memory
 from ...transforms.ascend.concat_rules import row_too_long, unequal_widths
 from ...transforms.fusion.legalize.pattern import is_legalizable
 from ..fusion_to_tiling.untiled import custom_kernel
+from .cube import CubeGroups, is_cube_side
 from .launches import Cause, LaunchList, new_buffer
 from .nodes import Map, Node, Piece, Source, Splat, assembled
 from .refinements import Nest
-from .untiled import CubeGroups, add_aicpu_group, add_custom_group, is_cube_side
+from .untiled import add_aicpu_group, add_custom_group
 from .views import ANY_KERNEL, NodeView, Views, in_another_subgraph, movable
 
 _MAX_DEPTH = 100

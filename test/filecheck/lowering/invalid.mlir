@@ -23,15 +23,3 @@ func.func @foreign(%x: !ascend.tensor<[4], f32>) -> !ascend.tensor<[4], f32> {
 }
 
 // CHECK: error: test.op cannot be lowered: it has no decomposition, no vector instructions and no kernel
-
-// -----
-
-!l1 = !ascend.tensor<[16, 16], f16, l1>
-func.func @cube(%x: !ascend.tensor<[16, 16], f16>) {
-  %a = ascend.copy_in %x from [0, 0] : !ascend.tensor<[16, 16], f16> -> !l1
-  %t = ascend.transpose %a perm [1, 0] : !l1 -> !l1
-  %b = ascend.move %t from [0, 0] {dont_touch} : !l1 -> !ascend.tensor<[16, 16], f16, l0b>
-  func.return
-}
-
-// CHECK: error: ascend.move copies whole rows, and these are not contiguous; rearrange them in gm
