@@ -68,7 +68,7 @@ _WEIGHT, _BIAS, _MASK = (
 _NORM_CLAUSES = "`dim` custom<Axis>($dim) `epsilon` $epsilon attr-dict `:` type($result)"
 
 
-class _Expansion:
+class Expansion:
     """Inserts the ops of a decomposition. A step that would change nothing inserts none."""
 
     def __init__(self, builder: Builder, result: TensorType) -> None:
@@ -97,8 +97,11 @@ class _Expansion:
         model = tensor_type(x)
         if isinstance(other, SSAValue):
             return self.broadcast(self.cast(other, model.element), model.shape)
-        constant = self.add(ConstantOp(cast(np.array(other), model.element), model.shape))
-        return constant if model.memory is Memory.GM else self.add(LoadOp(constant))
+        return self.placed(self.add(ConstantOp(cast(np.array(other), model.element), model.shape)))
+
+    def placed(self, x: SSAValue) -> SSAValue:
+        """A `gm` value in the memory where the op computes."""
+        return x if self._result.memory is Memory.GM else self.add(LoadOp(x))
 
     def apply(self, op_type: Callable[..., Operation], x: SSAValue, *others: SSAValue | float) -> SSAValue:
         return self.add(op_type(x, *(self.like(x, other) for other in others)))
@@ -171,7 +174,7 @@ class SoftmaxOp(_ActivationOp):
         return [narrowed(result, self.result.type.element)]
 
     def decompose(self, builder: Builder) -> Sequence[SSAValue]:
-        ops = _Expansion(builder, self.result.type)
+        ops = Expansion(builder, self.result.type)
         x = ops.widen(self.input)
         shifted = ops.apply(SubOp, x, ops.reduce(Reduction.MAX, x, [self.axis]))
         powers = ops.apply(ExpOp, shifted)
@@ -216,7 +219,7 @@ class NormOp(_ActivationOp, ABC):
         return [narrowed(x, self.result.type.element)]
 
     def decompose(self, builder: Builder) -> Sequence[SSAValue]:
-        ops = _Expansion(builder, self.result.type)
+        ops = Expansion(builder, self.result.type)
         x = ops.widen(self.operands[0])
         if self.CENTRES:
             x = ops.apply(SubOp, x, ops.mean(x, self.axes))
@@ -339,7 +342,7 @@ class GeluOp(_ActivationOp):
             return [narrowed(x * 0.5 * (step + 1), self.result.type.element)]
 
     def decompose(self, builder: Builder) -> Sequence[SSAValue]:
-        ops = _Expansion(builder, self.result.type)
+        ops = Expansion(builder, self.result.type)
         x = ops.widen(self.input)
         if self.tanh is None:
             step = ops.apply(ErfOp, ops.apply(MulOp, x, sqrt(0.5)))
@@ -422,7 +425,7 @@ class AttentionOp(AscendOp, DecomposeInterface):
         return [narrowed(result, self.result.type.element)]
 
     def decompose(self, builder: Builder) -> Sequence[SSAValue]:
-        ops, element = _Expansion(builder, self.result.type), self.result.type.element
+        ops, element = Expansion(builder, self.result.type), self.result.type.element
         batch, heads, queries, keys = shape = self.scores_shape
 
         def multiply(lhs: SSAValue, rhs: SSAValue) -> SSAValue:
@@ -507,7 +510,7 @@ class IotaOp(AscendOp, DecomposeInterface):
 
     def decompose(self, builder: Builder) -> Sequence[SSAValue]:
         """A literal, or for a long iota the sum of three short ones, which are its digits in base 2048."""
-        ops, count = _Expansion(builder, self.result.type), self.result.type.count
+        ops, count = Expansion(builder, self.result.type), self.result.type.count
         if isinstance(count, int) and count <= MAX_IOTA_LITERAL:
             return ops.finish(ops.add(ConstantOp(self.evaluate()[0])))
         units, radices = (1 << 22, 1 << 11, 1), (1 << 9, 1 << 11, 1 << 11)

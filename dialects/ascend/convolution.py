@@ -122,10 +122,10 @@ class SlidingWindowOp(AscendOp, ABC):
         margins = [static((axis.before, axis.reach)) for axis in axes]
         padded = np.pad(x, [(0, 0), (0, 0), *((a, max(b, 0)) for a, b in margins)], constant_values=fill)
         spans = static(axis.span for axis in axes)
-        every = sliding_window_view(padded, spans, tuple(range(2, x.ndim)))  # pyright: ignore
+        every = sliding_window_view(padded, spans, tuple(range(2, x.ndim)))
         starts = (slice(0, axis.count * axis.stride, axis.stride) for axis in axes)
         taps = (slice(None, None, axis.dilation) for axis in axes)
-        return cast(Array, every)[:, :, *starts, *taps]
+        return every[:, :, *starts, *taps]
 
     def _verify_windows(self, window: Sequence[Size], channels: Size) -> None:
         source = tensor_type(self.operands[0])

@@ -237,7 +237,7 @@ class ScatterOp(LookupOp):
         result, updates = self._as_rows(base.copy()), self._as_rows(updates, rows.size)
         if self.kind.data is Update.ADD:
             with np.errstate(all="ignore"):
-                np.add.at(result, (slice(None), rows), updates)
+                np.add.at(result.swapaxes(0, 1), rows, updates.swapaxes(0, 1))
         else:
             distinct, from_end = np.unique(rows[::-1], return_index=True)
             result[:, distinct] = updates[:, rows.size - 1 - from_end]

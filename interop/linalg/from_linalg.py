@@ -8,6 +8,7 @@ from xdsl.context import Context
 from xdsl.dialects import builtin, scf, tensor
 from xdsl.dialects.builtin import IndexType, ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
+from xdsl.dialects.linalg import ops as linalg
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.parser import Parser
@@ -25,7 +26,7 @@ from ...dialects.sizes import Size, differ, spell, symbol
 from ...dialects.tensor import TensorType, tensor_type
 from ..graph_builder import identifier
 from ..unsupported import Unsupported
-from .loop_nests import read_arithmetic, read_scatter, read_structured
+from .loop_nests import read_arithmetic, read_reduce, read_scatter, read_structured
 from .reader import LinalgReader
 from .tensor_ops import read_layout
 from .types import EXTENTS, UNSIGNED, element_of, extents_of, signless
@@ -33,7 +34,7 @@ from .types import EXTENTS, UNSIGNED, element_of, extents_of, signless
 
 @dataclass(frozen=True)
 class LinalgToAscendPass(ModulePass):
-    """Rewrites each function of `tensor` and `linalg` layout and elementwise ops as an unplaced graph."""
+    """Rewrites each function of `tensor` and `linalg` ops as an unplaced graph."""
 
     name = "convert-linalg-to-ascend"
 
@@ -111,6 +112,8 @@ def _read_op(reader: LinalgReader, op: Operation) -> None:
     results: Sequence[SSAValue]
     if isinstance(op, LinalgStructuredOperation):
         results = read_structured(reader, op)
+    elif isinstance(op, linalg.ReduceOp):
+        results = [read_reduce(reader, op)]
     elif isinstance(op, scf.ForOp):
         results = [read_scatter(reader, op)]
     else:

@@ -14,14 +14,39 @@ import numpy as np
 from xdsl.dialects import arith, complex, math
 from xdsl.ir import Operation, OpResult, SSAValue
 
-from ...dialects.ascend import ASCEND, ArithmeticOp, ConstantOp, DivOp, MaxOp, MulOp
+from ...dialects.ascend import (
+    ASCEND,
+    ArithmeticOp,
+    BitcastOp,
+    CompareOp,
+    ConstantOp,
+    DivOp,
+    MaxOp,
+    MulOp,
+    NotOp,
+    OrOp,
+    Predicate,
+    SelectOp,
+)
 from ...dialects.casts import Rounding
 from ...dialects.elements import Element, Kind
 from ...dialects.tensor import tensor_type
 from ..graph_builder import GraphBuilder
 from ..unsupported import Unsupported
-from .scalars import Scalar, ScalarBuilder
+from .scalars import MATH_OPS, Scalar, ScalarBuilder
 from .types import MISSING, element_of, signless
+
+_OTHER_FLOAT_PREDICATES = {
+    "one": (Predicate.LT, Predicate.GT),
+    "ord": (Predicate.LT, Predicate.GE),
+    "ueq": (Predicate.LT, Predicate.GT),
+    "uno": (Predicate.LT, Predicate.GE),
+    "ult": (Predicate.GE,),
+    "ule": (Predicate.GT,),
+    "ugt": (Predicate.LE,),
+    "uge": (Predicate.LT,),
+}
+"""An ordered predicate holds where one of these does, and an unordered one where none does."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +112,14 @@ def _idioms(source: Element, to: Element) -> list[Idiom]:
                 root = write(body, *body.arguments).value
                 if isinstance(root, OpResult):
                     idioms.append(Idiom(body.arguments, root, len(body.block.ops), emit))
+    if source is Element.I1:
+        for element in _signed_and_unsigned(to):
+            body = ScalarBuilder([source, element, element])
+            idioms.append(
+                Idiom(
+                    body.arguments, body.select(*body.arguments).value, 1, partial(_emit_function, SelectOp)
+                )
+            )
     return idioms
 
 
@@ -110,6 +143,19 @@ def _spellings(
             if issubclass(op_type, ArithmeticOp) and op_type.FUNCTION.accepts(to):
                 write = partial(_write_function, op_type)
                 yield op_type.FUNCTION.arity, write, partial(_emit_function, op_type)
+        for op_type, math_op in MATH_OPS.items():
+            if op_type.accepts(to):
+                yield 2 if math_op is math.PowFOp else 1, single(math_op), partial(_emit_function, op_type)
+    if to is Element.I1 and source is not Element.C64:
+        for predicate in Predicate:
+            yield (
+                2,
+                partial(_write_comparison, predicate),
+                partial(_emit_function, partial(CompareOp, predicate)),
+            )
+    if to is Element.I1 and source.is_float:
+        for name in _OTHER_FLOAT_PREDICATES:
+            yield 2, partial(_write_float_comparison, name), partial(_emit_float_comparison, name)
     modes = [None, *Rounding] if source is not to and to is not Element.I1 else [None]
     for saturate, rounding in product([False, True] if to.is_float or to is Element.C64 else [False], modes):
         options = {"to": to, "rounding": rounding, "saturate": saturate}
@@ -144,8 +190,24 @@ def _write_function(op_type: type[ArithmeticOp], body: ScalarBuilder, *operands:
     return body.apply(op_type.FUNCTION, *operands)
 
 
-def _emit_function(op_type: type[ArithmeticOp], graph: GraphBuilder, *operands: SSAValue) -> SSAValue:
+def _emit_function(op_type: Callable[..., Operation], graph: GraphBuilder, *operands: SSAValue) -> SSAValue:
     return graph.elementwise(op_type, *operands)
+
+
+def _write_comparison(predicate: Predicate, body: ScalarBuilder, a: Scalar, b: Scalar) -> Scalar:
+    return body.holds(predicate, a, b)
+
+
+def _write_float_comparison(name: str, body: ScalarBuilder, a: Scalar, b: Scalar) -> Scalar:
+    return body.compare(name, a, b)
+
+
+def _emit_float_comparison(name: str, graph: GraphBuilder, a: SSAValue, b: SSAValue) -> SSAValue:
+    first, *others = (
+        graph.add(CompareOp(predicate, a, b)).result for predicate in _OTHER_FLOAT_PREDICATES[name]
+    )
+    holds = graph.elementwise(OrOp, first, *others) if others else first
+    return graph.elementwise(NotOp, holds) if name.startswith("u") else holds
 
 
 def convert_signed(graph: GraphBuilder, value: SSAValue, to: Element) -> SSAValue:
@@ -187,5 +249,5 @@ def _emit_square(graph: GraphBuilder, value: SSAValue) -> SSAValue:
 
 def _reinterpret(to: Element, graph: GraphBuilder, value: SSAValue) -> SSAValue:
     if not isinstance(value.owner, ConstantOp):
-        raise Unsupported("only a constant can be reinterpreted")
+        return graph.add(BitcastOp(value, to)).result
     return graph.constant(value.owner.values.view(to.dtype), tensor_type(value).shape)

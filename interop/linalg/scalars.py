@@ -9,9 +9,11 @@ from xdsl.dialects.builtin import AnyFloat, FloatAttr, IntegerAttr, IntegerType
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
+from ...dialects import ascend
 from ...dialects.arithmetic import Function
 from ...dialects.casts import FORMATS, Rounding, default_rounding, goes_through_f32, integer_range
 from ...dialects.elements import Element, Kind
+from ...dialects.interfaces import ElementwiseInterface
 from ...dialects.literals import encode
 from ..unsupported import Unsupported
 from .types import scalar_type
@@ -35,6 +37,7 @@ SINGLE_OPS: dict[Kind, dict[Function, type[Operation]]] = {
         Function.SIN: math.SinOp,
         Function.COS: math.CosOp,
         Function.TANH: math.TanhOp,
+        Function.ERF: math.ErfOp,
         Function.ADD: arith.AddfOp,
         Function.SUB: arith.SubfOp,
         Function.MUL: arith.MulfOp,
@@ -54,6 +57,9 @@ SINGLE_OPS: dict[Kind, dict[Function, type[Operation]]] = {
         Function.MUL: arith.AndIOp,
         Function.MIN: arith.AndIOp,
         Function.MAX: arith.OrIOp,
+        Function.AND: arith.AndIOp,
+        Function.OR: arith.OrIOp,
+        Function.XOR: arith.XOrIOp,
     },
     Kind.COMPLEX: {
         Function.NEG: complex.NegOp,
@@ -72,6 +78,14 @@ _TO_WHOLE: dict[Rounding, type[Operation]] = {
     Rounding.CEIL: math.CeilOp,
 }
 
+MATH_OPS: dict[type[ascend.SameTypeOp], type[Operation]] = {
+    ascend.FloorOp: math.FloorOp,
+    ascend.CeilOp: math.CeilOp,
+    ascend.RoundOp: math.RoundEvenOp,
+    ascend.PowOp: math.PowFOp,
+}
+"""The ops that are one op in MLIR, though a chip needs several instructions."""
+
 
 class Scalar(NamedTuple):
     """A value with the element type that it stands for, since MLIR's integers have no sign."""
@@ -87,6 +101,28 @@ class ScalarBuilder:
         elements = tuple(elements)
         self.block = Block(arg_types=map(scalar_type, elements))
         self.arguments = list(map(Scalar, self.block.args, elements))
+
+    def elementwise(self, op: ElementwiseInterface) -> Scalar:
+        """`op` of the block's arguments."""
+        match op:
+            case ascend.CompareOp():
+                return self.holds(op.predicate.data, *self.arguments)
+            case ascend.SelectOp():
+                return self.select(*self.arguments)
+            case ascend.SameTypeOp() if type(op) in MATH_OPS:
+                return self.op(MATH_OPS[type(op)], op.result.type.element, *self.arguments)
+            case _:
+                return op.emit_vector(self, *self.arguments)
+
+    def holds(self, predicate: ascend.Predicate, a: Scalar, b: Scalar) -> Scalar:
+        """As `ascend.compare`."""
+        if a.element.is_float:
+            prefix = "u" if predicate is ascend.Predicate.NE else "o"
+        elif predicate in (ascend.Predicate.EQ, ascend.Predicate.NE):
+            prefix = ""
+        else:
+            prefix = "s" if a.element.kind is Kind.SIGNED else "u"
+        return self.compare(prefix + predicate, a, b)
 
     def apply(self, function: Function, *operands: Scalar) -> Scalar:
         x, element = operands[0], operands[0].element
@@ -114,10 +150,7 @@ class ScalarBuilder:
             case Function.SELECT:
                 return self.select(self.cast(x, Element.I1), *operands[1:])
             case _:
-                order = "" if function is Function.EQ else "s" if element.kind is Kind.SIGNED else "u"
-                return self.cast(
-                    self.compare(("o" if element.is_float else order) + function, *operands), element
-                )
+                return self.cast(self.holds(ascend.Predicate(function.value), *operands), element)
 
     def cast(
         self, value: Scalar, to: Element, rounding: Rounding | None = None, saturate: bool = False

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from xdsl.context import Context
 from xdsl.dialects import tensor
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
 from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
-from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Attribute, Operation, Region, SSAValue
-from xdsl.ir.affine import AffineExpr, AffineMap
+from xdsl.ir.affine import AffineMap
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
@@ -31,6 +29,7 @@ from ...dialects.tensor import TensorType, tensor_type
 from ...transforms.ascend.decompose import decompose
 from ...transforms.ascend.inline import inline_calls
 from ..unsupported import Unsupported, UnsupportedOps
+from .reductions import broadcast_indices, expand_scans, write_matmul, write_reduce
 from .scalars import ScalarBuilder
 from .types import EXTENTS, UNSIGNED, builtin_type
 from .writer import LinalgWriter
@@ -49,6 +48,7 @@ class AscendToLinalgPass(ModulePass):
             signature = (*function.function_type.inputs, *function.function_type.outputs)
             if any(isinstance(kind, TensorType) for kind in signature):
                 check_signature(function)
+                expand_scans(function)
                 decompose(function)
                 Rewriter.replace_op(function, _convert(function))
 
@@ -151,19 +151,16 @@ def _write_single(
             return writer.transpose(operands[0], sources[0].shape, op.axes)
         case ascend.BroadcastOp():
             body = ScalarBuilder([result.element])
-            reads = _broadcast_map(sources[0], result)
+            reads = AffineMap(result.rank, 0, broadcast_indices(sources[0].shape, shape))
             return writer.generic(operands, shape, body, body.arguments[0], [reads])
         case ascend.ConcatOp():
             return writer.add(tensor.ConcatOp(operands, op.axis, builtin_type(shape, result.element))).result
         case ascend.AsStridedScatterOp():
             return writer.scatter(operands[0], operands[1], op.layout)
         case ascend.MatmulOp():
-            factors = [
-                writer.convert(operand, source.shape, source.element, result.element)
-                for operand, source in zip(operands[:2], sources[:2], strict=True)
-            ]
-            start = operands[2] if op.acc else writer.constant(np.zeros((), result.element.dtype), shape)
-            return writer.add(linalg.MatmulOp(factors, [start])).res[0]
+            return write_matmul(writer, op, operands)
+        case ascend.ReduceOp():
+            return write_reduce(writer, op, operands[0])
         case StridedInterface():
             return _gather(writer, op, operands[0])[0]
         case PiecewiseInterface():
@@ -173,18 +170,9 @@ def _write_single(
             return whole
         case ElementwiseInterface():
             body = ScalarBuilder(source.element for source in sources)
-            return writer.generic(operands, shape, body, op.emit_vector(body, *body.arguments))
+            return writer.generic(operands, shape, body, body.elementwise(op))
         case _:
             raise Unsupported()
-
-
-def _broadcast_map(source: TensorType, result: TensorType) -> AffineMap:
-    indices: list[AffineExpr] = []
-    for axis, extent in enumerate(source.shape, result.rank - source.rank):
-        if extent not in (1, result.shape[axis]):
-            raise Unsupported(f"{extent} may be 1 or {result.shape[axis]}; run ascend-bind-sizes first")
-        indices.append(AffineExpr.dimension(axis) if extent == result.shape[axis] else AffineExpr.constant(0))
-    return AffineMap(result.rank, 0, tuple(indices))
 
 
 def _placeholder_type(value: SSAValue) -> Attribute:

@@ -86,6 +86,26 @@ class LinalgWriter:
         op = linalg.GenericOp(inputs, [output], Region(body.block), attributes, loops, [output.type])
         return self.add(op).res[0]
 
+    def accumulate(
+        self,
+        inputs: Sequence[SSAValue],
+        start: SSAValue,
+        body: ScalarBuilder,
+        result: Scalar,
+        maps: Sequence[AffineMap],
+    ) -> SSAValue:
+        """Updates `start`, whose element is the last argument of `body`. Loops that its map lacks are reductions."""
+        body.block.add_op(linalg.YieldOp(result.value))
+        kept = maps[-1].used_dims()
+        loops = [
+            IteratorTypeAttr.parallel() if loop in kept else IteratorTypeAttr.reduction()
+            for loop in range(maps[-1].num_dims)
+        ]
+        op = linalg.GenericOp(
+            inputs, [start], Region(body.block), list(map(AffineMapAttr, maps)), loops, [start.type]
+        )
+        return self.add(op).res[0]
+
     def convert(self, value: SSAValue, shape: Sequence[Size], source: Element, to: Element) -> SSAValue:
         body = ScalarBuilder([source])
         return value if source is to else self.generic([value], shape, body, body.cast(body.arguments[0], to))

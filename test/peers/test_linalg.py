@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from agreement import assert_same_bits
+from agreement import assert_same_bits, assert_same_results
 from graphs import random_graph, random_values
 from programs import ROOT
 from upstream import execute, from_linalg, mlir_opt, to_linalg
@@ -13,7 +13,7 @@ from xdsl_ascend.interop.linalg.types import MISSING
 
 SHARED = [str(element) for element in Element if element not in MISSING | {Element.F8E4M3FN}]
 ON_THIS_PROCESSOR = ["i1", "i8", "ui8", "i32", "ui64", "f16", "f32", "f64"]
-INEXACT = [f"ascend.{name} " for name in ("exp", "log", "sin", "cos", "tanh", "sigmoid")]
+INEXACT = [f"ascend.{name} " for name in ("exp", "log", "sin", "cos", "tanh", "sigmoid", "erf", "gelu")]
 
 T = "tensor<2x4xf32>"
 BY_HAND = {
@@ -39,6 +39,15 @@ BY_HAND = {
         %small = tensor.empty() : tensor<2x4xf16>
         %half = linalg.copy ins(%x : {T}) outs(%small : tensor<2x4xf16>) -> tensor<2x4xf16>
         %r = linalg.copy ins(%half : tensor<2x4xf16>) outs(%e : {T}) -> {T}""",
+    "unordered comparisons": f"""
+        %r = linalg.generic {{indexing_maps = [#same, #same], iterator_types = ["parallel", "parallel"]}}
+            ins(%x : {T}) outs(%y : {T}) {{
+        ^bb0(%a: f32, %b: f32):
+          %below = arith.cmpf ult, %a, %b : f32
+          %floor = math.floor %a : f32
+          %chosen = arith.select %below, %floor, %b : f32
+          linalg.yield %chosen : f32
+        }} -> {T}""",
     "relu as torch-mlir writes it": f"""
         %r = linalg.generic {{indexing_maps = [#same, #same], iterator_types = ["parallel", "parallel"]}}
             ins(%x : {T}) outs(%y : {T}) {{
@@ -67,6 +76,31 @@ def test_mlir_computes_what_the_reference_does(tmp_path):
     for graph in exact:
         expected = api.evaluate(graph.text, *graph.inputs)
         assert_same_bits(execute(to_linalg(graph.text), graph.inputs, expected, tmp_path), expected)
+
+
+def model_graph(seed, elements):
+    families = ["elementwise", "reductions", "matmul"]
+    return random_graph(seed, elements, max_count=600, families=families, without=["reinterpret"], steps=5)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_reductions_products_and_logic_survive_a_round_trip(seed):
+    graph = model_graph(seed, SHARED)
+    back = from_linalg(mlir_opt(to_linalg(graph.text)))
+    assert_same_results(
+        graph.text, api.evaluate(back, *graph.inputs), api.evaluate(graph.text, *graph.inputs)
+    )
+
+
+def test_mlir_computes_reductions_products_and_logic_as_the_reference_does(tmp_path):
+    graphs = (model_graph(seed, ON_THIS_PROCESSOR) for seed in range(100, 116))
+    exact = [graph for graph in graphs if not any(op in graph.text for op in INEXACT)]
+    assert len(exact) >= 8
+    for graph in exact:
+        expected = api.evaluate(graph.text, *graph.inputs)
+        assert_same_results(
+            graph.text, execute(to_linalg(graph.text), graph.inputs, expected, tmp_path), expected
+        )
 
 
 @pytest.mark.parametrize(("source", "to"), [("f32", "f16"), ("f64", "f16"), ("f32", "ui8"), ("i64", "f32")])

@@ -51,3 +51,33 @@ func.func @inserts_that_cover_a_tensor(%a: tensor<2xf32>, %b: tensor<3xf32>) -> 
   %y = tensor.insert_slice %b into %part[0] [3] [1] : tensor<3xf32> into tensor<5xf32>
   func.return %y : tensor<5xf32>
 }
+
+// CHECK-LABEL: @product_of_halves
+// CHECK:         ascend.matmul %{{.*}}, %{{.*}} acc %c : (!ascend.tensor<[2, 8], f16>, !ascend.tensor<[8, 4], f16>,
+func.func @product_of_halves(%a: tensor<2x8xf16>, %b: tensor<4x8xf16>, %c: tensor<2x4xf32>) -> tensor<2x4xf32> {
+  %y = linalg.generic {
+    indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>],
+    iterator_types = ["parallel", "parallel", "reduction"]
+  } ins(%a, %b : tensor<2x8xf16>, tensor<4x8xf16>) outs(%c : tensor<2x4xf32>) {
+  ^bb0(%left: f16, %right: f16, %sum: f32):
+    %wide_left = arith.extf %left : f16 to f32
+    %wide_right = arith.extf %right : f16 to f32
+    %term = arith.mulf %wide_left, %wide_right : f32
+    %next = arith.addf %sum, %term : f32
+    linalg.yield %next : f32
+  } -> tensor<2x4xf32>
+  func.return %y : tensor<2x4xf32>
+}
+
+// CHECK-LABEL: @named_reduction
+// CHECK:         [[PEAK:%.*]] = ascend.reduce max %x dims [0]
+// CHECK-NEXT:    [[ROW:%.*]] = ascend.reshape [[PEAK]]
+// CHECK-NEXT:    ascend.max %start, [[ROW]]
+func.func @named_reduction(%x: tensor<8x4xi32>, %start: tensor<4xi32>) -> tensor<4xi32> {
+  %y = linalg.reduce ins(%x : tensor<8x4xi32>) outs(%start : tensor<4xi32>) dimensions = [0]
+    (%a: i32, %b: i32) {
+      %c = arith.maxsi %a, %b : i32
+      linalg.yield %c : i32
+    }
+  func.return %y : tensor<4xi32>
+}

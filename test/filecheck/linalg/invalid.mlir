@@ -16,10 +16,14 @@ func.func @hidden_size(%x: !ascend.tensor<[2*n], f32>) -> !ascend.tensor<[n, 2],
 // -----
 
 // CHECK:      @every_op_is_listed: error: 2 nodes are not supported
-// CHECK-NEXT:   linalg.matmul (it reduces): %product
-// CHECK-NEXT:   math.erf: %y
-func.func @every_op_is_listed(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
-  %product = linalg.matmul ins(%x, %x : tensor<2x2xf32>, tensor<2x2xf32>) outs(%x : tensor<2x2xf32>) -> tensor<2x2xf32>
-  %y = math.erf %product : tensor<2x2xf32>
-  func.return %y : tensor<2x2xf32>
+// CHECK-NEXT:   linalg.reduce (it reduces with arith.mulf): %product
+// CHECK-NEXT:   math.atan: %y
+func.func @every_op_is_listed(%x: tensor<2x2xf32>, %start: tensor<2xf32>) -> tensor<2xf32> {
+  %product = linalg.reduce ins(%x : tensor<2x2xf32>) outs(%start : tensor<2xf32>) dimensions = [1]
+    (%a: f32, %b: f32) {
+      %c = arith.mulf %a, %b : f32
+      linalg.yield %c : f32
+    }
+  %y = math.atan %product : tensor<2xf32>
+  func.return %y : tensor<2xf32>
 }

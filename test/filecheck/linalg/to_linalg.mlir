@@ -26,3 +26,12 @@ func.func @constants_keep_every_bit() -> !ascend.tensor<[3], f32> {
   %y = ascend.constant dense<[0.0, -0.0, 16777216.0]> : !ascend.tensor<[3], f32>
   func.return %y : !ascend.tensor<[3], f32>
 }
+
+// CHECK-LABEL: @halves_add_up_in_f32
+// CHECK:         iterator_types = ["parallel", "reduction"]} ins(%x : tensor<?x8xf16>) outs(%{{.*}} : tensor<?xf32>)
+// CHECK:           arith.addf
+// CHECK:         arith.truncf
+func.func @halves_add_up_in_f32(%x: !ascend.tensor<[n, 8], f16>) -> !ascend.tensor<[n, 1], f16> {
+  %y = ascend.reduce add %x dims [1] : !ascend.tensor<[n, 8], f16> -> !ascend.tensor<[n, 1], f16>
+  func.return %y : !ascend.tensor<[n, 1], f16>
+}

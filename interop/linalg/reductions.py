@@ -1,0 +1,191 @@
+"""Turns reductions and products of matrices into loop nests, and finds the product in a loop nest."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from xdsl.builder import Builder
+from xdsl.dialects.linalg import ops as linalg
+from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineExpr, AffineMap
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ...dialects import ascend
+from ...dialects.arithmetic import Function, accumulator_for
+from ...dialects.ascend import Predicate, Reduction
+from ...dialects.ascend.composites import Expansion
+from ...dialects.casts import integer_range
+from ...dialects.elements import Element
+from ...dialects.layout import replaced
+from ...dialects.sizes import Size, names, product
+from ...dialects.tensor import tensor_type
+from ..graph_builder import GraphBuilder
+from ..unsupported import Unsupported
+from . import accesses
+from .accesses import loop_index
+from .scalars import ScalarBuilder
+from .writer import LinalgWriter
+
+
+def write_reduce(writer: LinalgWriter, op: ascend.ReduceOp, operand: SSAValue) -> SSAValue:
+    source, kind = tensor_type(op.input), op.kind.data
+    wide = (
+        accumulator_for(source.element)
+        if source.element.is_float and kind is Reduction.ADD
+        else source.element
+    )
+    kept = [axis for axis in range(source.rank) if axis not in op.axes]
+    shape = [source.shape[axis] for axis in kept]
+    body = ScalarBuilder([source.element, wide])
+    term, running = body.arguments
+    step = body.apply(kind.function, running, body.cast(term, wide))
+    maps = AffineMap.identity(source.rank), AffineMap(source.rank, 0, tuple(map(AffineExpr.dimension, kept)))
+    start = writer.constant(np.array(kind.identity(wide), wide.dtype), shape)
+    result = writer.convert(
+        writer.accumulate([operand], start, body, step, maps), shape, wide, source.element
+    )
+    return writer.reshape(result, shape, op.result.type.shape)
+
+
+def write_matmul(writer: LinalgWriter, op: ascend.MatmulOp, operands: Sequence[SSAValue]) -> SSAValue:
+    """Everything is widened first, since xDSL's `linalg.matmul` takes only one type."""
+    result, sources = op.result.type, list(map(tensor_type, op.operands))
+    wide = accumulator_for(sources[0].element)
+    lhs, rhs, *acc = (
+        writer.convert(operand, source.shape, source.element, wide)
+        for operand, source in zip(operands, sources, strict=True)
+    )
+    start = acc[0] if acc else writer.constant(np.zeros((), wide.dtype), result.shape)
+    if result.rank == 2:
+        sums = writer.add(linalg.MatmulOp([lhs, rhs], [start])).res[0]
+    else:
+        *batch, row, column, depth = map(AffineExpr.dimension, range(result.rank + 1))
+        left, right = (broadcast_indices(source.shape[:-2], result.shape[:-2]) for source in sources[:2])
+        places = (*left, row, depth), (*right, depth, column), (*batch, row, column)
+        body = ScalarBuilder([wide] * 3)
+        a, b, running = body.arguments
+        step = body.apply(Function.ADD, running, body.apply(Function.MUL, a, b))
+        sums = writer.accumulate(
+            [lhs, rhs], start, body, step, [AffineMap(result.rank + 1, 0, at) for at in places]
+        )
+    return writer.convert(sums, result.shape, wide, result.element)
+
+
+def broadcast_indices(before: Sequence[Size], after: Sequence[Size]) -> tuple[AffineExpr, ...]:
+    """Where a nest with a loop for each axis of `after` reads a tensor that broadcasts to that shape."""
+    indices: list[AffineExpr] = []
+    for axis, extent in enumerate(before, len(after) - len(before)):
+        if extent not in (1, after[axis]):
+            raise Unsupported(f"{extent} may be 1 or {after[axis]}; run ascend-bind-sizes first")
+        indices.append(AffineExpr.dimension(axis) if extent == after[axis] else AffineExpr.constant(0))
+    return tuple(indices)
+
+
+def expand_scans(root: Operation) -> None:
+    """Spells `argmax`, `argmin` and `cumsum`, which upstream lacks, with ops that it has."""
+    for op in [op for op in root.walk() if isinstance(op, ascend.ArgReduceOp | ascend.CumSumOp)]:
+        inserted: list[Operation] = []
+        ops = Expansion(
+            Builder(InsertPoint.before(op), operation_insertion_handler=[inserted.append]), op.result.type
+        )
+        if isinstance(op, ascend.ArgReduceOp):
+            Rewriter.replace_op(op, [], ops.finish(_first_extreme(ops, op)))
+        elif isinstance(extent := op.result.type.shape[op.axis], int):
+            Rewriter.replace_op(op, [], ops.finish(_running_sums(ops, op, extent)))
+        for new in inserted:
+            new.location = op.location
+
+
+def _first_extreme(ops: Expansion, op: ascend.ArgReduceOp) -> SSAValue:
+    """The least index at which the extreme stands. If there is a NaN, the extreme is NaN and equals nothing."""
+    shape, element = tensor_type(op.input).shape, op.result.type.element
+    x = ops.reshape(op.input, shape)
+    extreme = ops.like(x, ops.reduce(op.KIND, x, [op.axis]))
+    is_extreme, is_nan = ascend.CompareOp(Predicate.EQ, x, extreme), ascend.CompareOp(Predicate.NE, x, x)
+    found = ops.add(ascend.OrOp(ops.add(is_extreme), ops.add(is_nan)))
+    positions = ops.placed(ops.add(ascend.IotaOp(shape[op.axis], element)))
+    positions = ops.broadcast(
+        ops.reshape(positions, replaced([1] * len(shape), op.axis, shape[op.axis])), shape
+    )
+    never = ops.like(positions, integer_range(element)[1])
+    return ops.reduce(Reduction.MIN, ops.add(ascend.SelectOp(found, positions, never)), [op.axis])
+
+
+def _running_sums(ops: Expansion, op: ascend.CumSumOp, extent: int) -> SSAValue:
+    """Hillis and Steele's scan: each round adds what lies twice as far back as in the round before."""
+    shape = op.result.type.shape
+    x = ops.widen(op.input) if op.result.type.element.is_float else op.input
+
+    def part(x: SSAValue, first: int, count: int) -> SSAValue:
+        return ops.add(
+            ascend.ViewOp(x, replaced([0] * len(shape), op.axis, first), replaced(shape, op.axis, count))
+        )
+
+    for distance in (1 << level for level in range(max(extent - 1, 0).bit_length())):
+        sums = ops.add(ascend.AddOp(part(x, distance, extent - distance), part(x, 0, extent - distance)))
+        x = ops.add(ascend.ConcatOp([part(x, 0, distance), sums], op.axis))
+    return x
+
+
+class Factor(NamedTuple):
+    """A tensor that a loop nest multiplies, and the indices that it is read at."""
+
+    tensor: SSAValue
+    indices: Sequence[Size]
+
+    def uses(self, loop: int) -> bool:
+        return any(str(loop_index(loop)) in names(index) for index in self.indices)
+
+
+def read_product(
+    graph: GraphBuilder,
+    factors: Sequence[Factor],
+    loops: Sequence[Size],
+    kept: Sequence[int],
+    start: SSAValue | None,
+    element: Element,
+) -> SSAValue | None:
+    """The sum of products over the loops that are not `kept`, as one `matmul`, if the types allow.
+
+    A kept loop counts rows if the right factor ignores it, columns if only the left does, and otherwise the batch.
+    """
+    lhs, rhs = factors
+    narrow = [Factor(_before_widening(each.tensor, element), each.indices) for each in factors]
+    if len({tensor_type(each.tensor).element for each in narrow}) == 1:
+        lhs, rhs = narrow
+    given = tensor_type(lhs.tensor).element
+    if given is not tensor_type(rhs.tensor).element or element not in (given, accumulator_for(given)):
+        return None
+    rows = [loop for loop in kept if not rhs.uses(loop)]
+    columns = [loop for loop in kept if loop not in rows and not lhs.uses(loop)]
+    batch = [loop for loop in kept if loop not in rows + columns]
+    depth = [loop for loop in range(len(loops)) if loop not in kept]
+
+    def matrices(value: SSAValue, axes: Sequence[int], down: list[int], across: list[int]) -> SSAValue:
+        """`value`, which has an axis for each of the loops in `axes`, as a batch of matrices."""
+        order = [*batch, *down, *across]
+        value = graph.transpose(
+            value, [axes.index(loop) for loop in (*order, *sorted(set(axes) - set(order)))]
+        )
+        sides = (product(loops[loop] for loop in side) for side in (down, across))
+        return graph.reshape(value, (*(loops[loop] for loop in batch), *sides))
+
+    def operand(factor: Factor, down: list[int], across: list[int]) -> SSAValue:
+        extents = [extent if loop in batch + down + across else 1 for loop, extent in enumerate(loops)]
+        value = accesses.read(graph, factor.tensor, factor.indices, extents)
+        return matrices(value, range(len(loops)), down, across)
+
+    acc = None if start is None else matrices(start, kept, rows, columns)
+    op = ascend.MatmulOp(operand(lhs, rows, depth), operand(rhs, depth, columns), acc, element)
+    order = [*batch, *rows, *columns]
+    result = graph.reshape(graph.add(op).result, [loops[loop] for loop in order])
+    return graph.transpose(result, list(map(order.index, kept)))
+
+
+def _before_widening(value: SSAValue, wide: Element) -> SSAValue:
+    """The cube widens its operands itself."""
+    if isinstance(op := value.owner, ascend.CastOp) and op.result.type.element is wide and not op.saturates:
+        narrow = tensor_type(op.input).element
+        if narrow.bits < wide.bits and narrow is not Element.I1 and accumulator_for(narrow) is wide:
+            return op.input
+    return value
