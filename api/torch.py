@@ -1,7 +1,7 @@
 """The calls for PyTorch users. This module loads without the `torch` package."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from os.path import basename
@@ -18,16 +18,19 @@ _MAX_OPS_LISTED = 6
 
 
 @within_host_limits
-def from_torch(module: Any, args: Sequence[Any], dynamic_shapes: Any = None) -> ModuleOp:
+def from_torch(
+    module: Any, args: Sequence[Any], dynamic_shapes: Any = None, *, kwargs: Mapping[str, Any] | None = None
+) -> ModuleOp:
     """A `torch.nn.Module` as a function of `ascend` ops, with its parameters and buffers as constants.
 
-    The parameters are those of `torch.export.export`. The function takes the tensors in `args`, in order.
+    The parameters are those of `torch.export.export`. The function takes the tensors in `args` and `kwargs`, in order.
+    Weights on the `meta` device have no values, so they follow as further arguments.
     """
     if find_spec("torch") is None:
         raise CompileError("error: from_torch needs the torch package: pip install torch")
     from ..interop.torch.exported import import_module
 
-    return import_module(module, args, dynamic_shapes)
+    return import_module(module, args, dynamic_shapes, kwargs or {})
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,12 @@ from torch._dynamo.backends import common
 from torch.fx import GraphModule
 from xdsl.dialects.builtin import ModuleOp
 
+from ..dialects.interfaces import (
+    ElementwiseInterface,
+    PiecewiseInterface,
+    StridedInterface,
+    TensorOpInterface,
+)
 from ..dialects.locations import spell_location
 from ..hardware.catalog import DEFAULT_SOC, ChipSource, read_chip
 from ..hardware.errors import CompileError, suggest
@@ -19,6 +25,8 @@ from ..interop.graph_builder import GraphBuilder
 from ..interop.torch.nodes import source_line
 from ..interop.torch.partition import Runner, TorchPart, partition
 from ..interop.torch.tensors import TensorLayout
+from ..interop.torch.translations import decompositions
+from ..interop.unsupported import lacking_type
 from .program import Program, compile
 from .reports.summary import cause
 from .source import print_module
@@ -37,9 +45,9 @@ class BackendOptions:
     optimize: bool = True
     check: bool = True
     exact: bool = True
-    """Leaves to torch the functions, such as `exp`, whose last bit depends on who computes them."""
+    """Leaves to torch the ops, such as `exp` and sums of floats, whose last bit depends on who computes them."""
 
-    def compile(self, module: ModuleOp) -> Program:
+    def compile(self, module: ModuleOp | str) -> Program:
         return compile(module, soc=self.soc, cores=self.cores, optimize=self.optimize)
 
 
@@ -57,13 +65,19 @@ def compile_graph(
     # A bad option must be an error here, and not a reason to leave each part to torch.
     soc = chosen.compile(GraphBuilder("options").finish([])).soc
     aot_autograd: Any = common.aot_autograd  # pyright: ignore[reportUnknownMemberType]
-    return aot_autograd(fw_compiler=partial(_compile_aten, chosen, soc))(module, examples)
+    # A decomposition rounds differently from the op that it replaces.
+    table = None if chosen.exact else decompositions()
+    return aot_autograd(fw_compiler=partial(_compile_aten, chosen, soc), decompositions=table)(
+        module, examples
+    )
 
 
 def _compile_aten(
     options: BackendOptions, soc: Soc, module: GraphModule, _: Sequence[Any]
 ) -> Callable[[list[Any]], Any]:
-    mixed, left = partition(module, soc, options.exact, partial(_runner, options))
+    mixed, left = partition(
+        module, partial(_obstacle, options, soc), options.exact, partial(_runner, options)
+    )
 
     def run(arguments: list[Any]) -> Any:
         RECORD.left_to_torch.update(left)
@@ -71,6 +85,25 @@ def _compile_aten(
 
     run._boxed_call = True  # pyright: ignore[reportFunctionMemberAccess]
     return run
+
+
+def _obstacle(options: BackendOptions, soc: Soc, module: ModuleOp) -> str | None:
+    """Elementwise ops, layout ops and joins always compile. For any other op, the compiler is asked."""
+    if problem := lacking_type(module, soc):
+        return problem
+    computing = (op for op in module.walk() if isinstance(op, TensorOpInterface) and op.operands)
+    if all(isinstance(op, ElementwiseInterface | StridedInterface | PiecewiseInterface) for op in computing):
+        return None
+    return _compile_error(options, print_module(module))
+
+
+@lru_cache(maxsize=_MAX_KEPT)
+def _compile_error(options: BackendOptions, text: str) -> str | None:
+    try:
+        options.compile(text)
+    except CompileError as error:
+        return cause(error)
+    return None
 
 
 def _runner(options: BackendOptions, part: TorchPart) -> Runner:
@@ -84,7 +117,7 @@ def _runner(options: BackendOptions, part: TorchPart) -> Runner:
 @lru_cache(maxsize=_MAX_KEPT)
 def _specialise(options: BackendOptions, part: TorchPart, inputs: tuple[TensorLayout | int, ...]) -> Runner:
     try:
-        module, outputs = part.translate(inputs)
+        module, outputs = part.translate(inputs, options.exact)
         program = options.compile(module)
     except CompileError as error:
         warnings.warn(f"torch runs a part that xdsl_ascend cannot compile:\n{error}", stacklevel=1)

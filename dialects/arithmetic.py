@@ -59,7 +59,7 @@ class Function(StrEnum):
             case Kind.FLOAT:
                 return self not in BITWISE
             case Kind.SIGNED | Kind.UNSIGNED:
-                return self not in _TRANSCENDENTAL
+                return self not in TRANSCENDENTAL
             case Kind.BOOL:
                 return self in _ON_TRUTH_VALUES
             case Kind.COMPLEX:
@@ -70,10 +70,10 @@ _ON_TRUTH_VALUES = frozenset(map(Function, ("add", "mul", "min", "max", "and", "
 
 COMMUTATIVE = frozenset(map(Function, ("add", "mul", "min", "max")))
 BITWISE = frozenset(map(Function, ("and", "or", "xor", "not", "shl", "shr")))
-_TRANSCENDENTAL = frozenset(
+TRANSCENDENTAL = frozenset(
     map(Function, ("exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid", "erf"))
 )
-_UNARY = _TRANSCENDENTAL | {Function.NEG, Function.ABS, Function.RELU, Function.NOT}
+_UNARY = TRANSCENDENTAL | {Function.NEG, Function.ABS, Function.RELU, Function.NOT}
 
 
 def compute(function: Function, *operands: Array) -> Array:

@@ -14,6 +14,8 @@ from .strings import string_value
 from .tensor import TensorType
 
 NAME = "ascend.name"
+WEIGHT = "ascend.weight"
+"""On an argument: it stands for a weight that was imported without its values."""
 DONATED = "ascend.donated"
 """On an argument: its buffer may become a result's, so `as_strided_scatter` into it copies nothing."""
 

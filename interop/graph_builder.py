@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
+import numpy as np
 from xdsl.dialects.builtin import (
     FileLineColLoc,
     IntAttr,
@@ -13,22 +14,38 @@ from xdsl.dialects.builtin import (
     NameLoc,
     NoneAttr,
     StringAttr,
+    UnitAttr,
     UnknownLoc,
 )
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
-from ..dialects.ascend import BroadcastOp, CastOp, ConcatOp, ConstantOp, ReshapeOp, TransposeOp, ViewOp
+from ..dialects.ascend import (
+    BroadcastOp,
+    CastOp,
+    ConcatOp,
+    ConstantOp,
+    IotaOp,
+    ReshapeOp,
+    SubOp,
+    TransposeOp,
+    ViewOp,
+)
+from ..dialects.ascend.composites import MAX_IOTA_LITERAL
 from ..dialects.casts import Rounding
 from ..dialects.elements import Array, Element
 from ..dialects.guards import Guard, SizeComparison, set_guards
+from ..dialects.interfaces import Approximate, TensorOpInterface
 from ..dialects.layout import replaced
-from ..dialects.signature import name_arguments
-from ..dialects.sizes import Size, exceeds, maximum, product
-from ..dialects.tensor import MAX_RANK, TensorType, tensor_type
+from ..dialects.signature import WEIGHT, argument_attributes, attribute_list, name_arguments
+from ..dialects.sizes import Proof, Size, at_most, exceeds, maximum, product
+from ..dialects.tensor import MAX_RANK, SizesAttr, TensorType, tensor_type
 from .shapes import broadcast_shape, infer_extent, slice_span
 from .unsupported import Unsupported, UnsupportedOps
+
+_MAX_KNOWN = 1 << 26
+"""The most elements that `known_values` computes: those of a mask for 8,192 tokens."""
 
 _Op = TypeVar("_Op", bound=Operation)
 
@@ -54,6 +71,8 @@ class GraphBuilder:
         self._source = source
         self._block = Block()
         self._argument_names: list[str] = []
+        self._weights: set[int] = set()
+        self._known: dict[SSAValue, Array | None] = {}
         self._guards: list[Guard] = []
         self._location: LocationAttr = UnknownLoc()
 
@@ -62,9 +81,14 @@ class GraphBuilder:
         self._location = NameLoc(StringAttr(name), place or NoneAttr())
 
     @contextmanager
-    def node(self, kind: str, name: str, place: LocationAttr | None = None) -> Generator[None]:
-        """Gives new ops this node's place. `Unsupported`, or an op that does not verify, is noted, not raised."""
-        self.locate(name, place)
+    def node(
+        self, kind: str, name: str, place: LocationAttr | None = None, scope: str = ""
+    ) -> Generator[None]:
+        """Gives new ops this node's place. `Unsupported`, or an op that does not verify, is noted, not raised.
+
+        With a `scope`, such as the path of a submodule, the ops are named `scope/name`.
+        """
+        self.locate(f"{scope}/{name}" if scope else name, place)
         try:
             yield
         except VerifyException as error:
@@ -74,6 +98,11 @@ class GraphBuilder:
         value = self._block.insert_arg(TensorType(shape, element), len(self._argument_names))
         self._argument_names.append(name)
         return self.name(value, name)
+
+    def weight(self, name: str, shape: Iterable[Size], element: Element) -> SSAValue:
+        """An argument that stands for a weight whose values are not at hand."""
+        self._weights.add(len(self._argument_names))
+        return self.argument(name, shape, element)
 
     def require(self, *alternatives: SizeComparison) -> None:
         """Makes binding refuse sizes for which none of the comparisons holds."""
@@ -99,6 +128,36 @@ class GraphBuilder:
     def constant(self, values: Array, shape: Iterable[Size] | None = None) -> SSAValue:
         """These values, or a single value repeated to `shape`."""
         return self.add(ConstantOp(values, shape)).result
+
+    def iota(self, count: Size, element: Element) -> SSAValue:
+        """0 to `count - 1`. A short one is a constant, which can be folded."""
+        if isinstance(count, int) and count <= MAX_IOTA_LITERAL:
+            return self.constant(np.arange(count, dtype=element.dtype))
+        return self.add(IotaOp(count, element)).result
+
+    def size_as_number(self, size: Size) -> SSAValue:
+        """An `i64` of rank 0 that holds a size, which may be symbolic. It is the last element of an iota."""
+        if at_most(0, size) is not Proof.YES:
+            return self.elementwise(SubOp, *(self.size_as_number(maximum(n, 0)) for n in (size, -size)))
+        return self.reshape(self.window(self.iota(size + 1, Element.I64), 0, size, 1), ())
+
+    def known_values(self, value: SSAValue) -> Array | None:
+        """The elements of a value that follows from constants alone, unless working them out would take long."""
+        pending = [value]
+        while pending:
+            op = pending[-1].owner
+            if pending[-1] in self._known:
+                pending.pop()
+            elif not isinstance(op, TensorOpInterface) or not _is_cheap(op):
+                self._known[pending.pop()] = None
+            elif (unvisited := next((x for x in op.operands if self._known.get(x) is None), None)) is None:
+                results = op.evaluate(*(x for x in map(self._known.get, op.operands) if x is not None))
+                self._known.update(zip(op.results, map(np.asarray, results), strict=True))
+            elif unvisited in self._known:
+                self._known[pending.pop()] = None
+            else:
+                pending.append(unvisited)
+        return self._known[value]
 
     def cast(
         self, value: SSAValue, to: Element, rounding: Rounding | None = None, saturate: bool = False
@@ -196,7 +255,25 @@ class GraphBuilder:
         set_guards(function, self._guards)
         if [argument.name_hint for argument in function.args] != self._argument_names:
             name_arguments(function, self._argument_names)
+        if self._weights:
+            function.arg_attrs = attribute_list(
+                [
+                    attributes | ({WEIGHT: UnitAttr()} if index in self._weights else {})
+                    for index, attributes in enumerate(argument_attributes(function))
+                ]
+            )
         return ModuleOp([function])
+
+
+def _is_cheap(op: Operation) -> bool:
+    """Whether the op has fixed sizes, few elements, and no tolerance."""
+    trait, types = op.get_trait(Approximate), [tensor_type(value) for value in (*op.operands, *op.results)]
+    offsets = [n for each in op.properties.values() if isinstance(each, SizesAttr) for n in each.data]
+    if not all(isinstance(n, int) for n in (*offsets, *(n for each in types for n in each.shape))):
+        return False
+    return not any(exceeds(each.count, _MAX_KNOWN) for each in types) and not (
+        trait and trait.tolerance_of(op)
+    )
 
 
 def identifier(name: str) -> str:

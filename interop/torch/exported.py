@@ -1,7 +1,10 @@
 """Imports a whole `torch.nn.Module` through `torch.export`."""
 
+import importlib
+import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any, cast
 
@@ -14,32 +17,28 @@ from xdsl.ir import SSAValue
 
 from ...dialects.locations import printable
 from ...hardware.errors import CompileError
-from ..unsupported import Unsupported
 from .nodes import Translator
 from .sizes import SizeNames, declared_dims
 from .tensors import to_array
-
-_COMPOSITES = """
-    _pad_circular absolute atleast_1d atleast_2d atleast_3d broadcast_tensors channel_shuffle clip
-    column_stack concat concatenate divide dropout dstack fliplr flipud hstack meshgrid multiply
-    native_channel_shuffle negative pad pixel_shuffle pixel_unshuffle relu6 repeat_interleave rot90
-    row_stack square subtract tile true_divide type_as vstack
-"""
-"""The ops that are replaced by torch's own definitions in terms of others, besides all the views."""
+from .translations import decompositions
 
 
-def import_module(module: torch.nn.Module, args: Any, dynamic_shapes: Any) -> ModuleOp:
+def import_module(
+    module: torch.nn.Module, args: Any, dynamic_shapes: Any, kwargs: Mapping[str, Any]
+) -> ModuleOp:
     source = type(module).__name__
     args = tuple(cast(Sequence[Any], args)) if isinstance(args, tuple | list) else (args,)
-    program = _export(module, args, dynamic_shapes)
+    program = _export(module, args, kwargs, dynamic_shapes)
     sizes = SizeNames()
     translator = Translator(source, sizes.size_of)
     graph = translator.graph
-    declared = chain(declared_dims(module, args, dynamic_shapes), repeat(dict[int, Any]()))
+    declared = chain(declared_dims(module, args, kwargs, dynamic_shapes), repeat(dict[int, Any]()))
     inputs = {spec.arg.name: spec for spec in program.graph_signature.input_specs}
+    user_inputs = {name for name, spec in inputs.items() if spec.kind is InputKind.USER_INPUT}
     state: dict[Any, Any] = {**program.state_dict, **program.constants}
     *nodes, output = cast(Sequence[Node], program.graph.nodes)
-    for node in nodes:
+    # The user's inputs go first, so that any weights without values follow them as arguments.
+    for node in sorted(nodes, key=lambda node: node.name not in user_inputs):
         example = node.meta.get("val")
         if node.op == "call_function" and not _is_bookkeeping(node):
             translator.translate(node, example)
@@ -48,11 +47,12 @@ def import_module(module: torch.nn.Module, args: Any, dynamic_shapes: Any) -> Mo
             with graph.node("input", spec.target or node.name):
                 if not isinstance(example, torch.Tensor):
                     translator.values[node] = example
-                elif spec.kind is InputKind.USER_INPUT:
+                elif node.name in user_inputs:
                     sizes.learn(node.name, example, next(declared))
                     translator.values[node] = translator.argument(node.name, example)
                 elif node.users:
-                    translator.values[node] = graph.name(_constant(translator, state[spec.target]), node.name)
+                    weight = _weight(translator, str(spec.target), state[spec.target])
+                    translator.values[node] = graph.name(weight, node.name)
     sizes.keep_guards(program, graph)
     results: list[SSAValue] = []
     for spec, node in zip(
@@ -68,35 +68,44 @@ def import_module(module: torch.nn.Module, args: Any, dynamic_shapes: Any) -> Mo
     return graph.finish(results, source)
 
 
-def _export(module: torch.nn.Module, args: tuple[Any, ...], dynamic_shapes: Any) -> ExportedProgram:
+def _export(
+    module: torch.nn.Module, args: tuple[Any, ...], kwargs: Mapping[str, Any], dynamic_shapes: Any
+) -> ExportedProgram:
+    _make_caches_exportable()
     try:
-        program = torch.export.export(module, args, dynamic_shapes=dynamic_shapes)
+        program = torch.export.export(module, args, dict(kwargs), dynamic_shapes=dynamic_shapes)
         # With examples, decomposing would trace the Python of torch's guards, whose `min` adds needless guards.
         cast(Any, program).example_inputs = None
-        known = cast(dict[Any, Any], torch.export.default_decompositions())
-        composites = _COMPOSITES.split()
-        table = {op: known[op] for op in known.keys() if str(op).split(".")[1] in composites}  # noqa: SIM118
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # torch warns about its own use of pytrees
-            return cast(Any, program).run_decompositions(table)
+            return cast(Any, program).run_decompositions(dict(decompositions()))
     except Exception as error:
         # The model's own code runs here, so any exception may arrive.
         cause = "\n".join(map(printable, str(error).strip().splitlines()[:12]))
         raise CompileError(f"{type(module).__name__}: error: torch.export failed: {cause}") from error
 
 
+def _make_caches_exportable() -> None:
+    """Tells torch how to flatten a `DynamicCache` of `transformers` into its keys and then its values."""
+    if "transformers.cache_utils" in sys.modules:
+        with suppress(
+            ImportError, AttributeError
+        ):  # another version; export then says what it cannot flatten
+            importlib.import_module(
+                "transformers.integrations.executorch"
+            ).register_dynamic_cache_export_support()
+
+
 def _is_bookkeeping(node: Node) -> bool:
     """Whether the node only checks something, or computes a size or a condition that no tensor op reads."""
-    if str(node.target).startswith(
-        ("aten._assert_scalar", "aten._assert_tensor_metadata", "aten.sym_constrain")
-    ):
+    if str(node.target).startswith(("aten._assert_", "aten.sym_constrain")):
         return True
     is_number = isinstance(node.meta.get("val"), torch.SymInt | torch.SymBool | bool)
     return is_number and all(map(_is_bookkeeping, node.users)) and all(u.op != "output" for u in node.users)
 
 
-def _constant(translator: Translator, tensor: torch.Tensor) -> SSAValue:
-    translator.type_of(tensor)
+def _weight(translator: Translator, name: str, tensor: torch.Tensor) -> SSAValue:
+    kind = translator.type_of(tensor)
     if tensor.is_meta:
-        raise Unsupported("it is on the meta device, so it has no values")
+        return translator.graph.weight(name, kind.shape, kind.element)
     return translator.graph.constant(to_array(tensor))

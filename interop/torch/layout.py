@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 from xdsl.ir import SSAValue
 
-from ...dialects.ascend import AsStridedOp, AsStridedScatterOp, SplitOp
+from ...dialects.ascend import AddOp, AsStridedOp, AsStridedScatterOp, MulOp, SplitOp
+from ...dialects.ascend.composites import MAX_IOTA_LITERAL
+from ...dialects.casts import cast
+from ...dialects.elements import Element
 from ...dialects.guards import Relation, SizeComparison
 from ...dialects.layout import Layout, replaced
 from ...dialects.sizes import Polynomial, Proof, Size, at_most, ceil_divide, maximum
 from ...dialects.tensor import tensor_type
 from ..shapes import normal_axis, normal_index, slice_span
-from ..unsupported import Unsupported
-from .calls import AtenCall, Operand, TranslationTable, number_as
+from .calls import AtenCall, Operand, TranslationTable, computed_in
 
 translates = TranslationTable()
 
@@ -65,10 +67,20 @@ def ones(call: AtenCall, *_: Any, **__: Any) -> SSAValue:
 
 @translates("arange", "arange.start", "arange.start_step")
 def arange(call: AtenCall, *bounds: Operand, **_: Any) -> SSAValue:
-    numbers = [bound for bound in bounds if isinstance(bound, int)]
-    if len(numbers) != len(bounds) or not call.element.is_integer:
-        raise Unsupported("only a range of integers with fixed bounds is a constant")
-    return call.graph.constant(np.array(range(*numbers), np.int64).astype(call.element.dtype))
+    start, step, (count,) = (
+        bounds[0] if len(bounds) > 1 else 0,
+        bounds[2] if len(bounds) > 2 else 1,
+        call.shape,
+    )
+    is_whole = all(isinstance(bound, int | Polynomial) for bound in (start, step))
+    call.is_exact = is_whole and call.element.is_integer  # torch's rounding depends on its vector width
+    is_known = isinstance(start, int | float) and isinstance(step, int | float)
+    if is_known and isinstance(count, int) and count <= MAX_IOTA_LITERAL:
+        return call.graph.constant(cast(start + step * np.arange(count), call.element))
+    wide = call.giving(Element.I64 if is_whole else computed_in(call.element))
+    values = call.graph.iota(count, Element.I64)
+    values = values if step == 1 else wide.apply(MulOp, values, step)
+    return call.fitted(values if start == 0 else wide.apply(AddOp, values, start))
 
 
 @translates("permute")
@@ -165,7 +177,7 @@ def roll(call: AtenCall, x: SSAValue, shifts: Sequence[Size], dims: Sequence[int
 
 @translates("constant_pad_nd")
 def pad(call: AtenCall, x: SSAValue, pad: Sequence[Size], value: Operand = 0) -> SSAValue:
-    fill = call.graph.constant(number_as(value, call.element))
+    fill = call.giving(call.element, ()).promoted(value)
     for axis, before, after in zip(reversed(range(len(call.shape))), pad[::2], pad[1::2], strict=False):
         x = call.graph.pad(x, axis, before, after, fill)
     return x

@@ -14,11 +14,9 @@ from ...dialects.sizes import Size
 from ...dialects.tensor import TensorType
 from ..graph_builder import GraphBuilder, innermost_line
 from ..unsupported import Unsupported
-from . import arithmetic, layout
 from .calls import AtenCall
 from .tensors import element_of
-
-TRANSLATIONS = layout.translates.table | arithmetic.translates.table
+from .translations import TRANSLATIONS
 
 
 class Translator:
@@ -27,6 +25,8 @@ class Translator:
     def __init__(self, source: str, size_of: Callable[[Any], Size] = int) -> None:
         self.graph = GraphBuilder(source)
         self.values: dict[Node, Any] = {}
+        self.is_exact = True
+        """Whether every translation so far rounds where torch does."""
         self._size_of = size_of
 
     def type_of(self, example: torch.Tensor) -> TensorType:
@@ -40,13 +40,14 @@ class Translator:
 
     def translate(self, node: Node, example: Any) -> None:
         """`example` is what the node returns, without data. A failure is noted in `graph.unsupported`."""
-        with self.graph.node(op_name(node), node.name, source_line(node)):
+        with self.graph.node(op_name(node), node.name, source_line(node), module_path(node)):
             self.values[node] = self.translation(node, example)
 
     def translation(self, node: Node, example: Any) -> Any:
         if node.target is operator.getitem:
             whole, index = cast(tuple[Node, int], node.args)
-            return self._named(self.values[whole][index], node) if whole in self.values else None
+            parts = self.values.get(whole, ())
+            return self._named(parts[index], node) if index < len(parts) else None
         if isinstance(example, torch.SymInt):
             return self._size_of(example)
         if isinstance(example, torch.SymFloat | torch.SymBool):
@@ -56,7 +57,17 @@ class Translator:
         examples = [example] if isinstance(example, torch.Tensor) else example
         call = AtenCall(self.graph, tuple(map(self.type_of, examples)))
         args, kwargs = map_arg((node.args, node.kwargs), self._operand)
-        return self._named(translation(call, *args, **kwargs), node)
+        made = translation(call, *args, **kwargs)
+        self.is_exact &= call.is_exact
+        for user in node.users if isinstance(made, list) else ():
+            # Some translations leave out the results that only training reads, such as a norm's statistics.
+            if (
+                user.target is operator.getitem
+                and user.users
+                and cast(int, user.args[1]) >= len(cast(list[Any], made))
+            ):
+                raise Unsupported(f"its result {user.args[1]} is read")
+        return self._named(made, node)
 
     def _operand(self, node: Node) -> Any:
         """The node's translation. If it has none, a placeholder lets us report errors in its readers too."""
@@ -81,3 +92,9 @@ def op_name(node: Node) -> str:
 
 def source_line(node: Node) -> FileLineColLoc | None:
     return innermost_line(node.stack_trace or "")
+
+
+def module_path(node: Node) -> str:
+    """The innermost submodule that the node ran in, such as `layers.0.mlp`. It is empty for the root."""
+    stack = cast(dict[str, tuple[str, Any]], node.meta.get("nn_module_stack") or {})
+    return next((path for path, _ in reversed(stack.values())), "")

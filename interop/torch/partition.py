@@ -18,18 +18,23 @@ from torch._subclasses import FakeTensorMode
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_arg
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.utils.exceptions import VerifyException
 
-from ...hardware.soc import Soc
-from ..unsupported import NO_SUCH_OP, Unsupported, lacking_type
-from .arithmetic import INEXACT
-from .nodes import TRANSLATIONS, Translator, op_name, source_line
+from ...dialects.arithmetic import TRANSCENDENTAL
+from ...dialects.ascend import ArithmeticOp
+from ...dialects.interfaces import Approximate
+from ..unsupported import NO_SUCH_OP, Unsupported
+from .nodes import Translator, op_name, source_line
 from .tensors import TensorLayout
+from .translations import TRANSLATIONS
 
 ONLY_A_VIEW = "a view moves no data"
 NOT_EXACT = "its last bit may differ from torch's; see the option `exact`"
 
 Runner = Callable[..., Sequence[torch.Tensor]]
+Obstacle = Callable[[ModuleOp], str | None]
+"""Says why the chip or the compiler cannot take a module, if it cannot."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +64,9 @@ class TorchPart:
             values[node] = cast(Callable[..., Any], node.target)(*args, **kwargs)
         return values
 
-    def translate(self, inputs: Sequence[TensorLayout | int]) -> tuple[ModuleOp, list[TensorLayout]]:
+    def translate(
+        self, inputs: Sequence[TensorLayout | int], exact: bool
+    ) -> tuple[ModuleOp, list[TensorLayout]]:
         """A function on the tensors' storage, and the layouts that torch expects of the outputs."""
         with FakeTensorMode():
             examples = self.interpret([each if isinstance(each, int) else each.empty() for each in inputs])
@@ -70,6 +77,9 @@ class TorchPart:
             values[node] = each if isinstance(each, int) else each.argument(graph, node.name)
         for node in self.nodes:
             translator.translate(node, examples[node])
+            if exact and not translator.is_exact:  # for these sizes, though not for the traced ones
+                graph.unsupported.note(op_name(node), node.name, NOT_EXACT)
+                break
         graph.unsupported.check()
         layouts = [TensorLayout.of(examples[node]) for node in self.outputs]
         results = [
@@ -93,27 +103,31 @@ class TorchPart:
 
 
 def partition(
-    module: GraphModule, soc: Soc, exact: bool, runner: Callable[[TorchPart], Runner]
+    module: GraphModule, obstacle: Obstacle, exact: bool, runner: Callable[[TorchPart], Runner]
 ) -> tuple[GraphModule, Counter[tuple[str, str]]]:
     """`module` with a call to a runner in place of each part, and the tensor ops left, by op and reason.
 
     A part is a connected group of nodes that compute or copy, with the views that they read. A view that a node
     of torch's reads is left to torch as well, so that results alias each other as they do in eager.
     """
-    partitioner, reasons = _Partitioner(runner), dict[Node, str]()
+    partitioner, reasons, taken = _Partitioner(runner), dict[Node, str](), set[Node]()
     for node in cast(Iterable[Node], module.graph.nodes):
+        if node.target is operator.getitem and node.args[0] in taken:
+            continue
         if node.target is operator.getitem and node.args[0] in partitioner.views:
             partitioner.defer_view(node)
         elif not _is_tensor_op(node):
             partitioner.leave(node)
-        elif reason := _reason_to_leave_out(node, soc, exact):
+        elif reason := _reason_to_leave_out(node, obstacle, exact):
             reasons[node] = reason
             partitioner.leave(node)
         elif _is_view(node):
             reasons[node] = ONLY_A_VIEW
             partitioner.defer_view(node)
         else:
-            partitioner.take(node)
+            taken.add(node)
+            for each in (node, *(user for user in node.users if user.target is operator.getitem)):
+                partitioner.take(each)
     left = Counter((op_name(node), reason) for node, reason in reasons.items() if node in partitioner.copies)
     return GraphModule(module, partitioner.graph), left
 
@@ -190,12 +204,10 @@ def _is_view(node: Node) -> bool:
     return getattr(node.target, "is_view", False) or "unsafe" in op_name(node)
 
 
-def _reason_to_leave_out(node: Node, soc: Soc, exact: bool) -> str | None:
+def _reason_to_leave_out(node: Node, obstacle: Obstacle, exact: bool) -> str | None:
     """Why the node stays with torch, judged on the sizes that it was traced with."""
     if op_name(node) not in TRANSLATIONS:
         return NO_SUCH_OP
-    if exact and op_name(node) in INEXACT:
-        return NOT_EXACT
     for example in (each.meta.get("val") for each in (node, *node.all_input_nodes)):
         if isinstance(example, torch.Tensor) and example.device.type != "cpu":
             return f"a tensor is on the {example.device.type} device"
@@ -205,7 +217,16 @@ def _reason_to_leave_out(node: Node, soc: Soc, exact: bool) -> str | None:
     except VerifyException as error:
         return str(error)
     module = translator.graph.finish(cast(list[Any], made) if isinstance(made, list) else [made])
-    return lacking_type(module, soc)
+    if exact and (not translator.is_exact or any(map(_is_inexact, module.walk()))):
+        return NOT_EXACT
+    return obstacle(module)
+
+
+def _is_inexact(op: Operation) -> bool:
+    """Torch sums in an order of its own, and its maths libraries do not round correctly."""
+    if (trait := op.get_trait(Approximate)) is not None:
+        return trait.tolerance_of(op) > 0
+    return isinstance(op, ArithmeticOp) and op.FUNCTION in TRANSCENDENTAL
 
 
 def _traced_size(size: Any) -> int:

@@ -9,6 +9,7 @@ from typing import Any, cast
 import torch
 from torch.export import ExportedProgram
 from torch.fx import Node
+from torch.utils import _pytree as pytree
 
 from ...dialects.guards import Relation, SizeComparison
 from ...dialects.size_syntax import RESERVED_WORDS
@@ -172,9 +173,11 @@ class SizeNames:
         return str(expression.xreplace(renamed))
 
 
-def declared_dims(module: torch.nn.Module, args: Sequence[Any], dynamic_shapes: Any) -> list[dict[int, Any]]:
-    """What `dynamic_shapes` says about each axis of each tensor in `args`, in the order of flattening."""
-    bound = inspect.signature(module.forward).bind(*args).arguments
+def declared_dims(
+    module: torch.nn.Module, args: Sequence[Any], kwargs: Mapping[str, Any], dynamic_shapes: Any
+) -> list[dict[int, Any]]:
+    """What `dynamic_shapes` says about each axis of each tensor in `args` and `kwargs`, in the order of flattening."""
+    bound = {**inspect.signature(module.forward).bind_partial(*args).arguments, **kwargs}
     return list(_walk(bound if isinstance(dynamic_shapes, Mapping) else list(bound.values()), dynamic_shapes))
 
 
@@ -192,3 +195,6 @@ def _walk(value: Any, spec: Any) -> Iterator[dict[int, Any]]:
     elif isinstance(value, list | tuple):
         for index, child in enumerate(cast(Sequence[Any], value)):
             yield from _walk(child, entries.get(index))
+    elif not pytree.tree_is_leaf(value):  # a class of the user's, whose spec is a list of its children's
+        children = pytree.tree_flatten(value, lambda each: each is not value)[0]
+        yield from _walk(children, spec)

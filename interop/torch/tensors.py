@@ -1,6 +1,7 @@
 """Carries torch's tensors to and from the device, keeping every bit and every stride."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,6 +9,8 @@ from xdsl.ir import SSAValue
 
 from ...dialects.ascend import AsStridedOp
 from ...dialects.elements import Array, Element
+from ...dialects.sizes import Polynomial
+from ...dialects.tensor import tensor_type
 from ..graph_builder import GraphBuilder
 from ..unsupported import Unsupported
 
@@ -66,6 +69,18 @@ def element_of(dtype: torch.dtype) -> Element:
     if dtype not in _ELEMENTS:
         raise Unsupported(f"the ascend dialect has no type for {dtype}")
     return _ELEMENTS[dtype]
+
+
+def common_element(*operands: SSAValue | complex | Polynomial) -> Element:
+    """The type that torch promotes two operands to. Numbers and tensors of rank 0 count for less."""
+
+    def example(operand: SSAValue | complex | Polynomial) -> Any:
+        if not isinstance(operand, SSAValue):
+            return 0 if isinstance(operand, Polynomial) else operand
+        kind = tensor_type(operand)
+        return torch.empty([1] * kind.rank, dtype=_DTYPES[kind.element], device="meta")
+
+    return element_of(torch.result_type(*map(example, operands)))
 
 
 def to_array(tensor: torch.Tensor) -> Array:

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch_models import assert_same_tensor, tensor, tiny_llama
 from xdsl_ascend import api
+from xdsl_ascend.interop.torch.partition import NOT_EXACT
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +30,7 @@ def test_parts_run_on_the_device_and_the_rest_in_torch():
     assert_same_tensor(compiled(f, soc="Ascend310P3")(x, y), f(x, y))
     assert device_ops() == [["neg", "permute", "cat", "mul"], ["add", "_to_copy"]]
     reports = api.torch_reports(clear=True)
-    assert reports.left_to_torch == {("aten._softmax.default", "no such op here"): 1}
+    assert reports.left_to_torch == {("aten._softmax.default", NOT_EXACT): 1}
     assert [(run.report.soc, run.report.launches) for run in reports.runs] == [("Ascend310P3", 1)] * 2
     assert reports.runs[0].place == f"{__file__}:{f.__code__.co_firstlineno + 1}:1"
     assert api.compile(reports.runs[1].graph, soc="Ascend310P3").estimate() == reports.runs[1].report

@@ -12,8 +12,8 @@ from torch.nn import functional
 from torch_models import Forward, assert_same_tensor, tensor
 from xdsl_ascend import api
 from xdsl_ascend.api.source import print_module
-from xdsl_ascend.interop.torch.nodes import TRANSLATIONS
 from xdsl_ascend.interop.torch.tensors import to_array
+from xdsl_ascend.interop.torch.translations import TRANSLATIONS
 
 HALVES = [torch.float16, torch.bfloat16]
 
@@ -224,20 +224,19 @@ def test_a_size_that_torch_assumed_away_is_refused(forward, rows):
 
 def test_one_error_lists_every_unsupported_node():
     def forward(x):
-        return (x.softmax(0) ** 3).softmax(1) @ x.T.add(x.T, alpha=0.3), x.to(torch.complex128)
+        return x.atan().atan().cumprod(0) % x, x.to(torch.complex128)
 
     with pytest.raises(api.CompileError) as caught:
         api.from_torch(Forward(forward), (tensor(3, 4),))
     assert [line.split(" (")[0].split(":")[0] for line in str(caught.value).splitlines()] == [
         "Forward",
         "  aten._to_copy.default",
-        "  aten.add.Tensor",
-        "  aten.matmul.default",
-        "  aten.pow.Tensor_Scalar",
-        "  aten.softmax.int",
+        "  aten.atan.default",
+        "  aten.cumprod.default",
+        "  aten.remainder.Tensor",
         "note",
     ]
-    assert "aten.softmax.int: softmax, softmax_1" in str(caught.value)
+    assert "aten.atan.default: atan, atan_1" in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -245,7 +244,7 @@ def test_one_error_lists_every_unsupported_node():
     [
         (lambda x: x.add_(1), "update in place"),
         (lambda x: x if x.sum() > 0 else -x, "torch.export failed"),
-        (lambda x: x * x.shape[0], "is used as a number"),
+        (lambda x: x[x > 0], "depends on the data|not integer arithmetic"),
         (lambda x: x[: int(x.shape[0] ** 0.5)], "FloatPow|Sqrt|sqrt"),
         (lambda x: x.to(torch.float8_e8m0fnu), "in its own way"),
         (lambda x: (x, 3), "it is not a tensor"),
