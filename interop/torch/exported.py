@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import chain, repeat
 from typing import Any, cast
 
@@ -12,6 +13,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
+from torch.utils import _pytree as pytree
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
@@ -21,6 +23,8 @@ from .nodes import Translator
 from .sizes import SizeNames, declared_dims
 from .tensors import to_array
 from .translations import decompositions
+
+_CACHES = "transformers.cache_utils"
 
 
 def import_module(
@@ -71,11 +75,13 @@ def import_module(
 def _export(
     module: torch.nn.Module, args: tuple[Any, ...], kwargs: Mapping[str, Any], dynamic_shapes: Any
 ) -> ExportedProgram:
-    _make_caches_exportable()
+    if _CACHES in sys.modules:
+        _make_caches_exportable()
     try:
         program = torch.export.export(module, args, dict(kwargs), dynamic_shapes=dynamic_shapes)
         # With examples, decomposing would trace the Python of torch's guards, whose `min` adds needless guards.
         cast(Any, program).example_inputs = None
+        _flatten_signature(program)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # torch warns about its own use of pytrees
             return cast(Any, program).run_decompositions(dict(decompositions()))
@@ -85,15 +91,36 @@ def _export(
         raise CompileError(f"{type(module).__name__}: error: torch.export failed: {cause}") from error
 
 
+def _flatten_signature(program: ExportedProgram) -> None:
+    """Keeps decomposing from tracing the constructors of the classes that hold tensors, such as a cache's."""
+    if (signature := program.module_call_graph[0].signature) is not None:
+        signature.in_spec = pytree.tree_structure(((0,) * signature.in_spec.num_leaves, {}))
+        signature.out_spec = pytree.tree_structure((0,) * signature.out_spec.num_leaves)
+        inputs = program.graph_signature.input_specs
+        signature.forward_arg_names = [spec.arg.name for spec in inputs if spec.kind is InputKind.USER_INPUT]
+
+
+@cache
 def _make_caches_exportable() -> None:
-    """Tells torch how to flatten a `DynamicCache` of `transformers` into its keys and then its values."""
-    if "transformers.cache_utils" in sys.modules:
-        with suppress(
-            ImportError, AttributeError
-        ):  # another version; export then says what it cannot flatten
-            importlib.import_module(
-                "transformers.integrations.executorch"
-            ).register_dynamic_cache_export_support()
+    """Tells torch how to flatten the caches of `transformers`. A `DynamicCache` is its keys and then its values."""
+    # With another version, or a registration of the user's own, export says what it cannot flatten.
+    with suppress(ImportError, AttributeError, ValueError):
+        importlib.import_module(
+            "transformers.integrations.executorch"
+        ).register_dynamic_cache_export_support()
+        pair, names = (
+            sys.modules[_CACHES].EncoderDecoderCache,
+            ("self_attention_cache", "cross_attention_cache"),
+        )
+        pytree.register_pytree_node(
+            pair,
+            lambda both: ([getattr(both, name) for name in names], None),
+            lambda halves, _: pair(*halves),
+            flatten_with_keys_fn=lambda both: (
+                [(pytree.GetAttrKey(name), getattr(both, name)) for name in names],
+                None,
+            ),
+        )
 
 
 def _is_bookkeeping(node: Node) -> bool:
