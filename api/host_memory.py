@@ -1,8 +1,9 @@
 """Refuses work that the host cannot hold, beforehand if possible: Linux would end the process without a word."""
 
+import gc
 import os
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import contextmanager, suppress
 from functools import wraps
 from math import prod
 from pathlib import Path
@@ -42,6 +43,18 @@ def within_host_limits(function: Callable[_Parameters, _Result]) -> Callable[_Pa
             raise InputError(f"error: the host ran out of memory\n{_ESTIMATE_NOTE}") from None
 
     return limited
+
+
+@contextmanager
+def pausing_gc() -> Generator[None, None, None]:
+    """Python's cycle collector would walk all of the growing IR again and again: a fifth of a large compilation."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def require_host_memory(size: int, what: str) -> None:

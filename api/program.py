@@ -28,7 +28,7 @@ from ..lowering.chip_checks import check_chip, check_cores
 from ..lowering.pipeline import CompilePass
 from ..transforms.remarks import collect_remarks
 from .arguments import Signature
-from .host_memory import require_reference_memory, require_run_memory, within_host_limits
+from .host_memory import pausing_gc, require_reference_memory, require_run_memory, within_host_limits
 from .source import Source, load_module, new_context, parse, print_module
 
 _CACHED_BINDINGS = 64
@@ -100,6 +100,7 @@ class Program:
             return tuple(self._warnings)
 
     @within_host_limits
+    @pausing_gc()
     def run(
         self, *arrays: Any, check: bool = True, progress: Callable[[float], None] | None = None
     ) -> Result:
@@ -110,6 +111,7 @@ class Program:
         return Result(*lowered.device.run(arguments, check, progress))
 
     @within_host_limits
+    @pausing_gc()
     def estimate(self) -> Report:
         """The report of a run, without any data."""
         return self._lowered(self._options.sizes).device.estimate()
@@ -133,6 +135,7 @@ class Program:
                 self._bindings.popitem(last=False)
         return lowered
 
+    @pausing_gc()
     def _lower(self, sizes: Mapping[str, int]) -> _Lowered:
         options = self._options
         module = self._module if self.is_lowered and not sizes else self._module.clone()

@@ -30,6 +30,7 @@ from ..dialects.signature import argument_names, entry_function, name_arguments,
 from ..hardware.errors import AscendError, CompileError, suggest
 from ..hardware.text_files import read_text
 from ..transforms.ascend.inline import inline_calls
+from .host_memory import pausing_gc
 
 Source: TypeAlias = str | os.PathLike[str] | ModuleOp
 
@@ -59,6 +60,7 @@ def new_context() -> Context:
     return context
 
 
+@pausing_gc()
 def load_module(source: Source, function: str | None = None) -> ModuleOp:
     """A verified module of the caller's own that holds just the chosen function, with its calls inlined."""
     if isinstance(source, ModuleOp):

@@ -106,7 +106,7 @@ class Element(Enum):
 
     @staticmethod
     def from_type(ir_type: Attribute) -> Element | None:
-        return _BY_TYPE.get(ir_type)
+        return _BY_IDENTITY.get(id(ir_type)) or _BY_TYPE.get(ir_type)  # hashing an attribute is slow
 
     @staticmethod
     def from_spelling(spelling: str) -> Element | None:
@@ -132,6 +132,7 @@ class Element(Enum):
 
 
 _BY_TYPE = {element.ir_type: element for element in Element}
+_BY_IDENTITY = {id(element.ir_type): element for element in Element}
 _BY_SPELLING = {element.spelling: element for element in Element}
 
 

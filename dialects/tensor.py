@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from math import prod
-from typing import Literal
+from typing import Literal, cast
 
 from xdsl.dialects.builtin import NoneAttr
 from xdsl.dialects.utils import EnumAttribute
@@ -102,7 +102,7 @@ class TensorType(ParametrizedAttribute, TypeAttribute):
     @property
     def shape(self) -> tuple[Size, ...]:
         """The extents of the value: the valid ones if there are any."""
-        return self.extents if self.valid is None else self.valid
+        return (self.valid_attr if isinstance(self.valid_attr, SizesAttr) else self.extents_attr).data
 
     @property
     def static_shape(self) -> tuple[int, ...]:
@@ -181,6 +181,7 @@ class TensorType(ParametrizedAttribute, TypeAttribute):
             extents = parse_sizes(parser)
             parser.parse_punctuation(",")
             element = parser.parse_type()
+            element = known.ir_type if (known := Element.from_type(element)) else element
             memory, clauses = Memory.GM, dict[str, tuple[Size, ...]]()
             expected = [*Memory, "valid", "origin"]
             while expected and parser.parse_optional_punctuation(","):
@@ -221,10 +222,10 @@ def tensor_type(value: SSAValue) -> TensorType:
 def static(sizes: Iterable[Size]) -> tuple[int, ...]:
     """Sizes whose names are all bound."""
     sizes = tuple(sizes)
-    numbers = tuple(size for size in sizes if isinstance(size, int))
-    if len(numbers) != len(sizes):
-        raise unbound(name for size in sizes for name in names(size))
-    return numbers
+    for size in sizes:
+        if not isinstance(size, int):
+            raise unbound(name for size in sizes for name in names(size))
+    return cast("tuple[int, ...]", sizes)
 
 
 def unbound(missing: Iterable[str]) -> CompileError:
