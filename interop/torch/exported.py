@@ -103,23 +103,21 @@ def _flatten_signature(program: ExportedProgram) -> None:
 @cache
 def _make_caches_exportable() -> None:
     """Tells torch how to flatten the caches of `transformers`. A `DynamicCache` is its keys and then its values."""
+    names = "self_attention_cache", "cross_attention_cache"
+
+    def named_halves(both: Any) -> tuple[list[tuple[Any, Any]], None]:
+        return [(pytree.GetAttrKey(name), getattr(both, name)) for name in names], None
+
     # With another version, or a registration of the user's own, export says what it cannot flatten.
     with suppress(ImportError, AttributeError, ValueError):
-        importlib.import_module(
-            "transformers.integrations.executorch"
-        ).register_dynamic_cache_export_support()
-        pair, names = (
-            sys.modules[_CACHES].EncoderDecoderCache,
-            ("self_attention_cache", "cross_attention_cache"),
-        )
+        exporting = importlib.import_module("transformers.integrations.executorch")
+        exporting.register_dynamic_cache_export_support()
+        pair = sys.modules[_CACHES].EncoderDecoderCache
         pytree.register_pytree_node(
             pair,
             lambda both: ([getattr(both, name) for name in names], None),
             lambda halves, _: pair(*halves),
-            flatten_with_keys_fn=lambda both: (
-                [(pytree.GetAttrKey(name), getattr(both, name)) for name in names],
-                None,
-            ),
+            flatten_with_keys_fn=named_halves,
         )
 
 

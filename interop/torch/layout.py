@@ -13,7 +13,7 @@ from ...dialects.elements import Element
 from ...dialects.guards import Relation, SizeComparison
 from ...dialects.layout import Layout, replaced
 from ...dialects.sizes import Polynomial, Proof, Size, at_most, ceil_divide, maximum
-from ...dialects.tensor import tensor_type
+from ...dialects.tensor import static, tensor_type
 from ..shapes import normal_axis, normal_index, slice_span
 from .calls import AtenCall, Operand, TranslationTable, computed_in
 
@@ -67,16 +67,13 @@ def ones(call: AtenCall, *_: Any, **__: Any) -> SSAValue:
 
 @translates("arange", "arange.start", "arange.start_step")
 def arange(call: AtenCall, *bounds: Operand, **_: Any) -> SSAValue:
-    start, step, (count,) = (
-        bounds[0] if len(bounds) > 1 else 0,
-        bounds[2] if len(bounds) > 2 else 1,
-        call.shape,
-    )
+    (count,) = call.shape
+    start, step = bounds[0] if len(bounds) > 1 else 0, bounds[2] if len(bounds) > 2 else 1
     is_whole = all(isinstance(bound, int | Polynomial) for bound in (start, step))
     call.is_exact = is_whole and call.element.is_integer  # torch's rounding depends on its vector width
-    is_known = isinstance(start, int | float) and isinstance(step, int | float)
-    if is_known and isinstance(count, int) and count <= MAX_IOTA_LITERAL:
-        return call.graph.constant(cast(start + step * np.arange(count), call.element))
+    is_short = isinstance(count, int) and count <= MAX_IOTA_LITERAL
+    if is_short and isinstance(start, int | float) and isinstance(step, int | float):
+        return call.graph.constant(cast(start + step * np.arange(*static(call.shape)), call.element))
     wide = call.giving(Element.I64 if is_whole else computed_in(call.element))
     values = call.graph.iota(count, Element.I64)
     values = values if step == 1 else wide.apply(MulOp, values, step)

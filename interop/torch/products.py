@@ -1,6 +1,7 @@
 """Translates the ATen ops that multiply matrices or slide windows: matmul, attention, convolution and pooling."""
 
 from collections.abc import Sequence
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def attention(
     if scale is None:
         if not isinstance(depth, int):
             raise Unsupported(f"the default scale depends on the size {depth}; give `scale`")
-        scale = max(depth, 1) ** -0.5
+        scale = 1 / sqrt(max(depth, 1))
     *batch, heads, _, _ = (1, 1, *call.shape)
 
     def with_four_axes(x: SSAValue, heads: Size | None = None, may_share_batch: bool = False) -> SSAValue:

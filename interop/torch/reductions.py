@@ -71,7 +71,7 @@ def position(
         x, dim = call.graph.reshape(x, [tensor_type(x).count]), 0
     if tensor_type(x).element is Element.I1:
         x = call.cast(x, Element.UI8)
-    return call.graph.reshape(call.graph.add(op_type(x, *_axes(x, dim))).result, call.shape)
+    return call.graph.reshape(call.graph.add(op_type(x, _axes(x, dim)[0])).result, call.shape)
 
 
 def extreme_and_position(

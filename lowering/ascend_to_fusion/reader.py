@@ -9,7 +9,15 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from ...dialects import fusion
-from ...dialects.ascend import AsStridedScatterOp, CastOp, ConcatOp, ConstantOp, StoreOp, Ub2UbOp
+from ...dialects.ascend import (
+    AsStridedScatterOp,
+    CastOp,
+    ConcatOp,
+    ConstantOp,
+    ReinterpretOp,
+    StoreOp,
+    Ub2UbOp,
+)
 from ...dialects.casts import cast
 from ...dialects.elements import Element
 from ...dialects.fusion import UNPACKED, Access
@@ -86,6 +94,9 @@ class GraphReader:
                 self._store(op)
             case AsStridedScatterOp():
                 self._scatter(op)
+            case ReinterpretOp():
+                cause = Cause(op, self._kernel(op), f"{op.name} reads the bytes of a dense buffer")
+                self._views.define_buffer(op.result, self._views.buffer(op.input, cause))
             case Ub2UbOp():
                 self._map(op)
             case StridedInterface():

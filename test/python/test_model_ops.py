@@ -150,6 +150,29 @@ def test_decomposing_a_random_graph_keeps_its_results(seed):
     assert_same_results(graph.text, *results)
 
 
+@pytest.mark.parametrize("seed", range(15))
+def test_the_device_equals_the_reference_on_a_random_elementwise_graph(seed):
+    soc = load_soc(ARCHITECTURES[seed % len(ARCHITECTURES)])
+    graph = random_graph(
+        seed, soc.types if seed % 3 == 0 else COMMON, families=["elementwise"], max_count=2_000
+    )
+    assert_device_agrees(graph.text, graph.inputs, soc=soc.name)
+
+
+def test_bytes_are_read_as_a_narrower_and_a_wider_type():
+    builder, x = GraphBuilder("test"), np.arange(24, dtype=np.int16).reshape(4, 6)
+    negated = builder.add(
+        ascend.NegOp(builder.transpose(builder.argument("x", x.shape, Element.I16), [1, 0]))
+    ).result
+    results = [
+        builder.add(ascend.ReinterpretOp(negated, [48 // to.size], to)).result
+        for to in (Element.UI8, Element.I32)
+    ]
+    outputs = api.compile(builder.finish([*results, builder.flip(results[1], [0])])).run(x).outputs
+    flat = -x.T.ravel()
+    assert_same_bits(outputs, [flat.view(np.uint8), flat.view(np.int32), flat.view(np.int32)[::-1]])
+
+
 @pytest.mark.parametrize("soc", ARCHITECTURES)
 @pytest.mark.parametrize(
     "element", [Element.I1, Element.UI8, Element.I32, Element.I64, Element.F16, Element.F32], ids=str
