@@ -20,7 +20,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
-from xdsl.pattern_rewriter import PatternRewriteWalker, RewritePattern
+from xdsl.pattern_rewriter import PatternRewriteWalker
 from xdsl.rewriter import Rewriter
 
 from ...dialects import fusion, tiling
@@ -102,19 +102,17 @@ class AscendToFusionPass(ModulePass):
 
 def _rewritten(groups: list[GroupOp], soc: Soc, fallback_level: int) -> list[GroupOp]:
     """Legalising comes last, as it then has only one of each set of lookalike groups to do."""
-    launch = fusion.LaunchOp.of("", groups)
-    region, patterns = Region(Block([launch])), list[RewritePattern]()
-    if len(groups) > 1 and not fallback_level:
-        share_reads(region)
-    if any(group.merges for group in launch.groups):
-        patterns.append(AlignRows(soc, LANE_BYTES >> fallback_level))
-    if len(groups) > 1:
-        patterns.append(RollGroups())
-    for pattern in patterns:
-        PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(region)
-    for group in (groups := launch.groups):
+    if len(groups) > 1 or groups[0].merges:
+        launch = fusion.LaunchOp.of("", groups)
+        region = Region(Block([launch]))
+        if not fallback_level:
+            share_reads(region)
+        for pattern in (AlignRows(soc, LANE_BYTES >> fallback_level), RollGroups()):
+            PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(region)
+        for group in (groups := launch.groups):
+            group.detach()
+    for group in groups:
         legalize(group, soc)
-        group.detach()
     return groups
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import tomllib
+from importlib import import_module
 from importlib.util import resolve_name
 
 import pytest
@@ -68,3 +69,24 @@ def test_every_package_is_listed_for_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     folders = {path.parent.relative_to(ROOT) for name in ORDER for path in (ROOT / name).rglob("*.py")}
     assert {".".join(["xdsl_ascend", *folder.parts]) for folder in folders} == set(listed)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "api.compile",
+        "api.aclnn.plan_cat",
+        "dialects.ascend.AscendOp",
+        "dialects.ascend.TensorType",
+        "dialects.arithmetic.Function",
+        "dialects.arithmetic.compute",
+        "dialects.casts.cast",
+        "dialects.interfaces.DecomposeInterface",
+        "dialects.interfaces.ElementwiseInterface",
+        "dialects.interfaces.PiecewiseInterface",
+        "dialects.interfaces.StridedInterface",
+    ],
+)
+def test_the_import_paths_of_released_manuals_still_work(path):
+    module, _, name = path.rpartition(".")
+    assert callable(getattr(import_module(f"xdsl_ascend.{module}"), name))
