@@ -38,6 +38,8 @@ _CACHED_BINDINGS = 64
 class Result:
     outputs: list[Array]
     report: Report
+    timeline: tuple[LaunchTimeline, ...] = ()
+    """Empty unless the run was asked for it."""
 
 
 @dataclass(frozen=True)
@@ -102,18 +104,28 @@ class Program:
     @within_host_limits
     @pausing_gc()
     def run(
-        self, *arrays: Any, check: bool = True, progress: Callable[[float], None] | None = None
+        self,
+        *arrays: Any,
+        check: bool = True,
+        progress: Callable[[float], None] | None = None,
+        timeline: bool = False,
+        printer: Callable[[str], None] = print,
     ) -> Result:
-        """Runs on NumPy arrays, in argument order. `progress` is told the share that is done."""
+        """Runs on NumPy arrays, in argument order. `progress` is told the share that is done.
+
+        With `timeline`, the result has one, in which a launch that depends on data is shown as it ran. `printer`
+        is given each line that a kernel prints.
+        """
         arguments, sizes = self.signature.match(arrays, self._options.sizes)
         lowered = self._lowered(sizes)
         require_run_memory(entry_function(lowered.module), workspace_bytes=lowered.device.workspace_bytes)
-        return Result(*lowered.device.run(arguments, check, progress))
+        outcome = lowered.device.execute(arguments, check, progress, printer)
+        return Result(outcome.results, outcome.report, outcome.timeline() if timeline else ())
 
     @within_host_limits
     @pausing_gc()
     def estimate(self) -> Report:
-        """The report of a run, without any data."""
+        """The report of a run, without any data. Its `assumptions` say what it took for data that decides the time."""
         return self._lowered(self._options.sizes).device.estimate()
 
     @within_host_limits

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import IO
 
 import numpy as np
@@ -66,12 +67,15 @@ class RunTarget(Target):
         for line in program.warnings:
             print(line, file=sys.stderr)
         require_run_memory(entry_function(module, self.function), sizes)
-        result = program.run(*self._arguments(program.signature, sizes), check=self.check)
+        result = program.run(
+            *self._arguments(program.signature, sizes), check=self.check, printer=partial(print, file=output)
+        )
         for index, array in enumerate(result.outputs):
             print(f"result {index}: {spell(array.shape)} of {Element.of(array)}", file=output)
             print(_spell_values(array), file=output)
         for key, value in asdict(result.report).items():
-            print(f"{key}: {value:.3f}" if isinstance(value, float) else f"{key}: {value}", file=output)
+            if value or key != "assumptions":
+                print(f"{key}: {value:.3f}" if isinstance(value, float) else f"{key}: {value}", file=output)
 
     def _arguments(self, signature: Signature, sizes: Mapping[str, int]) -> Iterator[Array]:
         first = 0

@@ -229,8 +229,9 @@ class Soc:
     def has_flag(self, source: Pipe, destination: Pipe, kind: CoreKind | None) -> bool:
         """Whether a flag joins two pipes of a core. `kind` matters only between the pipes that both kinds have."""
         is_cube = CoreKind.CUBE in (kind, CoreKind.owning(source), CoreKind.owning(destination))
-        missing = self.cores.missing_flags, self.cores.missing_cube_flags if is_cube else {}
-        return not any(destination in each.get(source, ()) for each in missing)
+        if is_cube and destination in self.cores.missing_cube_flags.get(source, ()):
+            return False
+        return destination not in self.cores.missing_flags.get(source, ())
 
     def orders(self, pipe: Pipe) -> bool:
         """Whether program order alone orders the instructions of `pipe`."""

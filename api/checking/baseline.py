@@ -41,12 +41,12 @@ class Baseline:
     """One for each result. They come from the original, so that no pass can excuse itself."""
 
     @staticmethod
-    def of(module: ModuleOp, sizes: Mapping[str, int], seed: int) -> Baseline:
+    def of(module: ModuleOp, sizes: Mapping[str, int], seed: int, given: Mapping[int, Array]) -> Baseline:
         """`module` has `sizes` bound already."""
         function = entry_function(module)
         require_run_memory(function)
         run, types = _runner(module), Signature.of(function).types
-        runs = [(sample, run(sample.inputs)) for sample in samples(types, seed)]
+        runs = [(sample, run(sample.inputs)) for sample in samples(types, seed, given)]
         return Baseline(sizes, runs, result_tolerances(function))
 
     def compare(self, module: ModuleOp) -> Mismatch | None:
@@ -81,7 +81,7 @@ def bound(module: ModuleOp, sizes: Mapping[str, int]) -> ModuleOp:
 def _runner(module: ModuleOp) -> _Runner:
     if is_lowered(module):
         program = compile(module)
-        return lambda inputs: program.run(*inputs).outputs
+        return lambda inputs: program.run(*inputs, printer=lambda line: None).outputs
     function = entry_function(module)
     signature = Signature.of(function)
     return lambda inputs: reference.evaluate(module, function, signature.match(inputs, {})[0])

@@ -37,7 +37,16 @@ def spell_sizes(sizes: Mapping[str, int]) -> str:
     return ",".join(f"{name}={size}" for name, size in sorted(sizes.items()))
 
 
-def samples(types: Sequence[TensorType], seed: int) -> Iterator[Sample]:
+def samples(types: Sequence[TensorType], seed: int, given: Mapping[int, Array]) -> Iterator[Sample]:
+    """Each sample has the `given` arrays at their positions. If those are all, there is only one."""
+    if given and len(given) == len(types):
+        yield Sample("the given values", tuple(given[index] for index in range(len(types))))
+        return
+    for sample in _drawn(types, seed):
+        yield Sample(sample.kind, tuple(given.get(index, array) for index, array in enumerate(sample.inputs)))
+
+
+def _drawn(types: Sequence[TensorType], seed: int) -> Iterator[Sample]:
     """Inputs that depend only on the types and the seed. The first are those that `xdsl-ascend run` draws."""
     arguments = [(argument_stream(seed, index), tensor) for index, tensor in enumerate(types)]
     yield Sample("random values", tuple(random_array(rng, tensor) for rng, tensor in arguments))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.passes import ModulePass
@@ -14,7 +15,7 @@ from ...dialects.target import target
 from ...dialects.tiling import is_lowered
 from ...hardware.errors import AscendError, CompileError, InputError
 from ...interpreter.reference import has_meaning
-from ..arguments import Signature
+from ..arguments import Signature, no_argument
 from ..host_memory import within_host_limits
 from ..source import Source, load_module, print_module, verify
 from .baseline import Baseline, Mismatch, bound
@@ -72,10 +73,12 @@ def check(
     sizes: Mapping[str, int] | None = None,
     seed: int = 0,
     function: str | None = None,
+    inputs: Mapping[str, Array] | None = None,
 ) -> Verdict:
     """Runs the passes one by one, and after each compares the program's results with the original's.
 
     Names that `sizes` leaves open get several values. A pass that refuses the program raises `CompileError`.
+    `inputs` fixes arguments by name, such as indices that must be in range. Their shapes bind sizes.
     """
     if not isinstance(seed, int) or seed < 0:  # pyright: ignore[reportUnnecessaryIsInstance]
         raise InputError(f"error: seed must be a whole number of 0 or more, not {seed!r}")
@@ -84,7 +87,7 @@ def check(
     passes = list(unfolded(parse_passes(pipeline), module))
     if not passes:
         raise CompileError("error: the pipeline has no pass to check")
-    baselines = _baselines(module, passes, sizes, seed)
+    baselines = _baselines(module, passes, sizes, seed, inputs or {})
     versions = dict.fromkeys(baselines, module)
     outcomes: list[tuple[str, Outcome]] = []
     failure = None
@@ -101,11 +104,21 @@ def check(
 
 
 def _baselines(
-    module: ModuleOp, passes: Sequence[ModulePass], sizes: Mapping[str, int] | None, seed: int
+    module: ModuleOp,
+    passes: Sequence[ModulePass],
+    sizes: Mapping[str, int] | None,
+    seed: int,
+    inputs: Mapping[str, Array],
 ) -> list[Baseline]:
     """One for each binding under which the original is a valid program."""
     signature = Signature.of(entry_function(module))
     given, fixed = signature.checked_sizes(sizes), signature.checked_sizes(bound_by(passes))
+    arrays: dict[int, Array] = {}
+    for name, array in inputs.items():
+        if name not in signature.names:
+            raise InputError(f"error: {no_argument(name, signature.names)}")
+        arrays[signature.names.index(name)] = np.asarray(array)
+    given = signature.bind(arrays, given) if arrays else given
     for name in given.keys() & fixed.keys():
         if given[name] != fixed[name]:
             raise CompileError(f"error: size '{name}' is {given[name]}, but a pass binds it to {fixed[name]}")
@@ -118,7 +131,7 @@ def _baselines(
         except CompileError as error:
             refusals.append(error)
         else:
-            baselines.append(Baseline.of(_completed(original, owed(passes, 0)), binding, seed))
+            baselines.append(Baseline.of(_completed(original, owed(passes, 0)), binding, seed, arrays))
     if not baselines:
         hint = f"\nnote: no small sizes suit this program; give {', '.join(left_open)} with --size or sizes="
         raise CompileError(f"{refusals[0]}{hint if left_open else ''}")

@@ -1,7 +1,7 @@
 """Run a pipeline pass by pass, and name the first pass that changes a result.
 
-The inputs are seeded random values and the values that break rewrites. Symbolic sizes that are not given take
-several values, 0 and 1 among them. The exit status is 1 if a pass is at fault.
+Inputs that are not given are seeded random values and the values that break rewrites. Symbolic sizes that are not
+given take several values, 0 and 1 among them. The exit status is 1 if a pass is at fault.
 """
 
 import shlex
@@ -14,12 +14,13 @@ from ...dialects.target import target
 from ...dialects.warnings import report_warnings, warn_of_missing_forms, warn_of_unknown_attributes
 from ...hardware.catalog import DEFAULT_SOC
 from ...transforms.ascend.bind_sizes import parse_bindings
+from ..arguments import Signature
 from ..checking.trials import spell_sizes
 from ..checking.validation import Failure, check
 from ..files.tensor_files import check_names, check_output, write_tensors
 from ..reports.summary import counted
 from ..source import load_module
-from .options import add_strict_option, whole_number
+from .options import add_input_options, add_strict_option, given_inputs, whole_number
 from .terminal import print_table
 
 
@@ -36,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--soc", metavar="CHIP", help=f"a name or a .toml file (default: the program's, or {DEFAULT_SOC})")
     add("--function", metavar="NAME", help="the function to check, if there are several")
     add("--size", action="append", default=[], metavar="NAME=N", help="a symbolic size; may be repeated")
+    add_input_options(parser)
     add("--seed", type=whole_number(0), default=0, metavar="N", help="of the inputs (default: 0)")
     add("--save-inputs", type=Path, metavar="FILE", help="write the inputs that fail, for `run --inputs`")
     add_strict_option(parser)
@@ -50,7 +52,12 @@ def main(args: Namespace) -> int:
     with report_warnings(args.strict):
         warn_of_unknown_attributes(module)
         warn_of_missing_forms(module, target(module, args.soc))
-    verdict = check(module, args.passes, soc=args.soc, sizes=parse_bindings(args.size), seed=args.seed)
+    signature = Signature.of(function)
+    given, sizes = (
+        given_inputs(args, signature) if args.input or args.inputs else ({}, parse_bindings(args.size))
+    )
+    inputs = {signature.names[index]: array for index, array in given.items()}
+    verdict = check(module, args.passes, soc=args.soc, sizes=sizes, seed=args.seed, inputs=inputs)
     print(printable(f"{function.sym_name.data}: {counted(verdict.runs, 'set')} of inputs (seed {args.seed})"))
     if any(verdict.bindings):
         print(printable(f"sizes: {'  '.join(map(spell_sizes, verdict.bindings))}"))
@@ -75,4 +82,10 @@ def _command(args: Namespace, failure: Failure) -> str:
         "--seed": str(args.seed),
     }
     words = (word for option, value in options.items() if value for word in (option, value))
-    return shlex.join(["xdsl-ascend", "check", str(args.file), *words])
+    files = (
+        word
+        for option in ("input", "inputs")
+        for each in getattr(args, option)
+        for word in (f"--{option}", str(each))
+    )
+    return shlex.join(["xdsl-ascend", "check", str(args.file), *words, *files])

@@ -69,6 +69,10 @@ def main(args: Namespace) -> int:
     print_table([_HEADINGS, *(_row(name, outcome) for name, outcome in outcomes)], "<><>>>>>")
     if any(isinstance(outcome, Report) and outcome.time_basis == "assumed" for _, outcome in outcomes):
         print("* The time constants of this chip are assumed: no timings from a device stand behind them.")
+    for line in dict.fromkeys(
+        line for _, each in outcomes if isinstance(each, Report) for line in each.assumptions.splitlines()
+    ):
+        print(f"note: {line}")
     return 0
 
 

@@ -5,6 +5,7 @@ Arguments that are not given are seeded random values. The exit status is 1 afte
 
 import json
 import os
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -21,6 +22,7 @@ from ...dialects.sizes import spell
 from ...dialects.tensor import tensor_type
 from ...hardware.catalog import DEFAULT_SOC
 from ...hardware.errors import InputError
+from ...interpreter.device.faults import DeviceFault, OverBudget
 from ...interpreter.device.report import LaunchTimeline, Report
 from ..arguments import Signature
 from ..checking.comparison import first_difference, result_tolerances
@@ -56,6 +58,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--output", type=Path, metavar="FILE", help="write the results as .npy, .npz, .safetensors or .bin")
     add("--trace", type=Path, metavar="FILE", help="write the timeline as Chrome trace JSON, for Perfetto")
     add("--report", type=Path, metavar="FILE", help="write the report as one HTML page")
+    add(
+        "--dump",
+        type=Path,
+        metavar="FILE",
+        help="after a fault, write that core's memories as .npz or .safetensors",
+    )
     add("--explain", action="store_true", help="print the passes' remarks and each launch's tiling plan")
     add("--json", action="store_true", help="print the summary as JSON")
 
@@ -71,11 +79,9 @@ def main(args: Namespace) -> int:
             bind_sizes(function, sizes)
         require_run_memory(function)
         require_reference_memory(function)
-        launches = program.timeline() if args.trace or args.report or args.explain else ()
     print_warnings(program.warnings)
-    with progress_bar("running") as progress:
-        arrays = _arguments(function, given, args.seed)
-        result = program.run(*arrays, check=not args.no_check, progress=progress)
+    arrays, result = _run(args, program, function, given)
+    launches = result.timeline
     with progress_bar("comparing"):
         verdict, difference = ("skipped", None) if program.is_lowered else _compare(module, arrays, result)
         _write_files(args, program, function, result, launches)
@@ -97,11 +103,40 @@ def main(args: Namespace) -> int:
     return 1 if difference else 0
 
 
+def _run(
+    args: Namespace, program: Program, function: FuncOp, given: Mapping[int, Array]
+) -> tuple[list[Array], Result]:
+    printed: list[str] = []
+    try:
+        with progress_bar("running") as progress:
+            arrays = _arguments(function, given, args.seed)
+            timeline = bool(args.trace or args.report or args.explain)
+            return arrays, program.run(
+                *arrays, check=not args.no_check, progress=progress, timeline=timeline, printer=printed.append
+            )
+    except DeviceFault as fault:
+        if not args.dump or isinstance(fault, OverBudget):
+            raise
+        raise DeviceFault(fault.kind, f"{fault}\nnote: {_dump(fault, args.dump)}") from None
+    finally:
+        for line in printed:
+            print(line, file=sys.stderr if args.json else sys.stdout)
+
+
+def _dump(fault: DeviceFault, path: Path) -> str:
+    if not fault.memories:
+        return printable(f"this fault is on no core, so nothing was written to {path}")
+    write_tensors(path, fault.memories)
+    return printable(f"that core's memories and buffers are in {path}, as bytes")
+
+
 def _check_destinations(args: Namespace, function: FuncOp) -> None:
     if args.output:
         check_output(args.output, len(function.function_type.outputs))
+    if args.dump and args.dump.suffix.lower() not in (".npz", ".safetensors"):
+        raise InputError(f"{args.dump}: error: --dump writes several arrays; use .npz or .safetensors")
     taken = {os.path.realpath(args.file): "the program"}
-    for option in ("output", "trace", "report"):
+    for option in ("output", "trace", "report", "dump"):
         if path := getattr(args, option):
             check_destination(path)
             if (other := taken.setdefault(os.path.realpath(path), f"--{option}")) != f"--{option}":

@@ -1,6 +1,7 @@
 """The modelled timeline as Chrome trace JSON, which Perfetto opens."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -25,8 +26,12 @@ def _track_names(launches: Sequence[LaunchTimeline]) -> Iterator[dict[str, Any]]
     yield metadata("process_name", _HOST, 0, name="host")
     yield metadata("thread_name", _HOST, 0, name="launches")
     tracks = sorted({(span.core, span.pipe) for launch in launches for span in launch.spans})
+    names = defaultdict[int, dict[str, None]](dict)
+    for launch in launches:
+        for core, name in enumerate(launch.core_names):
+            names[core][name] = None
     for core in sorted({core for core, _ in tracks}):
-        yield metadata("process_name", core + 1, 0, name=f"core {core}")
+        yield metadata("process_name", core + 1, 0, name=" / ".join(names[core]))
         yield metadata("process_sort_index", core + 1, 0, sort_index=core + 1)
     for core, pipe in tracks:
         yield metadata("thread_name", core + 1, _thread(core, pipe), name=pipe.name)

@@ -23,6 +23,7 @@ from .cube_loads import (
     PreloadL0cOp,
 )
 from .cube_stores import CopyL0cOp, FixpipeOp
+from .debugging import AssertOp, PrintBufferOp, PrintOp
 from .footprint import Box
 from .host import AiCpuOp, HostOp, LaunchOp, ListOp, OutputOp, TableOp, WorkspaceOp, is_lowered, launches
 from .instruction import Instruction, Limit, Overlap
@@ -59,6 +60,7 @@ __all__ = [
     "TILING",
     "AiCpuOp",
     "AllocOp",
+    "AssertOp",
     "AtomicAttr",
     "BarrierOp",
     "Box",
@@ -120,6 +122,8 @@ __all__ = [
     "Predicate",
     "PredicateAttr",
     "PreloadL0cOp",
+    "PrintBufferOp",
+    "PrintOp",
     "ReadOp",
     "ReduceBlocksOp",
     "ReduceOp",
@@ -209,6 +213,9 @@ TILING = Dialect(
         SetCrossFlagOp,
         WaitCrossFlagOp,
         SyncAllOp,
+        PrintOp,
+        PrintBufferOp,
+        AssertOp,
     ],
     [
         BufferType,

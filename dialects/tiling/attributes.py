@@ -75,14 +75,14 @@ class LaunchKind(StrEnum):
 
     def cores_of(self, kind: CoreKind) -> int:
         if not self.is_mixed:
-            return int(self.value == kind.value)
-        _, cubes, vectors = self.value.split("_")
+            return int(str(self) == str(kind))
+        _, cubes, vectors = str(self).split("_")
         return int(cubes if kind is CoreKind.CUBE else vectors)
 
     @property
     def spelling(self) -> str:
         """Such as `mixed 1:2`."""
-        return self.value.replace("_", " ", 1).replace("_", ":")
+        return str(self).replace("_", " ", 1).replace("_", ":")
 
 
 @irdl_attr_definition

@@ -27,6 +27,7 @@ from ..elements import Array, Element
 from .attributes import FunctionAttr
 from .buffers import AllocOp, PeerOp, PickOp, SlotOp
 from .cores import CorePartOp, OnCubeOp, OnVectorOp
+from .debugging import AssertOp
 from .host import LaunchOp, ListOp, TableOp, WorkspaceOp
 from .instruction import Instruction, Place
 from .linear import Index, Linear
@@ -206,6 +207,11 @@ class KernelBuilder:
         self.insert(scf.IfOp(condition, [], Region(body)))
         with self._inside(body):
             yield
+
+    def require_below(self, index: Index, stop: Index, message: str, values: Sequence[Index]) -> None:
+        """Stops the run with an `InputError` unless `0 <= index < stop`. `values` go into the message's `{}`s."""
+        fits = self.insert(arith.CmpiOp(self.value(index), self.value(stop), "ult"), "fits")
+        self.insert(AssertOp.of(fits.result, message, values, blames_input=True))
 
     @contextmanager
     def on_cube(self) -> Generator[None, None, None]:

@@ -96,8 +96,16 @@ def _interleave(a: Footprint, a_start: int, b: Footprint, b_start: int) -> bool:
 
 def overlaps_itself(footprint: Footprint) -> bool:
     """Whether it lists some byte twice."""
-    if footprint.size == footprint.run:
+    if footprint.size <= footprint.run:
         return False
+    if isinstance(footprint, Scattered):
+        return bool((np.diff(np.sort(footprint.starts)) < footprint.run).any())
+    reach, is_nested = 1, True
+    for stride, count in sorted(zip(footprint.strides, footprint.shape, strict=True)):
+        is_nested &= count == 1 or stride >= reach
+        reach += (count - 1) * stride
+    if is_nested or footprint.size > footprint.end:
+        return not is_nested
     marks = np.zeros(footprint.end, _BYTE)
     footprint.write(marks, 0, 1)
     return int(marks.sum()) < footprint.size

@@ -255,7 +255,7 @@ class LaunchOp(HostOp, HasChipWarnings):
         properties = {
             "kernel_name": StringAttr(name),
             "cores": IntegerAttr(cores, i64),
-            "kind": kind and LaunchKindAttr(kind),
+            "kind": None if kind is None else LaunchKindAttr(kind),
             "plan": ArrayAttr(map(StringAttr, plan)),
         }
         super().__init__(properties=properties, regions=[body])

@@ -95,6 +95,8 @@ class Instruction(KernelOp, ABC):
     """The other properties that `spell_words` spells."""
     WRITES: ClassVar[bool] = True
     """Whether the last buffer is a destination."""
+    MAY_WRITE_TWICE: ClassVar[bool] = False
+    """Whether its repeats may write the same bytes, so that the last one counts."""
     RESULT_TYPES: ClassVar[tuple[Attribute, ...]] = ()
     RUNS_ON_AICPU: ClassVar[bool] = False
 

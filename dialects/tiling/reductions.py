@@ -178,6 +178,8 @@ class ReduceOp(ReductionOp):
 
     name = "tiling.reduce"
 
+    MAY_WRITE_TWICE: ClassVar = True
+
     WORDS: ClassVar = ("order",)
 
     order = opt_prop_def(ReduceOrderAttr)

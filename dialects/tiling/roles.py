@@ -11,9 +11,10 @@ from xdsl.ir import Block, Operation
 from ...hardware.soc import Soc
 from ...hardware.units import CoreKind, Memory, Pipe
 from ..locations import error_at
-from .attributes import LaunchKind, PipeAttr
+from .attributes import LaunchKind, PipeAttr, memory_of
 from .buffers import AllocOp, PeerOp, origins
 from .cores import CorePartOp, enclosing_part
+from .debugging import PrintBufferOp
 from .host import LaunchOp
 from .instruction import Instruction
 from .sync import CrossFlagOp, CrossMode, SyncAllOp
@@ -92,6 +93,8 @@ def _ownership_problem(op: Operation, runners: set[CoreKind], kinds: set[CoreKin
         # A pipe that both kinds have belongs to the core of the first on-chip buffer. Others may be remote.
         pipe, on_chip = op.pipe(soc), [memory for memory in op.memories if memory is not Memory.GM]
         parts += [pipe] if CoreKind.owning(pipe) or not on_chip else on_chip[:1]
+    if isinstance(op, PrintBufferOp):
+        parts.append(memory_of(op.buffer))
     for part in parts:
         if (owner := CoreKind.owning(part)) and runners != {owner}:
             return _lacks(part, kinds)

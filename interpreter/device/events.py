@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 from xdsl.ir import Operation
 
 from ...dialects import tiling
-from ...dialects.elements import Array
+from ...dialects.elements import Array, Element
 from ...dialects.tiling.footprint import Box, Footprint
 from ...dialects.tiling.instruction import Values
 from ...dialects.tiling.roles import Role
@@ -80,6 +80,7 @@ class EventKind(Enum):
     BARRIER_ALL = auto()
     CROSS_SET = auto()
     CROSS_WAIT = auto()
+    PRINT = auto()
     ALLOC = auto()
     """A `tiling.alloc` in a loop, whose buffer is new each time."""
 
@@ -110,6 +111,12 @@ class BufferAccess(NamedTuple):
     def __str__(self) -> str:
         span = self.buffer.describe(self.offset, self.offset + self.footprint.end)
         return f"{'writes' if self.writes else 'reads'} {span}"
+
+
+class PrintedElements(NamedTuple):
+    access: BufferAccess
+    element: Element
+    length: int
 
 
 class SizedInstruction:
@@ -158,6 +165,9 @@ class DecodedOp:
     orders_its_pipe: bool = False
     """Whether what follows on its pipe needs no barrier after it."""
     allocated: Sequence[BufferInstance] = ()
+    printed: str | PrintedElements | None = None
+    scalar_mark: int = 0
+    """The mark of the scalars that it computes with. See `semantics.marks`."""
     problem: PendingFault | None = None
     """The fault to raise when it is issued."""
 
@@ -170,6 +180,14 @@ class Event(NamedTuple):
     gm_offset: int
     iterations: tuple[int, ...]
     """The values of the enclosing loops' variables."""
+
+
+class Undefined(NamedTuple):
+    """Why a scalar is undefined: the read that it was computed from, and the mark of the bytes read."""
+
+    read: Event
+    mark: int
+    origin: str
 
 
 def accesses(event: Event) -> Sequence[BufferAccess]:

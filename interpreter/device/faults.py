@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import auto
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from xdsl.dialects.scf import ForOp
 from xdsl.ir import Operation
 from xdsl.utils.str_enum import StrEnum
 
+from ...dialects.elements import Array
 from ...dialects.locations import place
 from ...hardware.errors import AscendError
 from ...hardware.units import Pipe
@@ -24,6 +26,14 @@ class FaultKind(StrEnum):
     FLAG = auto()
     LIMIT = auto()
     OVERLAP = auto()
+    ASSERTION = auto()
+
+
+class FaultSite(NamedTuple):
+    launch: Operation
+    core: int
+    position: int
+    """In the core's program order."""
 
 
 class DeviceFault(AscendError):
@@ -32,9 +42,23 @@ class DeviceFault(AscendError):
     def __init__(self, kind: FaultKind, message: str) -> None:
         super().__init__(kind, message)
         self.kind = kind
+        self.site: FaultSite | None = None
+        self.read_memories: Callable[[], dict[str, Array]] = dict
 
     def __str__(self) -> str:
         return self.args[1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args
+
+    @cached_property
+    def memories(self) -> dict[str, Array]:
+        """The bytes that the core at fault saw just before the instruction, found by running again up to it.
+
+        The keys are its memories, such as `ub`, and the buffers of its launch, such as `%a` and `%queue[1]`.
+        It is empty for a fault that is on no core.
+        """
+        return self.read_memories()
 
 
 class OverBudget(DeviceFault):
@@ -62,6 +86,10 @@ class Finding(NamedTuple):
     position: int
     """The position of the event at fault, in its core's program order."""
     fault: DeviceFault
+
+    def raised_in(self, launch: Operation) -> DeviceFault:
+        self.fault.site = FaultSite(launch, self.core, self.position)
+        return self.fault
 
 
 def fault(kind: FaultKind, op: Operation, cause: str, *notes: str) -> DeviceFault:

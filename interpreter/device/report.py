@@ -24,6 +24,8 @@ class Report:
     """The part of the time that goes to starting kernels."""
     bandwidth_share: float
     """The `gm` traffic over the time, as a share of the chip's memory bandwidth. L2 can lift it past 1."""
+    assumptions: str = ""
+    """In an estimate, a line for each kernel whose time depends on data, with what was taken for that data."""
 
 
 @dataclass(frozen=True)
@@ -64,3 +66,5 @@ class LaunchTimeline:
     buffers: tuple[BufferSpan, ...]
     shortened: bool
     """Whether long loops show only some of their iterations, so that the spans end before the launch does."""
+    core_names: tuple[str, ...] = ()
+    """For each `Span.core`, a name such as "core 3" or "vector core 7"."""

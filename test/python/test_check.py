@@ -115,7 +115,7 @@ def test_rewrites_that_only_edge_values_expose(body, element, old, new, cause):
 
 @pytest.mark.parametrize("element", Element, ids=str)
 def test_a_small_argument_meets_every_edge_value(element):
-    drawn = [sample.inputs[0].reshape(-1) for sample in samples([TensorType((2, 3), element)], 0)]
+    drawn = [sample.inputs[0].reshape(-1) for sample in samples([TensorType((2, 3), element)], 0, {})]
     bits = f"u{element.size}"
     assert set(np.concatenate(drawn).view(bits)) >= set(edge_values(element).view(bits))
 

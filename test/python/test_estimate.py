@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from hand_kernels import completed, device, program
-from xdsl_ascend.hardware.errors import CompileError
 from xdsl_ascend.interpreter.device.timing import launch as launch_timing
 
 
@@ -61,8 +60,3 @@ def test_the_timeline_keeps_each_pipe_in_order_and_each_tile_in_stages():
         assert compute.end_us <= store.start_us < store.end_us <= launch.end_us
     assert loads[1].start_us < stores[0].end_us <= loads[2].start_us
     assert [(each.name, each.address) for each in launch.buffers] == [("%queue[0]", 0), ("%queue[1]", 2048)]
-
-
-def test_a_kernel_that_reads_its_data_has_no_estimate():
-    with pytest.raises(CompileError, match="only a run can tell its time"):
-        device(completed(program("%n = tiling.read i32 %x"))).estimate()

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ....dialects import tiling
+from ....dialects.locations import printable
 from ....dialects.tiling.footprint import coincide, overlaps_itself, shared_bytes
 from ....dialects.tiling.instruction import Overlap, Values
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK
-from ..events import BufferAccess, SizedInstruction
+from ..events import BufferAccess, BufferInstance, SizedInstruction
 from ..faults import FaultKind, PendingFault
 
 
@@ -54,6 +55,26 @@ def check_on_chip_access(soc: Soc, access: BufferAccess, alignment: int) -> Pend
         bounds = f"{soc.name} has addresses [0, {usable}) in {buffer.memory}{reserve}"
         return PendingFault(FaultKind.OUT_OF_BOUNDS, f"{access}, but {bounds}")
     return _misaligned(access, alignment) if (buffer.address + offset) % alignment else None
+
+
+def check_masked_start(soc: Soc, buffer: BufferInstance, offset: int) -> PendingFault | None:
+    """A vector operand must start inside its memory even if every element is masked."""
+    address, usable = buffer.address + offset, soc.addressable(buffer.memory)
+    if 0 <= address < usable:
+        return None
+    operand = f"an operand at {buffer.memory} {buffer.name} byte {offset} (address {address})"
+    cause = f"has {operand}, and {soc.name} has addresses [0, {usable}); a mask does not excuse that"
+    return PendingFault(FaultKind.OUT_OF_BOUNDS, cause)
+
+
+def check_self_overlap(sized: SizedInstruction) -> PendingFault | None:
+    """An instruction may not write a byte twice."""
+    for at, footprint in enumerate(() if sized.op.MAY_WRITE_TWICE else sized.footprints):
+        if footprint is not None and sized.op.writes(at) and overlaps_itself(footprint):
+            name = printable(f"%{sized.op.buffers[at].name_hint or 'buffer'}")
+            cause = f"writes some bytes of {sized.op.memories[at]} {name} twice, in no set order; widen its strides"
+            return PendingFault(FaultKind.OVERLAP, cause)
+    return None
 
 
 def partial_overlap(source: BufferAccess, destination: BufferAccess, rule: Overlap) -> PendingFault | None:

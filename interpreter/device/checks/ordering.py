@@ -19,6 +19,7 @@ Clock: TypeAlias = tuple[int, ...]
 """For each pipe, the position of the event up to which its work is known to be done."""
 
 PIPE_INDEX = {pipe: index for index, pipe in enumerate(Pipe)}
+_WITHOUT_LOCAL_EFFECT = EventKind.ALLOC, EventKind.PRINT, EventKind.CROSS_SET, EventKind.CROSS_WAIT
 _START: Clock = (-1,) * len(Pipe)
 
 
@@ -140,7 +141,7 @@ class HappensBefore:
             clock = tuple(map(max, clock, floor))
         if decoded.unit_flag or decoded.orders_its_pipe:
             return self._advance_on_cube(position, clock)
-        if decoded.kind is EventKind.WORK or decoded.kind is EventKind.ALLOC or decoded.cross_flag:
+        if decoded.kind is EventKind.WORK or decoded.kind in _WITHOUT_LOCAL_EFFECT:
             self.retired.append((position, clock))
         elif decoded.kind is EventKind.WAIT:
             if not (raised := self._raised[decoded.flag]):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
+from typing import TypeAlias
 
 import numpy as np
 from xdsl.ir import Operation
@@ -16,25 +17,43 @@ from ....dialects.elements import Array
 from ....dialects.locations import place
 from ....dialects.tiling.footprint import Box, shared_bytes
 from ....hardware.units import BLOCK, Memory
-from ..events import BufferAccess, BufferInstance, DecodedOp, MemoryPlace, describe
+from ..events import (
+    BufferAccess,
+    BufferInstance,
+    DecodedOp,
+    Event,
+    MemoryPlace,
+    Undefined,
+    accesses,
+    describe,
+)
 from ..execution.memory import NOTHING, DeviceMemory
 from ..execution.tracing import CoreTrace
-from ..faults import DeviceFault, FaultKind, PendingFault, fault
+from ..faults import DeviceFault, FaultKind, Finding, PendingFault, fault
 from ..semantics.base import MarkAction, semantics_of
 from ..semantics.marks import ANY_ORIGIN, CONSTANT, INPUT, PAST_THE_END
+
+MarkSnapshot: TypeAlias = dict[BufferInstance, tuple[bytes, bytes]]
+"""For each buffer, its runs of equal marks: their values and their lengths."""
+
+
+def _run_lengths(marks: Array) -> tuple[bytes, bytes]:
+    ends = np.append(np.flatnonzero(marks[1:] != marks[:-1]) + 1, len(marks))
+    return marks[ends - 1].tobytes(), np.diff(ends, prepend=0).tobytes()
 
 
 class ShadowMemory:
     """The marks of every buffer. It is the `MarkTracker` that semantics are given."""
 
-    def __init__(self, memories: DeviceMemory) -> None:
+    def __init__(self, memories: DeviceMemory, origins: Mapping[Operation, int]) -> None:
+        """`origins` are those of an earlier run, whose marks then mean the same in this one."""
         self.saw_input_offsets = False
-        """Whether input data decided an offset, so that another run's verdict may differ."""
+        """Whether input data decided an offset in this task, so that another run's verdict may differ."""
         self._memories = memories
         self._arrays: dict[BufferInstance, Array] = {}
         self._read_only: dict[tuple[int, int], Array] = {}
-        self._origins: dict[Operation, int] = {}
-        self.scalars: dict[Operation, int] = {}
+        self.origins = dict(origins)
+        """The mark of each op that undefined bytes have come from."""
         self._actions: dict[DecodedOp, MarkAction] = {}
 
     def __getitem__(self, buffer: BufferInstance) -> Array:
@@ -60,8 +79,32 @@ class ShadowMemory:
                 del self._arrays[buffer]
             self._arrays |= before
 
+    def snapshot(self, buffers: Iterable[BufferInstance]) -> MarkSnapshot:
+        """The marks of those `gm` buffers that have been touched and can change."""
+        return {
+            each: _run_lengths(self[each]) for each in buffers if each in self._arrays and not each.read_only
+        }
+
+    def restore(self, buffers: Iterable[BufferInstance], snapshot: MarkSnapshot) -> None:
+        for buffer in buffers:
+            self._arrays.pop(buffer, None)
+        for buffer, (marks, lengths) in snapshot.items():
+            self._arrays[buffer] = np.repeat(np.frombuffer(marks, np.uint8), np.frombuffer(lengths, np.intp))
+
+    def mark_as_input(self, buffers: Iterable[BufferInstance]) -> None:
+        """After a launch that depends on data, even which constant a byte holds may do so."""
+        for buffer in buffers:
+            if not buffer.read_only:
+                np.maximum(self[buffer], INPUT, out=self[buffer])
+
+    def undefined_scalar(self, read: Event) -> Undefined | None:
+        buffer, offset, footprint, _ = accesses(read)[0]
+        mark = int(footprint.read(self[buffer], offset).max())
+        return Undefined(read, mark, self.origin(mark)) if mark > INPUT else None
+
     def end_task(self, freed: Iterable[BufferInstance]) -> None:
         self._actions.clear()
+        self.saw_input_offsets = False
         for buffer in freed:
             self._arrays.pop(buffer, None)
 
@@ -70,7 +113,7 @@ class ShadowMemory:
             return "loaded from past the end of a buffer"
         if mark < PAST_THE_END or mark == ANY_ORIGIN:
             return "never written, or the padding of a load"
-        op = next(op for op, each in self._origins.items() if each == mark)
+        op = next(op for op, each in self.origins.items() if each == mark)
         if isinstance(op, tiling.RoutineOp):
             return f"the scratch of the routine at {place(op)}"
         if isinstance(op, tiling.MmadOp):
@@ -99,7 +142,7 @@ class ShadowMemory:
         self.saw_input_offsets |= mark == INPUT
 
     def undefined_mark(self, origin: Operation) -> int:
-        return self._origins.setdefault(origin, min(PAST_THE_END + 1 + len(self._origins), ANY_ORIGIN))
+        return self.origins.setdefault(origin, min(PAST_THE_END + 1 + len(self.origins), ANY_ORIGIN))
 
     def _new(self, buffer: BufferInstance) -> Array:
         if buffer.memory is not Memory.GM:
@@ -122,7 +165,7 @@ def undefined_result(
     span = buffer.describe(start, start + int(np.argmax(np.append(marks[start:], 0) != marks[start])))
     problem = f"undefined in a result: {shadow.origin(int(marks[start]))}"
     for trace in reversed(traces):
-        for event in reversed(trace.events):
+        for position, event in reversed(list(enumerate(trace.events))):
             decoded, written, offset, _ = event
             if (
                 written is buffer
@@ -130,5 +173,6 @@ def undefined_result(
                 and shared_bytes(decoded.gm_footprint, offset, byte, start)
             ):
                 cause = f"{describe(event, trace.core)} leaves {span} {problem}"
-                return fault(FaultKind.UNINITIALISED, decoded.op, cause)
+                found = fault(FaultKind.UNINITIALISED, decoded.op, cause)
+                return Finding(trace.core.index, position, found).raised_in(trace.kernel.op)
     return fault(FaultKind.UNINITIALISED, buffer.op, f"{span} are {problem}")

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 from ..checks.aliasing import overlap_on_chip
 from ..checks.cross_core import TeamOrder
 from ..checks.races import GmOwners, race_in_gm, race_on_chip
 from ..checks.undefined import ShadowMemory
-from ..events import BufferAccess, Event, accesses, locate
-from ..faults import DeviceFault, FaultKind, Finding, PendingFault
+from ..events import BufferAccess, Core, Event, PrintedElements, accesses, locate
+from ..faults import DeviceFault, FaultKind, FaultSite, Finding, PendingFault
 from .host import HostTask
 from .interleaving import Interleaving, Segment
 from .memory import BlockSwitch, DeviceMemory
+from .printing import spell_elements
 from .tracing import CoreTrace, InstructionBudget, Step
 from .translation import TranslatedKernel
 
@@ -41,11 +42,21 @@ class _Stopped(Exception):
         self.finding = finding
 
 
+class _Reached(Exception):
+    """A run has come to the event that it was to stop at."""
+
+
 class _Executor:
     """Executes the segments of one launch, and follows their undefined bytes."""
 
-    def __init__(self, kernel: TranslatedKernel, memories: DeviceMemory, shadow: ShadowMemory | None) -> None:
-        self._memories, self._shadow = memories, shadow
+    def __init__(
+        self,
+        kernel: TranslatedKernel,
+        memories: DeviceMemory,
+        shadow: ShadowMemory | None,
+        printed: list[str],
+    ) -> None:
+        self._memories, self._shadow, self._printed = memories, shadow, printed
         marks = [shadow[buffer] for buffer in kernel.buffers] if shadow and kernel.spans_blocks else []
         self._blocks = BlockSwitch(memories.on_chip(kernel), marks, kernel.spans_blocks)
         self.script: list[tuple[int, list[Event]]] = []
@@ -53,7 +64,7 @@ class _Executor:
     def execute(self, segment: Segment) -> None:
         trace, shadow, apply = segment.trace, self._shadow, self._memories.apply
         if not self.script or self.script[-1][0] != trace.core.block:
-            self._enter(trace)
+            self.enter(trace)
         events, script, position = trace.events, self.script[-1][1], 0
         try:
             for position, _ in segment.retired:
@@ -65,13 +76,15 @@ class _Executor:
                         trace.exact[position] = exact
                     apply((event,))
                     script.append(event)
+                elif decoded.printed is not None:
+                    self._printed.append(f"{trace.core.name}: {self._spell(decoded.printed)}")
             if trace.is_reading and position == len(events) - 1:
                 self._finish_read(trace)
         except PendingFault as problem:
             found = locate(problem, events[position], trace.core)
             raise _Stopped(Finding(trace.core.index, position, found)) from None
 
-    def _enter(self, trace: CoreTrace) -> None:
+    def enter(self, trace: CoreTrace) -> None:
         if self._shadow and self.script and not trace.kernel.spans_blocks:
             decoded_ops = {event.decoded for event in self.script[-1][1]}
             self._shadow.renew({access.buffer for decoded in decoded_ops for access in decoded.on_chip})
@@ -81,13 +94,20 @@ class _Executor:
     def _finish_read(self, trace: CoreTrace) -> None:
         event = trace.events[-1]
         if event.decoded.sized and event.decoded.sized.is_idle:
-            trace.resume(0)  # the count or the sum of no elements
+            trace.resume((0, None))  # the count or the sum of no elements
             return
         access = accesses(event)[0]
-        if self._shadow and event.decoded.op in trace.kernel.decisive:
-            self._shadow.require_defined(access, "an address or a branch")
         data = access.footprint.read(self._memories.arrays[access.buffer.index], access.offset).tobytes()
-        trace.resume(trace.kernel.semantics(event.decoded).result(data))
+        undefined = self._shadow.undefined_scalar(event) if self._shadow else None
+        trace.resume((trace.kernel.semantics(event.decoded).result(data), undefined))
+
+    def _spell(self, printed: str | PrintedElements) -> str:
+        if isinstance(printed, str):
+            return printed
+        buffer = printed.access.buffer
+        return spell_elements(
+            printed, self._memories.arrays[buffer.index], self._shadow[buffer] if self._shadow else None
+        )
 
 
 class LaunchRunner:
@@ -103,7 +123,10 @@ class LaunchRunner:
         shadow: ShadowMemory | None,
         budget: InstructionBudget,
         on_block: Callable[[], None],
+        printed: list[str],
     ) -> None:
+        """`printed` receives the lines that kernels print."""
+        self._printed = printed
         self._memories, self._shadow, self._budget, self._on_block = memories, shadow, budget, on_block
         self._repeatable: dict[TranslatedKernel, LaunchRecord] = {}
 
@@ -122,12 +145,12 @@ class LaunchRunner:
 
     def _repeat(self, kernel: TranslatedKernel, record: LaunchRecord) -> None:
         self._budget.spent += record.instructions
-        executor = _Executor(kernel, self._memories, self._shadow)
+        executor = _Executor(kernel, self._memories, self._shadow, self._printed)
         try:
             for segment in record.segments:
                 executor.execute(segment)
         except _Stopped as stop:
-            raise stop.finding.fault from None
+            raise stop.finding.raised_in(kernel.op) from None
         for trace in record.traces:
             trace.exact.clear()
         for _ in range(kernel.blocks):
@@ -136,7 +159,7 @@ class LaunchRunner:
     def _execute(self, kernel: TranslatedKernel) -> LaunchRecord:
         """Raises the first fault by core and program order, except that a race outranks undefined bytes."""
         spent, is_checked = self._budget.spent, self._shadow is not None
-        executor = _Executor(kernel, self._memories, self._shadow)
+        executor = _Executor(kernel, self._memories, self._shadow, self._printed)
         record = LaunchRecord(script=executor.script)
         conflicts = _ConflictCheck(kernel, record)
         undefined: DeviceFault | None = None
@@ -145,7 +168,8 @@ class LaunchRunner:
             team = Interleaving(traces, executor.execute)
             own = _run_team(team)
             findings = [each for each in (*(conflicts.find(team) if is_checked else ()), *own) if each]
-            for _, _, found in sorted(findings, key=lambda finding: (finding.core, finding.position)):
+            for finding in sorted(findings, key=lambda finding: (finding.core, finding.position)):
+                found = finding.raised_in(kernel.op)
                 if found.kind is FaultKind.UNINITIALISED:
                     undefined = undefined or found
                 elif found.kind is FaultKind.RACE or not undefined:
@@ -160,6 +184,32 @@ class LaunchRunner:
             raise undefined
         record.instructions = self._budget.spent - spent
         return record
+
+
+def run_up_to(
+    site: FaultSite, kernel: TranslatedKernel, memories: DeviceMemory, budget: InstructionBudget
+) -> Core:
+    """Executes a launch without checks, and stops before the event at `site`. Returns the core that has that."""
+    executor = _Executor(kernel, memories, None, [])
+
+    def execute(segment: Segment) -> None:
+        positions = (
+            [position for position, _ in segment.retired] if segment.trace.core.index == site.core else []
+        )
+        if site.position in positions:
+            executor.execute(segment._replace(retired=segment.retired[: positions.index(site.position)]))
+            raise _Reached
+        executor.execute(segment)
+
+    for cores in kernel.teams:
+        team = Interleaving([CoreTrace(kernel, core, budget, check_flags=False) for core in cores], execute)
+        with suppress(_Reached):
+            _run_team(team)
+        for trace in team.traces:
+            if trace.core.index == site.core:
+                executor.enter(trace)
+                return trace.core
+    raise AssertionError("a fault's core is one of its launch")
 
 
 def _run_team(team: Interleaving) -> list[Finding | None]:

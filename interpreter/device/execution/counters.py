@@ -74,8 +74,8 @@ class Counters(Generic[_Payload]):
         """The cores that have yet to set a flag that others have set for this one."""
         counter = CounterId.of(core, flag)
         begun = (each.pending for each in self._routes.values() if counter in each.counters)
-        pending = next((each for each in begun if any(each.values())), {})
-        return [sender for sender, sets in pending.items() if not sets]
+        pending = next((each for each in begun if any(each.values())), None)
+        return [sender for sender, sets in pending.items() if not sets] if pending else []
 
     def _add_route(self, core: Core, flag: CrossFlagId) -> _Route[_Payload]:
         reached = [each for each in self._cores if flag.mode is CrossMode.ALL or each.block == core.block]

@@ -8,6 +8,7 @@ from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from ....dialects import tiling
+from ....dialects.tiling.debugging import MessageOp
 from ....dialects.tiling.kernel_op import KernelOp
 from ....dialects.tiling.linear import variables
 
@@ -28,36 +29,42 @@ def block_of(value: SSAValue) -> Block | None:
     return value.owner if isinstance(value.owner, Block) else value.owner.parent
 
 
-def control_and_address_values(root: Operation) -> Iterator[SSAValue]:
-    """The values that the addresses, sizes, flag ids and branches within `root` use directly."""
-    for op in root.walk():
-        if isinstance(op, tiling.Instruction):
-            yield from (value for place in op.places for value in variables(place.offset))
-            yield from _clause_values(op, is_data=False)
-        elif isinstance(op, KernelOp):
-            yield from op.operands
-        else:
-            yield from _control(op)
+def forward_slice(values: Iterable[SSAValue]) -> set[SSAValue]:
+    """The scalars that may be computed from these values, through index maths, loops and branches."""
+    found, waiting = set[SSAValue](), list(values)
+    while waiting:
+        if (value := waiting.pop()) in found:
+            continue
+        found.add(value)
+        for use in value.uses:
+            op = use.operation.parent_op() if isinstance(use.operation, scf.YieldOp) else use.operation
+            if op is not None and not isinstance(op, KernelOp):
+                waiting += [*op.results, *(op.body.block.args[1:] if isinstance(op, scf.ForOp) else ())]
+    return found
+
+
+def deciding_values(op: Operation) -> Iterable[SSAValue]:
+    """The values that an op's addresses, sizes, flag ids and branches use directly."""
+    if isinstance(op, tiling.Instruction):
+        offsets = (value for place in op.places for value in variables(place.offset))
+        return [*offsets, *clause_values(op, is_data=False)]
+    if isinstance(op, MessageOp):
+        return op.operands[: op.CONDITIONS]
+    return op.operands if isinstance(op, KernelOp) else _control(op)
 
 
 def work_values(body: Block) -> Iterator[SSAValue]:
     """The values that the amount of work within `body` depends on directly. Addresses are not among them."""
     for op in body.walk():
         if isinstance(op, tiling.Instruction):
-            yield from _clause_values(op, is_data=False)
+            yield from clause_values(op, is_data=False)
         elif isinstance(op, tiling.PickOp):
             yield from variables(op.index)  # what a byte costs depends on its buffer
         else:
             yield from _control(op)
 
 
-def reads_behind(op: tiling.Instruction) -> list[Operation]:
-    """The instructions whose results the data clauses of `op` are computed from."""
-    owners = (value.owner for value in backward_slice(_clause_values(op, is_data=True)))
-    return [owner for owner in owners if isinstance(owner, tiling.Instruction)]
-
-
-def _clause_values(op: tiling.Instruction, is_data: bool) -> list[SSAValue]:
+def clause_values(op: tiling.Instruction, is_data: bool) -> list[SSAValue]:
     clauses = (op.clause(clause.keyword) for clause in op.clause_defs() if clause.is_data == is_data)
     return [value for indices in clauses for index in indices for value in variables(index)]
 

@@ -12,7 +12,14 @@ from ....dialects.tiling import CrossMode
 from ....dialects.tiling.footprint import Box
 from ....hardware.soc import Soc
 from ....hardware.units import CoreKind, Memory, Pipe
-from ..checks.operands import check_limits, check_on_chip_access, first_partial_overlap, out_of_range
+from ..checks.operands import (
+    check_limits,
+    check_masked_start,
+    check_on_chip_access,
+    check_self_overlap,
+    first_partial_overlap,
+    out_of_range,
+)
 from ..events import BufferAccess, CrossFlagId, DecodedOp, EventKind, FlagId, SizedInstruction
 from ..semantics.base import semantics_class
 from ..unit_flags import UnitFlagUse
@@ -37,18 +44,33 @@ class InstructionDecoder:
         self._lengths = {keyword: len(entries) for keyword, entries in op.clauses.items()}
         self.sized = cache(self._size)
         """Takes the numbers of all clauses, as one tuple."""
+        self._self_overlap = cache(check_self_overlap)
         self.decode = cache(self._decode)
         """Takes each on-chip buffer followed by its offset, and then the numbers of all clauses."""
+        self.decode_marked = cache(self._decode_marked)
+        """The same, after the mark of a scalar that was read from data."""
 
     def _size(self, numbers: tuple[int, ...]) -> SizedInstruction:
         flat = iter(numbers)
         values = {keyword: tuple(islice(flat, length)) for keyword, length in self._lengths.items()}
         return SizedInstruction(self.op, self.soc, values, check_limits(self.op, self.soc, values))
 
+    def _decode_marked(self, mark: int, *arguments: Any) -> DecodedOp:
+        decoded = self._decode(*arguments)
+        decoded.scalar_mark = mark
+        return decoded
+
     def _decode(self, *arguments: Any) -> DecodedOp:
         sized = self.sized(arguments[2 * len(self.on_chip) :])
         decoded = DecodedOp(self.op, EventKind.WORK, self.pipe, sized, problem=sized.problem)
         if sized.is_idle:
+            if isinstance(self.op, tiling.VectorUnitOp) and (0,) not in map(
+                sized.values.get, ("count", "repeats")
+            ):
+                for buffer, offset in zip(
+                    arguments[: 2 * len(self.on_chip) : 2], arguments[1::2], strict=False
+                ):
+                    decoded.problem = decoded.problem or check_masked_start(self.soc, buffer, offset)
             return decoded
         found: list[BufferAccess] = []
         for (at, writes), buffer, offset in zip(self.on_chip, arguments[::2], arguments[1::2], strict=False):
@@ -69,6 +91,7 @@ class InstructionDecoder:
         elif not decoded.problem and found and found[-1].writes and sized.footprints[-1]:
             known = [each for each, footprint in zip(found, sized.footprints, strict=True) if footprint]
             decoded.problem = first_partial_overlap(known, sized)
+        decoded.problem = decoded.problem or self._self_overlap(sized)
         return decoded
 
 

@@ -167,7 +167,9 @@ class HostProgram:
     def _task(self, op: tiling.LaunchOp | tiling.AiCpuOp) -> HostTask:
         used, written = set[BufferInstance](), set[BufferInstance]()
         for instruction in op.walk():
-            if isinstance(instruction, tiling.Instruction):
+            if isinstance(instruction, tiling.PrintBufferOp):
+                used |= {self.by_value[each] for each in origins(instruction.buffer) if each in self.by_value}
+            elif isinstance(instruction, tiling.Instruction):
                 for position, value in enumerate(instruction.buffers):
                     found = {self.by_value[origin] for origin in origins(value) if origin in self.by_value}
                     used |= found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import count
 from math import prod
 
 import numpy as np
@@ -11,8 +12,8 @@ import numpy as np
 from ....dialects.elements import Array
 from ....dialects.packing import from_device_bytes, to_device_bytes
 from ....dialects.tensor import tensor_type
-from ....hardware.units import BLOCK, Memory
-from ..events import BufferInstance, DecodedOp, Event, MemoryPlace
+from ....hardware.units import BLOCK, CoreKind, Memory
+from ..events import BufferInstance, Core, DecodedOp, Event, MemoryPlace
 from ..semantics.base import Action, semantics_of
 from .host import HostProgram, HostTask
 from .translation import TranslatedKernel
@@ -74,6 +75,21 @@ class DeviceMemory:
     def on_chip(self, kernel: TranslatedKernel) -> list[Array]:
         """The part of each memory of a block that the kernel's buffers reach."""
         return [self._on_chip[space][: kernel.extent[space[0]]] for space in kernel.spaces]
+
+    def seen_by(self, core: Core, kernel: TranslatedKernel) -> dict[str, Array]:
+        """Copies of a core's memories and of the buffers that it can name. Its block must be the one entered."""
+        found: dict[str, Array] = {}
+        for memory, extent in kernel.extent.items():
+            if core.role.kind in (None, CoreKind.owning(memory)):
+                found[str(memory)] = np.full(self.host.soc.capacity[memory], POISON, np.uint8)
+                found[str(memory)][:extent] = self._on_chip[memory, core.role.sub_block][:extent]
+        own = [
+            each for each in kernel.buffers if each.memory in found and each.sub_block == core.role.sub_block
+        ]
+        for buffer in (*own, *sorted(kernel.task.used, key=lambda buffer: buffer.index)):
+            name = next(each for n in count(1) if (each := buffer.name + f"#{n}" * (n > 1)) not in found)
+            found[name] = self.arrays[buffer.index][: buffer.size].copy()
+        return found
 
     def places(self, decoded: DecodedOp) -> list[MemoryPlace]:
         return [(self.arrays[access.buffer.index], access.offset) for access in decoded.on_chip]

@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 from xdsl.dialects import scf
 
+from ....dialects import tiling
+from ....dialects.locations import place
+from ....hardware.errors import InputError
 from ....hardware.units import Pipe
 from ..checks.operands import check_gm_access
 from ..checks.ordering import Clock, HappensBefore
-from ..events import BufferAccess, Core, Event, locate
-from ..faults import DeviceFault, FaultKind, OverBudget, PendingScalarFault, describe_op, fault
-from .translation import IterationWork, Scalar, TranslatedKernel, assumed_value
+from ..events import BufferAccess, Core, Event, Undefined, accesses, locate
+from ..faults import DeviceFault, FaultKind, OverBudget, PendingFault, PendingScalarFault, describe_op, fault
+from .translation import IterationWork, ReadResult, Scalar, TranslatedKernel, assumed_value
 
 
 @dataclass
@@ -50,15 +53,17 @@ class CoreTrace:
         self.is_reading = False
         """Whether the kernel is paused at its last event, a scalar read of data."""
         self._issued = 0
+        self._has_assumed = False
         self._program = kernel.start(self, core)
 
     def run(self) -> None:
         """Lists all events without data. Each scalar read of data gives the value that it says to assume."""
         self.resume(None)
         while self.is_reading:
-            self.resume(assumed_value(self.events[-1].decoded.op))
+            self._has_assumed = True
+            self.resume((assumed_value(self.events[-1].decoded.op), None))
 
-    def resume(self, value: Scalar | None) -> None:
+    def resume(self, value: ReadResult | None) -> None:
         """Lists the events up to the next scalar read of data. `value` is the result of the last such read."""
         self.is_reading = False
         try:
@@ -93,6 +98,19 @@ class CoreTrace:
         return self.kernel.semantics(decoded).result(
             buffer.constant[offset : offset + decoded.gm_footprint.size]
         )
+
+    def decided_by(self, undefined: Undefined) -> None:
+        self._issue()
+        access = accesses(undefined.read)[0]
+        cause = f"{access}, which decide an address or a branch but are undefined: {undefined.origin}"
+        raise locate(PendingFault(FaultKind.UNINITIALISED, cause), undefined.read, self.core)
+
+    def assertion_failed(self, op: tiling.AssertOp, message: str, iterations: Sequence[int]) -> None:
+        if self._has_assumed:
+            return  # the real data may pass
+        if op.blames_input:
+            raise InputError(f"{place(op)}: error: {message}")
+        raise PendingScalarFault(FaultKind.ASSERTION, f"fails: {message}", op, iterations)
 
     def _issue(self) -> None:
         soc, issue = self.kernel.soc, self.ordering.issue

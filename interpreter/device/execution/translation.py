@@ -15,7 +15,7 @@ The generated text holds only numbers and names made here. Nothing that a progra
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any, Protocol, TypeAlias
@@ -30,23 +30,27 @@ from ....dialects import tiling
 from ....dialects.literals import encode
 from ....dialects.locations import error_at
 from ....dialects.tiling.buffers import origins
-from ....dialects.tiling.linear import spell_index
+from ....dialects.tiling.linear import spell_index, variables
 from ....dialects.tiling.operands import scalar_literal
 from ....dialects.tiling.roles import Role, check_roles, most_blocks, roles
 from ....hardware.units import CoreKind, Memory, Pipe
-from ..events import BufferInstance, Core, DecodedOp, Event, EventKind
+from ..events import BufferInstance, Core, DecodedOp, Event, EventKind, Undefined
 from ..faults import FaultKind, PendingScalarFault, fault
 from ..semantics.base import semantics_of
-from .dataflow import backward_slice, block_of, control_and_address_values, work_values
+from ..semantics.marks import INPUT
+from .dataflow import backward_slice, block_of, clause_values, deciding_values, forward_slice, work_values
 from .decoding import InstructionDecoder, decode_cross_flag, decode_flag, decode_sync_all
 from .float_maths import FLOAT_TYPES, float_constant, float_function
 from .host import HostProgram, HostTask
 from .index_maths import HELPERS, formula
+from .printing import decode_print, decode_print_buffer, spell_message
 
 Scalar: TypeAlias = int
 """The result of a scalar read."""
 
-CoreProgram: TypeAlias = Generator[Event, Scalar | None, None]
+ReadResult: TypeAlias = tuple[Scalar, Undefined | None]
+
+CoreProgram: TypeAlias = Generator[Event, ReadResult | None, None]
 """Lists a core's events. It yields each scalar read of data, and is sent the result."""
 
 
@@ -58,7 +62,11 @@ class TranslatedKernel:
         check_roles(launch, self.soc)
         self.roles = roles(launch, self.soc)
         self.cores = self.blocks * len(self.roles)
-        translator = KernelTranslator(host, self.roles)
+        self.data_reads = [op for op in launch.walk() if _reads_data(op)]
+        """The scalar reads from anything but a table. With none, the events do not depend on data."""
+        translator = KernelTranslator(
+            host, self.roles, forward_slice(op.results[0] for op in self.data_reads)
+        )
         self._programs = {role: translator.translate(launch, role) for role in self.roles}
         self.has_cross_flags = bool(translator.cross_modes)
         self.spans_blocks = tiling.CrossMode.ALL in translator.cross_modes
@@ -67,11 +75,13 @@ class TranslatedKernel:
         self.buffers = translator.buffers
         self.loop_sizes = translator.loop_sizes
         """How many ops the body of each loop has."""
-        self.data_reads = list(translator.data_reads)
-        """The scalar reads from anything but a table. With none, the events do not depend on data."""
-        deciders = backward_slice(control_and_address_values(launch)) if self.data_reads else ()
-        self.decisive = {value.owner for value in deciders}
-        """In a kernel that reads data, the ops whose results affect an address or a branch."""
+        self.prints = translator.prints
+        deciders = (each for each in launch.walk() if not isinstance(each, tiling.AssertOp))
+        deciding = (
+            backward_slice(chain.from_iterable(map(deciding_values, deciders))) if self.data_reads else ()
+        )
+        self.deciding_reads = [op for op in self.data_reads if op.results[0] in deciding]
+        """The reads of data that may affect an address or a branch, and so the time."""
         self.extent: dict[Memory, int] = {}
         """How far into each memory its buffers reach."""
         self.spaces = {buffer.space for buffer in self.buffers}
@@ -99,12 +109,22 @@ class TranslatedKernel:
         return Core(block * len(self.roles) + self.roles.index(role), block, role, name)
 
 
-def assumed_value(read: Operation) -> Scalar:
+def _reads_data(op: Operation) -> bool:
+    if not (isinstance(op, tiling.Instruction) and op.results) or (op.WRITES and not op.results[0].uses):
+        return False
+    return not isinstance(op.buffers[0].owner, tiling.TableOp)
+
+
+def assumed_number(read: Operation) -> int:
     """What an estimate takes a scalar read of data to give."""
-    if not (isinstance(read, tiling.ReadOp) and read.assume):
-        return 0
-    number = read.assume.value.data
-    return scalar_literal(encode(number, read.element)) if read.element.is_float else number
+    return read.assume.value.data if isinstance(read, tiling.ReadOp) and read.assume else 0
+
+
+def assumed_value(read: Operation) -> Scalar:
+    """That number, as a kernel holds it."""
+    if isinstance(read, tiling.ReadOp) and read.assume and read.element.is_float:
+        return scalar_literal(encode(assumed_number(read), read.element))
+    return assumed_number(read)
 
 
 class Tracer(Protocol):
@@ -118,6 +138,10 @@ class Tracer(Protocol):
 
     def read_table(self, event: Event) -> Scalar: ...
 
+    def decided_by(self, undefined: Undefined) -> None: ...
+
+    def assertion_failed(self, op: tiling.AssertOp, message: str, iterations: Sequence[int]) -> None: ...
+
 
 IterationWork = Callable[[Any], Sequence[Any]]
 """For an array of a loop's indices, the values that decide how much work each of those iterations is."""
@@ -126,8 +150,10 @@ IterationWork = Callable[[Any], Sequence[Any]]
 class KernelTranslator:
     """Writes the Python text of one kernel. Objects that the text needs go into its global scope."""
 
-    def __init__(self, host: HostProgram, roles: Sequence[Role]) -> None:
-        self.host, self.soc, self.roles = host, host.soc, roles
+    def __init__(self, host: HostProgram, roles: Sequence[Role], from_data: Collection[SSAValue]) -> None:
+        """Each value in `from_data` gets a second variable, which holds an `Undefined` or None."""
+        self.host, self.soc, self.roles, self.from_data = host, host.soc, roles, from_data
+        self.prints = False
         self.role = roles[0]
         """The core that is being translated for."""
         self.lines: list[str] = []
@@ -140,7 +166,6 @@ class KernelTranslator:
         self.names: dict[SSAValue, str] = {}
         self.buffers: list[BufferInstance] = []
         self.loop_sizes: dict[Operation, int] = {}
-        self.data_reads: dict[tiling.Instruction, None] = {}
         self.cross_modes: set[tiling.CrossMode] = set()
         self.allocations: dict[tiling.AllocOp, list[list[BufferInstance]]] = {}
         """The copies of each buffer, for each core of a block that has its memory."""
@@ -184,6 +209,8 @@ class KernelTranslator:
         """`results` receive what the block yields, and `depth` counts the loops around it."""
         self.lines.append(f"{indent}pass")
         for op in block.ops:
+            if self.from_data and (undefined := self.undefined(deciding_values(op))):
+                self.lines.append(f"{indent}if {undefined}: tracer.decided_by({undefined})")
             if isinstance(op, scf.ForOp):
                 self.loop(op, indent, depth)
             elif isinstance(op, scf.IfOp):
@@ -200,6 +227,21 @@ class KernelTranslator:
                 self.assign(op, indent, results, op.operands)
             elif line := self.statement(op, depth):
                 self.lines.append(indent + line)
+                if op.results and op.results[0] in self.from_data and not isinstance(op, tiling.Instruction):
+                    self.lines.append(f"{indent}u{self.name(op.results[0])} = {self.undefined_result(op)}")
+
+    def undefined(self, values: Iterable[SSAValue]) -> str:
+        """Python for why any of these values is undefined. It is empty if none can be."""
+        return " or ".join(
+            dict.fromkeys(f"u{self.name(value)}" for value in values if value in self.from_data)
+        )
+
+    def undefined_result(self, op: Operation) -> str:
+        """The value that a select drops counts for nothing."""
+        if not isinstance(op, arith.SelectOp):
+            return self.undefined(op.operands)
+        condition, chosen, other = (self.undefined([value]) or "None" for value in op.operands)
+        return f"{condition} or ({chosen} if {self.name(op.cond)} & 1 else {other})"
 
     def assign(
         self, op: Operation, indent: str, targets: Sequence[SSAValue], values: Sequence[SSAValue]
@@ -208,8 +250,12 @@ class KernelTranslator:
             raise error_at(op, "the values that a region yields do not match its results")
         _require_indices(op, targets)
         if targets:
-            left, right = ", ".join(map(self.define, targets)), ", ".join(map(self.name, values))
-            self.lines.append(f"{indent}{left} = {right}")
+            left, right = list(map(self.define, targets)), list(map(self.name, values))
+            for target, value in zip(targets, values, strict=True):
+                if target in self.from_data:
+                    left.append(f"u{self.name(target)}")
+                    right.append(self.undefined([value]) or "None")
+            self.lines.append(f"{indent}{', '.join(left)} = {', '.join(right)}")
 
     def loop(self, op: scf.ForOp, indent: str, depth: int) -> None:
         body = op.body.block
@@ -236,7 +282,7 @@ class KernelTranslator:
         for op in body.ops:
             if needed.isdisjoint(op.results) or isinstance(op, arith.ConstantOp):
                 continue
-            if op in self.data_reads:
+            if _reads_data(op):
                 lines.append(f" {self.name(op.results[0])} = {self.constant(assumed_value(op))}")
             elif isinstance(op, tiling.ReadOp) and op.element.is_integer:
                 table = self.constant(partial(_look_up, self.host.by_value[op.source.buffer], op))
@@ -278,6 +324,21 @@ class KernelTranslator:
                 decoded = DecodedOp(op, EventKind.ALLOC, Pipe.S, allocated=self.allocate(op))
                 is_renewed = depth and self.role.kind in (None, CoreKind.owning(op.memory))
                 return f"emit({self.event(self.constant(decoded), depth)})" if is_renewed else None
+            case tiling.PrintOp():
+                self.prints = True
+                decoded = f"{self.constant(partial(decode_print, op))}({self.message_values(op)})"
+                return f"emit({self.event(decoded, depth)})"
+            case tiling.PrintBufferOp():
+                self.prints = True
+                arguments = (
+                    f"{self.name(op.buffer)}, {self.expression(op.offset)}, {self.expression(op.count)}"
+                )
+                decoded = f"{self.constant(partial(decode_print_buffer, op, self.soc))}({arguments})"
+                return f"emit({self.event(decoded, depth)})"
+            case tiling.AssertOp():
+                message = f"{self.constant(partial(spell_message, op))}({self.message_values(op)})"
+                failure = f"tracer.assertion_failed({self.constant(op)}, {message}, at{depth})"
+                return f"if not {self.name(op.condition)} & 1: {failure}"
             case tiling.PeerOp():
                 return f"{self.define(op.result)} = {self.peer(op, depth)}"
             case tiling.SlotOp() | tiling.PickOp():
@@ -295,6 +356,12 @@ class KernelTranslator:
                 return f"{self.define(op.results[0])} = {self.constant(function)}({operands})"
             case _:
                 return self.index_maths(op, depth)
+
+    def message_values(self, op: tiling.PrintOp | tiling.AssertOp) -> str:
+        return ", ".join(
+            f"None if {self.undefined(variables(index)) or 0} else {self.expression(index)}"
+            for index in op.values
+        )
 
     def require_pipes(self, op: Operation, *pipes: Pipe) -> None:
         for pipe in pipes:
@@ -333,13 +400,18 @@ class KernelTranslator:
         places = [f"{self.name(place.buffer)}, {self.expression(place.offset)}" for place in op.places]
         in_gm = "None, 0" if decoder.gm_position is None else places.pop(decoder.gm_position)
         numbers = [self.expression(index) for indices in op.clauses.values() for index in indices]
-        event = self.event(f"{self.constant(decoder.decode)}({', '.join(places + numbers)})", depth, in_gm)
-        if not op.results or (op.WRITES and not op.results[0].uses):
-            return f"emit({event})"
-        if isinstance(op.buffers[0].owner, tiling.TableOp):
+        decode, arguments = decoder.decode, places + numbers
+        if self.from_data and (undefined := self.undefined(clause_values(op, is_data=True))):
+            decode, arguments = (
+                decoder.decode_marked,
+                [f"({undefined}).mark if {undefined} else {INPUT}", *arguments],
+            )
+        event = self.event(f"{self.constant(decode)}({', '.join(arguments)})", depth, in_gm)
+        if _reads_data(op):
+            return f"{(result := self.define(op.results[0]))}, u{result} = yield {event}"
+        if op.results and not op.WRITES:
             return f"{self.define(op.results[0])} = tracer.read_table({event})"
-        self.data_reads[op] = None
-        return f"{self.define(op.results[0])} = yield {event}"
+        return f"emit({event})"
 
     def allocate(self, op: tiling.AllocOp) -> list[BufferInstance]:
         """The copies that this core means by the buffer: its own, or else those of the first core that has it."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from itertools import compress
 from typing import Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
 
@@ -14,7 +13,6 @@ from ....dialects import tiling
 from ....dialects.elements import Array
 from ....dialects.locations import error_at
 from ..events import BufferAccess, DecodedOp, MemoryPlace
-from ..execution.dataflow import reads_behind
 from .marks import CONSTANT
 
 Action: TypeAlias = Callable[[Array, int], None]
@@ -30,8 +28,6 @@ _Class = TypeVar("_Class", bound="type[Semantics[Any]]")
 class MarkTracker(Protocol):
     """What the check for undefined bytes offers to `Semantics.bind_marks`."""
 
-    scalars: dict[Operation, int]
-    """The mark of the value that each instruction with a result last gave."""
     saw_input_offsets: bool
     """Set it when input data decides which marks go where, so that another run's verdict may differ."""
 
@@ -82,9 +78,7 @@ class Semantics(ABC, Generic[_Op]):
             read = [
                 int(each.read(*place).max(initial=CONSTANT)) for at, (each, place) in operands if op.reads(at)
             ]
-            mark = max([self.scalar_mark(tracker), *read])
-            if op.results:
-                tracker.scalars[op] = mark
+            mark = max([self.scalar_mark, *read])
             for at, (footprint, place) in operands:
                 if op.writes(at):
                     footprint.write(*place, mark)
@@ -95,14 +89,10 @@ class Semantics(ABC, Generic[_Op]):
         """For an instruction with a result: its value, from the bytes of the first buffer's footprint."""
         raise error_at(self.op, f"{self.op.name} has a result, so its semantics must define `result`")
 
-    @cached_property
-    def scalar_reads(self) -> list[Operation]:
-        """The instructions whose results the data clauses are computed from."""
-        return reads_behind(self.op)
-
-    def scalar_mark(self, tracker: MarkTracker) -> int:
+    @property
+    def scalar_mark(self) -> int:
         """The mark of the scalars that this execution computes with."""
-        return max([tracker.scalars.get(each, CONSTANT) for each in self.scalar_reads], default=CONSTANT)
+        return self.decoded.scalar_mark
 
     def all_places(self, places: Sequence[MemoryPlace], gm: Array, offset: int) -> Sequence[MemoryPlace]:
         """`places`, with the one in `gm` put in."""

@@ -59,7 +59,7 @@ class CopyPadSemantics(Semantics[tiling.CopyPadOp]):
         if op.atomic:
             return atomic_action(partial(combine_marks, op.atomic), reads, writes, places[0])
         if self._writes_value:
-            return self._padded(places, lambda width: self.scalar_mark(tracker))
+            return self._padded(places, lambda width: self.scalar_mark)
         if self.decoded.gm_writes or writes.size == reads.size:
             return self._copy(places)
         undefined = tracker.undefined_mark(op)

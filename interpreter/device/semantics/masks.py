@@ -27,7 +27,7 @@ class CompareSemantics(ArraySemantics[tiling.CompareOp]):
 
         def spread(gm: Array, offset: int) -> None:
             marks = np.maximum.reduce([each.read(*place).reshape(-1) for each, place in reads])
-            each = np.maximum(marks_per_element(marks, self.op.element.bits), self.scalar_mark(tracker))
+            each = np.maximum(marks_per_element(marks, self.op.element.bits), self.scalar_mark)
             writes.write(*destination, pack_bit_marks(each))
 
         return spread
@@ -58,7 +58,7 @@ class SelectSemantics(Semantics[tiling.SelectOp]):
             sources = [
                 marks_per_element(each.read(*place).reshape(-1), element.bits) for each, place in reads
             ]
-            second = sources[1] if len(sources) > 1 else self.scalar_mark(tracker)
+            second = sources[1] if len(sources) > 1 else self.scalar_mark
             takes_first = np.unpackbits(mask_data, bitorder="little")[positions]
             marks = selected_marks(tracker, takes_first, deciding, sources[0], second)
             writes.write(*destination, np.repeat(marks, element.size).reshape(writes.shape))

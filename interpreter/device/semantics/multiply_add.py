@@ -59,7 +59,7 @@ class MulAddSemantics(Semantics[tiling.MulAddOp]):
         elements, writes = self.op.buffer_elements, self.footprints[-1]
 
         def spread(gm: Array, offset: int) -> None:
-            found, scalar = self.views(places), self.scalar_mark(tracker)
+            found, scalar = self.views(places), self.scalar_mark
             marks: Array | int = max(scalar, *(int(each.max()) for each in found))
             if marks > INPUT:
                 typed = zip(found, elements, strict=True)

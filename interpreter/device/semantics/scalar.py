@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from .copies import CopySemantics
 
 @implements(tiling.ReadOp)
 class ReadSemantics(Semantics[tiling.ReadOp]):
+    ONLY_MOVES: ClassVar = True
+
     def bind(self, places: Sequence[MemoryPlace]) -> Action:
         return lambda gm, offset: None  # it changes no bytes
 

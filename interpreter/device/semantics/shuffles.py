@@ -75,7 +75,7 @@ class OffsetTable:
     """The byte offsets of a gather or a scatter. They seldom change, and are checked and decoded when they do."""
 
     def __init__(self, op: IndexedOp, soc: Soc, count: int, places: Sequence[MemoryPlace]) -> None:
-        self._soc = soc
+        self._soc, self._must_differ = soc, op.writes(op.INDEXED)
         (table, at), (target, start) = places[1], places[op.INDEXED]
         self.count, self._size, self._room = count, op.element.size, len(target) - start
         self._table = table[at : at + OFFSET_BYTES * count].view(np.uint32)
@@ -101,3 +101,9 @@ class OffsetTable:
             first = found[found % size != 0][0]
             cause = f"has an offset of {first} bytes, which must be a multiple of {size}"
             raise PendingFault(FaultKind.MISALIGNED, cause)
+        ordered = np.sort(found) if self._must_differ else found[:0]
+        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+            cause = (
+                f"has the offset {repeated[0]} twice, and so writes those bytes twice; offsets must differ"
+            )
+            raise PendingFault(FaultKind.OVERLAP, cause)

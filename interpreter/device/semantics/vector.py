@@ -55,7 +55,7 @@ class ElementwiseSemantics(Semantics[_Op], ABC):
         def spread(gm: Array, offset: int) -> None:
             sources = [footprint.read(*place) for footprint, place in reads]
             marks: Array | int = max([int(source.max()) for source in sources], default=CONSTANT)
-            scalar = self.scalar_mark(tracker)
+            scalar = self.scalar_mark
             if scalar > INPUT or marks <= INPUT:
                 marks = max(marks, scalar)
             else:

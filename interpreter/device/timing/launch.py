@@ -14,7 +14,7 @@ from xdsl.ir import Operation
 
 from ....hardware.costs import Cost, launch_ns, nanoseconds
 from ....hardware.units import Pipe
-from ..events import BufferInstance, Core
+from ..events import BufferInstance, Core, EventKind
 from ..execution.interleaving import Interleaving
 from ..execution.tracing import CoreTrace, InstructionBudget
 from ..execution.translation import TranslatedKernel
@@ -86,7 +86,7 @@ def time_launch(
 ) -> LaunchTime:
     """Times a launch, given the buffers that are `resident` in L2. Teams with equal costs are simulated once."""
     soc, traffic = kernel.soc, GmTraffic(traces)
-    block = _typical(kernel, budget) if traffic.reads_again and not kernel.data_reads else traces
+    block = _typical(kernel, budget) if traffic.reads_again and not kernel.deciding_reads else traces
     read, write = traffic.ns_per_byte(soc, block[: len(kernel.roles)], resident)
     costs = list(map(_costs, traces))
     demands = [
@@ -201,6 +201,8 @@ def _least_ns(trace: CoreTrace, rates: TransferRates, weights: Iterable[int]) ->
     loops: defaultdict[Loop, defaultdict[Pipe | None, float]] = defaultdict(lambda: defaultdict(float))
     outermost = cache(_outermost_loop)
     for (decoded, *_), cost, weight in zip(trace.events, _costs(trace), weights, strict=False):
+        if decoded.kind is EventKind.PRINT:
+            continue
         busy = loops[outermost(decoded.op)]
         port = cost.read_bytes * rates.read_byte + cost.write_bytes * rates.write_byte
         busy[Pipe.S] += weight * rates.issue

@@ -90,7 +90,7 @@ class PipeSimulation:
     def _play(self) -> Generator[float, bool | None, None]:
         for position, event in enumerate(self._events):
             decoded = event.decoded
-            if decoded.kind is EventKind.ALLOC:
+            if decoded.kind is EventKind.ALLOC or decoded.kind is EventKind.PRINT:
                 continue
             self._free[Pipe.S] += self._rates.issue
             if decoded.kind is EventKind.BARRIER_ALL:

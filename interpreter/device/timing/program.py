@@ -21,10 +21,16 @@ from .launch import CoreTime, LaunchTime, time_launch
 
 
 class ProgramTime:
-    def __init__(self, host: HostProgram, budget: InstructionBudget) -> None:
+    def __init__(
+        self, host: HostProgram, budget: InstructionBudget, earlier: ProgramTime | None = None
+    ) -> None:
+        """The times that an `earlier` run of the program found are reused, unless they depend on data."""
+        self.assumptions: list[str] = []
         self._host, self._budget = host, budget
         self._tasks: dict[HostTask, LaunchTime | AiCpuRoutine] = {}
-        self._timed: dict[tuple[TranslatedKernel, frozenset[BufferInstance]], LaunchTime] = {}
+        self._timed: dict[tuple[TranslatedKernel, frozenset[BufferInstance]], LaunchTime] = (
+            dict(earlier._timed) if earlier else {}
+        )
         """The time of each kernel, by which of its buffers are in L2."""
         self._resident: dict[BufferInstance, int] = {}
         """What earlier launches wrote that L2 still holds, the oldest first."""
@@ -33,7 +39,7 @@ class ProgramTime:
         """`kernel` and `traces` may be those of the task's original, and then name that one's buffers."""
         actual = task.renaming
         resident = frozenset(each for each in kernel.task.used if actual.get(each, each) in self._resident)
-        if kernel.data_reads or (kernel, resident) not in self._timed:
+        if kernel.deciding_reads or (kernel, resident) not in self._timed:
             self._timed[kernel, resident] = time_launch(kernel, traces, resident, self._budget)
         launch = self._tasks[task] = self._timed[kernel, resident]
         soc = self._host.soc
@@ -70,6 +76,7 @@ class ProgramTime:
             bottleneck=max(+shares, key=shares.__getitem__, default=""),
             launch_share=sum(launch.overhead_ns for launch in launches) / time_ns if time_ns else 0.0,
             bandwidth_share=(read + written) / time_ns / soc.timing.memory_read_gbps if time_ns else 0.0,
+            assumptions="\n".join(self.assumptions),
         )
 
     def timeline(self) -> Iterator[LaunchTimeline]:
@@ -103,6 +110,7 @@ def _launch_timeline(op: Operation, launch: LaunchTime, start_us: float, end_us:
         spans=tuple(_spans(launch, own, begin_us)),
         buffers=tuple(_lifetimes(launch.slowest, own, begin_us)),
         shortened=any(core.end_ns != core.played.end for core in launch.cores),
+        core_names=tuple(core.name for team in launch.kernel.teams for core in team),
     )
 
 

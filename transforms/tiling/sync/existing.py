@@ -67,7 +67,7 @@ class CoreFlags:
             runs = (
                 list(ids) for taken, ids in groupby(range(count), self._taken[edge].__contains__) if not taken
             )
-            longest = max(runs, key=len, default=[])
+            longest = max(runs, key=len, default=None)
             self._free[edge] = range(longest[0], longest[-1] + 1) if longest else range(0)
         return self._free[edge]
 
