@@ -24,6 +24,7 @@ from ..elements import Element
 from .accessors import BufferPlace, clause_def, list_clause_def, opt_clause_def, place_def
 from .atomics import AtomicAttr, MayStoreAtomically
 from .attributes import FunctionAttr
+from .buffers import PeerOp
 from .cube import UnitFlagOp
 from .cube_loads import given_or, in_units
 from .footprint import Box
@@ -32,6 +33,7 @@ from .syntax import parse_word
 
 SCALE_BYTES = 8
 """The size of an entry of `fix`."""
+SPLITS = ("rows", "columns")
 OFFSET_RANGE = range(-256, 256)
 
 _SUM_ROW = FRACTAL_ROWS * 4
@@ -61,7 +63,7 @@ class FromL0cOp(Instruction, ABC):
     @property
     def scales(self) -> BufferPlace | None:
         """The place in `fix` with an entry for each column, if there is one."""
-        return self.places[1] if len(self.buffers) == 3 else None
+        return self.places[1] if self.memories[1:-1] == [Memory.FIX] else None
 
     @property
     def is_scaled(self) -> bool:
@@ -116,6 +118,9 @@ class FixpipeOp(MayStoreAtomically, FromL0cOp, UnitFlagOp):
     clamped to [-256, 255], given its `offset` and saturated. A second source, in `fix`, has 8 bytes for each column:
     the scale in bits 0 to 31, the offset in bits 37 to 45, and in bit 46 whether the result is signed.
 
+    With `split = "rows"` or `"columns"`, the unconverted halves go to the same place in the `ub` of both vector cores.
+    The first is written as the last source, and the second is its `tiling.peer`. `pitch` is that of each half.
+
     With `unit_flag` 2 it waits until its part of `l0c` is full. With 3 it then marks that part empty.
     """
 
@@ -130,6 +135,16 @@ class FixpipeOp(MayStoreAtomically, FromL0cOp, UnitFlagOp):
     matrix_strides = list_clause_def(2, default=0)
     unit_flag = clause_def(default=0)
     layout = opt_prop_def(StringAttr)
+    split = opt_prop_def(StringAttr)
+
+    @property
+    def split_axis(self) -> int | None:
+        if self.split is not None and self.split.data not in SPLITS:
+            raise VerifyException(f"split must be one of {', '.join(SPLITS)}, not {self.split}")
+        return None if self.split is None else SPLITS.index(self.split.data)
+
+    def writes(self, position: int) -> bool:
+        return position > 0 if self.split is not None else super().writes(position)
 
     @property
     def output_layout(self) -> OutputLayout:
@@ -151,7 +166,10 @@ class FixpipeOp(MayStoreAtomically, FromL0cOp, UnitFlagOp):
         return Box(rows * _SUM_ROW, matrices, (ceil_div(n, FRACTAL_ROWS), stride))
 
     def _written(self, values: Values) -> Box:
-        (m, n), size = values["shape"], self.elements[1].size
+        m, n = (
+            extent // 2 if axis == self.split_axis else extent for axis, extent in enumerate(values["shape"])
+        )
+        size = self.elements[1].size
         if group := self.group_columns:
             runs, run, dense = ceil_div(n, group), m * group, round_up(m, FRACTAL_ROWS) * group
         elif self.output_layout is OutputLayout.COLUMN_MAJOR:
@@ -164,7 +182,7 @@ class FixpipeOp(MayStoreAtomically, FromL0cOp, UnitFlagOp):
     def footprints(self, values: Values) -> Sequence[Box]:
         (m, n), written = values["shape"], self._written(values)
         scales = [Box(n * SCALE_BYTES if written.size else 0)] if self.scales else []
-        return [self._read(values, m), *scales, written]
+        return [self._read(values, m), *scales, *[written] * (1 if self.split is None else 2)]
 
     def flagged_bytes(self, values: Values) -> Box:
         """Assumed: whole fractals, so that the same `m` matches the `tiling.mmad` that wrote them."""
@@ -178,8 +196,18 @@ class FixpipeOp(MayStoreAtomically, FromL0cOp, UnitFlagOp):
     def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
         most, (m, n), size = soc.cube.limits, values["shape"], self.elements[1].size
         group, (source_step, step) = self.group_columns, values["matrix_strides"]
-        yield Limit("the number of rows", m, most.field if group else most.fixpipe_rows)
-        yield Limit("the number of columns", n, most.fixpipe_columns, group or 1)
+        yield Limit(
+            "the number of rows",
+            m,
+            most.field if group else most.fixpipe_rows,
+            2 if self.split_axis == 0 else 1,
+        )
+        yield Limit(
+            "the number of columns",
+            n,
+            most.fixpipe_columns,
+            2 * FRACTAL_ROWS if self.split_axis == 1 else group or 1,
+        )
         yield in_units("the source stride", self._read(values, m).strides[1], most.field, _SUM_ROW)
         unit = BLOCK if group or self.path[1] is not Memory.GM else size
         yield Limit("the pitch", self._written(values).strides[1], most.fixpipe_pitch * size, unit)
@@ -204,6 +232,8 @@ class FixpipeOp(MayStoreAtomically, FromL0cOp, UnitFlagOp):
             return f"{soc.name} has no Fixpipe; tiling.copy_l0c moves fractals to ub"
         if self.output_layout is OutputLayout.COLUMN_MAJOR and not soc.cube.has_column_major_output:
             return f"{soc.name} cannot write column-major; swap the operands to get the transpose"
+        if self.split is not None and not soc.cores.are_split:
+            return f"a core of {soc.name} has only one ub"
         is_narrow_nz = self.output_layout is OutputLayout.NZ and self.elements[1].bits < 32
         if self.path[1] is Memory.L1 and soc.cube.narrows_into_l1 and not is_narrow_nz:
             return f'{soc.name} writes l1 only with layout = "nz" and a type of under 32 bits; go through gm'
@@ -211,7 +241,10 @@ class FixpipeOp(MayStoreAtomically, FromL0cOp, UnitFlagOp):
 
     def verify_instruction(self) -> None:
         target = self.path[1] if self.path[1] in (Memory.L1, Memory.UB) else Memory.GM
-        self.require_buffers(Memory.L0C, *([Memory.FIX] if self.scales else []), target)
+        if self.split_axis is None:
+            self.require_buffers(Memory.L0C, *([Memory.FIX] if len(self.buffers) > 2 else []), target)
+        else:
+            self._verify_split()
         super().verify_instruction()
         if self.element not in (Element.F32, Element.I32):
             raise VerifyException(f"{self.name} reads sums of f32 or i32, not {self.element}")
@@ -223,6 +256,19 @@ class FixpipeOp(MayStoreAtomically, FromL0cOp, UnitFlagOp):
             raise VerifyException(
                 f"an atomic store of {self.elements[1]} cannot combine {self.atomic.element}"
             )
+
+    def _verify_split(self) -> None:
+        self.require_buffers(Memory.L0C, Memory.UB, Memory.UB)
+        _, first, second = self.places
+        peer = second.buffer.owner
+        if not (
+            isinstance(peer, PeerOp)
+            and (peer.choices, peer.index, second.offset) == (first.buffer, 1, first.offset)
+        ):
+            raise VerifyException("the halves go to one offset of a buffer and of its tiling.peer 1")
+        is_converted = self.relu is not None or self.is_scaled or len(set(self.elements)) > 1
+        if is_converted or self.output_layout is OutputLayout.COLUMN_MAJOR:
+            raise VerifyException("halves are row-major or nz, with no relu, scale or cast")
 
     @classmethod
     def parse_words(cls, parser: Parser) -> dict[str, Attribute]:

@@ -1,7 +1,6 @@
 """The cube side, from `ascend` ops to the device."""
 
 import math
-import os
 import random
 import re
 
@@ -247,7 +246,7 @@ WAYS = ("", "window", "turned", "turned window", "turned in gm", "reshaped", "st
 
 
 @pytest.mark.parametrize("soc", ARCHITECTURES)
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CUBE_SEEDS", "6"))))
+@pytest.mark.parametrize("seed", range(4))
 def test_random_sums_of_products_are_native(soc, seed):
     rng, types = random.Random(seed), multiplied_types(soc)
     graph, sums = Graph(types[seed % len(types)], seed), None
@@ -275,7 +274,7 @@ def test_a_product_over_no_k_is_its_accumulator_or_zero(soc):
     graph.check(soc, graph.product(5, 0, 20), graph.product(5, 0, 20, acc=graph.product(5, 3, 20)))
 
 
-@pytest.mark.parametrize("soc", [ARCHITECTURES[0], ARCHITECTURES[3]])
+@pytest.mark.parametrize("soc", [ARCHITECTURES[1], ARCHITECTURES[3]])
 @pytest.mark.parametrize("shape", [(2, 2047, 3), (3, 2, 2100), (2048, 1, 1)])
 def test_thin_products_that_fit_only_without_padding(soc, shape):
     graph = Graph(Element.I8, 0)

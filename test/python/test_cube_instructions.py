@@ -6,7 +6,7 @@ from itertools import product
 import ml_dtypes
 import numpy as np
 import pytest
-from hand_kernels import completed, device, program
+from hand_kernels import completed, device, program, run
 from xdsl_ascend import api
 from xdsl_ascend.dialects.elements import Element
 
@@ -22,7 +22,7 @@ def probe(tmp_path):
     Each memory has one buffer, named after it, that starts with `contents`. It returns `result` as an array `like`.
     """
 
-    def run(lines, result, like, soc=A2, **contents):
+    def result_of(lines, result, like, soc=A2, **contents):
         chip = tmp_path / "chip.toml"
         paths = "".join(f'"gm -> {name}" = "mte2"\n' for name in MEMORIES)
         paths += "".join(f'"{name} -> gm" = "mte3"\n' for name in ("l1", "l0a", "l0b"))
@@ -42,7 +42,7 @@ def probe(tmp_path):
         (found,), _ = device(completed(text, str(chip), sync=False)).run([x])
         return found.view(like.dtype).reshape(like.shape)
 
-    return run
+    return result_of
 
 
 def numbers(kind, *shape, seed=0):
@@ -271,11 +271,11 @@ PADDED = """tiling.load_nz f16 %x to %l1 shape [5, 9]
 def test_the_padding_of_k_poisons_a_product_and_that_of_m_and_n_only_itself(probe):
     x = numbers(np.float16, 9, 9)
 
-    def run(rows=7, transpose="", m=5, n=7):
+    def multiplied(rows=7, transpose="", m=5, n=7):
         lines = PADDED.format(rows=rows, transpose=transpose, m=m, n=n)
         return probe(lines, "y", np.zeros((m, 7), np.float32), gm=x)
 
-    np.testing.assert_array_equal(run(), exact_product(x[:5], x[:7].T))
+    np.testing.assert_array_equal(multiplied(), exact_product(x[:5], x[:7].T))
     for changes, message in (
         ({"rows": 9, "transpose": "{transpose}"}, r"\[0, 140\) undefined in a result: never written"),
         ({"rows": 6}, r"\[24, 28\) undefined in a result: never written"),
@@ -283,7 +283,20 @@ def test_the_padding_of_k_poisons_a_product_and_that_of_m_and_n_only_itself(prob
         ({"n": 4}, r"\[16, 28\) undefined in a result: the padding of the product"),
     ):
         with pytest.raises(api.DeviceFault, match=message):
-            run(**changes)
+            multiplied(**changes)
+
+
+@pytest.mark.parametrize(("key", "expected"), [("true", 16), ("false", 9)])
+def test_a_chip_description_says_whether_the_padding_of_k_is_summed(tmp_path, key, expected):
+    (chip := tmp_path / "chip.toml").write_text(f'extends = "910B"\ncube.sums_k_padding = {key}')
+    body = """%a = tiling.alloc l0a 512
+        %b = tiling.alloc l0b 512
+        %c = tiling.alloc l0c 1024
+        tiling.fill_matrix f16 1.0 to %a length 512
+        tiling.fill_matrix f16 1.0 to %b length 512
+        tiling.mmad f16 -> f32 %a, %b to %c shape [2, 9, 1]
+        tiling.fixpipe f32 -> f32 %c to %y shape [1, 1]"""
+    assert run(body, np.zeros(1, np.float32), soc=str(chip)).tolist() == [expected]
 
 
 def test_fixpipe_layouts(probe):
@@ -314,6 +327,35 @@ def test_atomic_fixpipe_needs_a_defined_destination(probe):
         same(probe(first + line, "y", y, l0c=c, ub=np.resize(y, 16)), expected.astype(np.float16))
     with pytest.raises(api.DeviceFault, match="uninitialised"):
         probe(line, "y", y, l0c=c)
+
+
+@pytest.mark.parametrize(("split", "axis"), [("rows", 0), ("columns", 1)])
+def test_fixpipe_gives_each_vector_core_a_half(split, axis):
+    body = f"""%half = tiling.alloc ub 1024
+        tiling.on_cube {{
+          %l1 = tiling.alloc l1 1024
+          %a = tiling.alloc l0a 512
+          %b = tiling.alloc l0b 1024
+          %c = tiling.alloc l0c 2048
+          tiling.load_nz f16 %x to %l1 shape [32, 16]
+          tiling.load_2d f16 %l1 to %a
+          tiling.load_2d f16 %l1 to %b repeats 2
+          tiling.mmad f16 -> f32 %a, %b to %c shape [16, 16, 32]
+          %second = tiling.peer %half[1]
+          tiling.fixpipe f32 -> f32 %c, %half to %second shape [16, 32] {{split = "{split}"}}
+          tiling.set_cross_flag fix mode 2
+        }}
+        tiling.on_vector as %sub {{
+          tiling.wait_cross_flag mte3 mode 2
+          tiling.copy %half to %y[%sub * 1024] length 1024
+        }}"""
+    x, text = numbers(np.float16, 32, 16), program(body, "[32, 16], f16", "[512], f32")
+    (found,) = (
+        api.compile(completed(text.replace(" cores ", " mixed 1:2 cores "), A5), strict=True).run(x).outputs
+    )
+    np.testing.assert_array_equal(
+        found, np.concatenate(np.split(exact_product(x[:16], x.T), 2, axis)).reshape(-1)
+    )
 
 
 def test_fixpipe_scales(probe):

@@ -45,9 +45,9 @@ class _ConvertingSemantics(Semantics[_Op], ABC):
     def read(self, source: Array) -> Array:
         """From the elements of the source's footprint to an array whose last axis has the columns."""
 
-    def arrange(self, results: Array) -> Array:
-        """From that array to the order of the destination's footprint."""
-        return results
+    def arrange(self, results: Array) -> list[Array]:
+        """From that array to the part for each destination, in the order of its footprint."""
+        return [results]
 
     def bind(self, places: Sequence[MemoryPlace]) -> Action:
         source_type, result_type = self.op.elements
@@ -73,7 +73,8 @@ class _ConvertingSemantics(Semantics[_Op], ABC):
 
         def spread(gm: Array, offset: int) -> None:
             if table is None and not self.op.atomic and (mark := source.max()) <= INPUT:
-                self.footprints[-1].write(*self.all_places(places, gm, offset)[-1], mark)
+                for place in self._destinations(places, gm, offset):
+                    self.footprints[-1].write(*place, mark)
                 return
             marks = self.read(source[..., ::source_size])
             if table is not None:
@@ -92,14 +93,21 @@ class _ConvertingSemantics(Semantics[_Op], ABC):
         atomic = self.op.atomic
 
         def store(gm: Array, offset: int, results: Array) -> None:
-            destination = self.footprints[-1].read(*self.all_places(places, gm, offset)[-1])
-            arranged = self.arrange(results)
-            if isinstance(atomic, tiling.AtomicAttr):
-                destination[...] = merge(atomic, destination, np.ascontiguousarray(arranged).view(np.uint8))
-            else:
-                destination.view(kind).reshape(arranged.shape)[...] = arranged
+            for place, part in zip(
+                self._destinations(places, gm, offset), self.arrange(results), strict=True
+            ):
+                destination = self.footprints[-1].read(*place)
+                if isinstance(atomic, tiling.AtomicAttr):
+                    destination[...] = merge(atomic, destination, np.ascontiguousarray(part).view(np.uint8))
+                else:
+                    destination.view(kind).reshape(part.shape)[...] = part
 
         return store
+
+    def _destinations(self, places: Sequence[MemoryPlace], gm: Array, offset: int) -> Sequence[MemoryPlace]:
+        return self.all_places(places, gm, offset)[
+            -2 if self.op.writes(1) and len(self.footprints) > 2 else -1 :
+        ]
 
     def _entry(self) -> Array | None:
         """The scale and the offset of the op's attributes, as an entry of `fix`."""
@@ -131,10 +139,12 @@ class FixpipeSemantics(_ConvertingSemantics[tiling.FixpipeOp]):
         rows = source.reshape(matrices, -1, m, FRACTAL_ROWS).swapaxes(1, 2)
         return rows.reshape(matrices, m, -1)[..., :n]
 
-    def arrange(self, results: Array) -> Array:
+    def arrange(self, results: Array) -> list[Array]:
+        axis = self.op.split_axis
+        parts = [results] if axis is None else np.split(results, 2, axis + 1)
         if group := self.op.group_columns:
-            return results.reshape(*results.shape[:2], -1, group).swapaxes(1, 2)
-        return results.swapaxes(1, 2) if self.op.output_layout is OutputLayout.COLUMN_MAJOR else results
+            return [part.reshape(*part.shape[:2], -1, group).swapaxes(1, 2) for part in parts]
+        return [results.swapaxes(1, 2)] if self.op.output_layout is OutputLayout.COLUMN_MAJOR else parts
 
 
 @implements(tiling.CopyL0cOp)
