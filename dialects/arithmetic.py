@@ -69,11 +69,42 @@ class Function(StrEnum):
 _ON_TRUTH_VALUES = frozenset(map(Function, ("add", "mul", "min", "max", "and", "or", "xor")))
 
 COMMUTATIVE = frozenset(map(Function, ("add", "mul", "min", "max")))
-BITWISE = frozenset(map(Function, ("and", "or", "xor", "not", "shl", "shr")))
+LOGIC = frozenset(map(Function, ("and", "or", "xor", "not")))
+BITWISE = LOGIC | {Function.SHL, Function.SHR}
 TRANSCENDENTAL = frozenset(
     map(Function, ("exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid", "erf"))
 )
 _UNARY = TRANSCENDENTAL | {Function.NEG, Function.ABS, Function.RELU, Function.NOT}
+
+
+class Predicate(StrEnum):
+    """What a comparison tests. Only `ne` holds where an operand is NaN."""
+
+    EQ = auto()
+    NE = auto()
+    LT = auto()
+    LE = auto()
+    GT = auto()
+    GE = auto()
+
+    @property
+    def swapped(self) -> Predicate:
+        """The predicate that says the same with its operands exchanged."""
+        return Predicate({"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}.get(self, self))
+
+    def holds(self, a: Array, b: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return _TESTS[self](widened(a), widened(b))
+
+
+_TESTS: dict[Predicate, np.ufunc] = {
+    Predicate.LT: np.less,
+    Predicate.LE: np.less_equal,
+    Predicate.GT: np.greater,
+    Predicate.GE: np.greater_equal,
+    Predicate.EQ: np.equal,
+    Predicate.NE: np.not_equal,
+}
 
 
 def compute(function: Function, *operands: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from xdsl.ir import Dialect
 
+from ..arithmetic import Predicate
 from ..elements import F4E1M2Type, HiF8Type
 from ..guards import GuardsAttr
 from ..literals import BitsAttr
@@ -45,7 +46,7 @@ from .elementwise import (
     UnaryOp,
 )
 from .joins import AssembleOp, ConcatOp, SplitOp
-from .logic import AndOp, CompareOp, NotOp, OrOp, Predicate, PredicateAttr, SelectOp, XorOp
+from .logic import AndOp, CompareOp, NotOp, OrOp, PredicateAttr, SelectOp, XorOp
 from .lookups import GatherOp, LookupOp, ScatterOp, Update, UpdateAttr
 from .matmul import MatmulOp
 from .reductions import ArgMaxOp, ArgMinOp, ArgReduceOp, CumSumOp, ReduceOp, Reduction, ReductionAttr

@@ -30,7 +30,7 @@ from xdsl.irdl import (
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Memory
-from ..arithmetic import Function, accumulator_for, compute, narrowed, widened
+from ..arithmetic import Function, Predicate, accumulator_for, compute, narrowed, widened
 from ..casts import FORMATS, cast
 from ..elements import Array, Element
 from ..interfaces import Approximate, DecomposeInterface, GmOnly
@@ -50,7 +50,7 @@ from .base import (
 from .constant import ConstantOp
 from .directives import Axis
 from .elementwise import AddOp, CastOp, DivOp, ErfOp, ExpOp, LogOp, MaxOp, MulOp, RsqrtOp, SubOp, TanhOp
-from .logic import CompareOp, Predicate, SelectOp
+from .logic import CompareOp, SelectOp
 from .matmul import MatmulOp
 from .reductions import ReduceOp, Reduction
 from .strides import BroadcastOp, ReshapeOp, TransposeOp

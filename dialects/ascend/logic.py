@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from enum import auto
 from typing import ClassVar
 
 import numpy as np
@@ -19,10 +18,9 @@ from xdsl.irdl import (
     result_def,
 )
 from xdsl.utils.exceptions import VerifyException
-from xdsl.utils.str_enum import StrEnum
 
 from ...hardware.units import Memory
-from ..arithmetic import Function, widened
+from ..arithmetic import Function, Predicate
 from ..casts import integer_range
 from ..elements import Array, Element, Kind
 from ..interfaces import ElementwiseInterface, V, VectorBuilder
@@ -31,30 +29,11 @@ from .base import AscendOp, require_element, require_memory, require_one_memory,
 from .elementwise import BinaryOp, UnaryElementwiseOp
 
 
-class Predicate(StrEnum):
-    EQ = auto()
-    NE = auto()
-    LT = auto()
-    LE = auto()
-    GT = auto()
-    GE = auto()
-
-
 @irdl_attr_definition
 class PredicateAttr(EnumAttribute[Predicate], SpacedOpaqueSyntaxAttribute):
     """What `ascend.compare` tests, such as `#ascend<predicate lt>`."""
 
     name = "ascend.predicate"
-
-
-_TESTS = {
-    Predicate.EQ: np.equal,
-    Predicate.NE: np.not_equal,
-    Predicate.LT: np.less,
-    Predicate.LE: np.less_equal,
-    Predicate.GT: np.greater,
-    Predicate.GE: np.greater_equal,
-}
 
 
 @irdl_op_definition
@@ -85,7 +64,7 @@ class CompareOp(AscendOp, ElementwiseInterface):
         )
 
     def evaluate(self, *operands: Array) -> Sequence[Array]:
-        return [_TESTS[self.predicate.data](*map(widened, operands))]
+        return [self.predicate.data.holds(*operands)]
 
     def emit_vector(self, vector: VectorBuilder[V], *operands: V) -> V:
         element = tensor_type(self.lhs).element

@@ -18,6 +18,7 @@ from .attributes import (
     UnitKindAttr,
 )
 from .groups import FusionKey, GroupOp, LaunchOp, is_fused, iterators_for, launches, product_iterators
+from .instructions import CompareOp, NarrowOp, SelectOp
 from .memory import AccessOp, BufferOp, PickOp, ReadOp, WriteOp, choices, in_ub
 from .products import ProductBody
 from .values import (
@@ -40,6 +41,7 @@ __all__ = [
     "AccessAttr",
     "AccessOp",
     "BufferOp",
+    "CompareOp",
     "Extents",
     "FillOp",
     "FusionKey",
@@ -48,12 +50,14 @@ __all__ = [
     "JoinMethod",
     "LaunchOp",
     "MergeOp",
+    "NarrowOp",
     "PackOp",
     "PickOp",
     "ProductBody",
     "ReadOp",
     "Schedule",
     "ScheduleAttr",
+    "SelectOp",
     "SubbyteOp",
     "Unit",
     "UnpackOp",
@@ -82,6 +86,9 @@ FUSION = Dialect(
         FillOp,
         MergeOp,
         VectorOp,
+        CompareOp,
+        SelectOp,
+        NarrowOp,
         UnpackOp,
         PackOp,
     ],

@@ -54,14 +54,14 @@ UNPACKED = Element.BF16
 """The type in which 4-bit values are moved, as no copy moves half a byte. It holds each of them exactly."""
 
 
-class _ValueOp(IRDLOperation, TensorOpInterface, ABC):
+class ValueOp(IRDLOperation, TensorOpInterface, ABC):
     result = result_def(TensorType)
 
     traits = traits_def(PureUnlessDontTouch())
 
 
 @irdl_op_definition
-class FillOp(_ValueOp):
+class FillOp(ValueOp):
     """One number in every element. It becomes a scalar operand where the instruction that reads it takes one.
 
     ```mlir
@@ -107,7 +107,7 @@ class FillOp(_ValueOp):
 
 
 @irdl_op_definition
-class MergeOp(_ValueOp):
+class MergeOp(ValueOp):
     """Joins parts within a tile. It is what remains of a concat, or of a view that wraps round.
 
     ```mlir
@@ -260,7 +260,7 @@ class MergeOp(_ValueOp):
 
 
 @irdl_op_definition
-class VectorOp(_ValueOp, ElementwiseInterface):
+class VectorOp(ValueOp, ElementwiseInterface):
     """A function of the vector unit that the `ascend` dialect has no op for. Legalisation writes these.
 
     ```mlir
@@ -305,7 +305,7 @@ class VectorOp(_ValueOp, ElementwiseInterface):
         print_result_type(printer, self)
 
 
-class SubbyteOp(_ValueOp, ABC):
+class SubbyteOp(ValueOp, ABC):
     """A cast between a `ui8` that holds two 4-bit values and a `ui32` that holds the same two as `bf16`."""
 
     FROM: ClassVar[Element]

@@ -30,7 +30,7 @@ from .instruction import Instruction, Limit, Overlap
 from .launch_key import LaunchKey
 from .linear import Index, Linear
 from .loops import ForOp
-from .masks import CompareOp, Predicate, PredicateAttr, SelectOp
+from .masks import CompareOp, PredicateAttr, SelectOp
 from .multiply_add import MulAddOp
 from .reductions import (
     BroadcastOp,
@@ -119,7 +119,6 @@ __all__ = [
     "PeerOp",
     "PickOp",
     "PipeAttr",
-    "Predicate",
     "PredicateAttr",
     "PreloadL0cOp",
     "PrintBufferOp",

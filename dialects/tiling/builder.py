@@ -189,14 +189,17 @@ class KernelBuilder:
 
     @contextmanager
     def strided(
-        self, places: Sequence[Place], loops: Iterable[tuple[Index, int, int]]
+        self, places: Sequence[Place], loops: Iterable[tuple[Index, *tuple[int, ...]]]
     ) -> Generator[list[Place], None, None]:
-        """The places within a nest of loops. Each loop has a count, and a stride for the first and the last place."""
+        """The places within a nest of loops.
+
+        Each loop has a count, and then a stride for every place, or just for the first and the last.
+        """
         moved = list(places)
         with ExitStack() as nest:
             for count, *strides in loops:
                 index = nest.enter_context(self.loop(0, count, "i"))
-                for at, stride in zip((0, -1), strides, strict=True):
+                for at, stride in zip((*range(len(strides) - 1), -1), strides, strict=True):
                     moved[at] = moved[at][0], moved[at][1] + index * stride
             yield moved
 

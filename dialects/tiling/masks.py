@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Iterator, Sequence
-from enum import auto
 from typing import ClassVar
 
 import numpy as np
@@ -14,11 +13,11 @@ from xdsl.ir import Attribute, SpacedOpaqueSyntaxAttribute
 from xdsl.irdl import irdl_attr_definition, irdl_op_definition, opt_prop_def, prop_def
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import VerifyException
-from xdsl.utils.str_enum import StrEnum
 
 from ...hardware.costs import Cost, vector_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, Memory, ceil_div
+from ..arithmetic import Predicate
 from ..elements import Array, Element
 from ..literals import BitsAttr
 from .accessors import opt_scalar_clause_def, place_def
@@ -26,36 +25,6 @@ from .footprint import Box, Footprint
 from .instruction import Limit, Overlap, Values
 from .syntax import parse_word
 from .vector import MaskedOp, repeated
-
-
-class Predicate(StrEnum):
-    """Only `ne` holds where an operand is NaN."""
-
-    LT = auto()
-    LE = auto()
-    GT = auto()
-    GE = auto()
-    EQ = auto()
-    NE = auto()
-
-    @property
-    def swapped(self) -> Predicate:
-        """The predicate that says the same with its operands exchanged."""
-        return Predicate({"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}.get(self, self))
-
-    def holds(self, a: Array, b: Array) -> Array:
-        with np.errstate(all="ignore"):
-            return _TESTS[self](a, b)
-
-
-_TESTS: dict[Predicate, np.ufunc] = {
-    Predicate.LT: np.less,
-    Predicate.LE: np.less_equal,
-    Predicate.GT: np.greater,
-    Predicate.GE: np.greater_equal,
-    Predicate.EQ: np.equal,
-    Predicate.NE: np.not_equal,
-}
 
 
 @irdl_attr_definition

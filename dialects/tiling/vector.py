@@ -16,7 +16,7 @@ from xdsl.utils.exceptions import VerifyException
 from ...hardware.costs import Cost, arithmetic_cost, cast_cost, routine_cost, vector_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, REPEAT_BLOCKS, Memory, Pipe
-from ..arithmetic import BITWISE, Function
+from ..arithmetic import BITWISE, LOGIC, Function
 from ..casts import Rounding, default_rounding, integer_range, rounding_of
 from ..elements import Element, Kind
 from ..literals import BitsAttr
@@ -52,13 +52,13 @@ _WITHOUT = {
 _SATURATING_FLOATS = (Element.F16, Element.BF16)
 
 
-def has_call(soc: Soc, function: Function, element: Element, with_scalar: bool = False) -> bool:
+def has_function(soc: Soc, function: Function, element: Element, with_scalar: bool = False) -> bool:
     """Whether one call computes this, as an instruction or as a routine."""
     name = f"{function}_scalar" if with_scalar else function
     return function is not Function.SELECT and soc.has_instruction(name, element)
 
 
-def has_function(soc: Soc, function: Function, element: Element) -> bool:
+def _is_emulated(soc: Soc, function: Function, element: Element) -> bool:
     """Whether `tiling.vector` runs, with a warning, where the chip has no call for it."""
     if element in (Element.I16, Element.I32):
         return function in _EMULATED_ON_INTEGERS
@@ -252,11 +252,11 @@ class VectorOp(RepeatingOp, HasChipWarnings):
         function, element = self.function.data, self.element
         if self.saturate and not soc.has_saturation_switch:
             return f"{soc.name} has no switch for saturation; clamp with min and max"
-        if self.on_aicpu or has_function(soc, function, element):
+        if self.on_aicpu or _is_emulated(soc, function, element):
             return missing_type(soc, element)
-        if has_call(soc, function, element, self.has_scalar):
+        if has_function(soc, function, element, self.has_scalar):
             return self.needs_count(soc)
-        if has_call(soc, function, element) or has_call(soc, function, element, with_scalar=True):
+        if has_function(soc, function, element) or has_function(soc, function, element, with_scalar=True):
             return self._native_way(soc)
         return f"{soc.name} has no vector {function} on {element}; widen it or use tiling.aicpu"
 
@@ -264,7 +264,7 @@ class VectorOp(RepeatingOp, HasChipWarnings):
         if self.on_aicpu:
             return
         function, element = self.function.data, self.element
-        if not has_call(soc, function, element, self.has_scalar):
+        if not has_function(soc, function, element, self.has_scalar):
             yield self._native_way(soc)
         elif soc.scratch_factor(function, element.bits):
             yield f"{function} is a library routine on {soc.name}; use tiling.routine, which takes its scratch"
@@ -285,13 +285,13 @@ class VectorOp(RepeatingOp, HasChipWarnings):
         if function in COMPARISONS or function is Function.SELECT:
             return f"{soc.name} has no {function} on numbers that are 1 or 0; use tiling.compare and tiling.select"
         lacking = f"{soc.name} has no vector {function} on {element}"
-        if self.has_scalar and has_call(soc, function, element):
+        if self.has_scalar and has_function(soc, function, element):
             return f"{lacking} and a scalar; put the scalar in a buffer with tiling.fill"
-        if not self.has_scalar and has_call(soc, function, element, with_scalar=True):
+        if not self.has_scalar and has_function(soc, function, element, with_scalar=True):
             return f"{lacking} with two buffers; give the second operand as a scalar"
         if function is Function.NEG:
             return f"{lacking}; multiply by -1"
-        if function in BITWISE - TAKE_SCALAR and has_call(soc, function, Element.I16):
+        if function in LOGIC and has_function(soc, function, Element.I16):
             routine = " with tiling.routine" if soc.scratch_factor(function, 16) else ""
             return f"{lacking}; work on the same bytes as i16{routine}"
         if types := soc.instructions.get(f"{function}_scalar" if self.has_scalar else function):
@@ -456,7 +456,7 @@ class RoutineOp(VectorComputeOp):
         )
 
     def unsupported(self, soc: Soc) -> str | None:
-        if has_call(soc, self.function.data, self.element):
+        if has_function(soc, self.function.data, self.element):
             return None
         types = soc.instructions.get(self.function.data)
         remedy = (

@@ -8,15 +8,33 @@ from xdsl.ir import Attribute, Operation
 
 from ...dialects import fusion
 from ...dialects.arithmetic import COMMUTATIVE
-from ...dialects.interfaces import ElementwiseInterface
 from ...dialects.literals import BitsAttr
 from ...dialects.locations import error_at
-from ...dialects.tiling import CastOp, CopyOp, FillOp, FunctionAttr, Instruction, VectorOp
-from ...dialects.tiling.vector import TAKE_SCALAR
-from ...hardware.costs import arithmetic_cost, cast_cost, load_cost, vector_cost
+from ...dialects.tiling import (
+    CastOp,
+    CompareOp,
+    CopyOp,
+    FillOp,
+    FunctionAttr,
+    Instruction,
+    PredicateAttr,
+    RoutineOp,
+    SelectOp,
+    VectorOp,
+)
+from ...hardware.costs import load_cost, vector_cost
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, Pipe, ceil_div
-from ...transforms.fusion.legalize.instructions import Compute, Convert, VectorInstruction, instruction_of
+from ...hardware.units import BLOCK, REPEAT_BYTES, Pipe, ceil_div, round_up
+from ...transforms.fusion.legalize.instructions import (
+    MASK_CHUNK,
+    Compare,
+    Compute,
+    Convert,
+    Select,
+    VectorInstruction,
+    instruction_of,
+    streams_masks,
+)
 from .copy_axes import CopyAxis
 from .moves import UbMove, block_copies
 from .steps import Step, StepPlace, Table, UbBuffer, UbView, of_width
@@ -29,21 +47,21 @@ def instruction_for(op: Operation) -> VectorInstruction:
         return Convert(op.packed, fusion.UNPACKED)
     if isinstance(op, fusion.PackOp):
         return Convert(fusion.UNPACKED, op.packed)
-    if isinstance(op, ElementwiseInterface) and (instruction := instruction_of(op)):
+    if instruction := instruction_of(op):
         return instruction
     raise error_at(op, f"{op.name} cannot be lowered in this group: it is not one elementwise instruction")
 
 
 def split_scalar(
-    instruction: VectorInstruction, operands: Sequence[BodyValue]
+    soc: Soc, instruction: VectorInstruction, operands: Sequence[BodyValue]
 ) -> tuple[Sequence[BodyValue], bytes | None]:
     """The operands that need a buffer, and the one that the instruction can hold itself."""
-    if isinstance(instruction, Compute) and instruction.function in TAKE_SCALAR:
-        first, second = operands
-        if isinstance(second.op, fusion.FillOp):
-            return [first], second.op.bits
-        if isinstance(first.op, fusion.FillOp) and instruction.function in COMMUTATIVE:
-            return [second], first.op.bits
+    if instruction.takes_scalar(soc):
+        if isinstance(last := operands[-1].op, fusion.FillOp):
+            return operands[:-1], last.bits
+        is_commutative = isinstance(instruction, Compute) and instruction.function in COMMUTATIVE
+        if is_commutative and isinstance(first := operands[0].op, fusion.FillOp):
+            return operands[1:], first.bits
     return operands, None
 
 
@@ -52,14 +70,40 @@ def instruction_syntax(
 ) -> tuple[type[Instruction], dict[str, Attribute | None]]:
     """The `tiling` op for an instruction, and its properties."""
     properties: dict[str, Attribute | None] = {"element_type": instruction.element.ir_type}
+    if scalar is not None:
+        properties["scalar"] = BitsAttr(scalar)
+    match instruction:
+        case Compute():
+            return VectorOp, properties | {"function": FunctionAttr(instruction.function)}
+        case Compare():
+            return CompareOp, properties | {"predicate": PredicateAttr(instruction.predicate)}
+        case Select():
+            return SelectOp, properties
+        case Convert(element, result, rounding, saturate):
+            is_implied = element.is_float and result.is_integer
+            return CastOp, properties | {
+                "result_type": result.ir_type,
+                "round": StringAttr(str(rounding)) if rounding else None,
+                "saturate": UnitAttr() if saturate and not is_implied else None,
+            }
+
+
+def compute_steps(
+    soc: Soc, instruction: VectorInstruction, views: Sequence[UbView], count: int, scalar: bytes | None = None
+) -> list[Step]:
+    """The instruction on `count` consecutive values. `views` has its sources first."""
+    if isinstance(instruction, Compare | Select):
+        return _mask_steps(soc, instruction, views, count, scalar)
     if isinstance(instruction, Compute):
-        operand = None if scalar is None else BitsAttr(scalar)
-        return VectorOp, properties | {"function": FunctionAttr(instruction.function), "scalar": operand}
-    return CastOp, properties | {
-        "result_type": instruction.result.ir_type,
-        "round": StringAttr(str(instruction.rounding)) if instruction.rounding else None,
-        "saturate": UnitAttr() if instruction.saturate else None,
-    }
+        size, instruction = instruction.element.bytes_for(count), instruction.as_written(soc)
+        count = ceil_div(size, instruction.element.size)
+    places = [_place(view, instruction.element.bytes_for(count)) for view in views[:-1]]
+    places.append(_place(views[-1], instruction.result.bytes_for(count)))
+    if isinstance(instruction, Compute) and soc.scratch_factor(
+        instruction.function, instruction.element.bits
+    ):
+        return [_routine_step(soc, instruction, places, count)]
+    return [instruction_step(soc, instruction, places, count, scalar)]
 
 
 def instruction_step(
@@ -69,24 +113,63 @@ def instruction_step(
     count: int,
     scalar: bytes | None = None,
 ) -> Step:
-    """One vector instruction on `count` consecutive values. `places` has its sources first."""
+    """Exactly this instruction, once."""
     op_type, properties = instruction_syntax(instruction, scalar)
-    if isinstance(instruction, Compute):
-        cost = arithmetic_cost(soc, instruction.function, len(places) - 1, instruction.element.bits, count)
-    else:
-        cost = cast_cost(soc, instruction.element.bits, instruction.result.bits, count)
+    cost = instruction.cost(soc, count, with_scalar=scalar is not None)
     return Step(op_type, places, {"count": count}, Pipe.V, cost, properties)
 
 
+def _place(view: UbView, size: int) -> StepPlace:
+    return StepPlace(view.buffer, view.offset, view.offset + size)
+
+
+def _routine_step(soc: Soc, routine: Compute, places: Sequence[StepPlace], count: int) -> Step:
+    """With the scratch for one pass."""
+    size = round_up(routine.element.bytes_for(count), REPEAT_BYTES)
+    scratch = size * soc.scratch_factor(routine.function, routine.element.bits)
+    places = [*places[:-1], StepPlace(UbBuffer("scratch"), 0, scratch), places[-1]]
+    clauses, (_, properties) = {"count": count, "scratch": scratch}, instruction_syntax(routine)
+    return Step(RoutineOp, places, clauses, Pipe.V, routine.cost(soc, count), properties, disjoint=False)
+
+
+def _mask_steps(
+    soc: Soc, instruction: Compare | Select, views: Sequence[UbView], count: int, scalar: bytes | None
+) -> list[Step]:
+    """A compare covers whole repeats. Without streams, each chunk's bits start a block of the mask."""
+    size, is_compare = instruction.element.size, isinstance(instruction, Compare)
+    mask_at = len(views) - 1 if is_compare else 0
+    if is_compare:
+        count = round_up(count, REPEAT_BYTES // size)
+    mask_bytes = ceil_div(count, 8) if streams_masks(soc) else ceil_div(count, MASK_CHUNK) * BLOCK
+    places = [_place(view, mask_bytes if at == mask_at else count * size) for at, view in enumerate(views)]
+    if streams_masks(soc):
+        return [instruction_step(soc, instruction, places, count, scalar)]
+    strides = [BLOCK if at == mask_at else MASK_CHUNK * size for at in range(len(views))]
+    (chunks, rest), steps = divmod(count, MASK_CHUNK), list[Step]()
+    for first, trips, length in ((0, chunks, MASK_CHUNK), (chunks, 1, rest)):
+        if trips and length:
+            moved = [
+                place._replace(offset=place.offset + first * n)
+                for place, n in zip(places, strides, strict=True)
+            ]
+            step = instruction_step(soc, instruction, moved, length, scalar)
+            step.loops, step.inner_strides = [CopyAxis(trips, strides[0], strides[-1])], strides[1:-1]
+            if not is_compare:
+                step.properties = {**step.properties, "reuse_bits": UnitAttr()}
+            steps.append(step)
+    return steps
+
+
 def fill_steps(soc: Soc, bits: bytes, result: UbView, count: int) -> list[Step]:
-    """The instruction repeats 16 or 32 bits. A wider value whose halves differ is loaded from a table and copied."""
+    """A value of 64 bits whose halves differ is loaded from a table and copied, unless the chip can fill with it."""
     size = count * len(bits)
-    if bits[:4] != bits[-4:]:
+    is_wide = bits[:4] != bits[-4:]
+    if is_wide and 64 not in soc.widths("fill"):
         seed, blocks = UbBuffer("constant"), CopyAxis(ceil_div(size, BLOCK), 0, BLOCK)
         table = Table(np.frombuffer(bits * (BLOCK // len(bits)), np.int64), "constant")
         spread = UbMove(seed, 0, result.buffer, result.offset, BLOCK, [blocks])
         return [table_load(soc, table, StepPlace(seed, 0, BLOCK)), *block_copies(soc, spread)]
-    word = (bits * 2)[: min(max(len(bits), 2), 4)]
+    word = bits if is_wide else (bits * 2)[: min(max(len(bits), 2), 4)]
     count = ceil_div(size, len(word))
     place = StepPlace(result.buffer, result.offset, result.offset + count * len(word))
     properties = {**of_width(len(word)), "scalar": BitsAttr(word)}

@@ -117,7 +117,11 @@ class _LoopEmitter:
             name: list(map(self._index, given)) if isinstance(given, Sequence) else self._index(given)
             for name, given in step.clauses.items()
         }
-        loops = [(self._index(loop.trips), *loop.strides) for loop in step.loops if loop.count > 1]
+        loops = [
+            (self._index(loop.trips), loop.source, *step.inner_strides, loop.destination)
+            for loop in step.loops
+            if loop.count > 1
+        ]
         with builder.strided(places, loops) as places:
             disjoint = UnitAttr() if step.disjoint else None
             builder.insert(step.op_type.of(places, clauses, disjoint=disjoint, **step.properties))

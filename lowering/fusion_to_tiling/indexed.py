@@ -1,8 +1,8 @@
 """Rearranges elements by a table of offsets: with a gather, or with a scatter."""
 
 from collections.abc import Iterator, Sequence
-from math import lcm
-from typing import TypeAlias
+from math import gcd, lcm
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -28,34 +28,81 @@ Tables: TypeAlias = dict[bytes, StepPlace]
 
 
 def gather_ns(soc: Soc, moves: Sequence[UbMove]) -> float | None:
-    """What `gather` would take for each tile, or None if the chip has no gather for these elements."""
+    """What `gather` would take for each tile, or None if no gather of the chip can reach these elements."""
     word = word_size(moves, 4)
     length = max(move.destination_end for move in moves) - min(move.destination_offset for move in moves)
-    if 8 * word not in soc.gather_bits:
+    if 8 * word not in soc.gather_bits or _within_reach(soc, moves, word) is None:
         return None
     return vector_cost(soc, "gather", 8 * word, length // word).busy_ns
 
 
 def gather(soc: Soc, moves: Sequence[UbMove], tables: Tables) -> list[Step]:
     """Moves from one buffer that fill one destination. What lies between their runs is overwritten."""
-    word, start = word_size(moves, 4), min(move.destination_offset for move in moves)
+    word = word_size(moves, 4)
+    pieces = _within_reach(soc, moves, word)
+    assert pieces is not None
+    return [step for piece in pieces for step in _gather_piece(soc, piece, word, tables)]
+
+
+class _Piece(NamedTuple):
+    """Moves that one table serves. Its offsets count from `base` in their source."""
+
+    moves: Sequence[UbMove]
+    base: int
+
+
+def _within_reach(soc: Soc, moves: Sequence[UbMove], word: int) -> list[_Piece] | None:
+    """Offsets of narrow elements have a range. A move that spans more is cut along its outermost axis."""
+    reach = soc.limits.indexed_bytes(word)
+    if max(move.source_end for move in moves) <= reach:
+        return [_Piece(moves, 0)]
+    if len(moves) > 1 or not (move := moves[0].coalesced()).axes:
+        return None
+    outer, *inner = move.axes
+    row = move._replace(axes=inner)
+    room = reach - BLOCK - (row.source_end - row.source_start)
+    unit = BLOCK // gcd(BLOCK, outer.source, outer.destination)
+    if room < 0 or not (rows := (room // max(abs(outer.source), 1) + 1) // unit * unit):
+        return None
+    pieces: list[_Piece] = []
+    for first in range(0, outer.count, rows):
+        part = move._replace(
+            source_offset=move.source_offset + first * outer.source,
+            destination_offset=move.destination_offset + first * outer.destination,
+            axes=[outer._replace(count=min(rows, outer.count - first)), *inner],
+        )
+        pieces.append(_Piece([part], part.source_start // BLOCK * BLOCK))
+    return pieces
+
+
+def _gather_piece(soc: Soc, piece: _Piece, word: int, tables: Tables) -> list[Step]:
+    """One table, and as many gathers as the limit on each one's result takes."""
+    moves, base = piece
+    start = min(move.destination_offset for move in moves)
     count = (max(move.destination_end for move in moves) - start) // word
     offsets, written = np.zeros(count, np.int32), np.zeros(count, np.int32)
     for move in map(UbMove.coalesced, moves):
         sources, destinations = _offsets(move, word)
         places = (destinations - start) // word
-        offsets[places], written[places] = sources, places
+        offsets[places], written[places] = sources - base, places
     periods = {axis.destination // word for axis in moves[0].axes}
     table, steps = _table(soc, offsets[np.maximum.accumulate(written)], periods, tables)
-    source = StepPlace(moves[0].source, 0, max(move.source_end for move in moves))
-    places = [source, table, StepPlace(moves[0].destination, start, start + count * word)]
-    cost = vector_cost(soc, "gather", 8 * word, count)
-    return [*steps, Step(GatherOp, places, {"count": count}, Pipe.V, cost, of_width(word))]
+    source = StepPlace(moves[0].source, base, max(move.source_end for move in moves))
+    most = max(soc.limits.gathered_bytes // BLOCK, 1) * BLOCK // word
+    for first in range(0, count, most):
+        length = min(most, count - first)
+        result = StepPlace(moves[0].destination, start + first * word, start + count * word)
+        operands = [source, table._replace(offset=first * OFFSET_BYTES), result]
+        cost = vector_cost(soc, "gather", 8 * word, length)
+        steps.append(Step(GatherOp, operands, {"count": length}, Pipe.V, cost, of_width(word)))
+    return steps
 
 
 def widened_gather_ns(soc: Soc, move: UbMove) -> float | None:
     """What `widened_gather` would take, or None if the chip cannot do it."""
     if 16 not in soc.gather_bits or not all(pair in soc.casts for pair in (("ui8", "f16"), ("f16", "ui8"))):
+        return None
+    if 2 * move.source_end > soc.limits.indexed_bytes(2):
         return None
     count = move.destination_end - move.destination_offset
     costs = (
@@ -78,6 +125,11 @@ def widened_gather(soc: Soc, move: UbMove, tables: Tables) -> list[Step]:
         *gather(soc, [UbMove(before, 2 * move.source_offset, after, 0, 2 * move.run, axes)], tables),
         instruction_step(soc, narrow, [StepPlace(after, 0, 2 * count), result], count),
     ]
+
+
+def can_scatter(soc: Soc, move: UbMove) -> bool:
+    word = word_size([move], 4)
+    return 8 * word in soc.widths("scatter") and move.destination_end <= soc.limits.indexed_bytes(word)
 
 
 def scatter(soc: Soc, move: UbMove, tables: Tables) -> list[Step]:

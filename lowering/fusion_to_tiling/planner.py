@@ -14,16 +14,16 @@ from typing import NamedTuple
 from xdsl.ir import Operation
 
 from ...dialects.ascend import Ub2UbOp
-from ...dialects.fusion import Access, Extents, FillOp, JoinMethod, MergeOp, ReadOp, SubbyteOp
+from ...dialects.fusion import Access, CompareOp, Extents, FillOp, JoinMethod, MergeOp, ReadOp, SubbyteOp
 from ...dialects.locations import error_at
 from ...hardware.costs import SLOW_STORE_BYTES
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, LANES, round_up
-from .computes import fill_steps, instruction_for, instruction_step, split_scalar
+from .computes import compute_steps, fill_steps, instruction_for, split_scalar
 from .load_spans import LoadSpan
 from .moves import UbMove, block_copies
 from .rearrange import Rearranger
-from .steps import Step, StepPlace, UbBuffer, UbView, Work
+from .steps import Step, UbBuffer, UbView, Work
 from .tile import BodyValue, Tile, TiledGroup, UbLayout
 from .transfers import Transfer, TransferPlanner, span_transfer, store_steps
 
@@ -175,14 +175,10 @@ class TilePlanner:
 
     def _compute(self, value: BodyValue, shape: Extents, layout: UbLayout, view: UbView) -> None:
         instruction, count = instruction_for(value.op), layout.count(shape)
-        operands, scalar = split_scalar(instruction, value.operands)
+        operands, scalar = split_scalar(self._soc, instruction, value.operands)
         views = [self._materialize(operand, shape, layout) for operand in operands]
-        sized = zip((*views, view), (*operands, value), strict=True)
-        places = [
-            StepPlace(each.buffer, each.offset, each.offset + count * held.size) for each, held in sized
-        ]
         count *= 2 if isinstance(value.op, SubbyteOp) else 1
-        self._add([instruction_step(self._soc, instruction, places, count, scalar)], value.op)
+        self._add(compute_steps(self._soc, instruction, [*views, view], count, scalar), value.op)
 
     def _merge(self, merge: MergeOp, value: BodyValue, shape: Extents, view: UbView) -> None:
         axis, size, parts = merge.axis, value.size, list[_Part]()
@@ -251,8 +247,11 @@ class TilePlanner:
 
 
 def _without_broadcasts(value: BodyValue, shape: Extents) -> Extents:
-    """`shape`, with 1 on the axes along which the value is only repeated. A fill is cheaper made whole."""
-    if isinstance(value.op, FillOp):
+    """`shape`, with 1 on the axes along which the value is only repeated.
+
+    A fill is cheaper made whole, and a bit mask cannot be spread afterwards.
+    """
+    if isinstance(value.op, FillOp | CompareOp):
         return shape
     return tuple(extent if axis in value.varies else 1 for axis, extent in enumerate(shape))
 

@@ -9,8 +9,8 @@ from ...dialects.tiling.shuffles import OFFSET_BYTES
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, ceil_div
 from .copy_axes import CopyAxis
-from .indexed import Tables, gather, gather_ns, scatter, widened_gather, widened_gather_ns
-from .moves import UbMove, block_copies, doublings, scalar_moves, word_size
+from .indexed import Tables, can_scatter, gather, gather_ns, scatter, widened_gather, widened_gather_ns
+from .moves import UbMove, block_copies, doublings, scalar_moves
 from .steps import Step, UbBuffer, busy_ns
 from .transposes import TransposedSources, lane_transposes, matrix_transposes, sliced_transposes
 
@@ -81,7 +81,7 @@ class Rearranger:
         match method:
             case JoinMethod.GATHER if len({move.source for move in moves}) == 1 and gather_ns(soc, moves):
                 return gather(soc, moves, self._tables)
-            case JoinMethod.SCATTER if all(8 * word_size([m], 4) in soc.widths("scatter") for m in moves):
+            case JoinMethod.SCATTER if all(can_scatter(soc, move) for move in moves):
                 return [step for move in moves for step in scatter(soc, move, self._tables)]
             case JoinMethod.TRANSPOSE:
                 steps = lane_transposes(soc, moves, shared, {})

@@ -13,10 +13,13 @@ from ...dialects.ascend import BitcastOp
 from ...dialects.fusion import Access, Extents, GroupOp, IteratorType
 from ...dialects.layout import replaced
 from ...dialects.tensor import tensor_type
-from ...hardware.units import ceil_div, round_up
+from ...hardware.units import BLOCK, ceil_div, round_up
 from .copy_axes import CopyAxis
 from .load_spans import load_spans
 from .tile_expr import TileExpr, TileExtent, TileStart, variable
+
+_MASK_SIZE = BLOCK // 8
+"""The element size that a bit mask counts as. It pads rows to 8 elements, so that each starts a byte of the mask."""
 
 
 @dataclass(eq=False)
@@ -65,7 +68,8 @@ class TiledGroup:
             varies = {axis for operand in operands for axis in operand.varies}
         if isinstance(op, fusion.MergeOp):
             varies.update(range(len(self.extents), tensor.rank))
-        return BodyValue(op, tensor.static_shape, tensor.element.size, operands, frozenset(varies))
+        size = _MASK_SIZE if isinstance(op, fusion.CompareOp) else tensor.element.size
+        return BodyValue(op, tensor.static_shape, size, operands, frozenset(varies))
 
     def _use(self, value: SSAValue) -> BodyValue:
         found = self._values[fusion.without_bitcasts(value)]

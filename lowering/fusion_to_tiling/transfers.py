@@ -12,7 +12,7 @@ from xdsl.ir import SSAValue
 from ...dialects.fusion import ReadOp, choices
 from ...dialects.tensor import tensor_type
 from ...dialects.tiling import CopyOp, CopyPadOp, Linear, LoadStridedOp
-from ...dialects.tiling.copies import MAX_STRIDED_AXES
+from ...dialects.tiling.copies import interleaves
 from ...dialects.tiling.linear import variables
 from ...hardware.costs import Cost, load_cost, store_cost
 from ...hardware.soc import Soc
@@ -82,10 +82,14 @@ class TransferPlanner:
         """The last block of each run is overwritten to its end."""
         steps = list(self._bursts(transfer, is_load=True))
         limits = self._soc.limits
-        fits = len(transfer.axes) <= MAX_STRIDED_AXES and all(
-            0 <= axis.source <= limits.padded_gm_gap and axis.count <= limits.bursts for axis in transfer.axes
+        fits = not interleaves(
+            transfer.run, [(axis.destination, axis.count) for axis in transfer.axes]
+        ) and all(
+            0 <= axis.source <= limits.strided_stride and axis.count <= limits.strided_extent
+            for axis in transfer.axes
         )
-        if self._soc.has_strided_load and steps[0].loops and fits:
+        starts_blocks = all(axis.destination % BLOCK == 0 for axis in transfer.axes[: -limits.strided_axes])
+        if self._soc.has_strided_load and steps[0].loops and fits and starts_blocks:
             return [self._strided_load(transfer)]
         return steps
 
@@ -145,7 +149,9 @@ class TransferPlanner:
         return axis.source % BLOCK == 0 and self._soc.limits.can_step(axis.source)
 
     def _strided_load(self, transfer: Transfer) -> Step:
-        axes = transfer.axes
+        """The axes that the instruction has no room for become loops."""
+        most = self._soc.limits.strided_axes
+        loops, axes = transfer.axes[:-most], transfer.axes[-most:]
         clauses = {
             "length": transfer.length,
             "shape": [axis.trips for axis in axes],
@@ -158,7 +164,7 @@ class TransferPlanner:
             StepPlace(transfer.buffer, transfer.ub_offset, reach),
         ]
         cost = self._cost(transfer, prod(axis.count for axis in axes), is_load=True)
-        return Step(LoadStridedOp, places, clauses, Pipe.MTE2, cost)
+        return Step(LoadStridedOp, places, clauses, Pipe.MTE2, cost, loops=loops)
 
     def _cost(self, transfer: Transfer, bursts: int, is_load: bool) -> Cost:
         offset = transfer.gm_offset

@@ -23,7 +23,9 @@ def matrix_transposes(soc: Soc, move: UbMove) -> list[Step] | None:
     move = move.coalesced()
     word, axes = move.run, list(move.axes)
     columns = next((axis for axis in axes[:-1] if axis.source == word), None)
-    if word not in (1, 2, 4) or columns is None or axes[-1].destination != word or axes[-1].source <= 0:
+    if 8 * word not in soc.widths("transpose") or columns is None:
+        return None
+    if axes[-1].destination != word or axes[-1].source <= 0:
         return None
     has_room_for_columns = columns is axes[0] or columns.count % (BLOCK // word) == 0
     has_room_for_rows = round_up(axes[-1].count, _lanes(word)) * word <= axes[-2].destination
@@ -44,7 +46,9 @@ def lane_transposes(
     The outermost axis is split into 16 *lanes*. Once those are transposed, each element of a lane is a whole block
     that holds it for all 16, so block copies can put it anywhere. A second transpose restores the lanes.
     """
-    word = word_size(moves, 4)
+    word = word_size(moves, max(soc.widths("transpose"), default=8) // 8)
+    if 8 * word not in soc.widths("transpose"):
+        return None
     moves, lanes = _with_lane_axis(moves, shared, word), _lanes(word)
     if any(move.axes[0].source < 0 for move in moves):
         return None
@@ -151,6 +155,6 @@ def _transpose_matrices(soc: Soc, move: UbMove, rows: CopyAxis, columns: CopyAxi
         clauses = {
             "repeats": repeats.count,
             "pitches": [rows.source, columns.destination],
-            "steps": repeats.strides,
+            "steps": repeats.strides if repeats.count > 1 else (0, 0),
         }
         yield Step(TransposeOp, places, clauses, Pipe.V, transpose_cost(soc, repeats.count), element, loops)

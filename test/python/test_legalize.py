@@ -1,19 +1,21 @@
 """The instructions that spell each op: which they are, and that they give the bits of the op."""
 
-from contextlib import suppress
+import operator
+import re
 from itertools import product
 
 import numpy as np
 import pytest
 from expected_casts import expected_cast, hard_values, wrong
+from xdsl_ascend import api
 from xdsl_ascend.dialects.arithmetic import Function, compute
-from xdsl_ascend.dialects.casts import Rounding, cast
-from xdsl_ascend.dialects.elements import Element
+from xdsl_ascend.dialects.casts import Rounding, cast, saturating_cast
+from xdsl_ascend.dialects.elements import Element, Kind
 from xdsl_ascend.hardware.catalog import load_soc
 from xdsl_ascend.transforms.fusion.legalize.candidates import Call, Candidate, NotLegalizable
 from xdsl_ascend.transforms.fusion.legalize.casts import cast_steps
 from xdsl_ascend.transforms.fusion.legalize.functions import function_steps
-from xdsl_ascend.transforms.fusion.legalize.instructions import Compute
+from xdsl_ascend.transforms.fusion.legalize.instructions import Compare, Compute, Convert, Select
 
 CHIPS = ("910A", "310P3", "310B1", "910B2", "950PR_9589")
 
@@ -49,20 +51,32 @@ def evaluate(value, *arrays):
         return known[origin].view(element.dtype)
 
     for call in calls(value.origin):
-        native, inputs = (
-            call.instruction,
-            [read(origin, call.instruction.element) for origin in call.operands],
-        )
-        if isinstance(native, Compute):
-            known[call] = compute(native.function, *inputs)
-        else:
-            known[call] = cast(*inputs, native.result, native.rounding)
+        step, origins = call.instruction, call.operands
+        assert step.is_native(value.soc, isinstance(origins[-1], bytes))
+        inputs = [read(origin, step.element) for origin in origins[isinstance(step, Select) :]]
+        match step:
+            case Compute():
+                known[call] = compute(step.function, *inputs)
+            case Compare():
+                known[call] = step.predicate.holds(*inputs)
+            case Select():
+                known[call] = np.where(known[origins[0]], *inputs)
+            case Convert():
+                with np.errstate(all="ignore"):
+                    assert step.result.kind is not Kind.UNSIGNED or not (inputs[0] < 0).any(), step
+                known[call] = (saturating_cast if step.saturate else cast)(
+                    *inputs, step.result, step.rounding
+                )
     return read(value.origin, value.element)
 
 
 def spelled(value):
-    natives = [call.instruction for call in calls(value.origin)]
-    return " ".join(str(each.function if isinstance(each, Compute) else each.result) for each in natives)
+    def name(step):
+        if isinstance(step, Compare | Select):
+            return type(step).__name__.lower()
+        return str(step.function if isinstance(step, Compute) else step.result)
+
+    return " ".join(name(call.instruction) for call in calls(value.origin))
 
 
 @pytest.mark.parametrize("soc", CHIPS)
@@ -79,21 +93,45 @@ def test_every_cast_in_every_mode(soc):
             assert not at.size, f"{source} to {to} by {mode}, saturate {saturate}: {x[at[:4]]}"
 
 
+ROUTINES = {"sin", "cos", "tanh", "erf"}
+ON_THE_AI_CPU = {
+    "910A": {*ROUTINES, "div i32"},
+    "310P3": {"div i32"},
+    "310B1": {*ROUTINES, "div i32"},
+    "910B2": {"div i32"},
+    "950PR_9589": set(),
+}
+"""Of the types under 64 bits. A shift is by a number: only the 950 shifts by a tensor."""
+
+
 @pytest.mark.parametrize("soc", CHIPS)
 def test_every_function_that_an_op_may_ask_for(soc):
     missing, random = set(), np.random.default_rng(0)
     for element, function in product(real_types(soc), Function):
-        if element.bits < 64 and function.accepts(element):
-            arrays = random.choice(hard_values(element), (function.arity, 3000))
-            missing.add(f"{function} {element}")
-            with suppress(NotLegalizable):
-                steps = function_steps(function, *operands(soc, element, function.arity))
-                assert not wrong(evaluate(steps, *arrays), compute(function, *arrays)).size, (
-                    function,
-                    element,
-                )
-                missing.remove(f"{function} {element}")
-    assert missing == {"div i32"} | ({"div ui32", "shr ui32"} if soc == "950PR_9589" else set())
+        if not function.accepts(element):
+            continue
+        arrays = list(random.choice(hard_values(element), (function.arity, 3000)))
+        x, *others = operands(soc, element, function.arity)
+        numbers = (
+            (0, 3, 7, 9, 31, 40)
+            if function in (Function.SHL, Function.SHR)
+            else (None, 0, 1)[: 2 * function.arity - 1]
+        )
+        for number in numbers:
+            given = others if number is None else [*others[:-1], x.like(number)]
+            inputs = arrays if number is None else [*arrays[:-1], given[-1].literal.repeat(3000)]
+            try:
+                steps = function_steps(function, x, *given)
+            except NotLegalizable:
+                if element.bits < 64 or (soc == "950PR_9589" and element.is_integer):
+                    missing.add(str(function) if function in ROUTINES else f"{function} {element}")
+                continue
+            assert not wrong(evaluate(steps, *arrays), compute(function, *inputs)).size, (
+                function,
+                element,
+                number,
+            )
+    assert missing == ON_THE_AI_CPU[soc]
 
 
 @pytest.mark.parametrize(
@@ -106,10 +144,13 @@ def test_every_function_that_an_op_may_ask_for(soc):
         ("910B2", "i64", "f32", None, "f32"),
         ("910B2", "i64", "f16", None, "f32 f16"),
         ("910B2", "f32", "i8", "rint", "f16 i8"),
-        ("910B2", "f32", "bf16", "odd", "bf16 and bf16 select"),
+        ("910B2", "f32", "bf16", "odd", "bf16 and f32 compare bf16 select"),
         ("910B2", "i8", "ui8", None, ""),
         ("950PR_9589", "i32", "i8", None, "ui8"),
-        ("910A", "ui8", "i16", None, "f16 add add"),
+        ("910A", "ui8", "i16", None, "f16 add and"),
+        ("910B2", "f16", "ui8", None, "max ui8"),
+        ("910B2", "i32", "i16", None, "i16"),
+        ("310P3", "i32", "i16", None, "add and add i16"),
     ],
 )
 def test_the_steps_of_a_cast(soc, source, to, mode, expected):
@@ -126,6 +167,15 @@ def test_the_steps_of_a_cast(soc, source, to, mode, expected):
         ("910B2", "relu", "i8", "f16 relu i8"),
         ("910B2", "abs", "ui8", ""),
         ("950PR_9589", "add", "ui32", "add"),
+        ("950PR_9589", "add", "i8", "add"),
+        ("950PR_9589", "mul", "i64", "mul"),
+        ("950PR_9589", "exp", "bf16", "f32 exp bf16"),
+        ("950PR_9589", "div", "f16", "f32 f32 div f16"),
+        ("950PR_9589", "div", "i32", "compare div select"),
+        ("910B2", "neg", "f32", "mul"),
+        ("910B2", "rsqrt", "f32", "sqrt div"),
+        ("910B2", "lt", "i32", "max compare select"),
+        ("310B1", "sigmoid", "f32", "mul exp add div"),
     ],
 )
 def test_the_steps_of_a_function(soc, function, element, expected):
@@ -137,3 +187,28 @@ def test_a_constant_is_widened_once_and_comes_second():
     (x,) = operands("910B2", Element.BF16)
     _, product_, _ = calls(function_steps(Function.MUL, x.like(0.5), x).origin)
     assert product_.operands[1] == np.float32(0.5).tobytes()
+
+
+@pytest.mark.parametrize("soc", CHIPS)
+@pytest.mark.parametrize(("predicate", "element"), [("lt", "f32"), ("ne", "f32"), ("ge", "i32")])
+def test_a_compare_and_a_select_share_one_mask(soc, predicate, element):
+    def tensor(shape, element):
+        return f"!ascend.tensor<[{shape}], {element}>"
+
+    row, y = tensor(77, element), tensor("9, 77", "f16")
+    text = f"""func.func @f(%r: {row}, %s: {row}, %a: {y}, %b: {y}) -> {y} {{
+      %c = ascend.compare {predicate} %r, %s : {row} -> {tensor(77, "i1")}
+      %w = ascend.broadcast %c : {tensor(77, "i1")} -> {tensor("9, 77", "i1")}
+      %z = ascend.select %w, %a, %b : {tensor("9, 77", "i1")}, {y}
+      func.return %z : {y}
+    }}"""
+    random = np.random.default_rng(0)
+    r, s = random.choice(hard_values(Element.from_spelling(element)), (2, 77))
+    a, b = random.normal(size=(2, 9, 77)).astype(np.float16)
+    program = api.compile(text, soc=soc, strict=True)
+    assert (
+        program.run(r, s, a, b).outputs[0].tobytes()
+        == np.where(getattr(operator, predicate)(r, s), a, b).tobytes()
+    )
+    names = set(re.findall(r"tiling\.(compare|select \w+|cast|fill)", program.ir))
+    assert names - ({"cast", "fill"} if element == "i32" else set()) == {"compare", "select f16"}

@@ -25,6 +25,6 @@ def assert_same_results(text, actual, expected):
 
 def assert_device_agrees(text, inputs, **options):
     """Runs with every check on, and returns the program."""
-    program = api.compile(text, **options)
+    program = api.compile(text, **{"strict": True} | options)
     assert_same_results(text, program.run(*inputs).outputs, api.evaluate(text, *inputs))
     return program

@@ -39,7 +39,8 @@ def pack_marks(marks: Array) -> Array:
 def pack_bit_marks(marks: Array) -> Array:
     """From the marks of the bits of a mask to those of its bytes. Bits after an undefined one count as undefined."""
     rows = marks.reshape(-1, 8)
-    worst, defined = rows.max(axis=1), (rows > INPUT).argmax(axis=1)
+    defined: Array = (rows > INPUT).argmax(axis=1)
+    worst: Array = rows.max(axis=1)
     return np.where(defined > 0, ONE_BIT + 1 - defined, worst).astype(np.uint8)
 
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from ....dialects import tiling
-from ....dialects.arithmetic import Function, compute
+from ....dialects.arithmetic import LOGIC, Function, compute
 from ....dialects.casts import Rounding, cast, round_to_whole, saturating_cast
 from ....dialects.elements import Array, Element
 from ....dialects.packing import from_device_bytes, to_device_bytes
@@ -36,7 +36,6 @@ _IN_PLACE: dict[Function, np.ufunc] = {
 }
 """Functions that are one exact NumPy call on `f32` and on integers."""
 
-_LOGIC = (Function.AND, Function.OR, Function.XOR, Function.NOT)
 _SPOILED = 0xFF
 """What a routine leaves in its scratch."""
 _NUMPY_CASTS = {(Element.BF16, Element.F32), (Element.F32, Element.BF16), (Element.F32, Element.F16)}
@@ -96,7 +95,7 @@ class VectorSemantics(ElementwiseSemantics[tiling.VectorOp]):
         return run
 
     def bind_marks(self, places: Sequence[MemoryPlace], tracker: MarkTracker) -> MarkAction:
-        if self.op.function.data in _LOGIC:
+        if self.op.function.data in LOGIC:
             return self._bytewise_marks(places)
         if self.op.function.data is Function.SELECT and not self.op.on_aicpu:
             return self._selected_marks(places, tracker)
@@ -145,7 +144,7 @@ class RoutineSemantics(Semantics[tiling.RoutineOp]):
 
     def bind_marks(self, places: Sequence[MemoryPlace], tracker: MarkTracker) -> MarkAction:
         *sources, scratch, destination = self.views(places)
-        size = 1 if self.op.function.data in _LOGIC else self.op.element.size
+        size = 1 if self.op.function.data in LOGIC else self.op.element.size
 
         def spread(gm: Array, offset: int) -> None:
             marks = np.maximum.reduce(sources)

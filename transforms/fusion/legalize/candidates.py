@@ -8,17 +8,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from ....dialects.arithmetic import COMMUTATIVE, Function, compute
-from ....dialects.casts import Rounding, cast, default_rounding
+from ....dialects.arithmetic import COMMUTATIVE, Function, Predicate, compute
+from ....dialects.casts import Rounding, cast, default_rounding, saturating_cast
 from ....dialects.elements import Array, Element
-from ....dialects.tiling.vector import TAKE_SCALAR
-from ....hardware.costs import arithmetic_cost, cast_cost, vector_cost
+from ....hardware.costs import vector_cost
 from ....hardware.soc import Soc
-from .instructions import Compute, Convert, VectorInstruction
+from .instructions import Compare, Compute, Convert, VectorInstruction
 
 _TYPICAL_TILE = 4096
 
@@ -34,7 +33,22 @@ class Call:
 
 
 Origin: TypeAlias = int | bytes | Call
-"""Where bits come from: the op's operand at that position, a literal, or an instruction."""
+"""Where bits come from: the value at that position among those in the IR, a literal, or an instruction."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A bit mask, or its inverse. A select takes either at no cost, by exchanging its sources."""
+
+    soc: Soc
+    origin: Origin
+    is_inverted: bool = False
+
+    def __invert__(self) -> Condition:
+        return replace(self, is_inverted=not self.is_inverted)
+
+    def time_ns(self) -> float:
+        return _time_ns(self.soc, self.origin)
 
 
 @dataclass(frozen=True)
@@ -48,17 +62,28 @@ class Candidate:
     soc: Soc
     origin: Origin
     element: Element
+    truth: Condition | None = None
+    """Where it is 1, if it is known to be 0 everywhere else."""
 
     @staticmethod
     def of(soc: Soc, array: Array) -> Candidate:
         return Candidate(soc, array.tobytes(), Element.of(array))
 
     @property
+    def literal(self) -> Array | None:
+        """Its one value, if it is the same everywhere."""
+        return np.frombuffer(self.origin, self.element.dtype) if isinstance(self.origin, bytes) else None
+
+    @property
     def bits(self) -> Candidate:
         return self.view(Element.integer(self.element.bits))
 
+    @property
+    def unsigned(self) -> Candidate:
+        return self.view(Element[f"UI{self.element.bits}"])
+
     def view(self, element: Element) -> Candidate:
-        return replace(self, element=element)
+        return self if element is self.element else Candidate(self.soc, self.origin, element)
 
     def like(self, number: Candidate | float) -> Candidate:
         if isinstance(number, Candidate):
@@ -66,26 +91,40 @@ class Candidate:
         return Candidate.of(self.soc, cast(np.array(number), self.element))
 
     def apply(self, function: Function, *others: Candidate | float) -> Candidate:
-        if not (instruction := Compute(function, self.element)).is_native(self.soc):
-            raise NotLegalizable
         operands = [self, *map(self.like, others)]
         if known := _arrays(*operands):
             return Candidate.of(self.soc, compute(function, *known))
         if function in COMMUTATIVE and isinstance(self.origin, bytes):
             operands.reverse()
-        return replace(self, origin=Call(instruction, tuple(x.origin for x in operands)))
+        return self.call(Compute(function, self.element), *(x.origin for x in operands))
 
     def convert(self, to: Element, rounding: Rounding | None = None) -> Candidate:
-        instruction = Convert(self.element, to, None if rounding is default_rounding(to) else rounding)
-        if not instruction.is_native(self.soc):
-            raise NotLegalizable
+        """As `ascend.cast`."""
         if known := _arrays(self):
             return Candidate.of(self.soc, cast(known[0], to, rounding))
-        return Candidate(self.soc, Call(instruction, (self.origin,)), to)
+        mode = None if rounding is default_rounding(to) else rounding
+        return self.call(Convert(self.element, to, mode), self.origin)
 
-    def where(self, condition: Candidate, otherwise: Candidate | float) -> Candidate:
-        """This value where `condition`, which is as wide, has a bit set."""
-        return condition.bits.apply(Function.SELECT, self.bits, self.like(otherwise).bits).view(self.element)
+    def narrow(self, to: Element, rounding: Rounding | None = None) -> Candidate:
+        """To an integer, clamped to its range. If that is unsigned, no number may be negative."""
+        if known := _arrays(self):
+            return Candidate.of(self.soc, saturating_cast(known[0], to, rounding))
+        mode = None if rounding is default_rounding(to) else rounding
+        return self.call(Convert(self.element, to, mode, saturate=True), self.origin)
+
+    def compare(self, predicate: Predicate, other: Candidate | float) -> Condition:
+        other = self.like(other)
+        if known := _arrays(self, other):
+            return Condition(self.soc, predicate.holds(*known).tobytes())
+        if isinstance(self.origin, bytes):
+            return other.compare(predicate.swapped, self)
+        mask = self.call(Compare(predicate, self.element), self.origin, other.origin)
+        return Condition(self.soc, mask.origin)
+
+    def call(self, instruction: VectorInstruction, *operands: Origin) -> Candidate:
+        if not instruction.is_native(self.soc, isinstance(operands[-1], bytes)):
+            raise NotLegalizable
+        return Candidate(self.soc, Call(instruction, operands), instruction.result)
 
     def __add__(self, other: Candidate | float) -> Candidate:
         return self.apply(Function.ADD, other)
@@ -108,20 +147,14 @@ class Candidate:
     def __or__(self, other: Candidate | int) -> Candidate:
         return self.apply(Function.OR, other)
 
+    def __invert__(self) -> Candidate:
+        return self.apply(Function.NOT)
+
     def __lshift__(self, count: int) -> Candidate:
         return self.apply(Function.SHL, count)
 
     def __rshift__(self, count: int) -> Candidate:
         return self.apply(Function.SHR, count)
-
-    def below(self, other: Candidate | float) -> Candidate:
-        return self.apply(Function.LT, other)
-
-    def above(self, other: Candidate | float) -> Candidate:
-        return self.like(other).below(self)
-
-    def reaches(self, other: Candidate | float) -> Candidate:
-        return self.like(other).apply(Function.LE, self)
 
     def at_least(self, bound: Candidate | float) -> Candidate:
         return self.apply(Function.MAX, bound)
@@ -130,38 +163,45 @@ class Candidate:
         return self.apply(Function.MIN, bound)
 
     def time_ns(self) -> float:
-        """The modelled time of all its instructions on a typical tile."""
-        pending, calls = [self.origin], dict[Call, None]()
-        while pending:
-            if isinstance(call := pending.pop(), Call) and call not in calls:
-                calls[call] = None
-                pending += call.operands
-        return sum(_time_ns(self.soc, call) for call in calls)
+        return _time_ns(self.soc, self.origin)
 
 
-def cheapest(*ways: Callable[[], Candidate]) -> Candidate:
+class _Priced(Protocol):
+    def time_ns(self) -> float: ...
+
+
+_Result = TypeVar("_Result", bound=_Priced)
+
+
+def cheapest(*ways: Callable[[], _Result]) -> _Result:
     """The fastest result among the ways that the chip has the instructions for."""
-    found: list[Candidate] = []
+    found: list[_Result] = []
     for way in ways:
         with suppress(NotLegalizable):
             found.append(way())
     if not found:
         raise NotLegalizable
-    return min(found, key=Candidate.time_ns)
+    return min(found, key=lambda result: result.time_ns())
 
 
 def _arrays(*values: Candidate) -> list[Array] | None:
     """The numbers, if all of `values` are literals."""
-    known = [np.frombuffer(x.origin, x.element.dtype) for x in values if isinstance(x.origin, bytes)]
+    known = [x.literal for x in values if x.literal is not None]
     return known if len(known) == len(values) else None
 
 
-def _time_ns(soc: Soc, call: Call) -> float:
-    native, bits = call.instruction, call.instruction.element.bits
-    if isinstance(native, Convert):
-        return cast_cost(soc, bits, native.result.bits, _TYPICAL_TILE).busy_ns
-    has_scalar = native.function in TAKE_SCALAR and isinstance(call.operands[-1], bytes)
-    buffers = call.operands[:-1] if has_scalar else call.operands
-    fills = sum(isinstance(operand, bytes) for operand in buffers)
-    work = arithmetic_cost(soc, native.function, len(buffers), bits, _TYPICAL_TILE)
-    return work.busy_ns + fills * vector_cost(soc, "fill", bits, _TYPICAL_TILE).busy_ns
+def _time_ns(soc: Soc, origin: Origin) -> float:
+    """The modelled time of all the instructions behind a value, on a typical tile."""
+    pending, calls = [origin], dict[Call, None]()
+    while pending:
+        if isinstance(call := pending.pop(), Call) and call not in calls:
+            calls[call] = None
+            pending += call.operands
+    total = 0.0
+    for call in calls:
+        instruction = call.instruction
+        with_scalar = isinstance(call.operands[-1], bytes) and instruction.takes_scalar(soc)
+        fills = sum(isinstance(operand, bytes) for operand in call.operands) - with_scalar
+        total += instruction.cost(soc, _TYPICAL_TILE, with_scalar).busy_ns
+        total += fills * vector_cost(soc, "fill", instruction.element.bits, _TYPICAL_TILE).busy_ns
+    return total

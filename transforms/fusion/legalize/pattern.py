@@ -7,12 +7,14 @@ On a chip with no `bf16` arithmetic:
                                                   %2 = ascend.mul %0, %1 : f32
                                                   %y = ascend.cast %2 : f32 -> bf16
 
-The new ops give exactly the bits of the old one. An op on nothing but fills is folded.
+The new ops give exactly the bits of the old one. An op on nothing but fills is folded. A comparison becomes a
+bit mask and a select between 1 and 0; a later select on those numbers reads the mask, which may leave them dead.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
@@ -24,18 +26,19 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from ....dialects import fusion
 from ....dialects.arithmetic import Function
 from ....dialects.ascend import BitcastOp, CastOp
-from ....dialects.casts import Rounding
-from ....dialects.elements import Element
-from ....dialects.interfaces import ElementwiseInterface
+from ....dialects.casts import Rounding, cast
+from ....dialects.elements import Array, Element
+from ....dialects.interfaces import ElementwiseInterface, TensorOpInterface
 from ....dialects.literals import encode
 from ....dialects.locations import error_at, located
 from ....dialects.target import target
 from ....dialects.tensor import tensor_type
 from ....hardware.soc import Soc
-from .candidates import Call, Candidate, NotLegalizable, Origin
+from .candidates import Call, Candidate, Condition, NotLegalizable, Origin
 from .casts import cast_steps
+from .conditions import with_truth
 from .functions import function_steps
-from .instructions import Compute, instruction_of
+from .instructions import Compare, Compute, Convert, Select, VectorInstruction, instruction_of
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,8 @@ def legalize(group: fusion.GroupOp, soc: Soc) -> bool:
 
 def is_legalizable(op: ElementwiseInterface, soc: Soc) -> bool:
     """Whether the vector unit can give exactly the bits of `op`. If not, it needs the AI CPU."""
-    return _cheapest(op, soc, range(len(op.operands))) is not None
+    operands = [Candidate(soc, at, tensor_type(value).element) for at, value in enumerate(op.operands)]
+    return _cheapest(op, soc, operands) is not None
 
 
 @dataclass
@@ -78,23 +82,72 @@ class LegalizeElementwise(RewritePattern):
     illegal: list[Operation] = field(default_factory=list[Operation])
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
-        if not isinstance(op, ElementwiseInterface) or isinstance(op, BitcastOp):
+        is_instruction = isinstance(op, fusion.CompareOp | fusion.SelectOp | fusion.NarrowOp)
+        if not (is_instruction or isinstance(op, ElementwiseInterface)) or isinstance(op, BitcastOp):
             return
-        producers = [fusion.without_bitcasts(value).owner for value in op.operands]
-        origins = [fill.bits if isinstance(fill, fusion.FillOp) else at for at, fill in enumerate(producers)]
-        instruction = instruction_of(op)
-        if instruction and instruction.is_native(self.soc) and any(isinstance(each, int) for each in origins):
+        are_fills = [isinstance(fusion.without_bitcasts(value).owner, fusion.FillOp) for value in op.operands]
+        if _is_native(op, self.soc, are_fills) and (is_instruction or not all(are_fills)):
             return
-        if (candidate := _cheapest(op, self.soc, origins)) is None:
+        if not isinstance(op, ElementwiseInterface):
             return self.illegal.append(op)
-        writer = _CandidateWriter(op)
+        values = list(op.operands)
+        operands = [_operand(self.soc, position, values) for position in range(len(op.operands))]
+        if (candidate := _cheapest(op, self.soc, operands)) is None:
+            return self.illegal.append(op)
+        writer = _CandidateWriter(op, values)
         result = writer.value(candidate.origin, candidate.element)
         rewriter.replace(op, writer.ops, [result])
 
 
-def _cheapest(op: ElementwiseInterface, soc: Soc, origins: Sequence[Origin]) -> Candidate | None:
-    elements = (tensor_type(value).element for value in op.operands)
-    operands = [Candidate(soc, origin, element) for origin, element in zip(origins, elements, strict=True)]
+def _is_native(op: Operation, soc: Soc, are_fills: Sequence[bool]) -> bool:
+    if (instruction := instruction_of(op)) is None:
+        return False
+    if _divides_integers(instruction) and not isinstance(op, fusion.VectorOp):
+        return False
+    return instruction.is_native(soc, ends_in_literal=are_fills[-1])
+
+
+def _divides_integers(instruction: VectorInstruction) -> bool:
+    """The bare instruction is a `fusion.vector`. An `ascend.div` also needs a select, to give 0 for a divisor of 0."""
+    return instruction == Compute(Function.DIV, instruction.element) and instruction.element.is_integer
+
+
+def _operand(soc: Soc, position: int, values: list[SSAValue]) -> Candidate:
+    """If it is 1 where a bit mask is set and 0 elsewhere, or the other way round, the mask is added to `values`."""
+    value = values[position]
+    element = tensor_type(value).element
+    if isinstance(fill := fusion.without_bitcasts(value).owner, fusion.FillOp):
+        return Candidate(soc, fill.bits, element)
+    candidate = Candidate(soc, position, element)
+    if (found := _two_numbers(value)) is None:
+        return candidate
+    mask, numbers = found
+    for is_inverted, expected in ((False, [1, 0]), (True, [0, 1])):
+        if numbers.tobytes() == cast(np.array(expected), element).tobytes():
+            values.append(mask)
+            return with_truth(candidate, Condition(soc, len(values) - 1, is_inverted))
+    return candidate
+
+
+def _two_numbers(value: SSAValue) -> tuple[SSAValue, Array] | None:
+    """For casts of a select between fills: its mask, and the value where that is set and where it is clear."""
+    casts: list[TensorOpInterface] = []
+    while isinstance(owner := value.owner, BitcastOp | CastOp | fusion.NarrowOp):
+        casts.append(owner)
+        value = owner.operands[0]
+    if not isinstance(owner, fusion.SelectOp):
+        return None
+    sources = [fusion.without_bitcasts(source).owner for source in (owner.if_set, owner.if_clear)]
+    literals = [fill.bits for fill in sources if isinstance(fill, fusion.FillOp)]
+    if len(literals) < len(sources):
+        return None
+    numbers: Array = np.frombuffer(b"".join(literals), owner.result.type.element.dtype)
+    for op in reversed(casts):
+        (numbers,) = op.evaluate(numbers)
+    return owner.mask, numbers
+
+
+def _cheapest(op: ElementwiseInterface, soc: Soc, operands: Sequence[Candidate]) -> Candidate | None:
     try:
         return op.emit_vector(_CandidateBuilder(soc), *operands)
     except NotLegalizable:
@@ -125,8 +178,10 @@ class _CandidateBuilder:
 class _CandidateWriter:
     """Lists the ops of the chosen candidate, which are to replace `original`."""
 
-    def __init__(self, original: Operation) -> None:
+    def __init__(self, original: Operation, given: Sequence[SSAValue]) -> None:
+        """`given` has the values that the candidate refers to by position."""
         self.ops: list[Operation] = []
+        self._given = given
         self._original, self._extents = original, tensor_type(original.results[0]).static_shape
         self._values: dict[tuple[Origin, Element], SSAValue] = {}
 
@@ -140,7 +195,7 @@ class _CandidateWriter:
         if isinstance(origin, bytes):
             return self._add(fusion.FillOp.of(origin, tensor))
         if isinstance(origin, int):
-            value = self._original.operands[origin]
+            value = self._given[origin]
         elif element is origin.instruction.result:
             value = self._add(self._op_for(origin))
         else:
@@ -149,10 +204,23 @@ class _CandidateWriter:
 
     def _op_for(self, call: Call) -> Operation:
         instruction = call.instruction
-        operands = [self.value(origin, instruction.element) for origin in call.operands]
-        if isinstance(instruction, Compute):
-            return fusion.function_op(instruction.function, operands)
-        return CastOp(operands[0], instruction.result, instruction.rounding)
+        elements = [instruction.element] * len(call.operands)
+        if isinstance(instruction, Select):
+            elements[0] = Element.I1
+        operands = list(map(self.value, call.operands, elements))
+        match instruction:
+            case Compute() if _divides_integers(instruction):
+                return fusion.VectorOp.of(instruction.function, operands)
+            case Compute():
+                return fusion.function_op(instruction.function, operands)
+            case Convert(saturate=True):
+                return fusion.NarrowOp.of(operands[0], instruction.result, instruction.rounding)
+            case Convert():
+                return CastOp(operands[0], instruction.result, instruction.rounding)
+            case Compare():
+                return fusion.CompareOp.of(instruction.predicate, *operands)
+            case Select():
+                return fusion.SelectOp.of(*operands)
 
     def _add(self, op: Operation) -> SSAValue:
         self.ops.append(located(op, self._original))
