@@ -6,8 +6,9 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from ..dialects import fusion
+from ..dialects.ascend.lookups import index_out_of_range
 from ..dialects.elements import Array
-from ..dialects.locations import error_at
+from ..dialects.locations import error_at, place
 from ..dialects.packing import from_device_bytes, to_device_bytes
 from ..dialects.tensor import TensorType
 
@@ -45,7 +46,9 @@ def run_launch(
         for instance in range(group.instances):
             values: dict[SSAValue, Array] = {}
             for op in group.body.ops:
-                if isinstance(op, fusion.ReadOp | fusion.WriteOp):
+                if isinstance(op, fusion.LookupOp):
+                    _run_lookup(op, values, bytes_of(op.buffer), buffers[op.buffer])
+                elif isinstance(op, fusion.ReadOp | fusion.WriteOp):
                     buffer, shift = choices[op][instance % len(choices[op])]
                     held, box = buffers[buffer], _box(op, bytes_of(buffer), shift)
                     is_defined = (
@@ -60,6 +63,48 @@ def run_launch(
                 elif not isinstance(op, fusion.PickOp):
                     results = run_op(op, [values[operand] for operand in op.operands])
                     values.update(zip(op.results, results, strict=True))
+
+
+def _run_lookup(
+    op: fusion.LookupOp, values: dict[SSAValue, Array], memory: Array, held: Array | GmBuffer
+) -> None:
+    element = op.tensor.element
+    size = len(memory) // element.size * element.size
+    elements, at = memory[:size].view(element.dtype), _addresses(op, values)
+    is_replaced = isinstance(op, fusion.ScatterOp) and not op.adds
+    if isinstance(held, GmBuffer):
+        is_defined = held.is_defined[:size].reshape(-1, element.size)
+        if not (is_replaced or is_defined[at].all()):
+            raise error_at(op, "this reads bytes that no earlier launch has written")
+        is_defined[at] = True
+    if not isinstance(op, fusion.ScatterOp):
+        values[op.results[0]] = elements[at].reshape(op.tensor.static_shape)
+    elif is_replaced:
+        distinct, from_end = np.unique(at[::-1], return_index=True)
+        elements[distinct] = values[op.value].reshape(-1)[::-1][from_end]
+    else:
+        with np.errstate(all="ignore"):
+            np.add.at(elements, at, values[op.value].reshape(-1))
+
+
+def _addresses(op: fusion.LookupOp, values: Mapping[SSAValue, Array]) -> Array:
+    """The element of the buffer for each point, in row-major order."""
+    points, indexing = np.indices(op.tensor.static_shape, sparse=True), op.indexing
+
+    def walk(access: fusion.Access) -> Array:
+        terms = (point * stride for point, stride in zip(points, access.strides, strict=True))
+        return np.reshape(sum(terms, np.array(access.offset)), -1)
+
+    addresses = walk(op.access)
+    for value, axis in zip(op.index_values, indexing.axes, strict=True):
+        index = values[value].reshape(-1).astype(np.int64)
+        if (outside := (index < op.lowest(axis)) | (index >= axis.extent)).any():
+            positions = walk(indexing.position)[outside]
+            found, position = index[outside][positions.argmin()], positions.min()
+            coordinates = tuple(map(int, np.unravel_index(position, indexing.shape)))
+            raise index_out_of_range(place(op), int(found), coordinates, axis.number, axis.extent)
+        addresses = addresses + index % axis.extent * axis.stride
+    return addresses
 
 
 def _box(op: fusion.AccessOp, memory: Array, shift: int) -> Array:

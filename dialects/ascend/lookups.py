@@ -35,7 +35,7 @@ from ...hardware.errors import InputError
 from ..elements import Array
 from ..interfaces import GmOnly
 from ..locations import place
-from ..sizes import Size, spell
+from ..sizes import Size
 from ..tensor import TensorType, tensor_type
 from .base import (
     FLOATS,
@@ -52,8 +52,13 @@ from .directives import Axis
 
 def index_out_of_range(where: str, value: int, position: Sequence[int], axis: int, extent: int) -> InputError:
     """The error for an index at `position` of its tensor. `where` is the place of the op."""
-    return InputError(
-        f"{where}: error: index {value} at position {spell(position)} is out of range "
+    return InputError(f"{where}: error: {out_of_range(str(value), list(map(str, position)), axis, extent)}")
+
+
+def out_of_range(value: str, position: Sequence[str], axis: int, extent: int) -> str:
+    """That error's words, which a kernel's assertion uses too."""
+    return (
+        f"index {value} at position [{', '.join(position)}] is out of range "
         f"for axis {axis}, which has {extent} elements"
     )
 

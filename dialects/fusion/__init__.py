@@ -19,7 +19,8 @@ from .attributes import (
 )
 from .groups import FusionKey, GroupOp, LaunchOp, is_fused, iterators_for, launches, product_iterators
 from .instructions import CompareOp, NarrowOp, SelectOp
-from .memory import AccessOp, BufferOp, PickOp, ReadOp, WriteOp, choices, in_ub
+from .lookups import GatherOp, IndexedAxis, Indexing, IndexingAttr, LookupOp, ScatterOp
+from .memory import AccessOp, BufferOp, PickOp, ReadingOp, ReadOp, WriteOp, WritingOp, choices, in_ub
 from .products import ProductBody
 from .values import (
     UNPACKED,
@@ -45,16 +46,23 @@ __all__ = [
     "Extents",
     "FillOp",
     "FusionKey",
+    "GatherOp",
     "GroupOp",
+    "IndexedAxis",
+    "Indexing",
+    "IndexingAttr",
     "IteratorType",
     "JoinMethod",
     "LaunchOp",
+    "LookupOp",
     "MergeOp",
     "NarrowOp",
     "PackOp",
     "PickOp",
     "ProductBody",
     "ReadOp",
+    "ReadingOp",
+    "ScatterOp",
     "Schedule",
     "ScheduleAttr",
     "SelectOp",
@@ -63,6 +71,7 @@ __all__ = [
     "UnpackOp",
     "VectorOp",
     "WriteOp",
+    "WritingOp",
     "choices",
     "function_op",
     "in_ub",
@@ -82,6 +91,8 @@ FUSION = Dialect(
         GroupOp,
         ReadOp,
         WriteOp,
+        GatherOp,
+        ScatterOp,
         PickOp,
         FillOp,
         MergeOp,
@@ -92,6 +103,6 @@ FUSION = Dialect(
         UnpackOp,
         PackOp,
     ],
-    [ScheduleAttr, AccessAttr, UnitKindAttr, IteratorTypeAttr, JoinMethodAttr, PickedType],
+    [ScheduleAttr, AccessAttr, IndexingAttr, UnitKindAttr, IteratorTypeAttr, JoinMethodAttr, PickedType],
 )
 record_locations(FUSION.operations)

@@ -110,12 +110,14 @@ class IteratorType(StrEnum):
     """An axis that may be cut into tiles anywhere."""
     WHOLE = auto()
     """An axis that every tile holds in full."""
+    ORDERED = auto()
+    """An axis whose points one core takes in order, as a scatter's updates of one element."""
     REDUCTION = auto()
     """An axis that is summed over, or otherwise combined."""
 
 
 class JoinMethod(StrEnum):
-    """The instructions that put the parts of a merge in their places."""
+    """The instructions that put the parts of a merge, or the elements of a lookup, in their places."""
 
     COPY = auto()
     TRANSPOSE = auto()

@@ -30,7 +30,8 @@ from .attributes import (
     UnitKindAttr,
     parse_numbers,
 )
-from .memory import AccessOp, BufferOp, PickOp, ReadOp, WriteOp, choices, static_type
+from .lookups import LookupOp, ScatterOp
+from .memory import AccessOp, BufferOp, PickOp, ReadingOp, WritingOp, choices, static_type
 from .products import ProductBody, is_product
 from .values import MergeOp
 
@@ -191,12 +192,16 @@ class GroupOp(IRDLOperation):
         return self.unit is Unit.CUBE and self.is_tiled and is_product(self.body.block.ops)
 
     @property
-    def reads(self) -> list[ReadOp]:
-        return [op for op in self.body.block.ops if isinstance(op, ReadOp)]
+    def reads(self) -> list[ReadingOp]:
+        return [op for op in self.body.block.ops if isinstance(op, ReadingOp)]
 
     @property
-    def writes(self) -> list[WriteOp]:
-        return [op for op in self.body.block.ops if isinstance(op, WriteOp)]
+    def writes(self) -> list[WritingOp]:
+        return [op for op in self.body.block.ops if isinstance(op, WritingOp)]
+
+    @property
+    def lookups(self) -> list[LookupOp]:
+        return [op for op in self.body.block.ops if isinstance(op, LookupOp)]
 
     @property
     def merges(self) -> list[MergeOp]:
@@ -236,6 +241,8 @@ class GroupOp(IRDLOperation):
             raise VerifyException(
                 f"{op.name} cannot stand in a group: it does not implement TensorOpInterface"
             )
+        if isinstance(op, LookupOp) and self.unit is not Unit.VECTOR:
+            raise VerifyException(f"{op.name} needs a group on the vector unit, not on {self.unit}")
         values, buffers = list(op.operands), list[SSAValue]()
         if isinstance(op, AccessOp):
             buffers = [buffer for buffer, _ in choices(values.pop())]
@@ -288,6 +295,11 @@ class GroupOp(IRDLOperation):
                 raise VerifyException(
                     f"each of the group's {self.instances} instances must write a place of its own"
                 )
+            for axis in write.ordered_axes if isinstance(write, ScatterOp) else ():
+                if iterators[axis] not in (IteratorType.ORDERED, IteratorType.WHOLE):
+                    raise VerifyException(f"a scatter has stride 0 on axis {axis}, so that must be ordered")
+        if iterators.count(IteratorType.ORDERED) > 1:
+            raise VerifyException("a group has at most one ordered axis")
         if not 0 <= self.aligned_from <= self.shared_rank:
             raise VerifyException(
                 f"rows can be aligned from axis 1 to {self.shared_rank}, not {self.aligned_from}"

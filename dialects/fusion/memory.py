@@ -172,6 +172,10 @@ class AccessOp(IRDLOperation, ABC):
         """Whether the box is the start of the buffer, in row-major order."""
         return self.access == Access.dense(self.tensor.static_shape)
 
+    def reachable(self) -> tuple[Extents, Access]:
+        """A box that holds every element that it can touch."""
+        return self.tensor.static_shape, self.access
+
     def verify_(self) -> None:
         tensor, access = static_type((*self.results, *self.operands)[0]), self.access
         shape, element = tensor.static_shape, tensor.element
@@ -183,7 +187,8 @@ class AccessOp(IRDLOperation, ABC):
             raise VerifyException(f"no copy moves {element}; use fusion.unpack and fusion.pack")
         if 0 in shape:
             return
-        low, high = access.bounds(shape)
+        extents, reach = self.reachable()
+        low, high = reach.bounds(extents)
         for buffer, shift in choices(self.buffer):
             whole = static_type(buffer)
             if whole.memory is not Memory.GM:
@@ -216,8 +221,29 @@ class AccessOp(IRDLOperation, ABC):
             printer.print_string(f" strides {spell(self.access.strides)}")
 
 
+class ReadingOp(AccessOp, ABC):
+    """`fusion.read` or `fusion.gather`."""
+
+    result = result_def(TensorType)
+
+
+class WritingOp(AccessOp, ABC):
+    """`fusion.write` or `fusion.scatter`."""
+
+    @property
+    def value(self) -> SSAValue:
+        return self.operands[0]
+
+    def verify_(self) -> None:
+        super().verify_()
+        if not all(isinstance(buffer.owner, BufferOp) for buffer, _ in choices(self.buffer)):
+            raise VerifyException(
+                "only a fusion.buffer can be written; arguments and constants are read-only"
+            )
+
+
 @irdl_op_definition
-class ReadOp(AccessOp):
+class ReadOp(ReadingOp):
     """A strided box of a buffer, brought into the memory of the result.
 
     ```mlir
@@ -232,7 +258,6 @@ class ReadOp(AccessOp):
     name = "fusion.read"
 
     source = operand_def(TensorType | PickedType)
-    result = result_def(TensorType)
 
     # A launch never writes a buffer that it reads, so within a launch a read always gives the same value.
     traits = traits_def(PureUnlessDontTouch())
@@ -257,7 +282,7 @@ class ReadOp(AccessOp):
 
 
 @irdl_op_definition
-class WriteOp(AccessOp):
+class WriteOp(WritingOp):
     """Puts a value into a strided box of a `fusion.buffer`. The box must not overlap itself.
 
     ```mlir
@@ -267,7 +292,7 @@ class WriteOp(AccessOp):
 
     name = "fusion.write"
 
-    value = operand_def(TensorType)
+    written = operand_def(TensorType)
     destination = operand_def(TensorType | PickedType)
 
     traits = traits_def(MemoryWriteEffect())
@@ -278,10 +303,6 @@ class WriteOp(AccessOp):
 
     def verify_(self) -> None:
         super().verify_()
-        if not all(isinstance(buffer.owner, BufferOp) for buffer, _ in choices(self.buffer)):
-            raise VerifyException(
-                "only a fusion.buffer can be written; arguments and constants are read-only"
-            )
         if overlaps_itself(self.tensor.static_shape, self.access.strides):
             raise VerifyException(
                 f"strides {spell(self.access.strides)} make a write of shape {spell(self.tensor.shape)} overlap itself"

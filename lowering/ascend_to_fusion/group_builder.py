@@ -24,12 +24,12 @@ from ...dialects import fusion
 from ...dialects.fusion import Access, Extents, GroupOp, in_ub
 from ...dialects.interfaces import DONT_TOUCH, dont_touch
 from ...dialects.locations import located
-from ...dialects.tensor import MAX_RANK
+from ...dialects.tensor import MAX_RANK, tensor_type
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK
 from .concat_cuts import RowLimits, cut_points, is_better_apart, row_bytes
-from .nodes import Join, Map, Node, Source, Splat, Strided
-from .refinements import Cut, Factor, Nest, NotAffine, cut_at, divide
+from .nodes import Join, Lookup, Map, Node, Source, Splat, Strided
+from .refinements import Cut, Factor, Nest, NotAffine, cut_at, divide, through
 
 _MAX_VALUES = 1024
 _BASE_GROUPS = 96
@@ -84,8 +84,8 @@ class GroupBuilder:
 
     def _group(self, nest: Nest, value: SSAValue, buffer: SSAValue) -> GroupOp:
         """The ops so far that `value` depends on, as a group that writes it."""
-        write = located(fusion.WriteOp.of(value, buffer, nest.place), self._origin)
-        live = _producers(value)
+        write = self._write(nest, value, buffer)
+        live = set[Operation]().union(*map(_producers, write.operands[:-1]))
         body = [op for op in self._ops if op in live]
         self._ops = [op for op in self._ops if op not in live]
         self._discard_ops()
@@ -95,6 +95,9 @@ class GroupBuilder:
         if len(body) > 2:
             cse(group)
         return located(group, self._origin)
+
+    def _write(self, nest: Nest, value: SSAValue, buffer: SSAValue) -> fusion.WritingOp:
+        return located(fusion.WriteOp.of(value, buffer, nest.place), self._origin)
 
     def _discard_ops(self) -> None:
         while self._ops:
@@ -168,22 +171,37 @@ class GroupBuilder:
             if cut.axis < shared and _reads_columns(value, cut.axis):
                 self._cut_into_groups(node, cut, shared, needs_many_rows=True)
         else:
-            value = self._value(operand, inner, extents, shared)
-        if isinstance(node, Join):
+            if isinstance(node, Lookup):
+                value = self._gather(node, inner, *self._indices(node, access, extents, shared))
+            else:
+                value = self._value(operand, inner, extents, shared)
+        if isinstance(node, Join | Lookup):
             self.fused[node.op] = self.fused.pop(node.op, None)  # after all of its members
         else:
             self._layout_ops |= dict.fromkeys(node.ops)
         return value
 
+    def _indices(
+        self, node: Lookup, access: Access, extents: Extents, shared: int
+    ) -> tuple[list[SSAValue], fusion.Indexing]:
+        position = through(access, extents, node.extents, node.position)
+        indices = [self._value(index, position, extents, shared) for index in node.indices]
+        return indices, fusion.Indexing(node.axes, node.op.index_types[0].static_shape, position)
+
+    def _gather(
+        self, node: Lookup, access: Access, indices: list[SSAValue], indexing: fusion.Indexing
+    ) -> SSAValue:
+        table, is_negative = node.operand, node.op.negative_indices is not None
+        assert isinstance(table, Source)
+        tensor = in_ub(tensor_type(indices[0]).static_shape, node.element)
+        gather = fusion.GatherOp.of(table.buffer, indices, access, indexing, is_negative, tensor)
+        return self._add([located(gather, node.op)])
+
     def _operand_access(self, node: Strided | Join, access: Access, extents: Extents) -> tuple[Node, Access]:
         """The one operand that this nest reads, and where. Raises a refinement if there is no such pair."""
         zero = Access(0, (0,) * len(extents))
         if isinstance(node, Strided):
-            result = zero._replace(offset=node.access.offset)
-            for axis in reversed(range(len(node.extents))):
-                access, index = divide(access, node.extents[axis], extents) if axis else (zero, access)
-                result = result.plus(index, node.access.strides[axis])
-            return node.operand, result
+            return node.operand, through(access, extents, node.extents, node.access)
         if node not in self._joins:
             self._joins.add(node)
             self._groups_left += _GROUPS_PER_MEMBER * len(node.members)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ from .nodes import Node, Source
 from .refinements import Nest
 
 _MAX_NAMED_OPS = 4
+
+NewBuilder = Callable[[Node, Operation, Soc, int], GroupBuilder]
 
 
 class Cause(NamedTuple):
@@ -74,10 +76,12 @@ class LaunchList:
         self._writes += 1
         return self._copy(node, name, cause, shape)
 
-    def write(self, node: Node, nest: Nest, buffer: SSAValue, cause: Cause) -> None:
+    def write(
+        self, node: Node, nest: Nest, buffer: SSAValue, cause: Cause, builder: NewBuilder = GroupBuilder
+    ) -> None:
         """Puts the node's elements where `nest` says, after any earlier write to `buffer`."""
         self._writes += 1
-        self._write(node, nest, buffer, cause)
+        self._write(node, nest, buffer, cause, builder)
 
     def add(self, group: GroupOp, cause: Cause, ops: Iterable[Operation]) -> None:
         """A group that is not on the vector unit, as a launch of its own."""
@@ -103,13 +107,15 @@ class LaunchList:
         self._write(node, Nest((node.count,), dense, dense), buffer, cause)
         return Source(node.count, node.element, buffer)
 
-    def _write(self, node: Node, nest: Nest, buffer: SSAValue, cause: Cause) -> None:
+    def _write(
+        self, node: Node, nest: Nest, buffer: SSAValue, cause: Cause, new_builder: NewBuilder = GroupBuilder
+    ) -> None:
         if not node.count:
             return
         level = self._fallback_levels.get(self._writes, 0)
         while True:
             try:
-                builder = GroupBuilder(node, cause.op, self.soc, level)
+                builder = new_builder(node, cause.op, self.soc, level)
                 groups = builder.groups(nest, buffer)
                 break
             except Unfusable as problem:

@@ -1,4 +1,4 @@
-"""An analysis of a graph: each value as a flat list of elements that is one of five kinds of node.
+"""An analysis of a graph: each value as a flat list of elements that is one of a few kinds of node.
 
 Chains of layout ops collapse into one `Strided`, and concats and assembles become `Join`s along one axis. So the
 group builder needs index maths for two kinds of node, however many ops there are.
@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
+from ...dialects.ascend.lookups import LookupOp
 from ...dialects.elements import Element
-from ...dialects.fusion import Access, Extents
+from ...dialects.fusion import Access, Extents, IndexedAxis
 from ...dialects.layout import replaced
 from .refinements import Nest
 
@@ -62,6 +63,20 @@ class Strided(Node):
 
     def inputs(self) -> Sequence[Node]:
         return (self.operand,)
+
+
+@dataclass(eq=False, kw_only=True)
+class Lookup(Strided):
+    """A view of a `Source` in which each index moves the element along one of `axes`."""
+
+    indices: Sequence[Node]
+    axes: tuple[IndexedAxis, ...]
+    position: Access
+    """Which element of the indices each element of the box uses."""
+    op: LookupOp
+
+    def inputs(self) -> Sequence[Node]:
+        return self.indices
 
 
 @dataclass(eq=False)

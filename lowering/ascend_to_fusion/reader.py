@@ -14,7 +14,9 @@ from ...dialects.ascend import (
     CastOp,
     ConcatOp,
     ConstantOp,
+    GatherOp,
     ReinterpretOp,
+    ScatterOp,
     StoreOp,
     Ub2UbOp,
 )
@@ -38,6 +40,7 @@ from ...transforms.fusion.legalize.pattern import is_legalizable
 from ..fusion_to_tiling.untiled import custom_kernel
 from .cube import CubeGroups, is_cube_side
 from .launches import Cause, LaunchList, new_buffer
+from .lookups import gathered, write_scattered
 from .nodes import Map, Node, Piece, Source, Splat, assembled
 from .refinements import Nest
 from .untiled import add_aicpu_group, add_custom_group
@@ -94,6 +97,10 @@ class GraphReader:
                 self._store(op)
             case AsStridedScatterOp():
                 self._scatter(op)
+            case GatherOp():
+                self._define(op, gathered(op, self._kernel(op), self._views))
+            case ScatterOp():
+                self._scatter_by_data(op)
             case ReinterpretOp():
                 cause = Cause(op, self._kernel(op), f"{op.name} reads the bytes of a dense buffer")
                 self._views.define_buffer(op.result, self._views.buffer(op.input, cause))
@@ -196,11 +203,29 @@ class GraphReader:
         self._launches.write(view.node, nest, buffer, cause)
         self._views.define(op.result, Source(base.count, base.element, buffer))
 
-    def _is_in_place(self, op: AsStridedScatterOp) -> bool:
+    def _scatter_by_data(self, op: ScatterOp) -> None:
+        """As `_scatter`. The result of an earlier scatter that nothing else reads is not copied again."""
+        cause = Cause(op, self._kernel(op), f"{op.name} writes into a copy of its base in gm")
+        if self._is_in_place(op):
+            buffer = new_buffer(op.result.type, op.result.name_hint or "scattered", op, initial=op.base)
+            result = Source(prod(op.table.static_shape), op.table.element, buffer)
+        elif isinstance(op.base.owner, ScatterOp) and op.base.has_one_use():
+            result = self._views[op.base].node
+            assert isinstance(result, Source)
+        else:
+            result = self._views.copy(op.base, cause)
+        if tensor_type(op.updates).count:
+            write_scattered(op, result.buffer, cause, self._views, self._launches)
+        self._views.define(op.result, result)
+
+    def _is_in_place(self, op: AsStridedScatterOp | ScatterOp) -> bool:
+        """Whether the result can take the bytes of a donated base. Other readers are allowed only of the result."""
+        is_returned = any(isinstance(use.operation, ReturnOp) for use in op.result.uses)
         return (
             isinstance(op.base, BlockArgument)
             and DONATED in argument_attributes(self._function)[op.base.index]
-            and isinstance(op.result.get_user_of_unique_use(), ReturnOp)
+            and is_returned
+            and (op.base if isinstance(op, ScatterOp) else op.result).has_one_use()
             and op.result.type == op.base.type
             and op.result.type.element.bits >= 8
         )

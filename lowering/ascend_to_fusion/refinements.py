@@ -111,6 +111,16 @@ def divide(access: Access, divisor: int, extents: Extents) -> tuple[Access, Acce
     raise cut_at(remainder, extents, wraps)
 
 
+def through(access: Access, extents: Extents, box: Extents, view: Access) -> Access:
+    """Where a nest reads, if `access` counts the elements of a box that lie at `view`. It may raise as `divide`."""
+    zero = Access(0, (0,) * len(extents))
+    result = zero._replace(offset=view.offset)
+    for axis in reversed(range(len(box))):
+        access, index = divide(access, box[axis], extents) if axis else (zero, access)
+        result = result.plus(index, view.strides[axis])
+    return result
+
+
 def cut_at(access: Access, extents: Extents, seams: Iterable[int]) -> Cut:
     """Cuts the axis with the largest stride so that no box has indices on both sides of one of `seams`.
 

@@ -62,7 +62,10 @@ class Distribution:
                     assigned[core].append((program, tiles))
                 core += 1
         loads = [tuple(each) for each in assigned.values()]
-        demands = [sum(each.setup_work.memory + each.work.memory * n for each, n in load) for load in loads]
+        demands = [
+            sum(each.setup_work.memory + each.work.memory * n * each.rounds for each, n in load)
+            for load in loads
+        ]
         slowest = 0.0
         for load, demand in dict(zip(loads, demands, strict=True)).items():
             sharers = sum(min(other, demand) for other in demands) / demand if demand else 1.0
@@ -72,4 +75,4 @@ class Distribution:
     def _time(self, program: TileProgram, tiles: int, sharers: float) -> float:
         setup = program.setup_work
         before = max(setup.load, setup.read * sharers) + setup.compute
-        return before + program.work.repeated(self.soc, tiles, sharers, program.copies)
+        return before + program.work.repeated(self.soc, tiles * program.rounds, sharers, program.copies)

@@ -15,6 +15,7 @@ from ...dialects.tiling import Index, KernelBuilder
 from ...dialects.tiling.linear import substitute
 from ...hardware.units import BLOCK, Memory
 from .distribution import Distribution, Share
+from .indexed_steps import IndexedStep, emit_indexed
 from .launch_lowering import HostBuffers
 from .program import TileProgram, UbAllocation
 from .steps import Step, StepPlace, Table, UbBuffer
@@ -47,7 +48,8 @@ def _plan(programs: Sequence[TileProgram]) -> Iterator[str]:
     for program in programs[:_MAX_DESCRIBED]:
         tile, instances = program.tile, program.group.instances
         row = program.group.op.extents[len(tile.shape) :]
-        tiles = f"{program.tiles} tile{'s' * (program.tiles > 1)} of {spell(tile.shape + row)}"
+        count = program.tiles * program.rounds
+        tiles = f"{count} tile{'s' * (count > 1)} of {spell(tile.shape + row)}"
         buffering = {1: [], 2: ["double-buffered"]}.get(program.copies, [f"{program.copies} buffers"])
         boxes = f"{instances} x " * (instances > 1) + spell(tile.covered + row)
         yield ", ".join([f"{boxes} in {tiles}", *buffering, *program.notes])
@@ -89,15 +91,17 @@ class _LoopEmitter:
                 regions.enter_context(builder.when_less(first, last))
             for step in program.setup:
                 self._step(step)
-            if program.tiles > 1:
-                self._locate(regions.enter_context(builder.loop(first, last, "tile")))
+            if program.tiles * program.rounds > 1:
+                tiles = builder.loop(first * program.rounds, last * program.rounds, "tile")
+                self._locate(regions.enter_context(tiles))
             for step in program.body:
                 self._step(step)
 
     def _locate(self, number: Index) -> None:
-        """Tiles are numbered in the schedule's order of axes, one instance after another."""
+        """Tiles are numbered in the schedule's order of axes, one instance after another. An ordered axis is last."""
         builder, group, tile, self._number = self._builder, self._program.group, self._program.tile, number
         order = [axis for axis in group.op.schedule.order or range(len(tile.shape)) if axis < len(tile.shape)]
+        order.sort(key=lambda axis: axis in group.ordered)
         counts = (group.instances, *(tile.counts[axis] for axis in order))
         outermost = next(position for position, count in enumerate(counts) if count > 1)
         digits: list[Index] = [0] * len(counts)
@@ -117,6 +121,8 @@ class _LoopEmitter:
             name: list(map(self._index, given)) if isinstance(given, Sequence) else self._index(given)
             for name, given in step.clauses.items()
         }
+        if isinstance(step, IndexedStep):
+            return emit_indexed(step, builder, places, clauses, self._index)
         loops = [
             (self._index(loop.trips), loop.source, *step.inner_strides, loop.destination)
             for loop in step.loops

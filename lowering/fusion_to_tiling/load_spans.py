@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
 
-from ...dialects.fusion import Access, ReadOp
+from ...dialects.fusion import Access, ReadingOp, ReadOp
 from ...dialects.interfaces import dont_touch
 from ...hardware.units import BLOCK
 
@@ -21,7 +21,7 @@ from ...hardware.units import BLOCK
 class LoadSpan:
     """Runs of `width` elements, from `access`. A span of several reads has just the group's shared axes."""
 
-    reads: list[ReadOp]
+    reads: Sequence[ReadingOp]
     access: Access
     width: int = 1
 

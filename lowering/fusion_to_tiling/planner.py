@@ -14,13 +14,27 @@ from typing import NamedTuple
 from xdsl.ir import Operation
 
 from ...dialects.ascend import Ub2UbOp
-from ...dialects.fusion import Access, CompareOp, Extents, FillOp, JoinMethod, MergeOp, ReadOp, SubbyteOp
+from ...dialects.fusion import (
+    Access,
+    CompareOp,
+    Extents,
+    FillOp,
+    GatherOp,
+    JoinMethod,
+    LookupOp,
+    MergeOp,
+    ReadingOp,
+    ReadOp,
+    ScatterOp,
+    SubbyteOp,
+)
 from ...dialects.locations import error_at
 from ...hardware.costs import SLOW_STORE_BYTES
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, LANES, round_up
 from .computes import compute_steps, fill_steps, instruction_for, split_scalar
 from .load_spans import LoadSpan
+from .lookups import RowPlanner, row_start, scatter_method
 from .moves import UbMove, block_copies
 from .rearrange import Rearranger
 from .steps import Step, UbBuffer, UbView, Work
@@ -51,7 +65,7 @@ class TilePlanner:
         self.steps: list[Step] = []
         self.notes: dict[str, None] = {}
         """How elements are rearranged, in words."""
-        self.joins: set[tuple[MergeOp, JoinMethod]] = set()
+        self.joins: set[tuple[MergeOp | LookupOp, JoinMethod]] = set()
         self._group, self._tile, self._soc, self._is_scratch_limited = (
             group,
             tile,
@@ -59,7 +73,7 @@ class TilePlanner:
             scratch_bytes is not None,
         )
         self._transfers, self._rearranger = TransferPlanner(soc), Rearranger(soc, scratch_bytes)
-        self._staged: dict[ReadOp, UbView] = {}
+        self._staged: dict[ReadingOp, UbView] = {}
         self._views: dict[tuple[BodyValue, tuple[int, ...]], UbView] = {}
         self._unit = max(BLOCK // group.narrowest, LANES if group.aligned_from else 1)
         self._store_all()
@@ -68,6 +82,9 @@ class TilePlanner:
         tile, shape = self._tile, self._tile.part_of(self._group.op.extents)
         layout = UbLayout(self._row_axis(shape), self._unit)
         for write, value in self._group.writes.items():
+            if isinstance(write, ScatterOp):
+                self._scatter(write, value, shape)
+                continue
             view = self._materialize(value, shape, layout)
             axes = tile.axes(shape, write.access, value.size, view.strides)
             transfer = Transfer.of(
@@ -83,7 +100,53 @@ class TilePlanner:
             axis = read.access.dense_from(shape) if read.tensor.shape == group.op.extents else 0
             if axis <= len(group.extents) and prod(shape[axis:]) * read.tensor.element.size > _LONG_RUN:
                 breaks.append(axis)
+        for lookup in group.indices:
+            if lookup.tensor.shape == group.op.extents and lookup.method is not JoinMethod.GATHER:
+                axis = row_start(lookup, shape, group.looped(lookup))
+                if axis <= len(group.extents) and prod(shape[axis:]) * lookup.tensor.element.size > _LONG_RUN:
+                    breaks.append(axis)
         return max(breaks)
+
+    def _scatter(self, op: ScatterOp, value: BodyValue, shape: Extents) -> None:
+        axis = row_start(op, shape, self._group.looped(op))
+        method = scatter_method(op, prod(shape[axis:]) * value.size, self._soc)
+        layout = UbLayout(axis, self._unit) if method is JoinMethod.COPY else UbLayout()
+        if layout.row_axis > len(self._group.extents):  # a merged row is made dense, and then spread out
+            view = UbView(UbBuffer("rows"), 0, layout.strides(shape, value.size))
+            move = UbMove.between(self._materialize(value, shape, UbLayout()), view, shape, value.size)
+            self._add(self._rearranger.rearrange(move).steps, op)
+        else:
+            view = self._materialize(value, shape, layout)
+        self._add(self._rows(op, shape).store(view, method, self._rearranger), op)
+        self._note_lookup(op, method)
+
+    def _rows(self, op: LookupOp, shape: Extents) -> RowPlanner:
+        indices = [
+            self._load_span(index.op)
+            if isinstance(index.op, ReadOp)
+            else self._materialize_any_layout(index, _varying(index, shape), UbLayout())
+            for index in self._group.indices[op]
+        ]
+        return RowPlanner(op, self._tile, shape, indices, self._group.looped(op), self._soc)
+
+    def _note_lookup(self, op: LookupOp, method: JoinMethod) -> None:
+        self.joins.add((op, method))
+        how = "a copy for each index" if method is JoinMethod.COPY else _METHOD_NAMES.get(method, method)
+        self.notes[f"{'updated' if isinstance(op, ScatterOp) else 'looked up'} by {how}"] = None
+
+    def _try_gather_into(self, op: GatherOp, shape: Extents, view: UbView) -> bool:
+        if (steps := self._rows(op, shape).load_into(view)) is None:
+            return False
+        self._add(steps, op)
+        self._note_lookup(op, JoinMethod.COPY)
+        return True
+
+    def _gather(self, op: GatherOp, shape: Extents) -> UbView:
+        if op not in self._staged:
+            steps, self._staged[op] = self._rows(op, shape).load()
+            self._add(steps, op)
+            self._note_lookup(op, JoinMethod.COPY)
+        return self._staged[op]
 
     def _materialize(self, value: BodyValue, shape: Extents, layout: UbLayout) -> UbView:
         """The value in that layout, in bytes that nothing overwrites within the tile."""
@@ -111,6 +174,8 @@ class TilePlanner:
         match op := value.op:
             case ReadOp():
                 return self._try_load_into(op, shape, view)
+            case GatherOp():
+                return self._try_gather_into(op, shape, view)
             case FillOp():
                 self._add(fill_steps(self._soc, op.bits, view, layout.count(shape)), op)
             case MergeOp():
@@ -131,6 +196,8 @@ class TilePlanner:
         distinct = _without_broadcasts(value, shape)
         if isinstance(value.op, ReadOp) and (distinct == shape or self._group.spans[value.op].is_shared):
             return self._load_span(value.op)
+        if isinstance(value.op, GatherOp) and distinct == shape:
+            return self._gather(value.op, shape)
         keeps_rows = distinct[layout.row_axis :] == shape[layout.row_axis :]
         view = self._materialize(value, distinct, layout if keeps_rows else UbLayout())
         return view._replace(strides=tuple(s * (n > 1) for s, n in zip(view.strides, distinct, strict=True)))
@@ -253,6 +320,10 @@ def _without_broadcasts(value: BodyValue, shape: Extents) -> Extents:
     """
     if isinstance(value.op, FillOp | CompareOp):
         return shape
+    return _varying(value, shape)
+
+
+def _varying(value: BodyValue, shape: Extents) -> Extents:
     return tuple(extent if axis in value.varies else 1 for axis, extent in enumerate(shape))
 
 

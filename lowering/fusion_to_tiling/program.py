@@ -10,7 +10,7 @@ from math import prod
 
 from xdsl.ir import SSAValue
 
-from ...dialects.fusion import JoinMethod, MergeOp, PickOp
+from ...dialects.fusion import JoinMethod, LookupOp, MergeOp, PickOp
 from ...hardware.soc import Soc
 from ...hardware.units import Pipe, round_up
 from .planner import TilePlanner
@@ -32,7 +32,7 @@ class TileProgram:
     """What is the same for every tile, such as tables and broadcast operands."""
     body: Sequence[Step]
     notes: Sequence[str]
-    joins: Collection[tuple[MergeOp, JoinMethod]]
+    joins: Collection[tuple[MergeOp | LookupOp, JoinMethod]]
     copies: int
     """Of each buffer that the body loads or stores."""
 
@@ -40,7 +40,10 @@ class TileProgram:
     def of(group: TiledGroup, tile: Tile, soc: Soc, scratch_bytes: int | None) -> TileProgram:
         """Double-buffered, if there is more than one tile."""
         planner = TilePlanner(group, tile, soc, scratch_bytes)
-        steps = sorted(planner.steps, key=lambda step: _ORDER.get(step.pipe, 1))
+        steps = sorted(
+            planner.steps,
+            key=lambda step: 1 if step.waits_for_data and not step.is_store else _ORDER.get(step.pipe, 1),
+        )
         is_loop = group.instances * prod(tile.counts) > 1
         changing = _changing(steps) if is_loop else set(steps)
         setup, body = [s for s in steps if s not in changing], [s for s in steps if s in changing]
@@ -53,7 +56,13 @@ class TileProgram:
 
     @cached_property
     def tiles(self) -> int:
-        return self.group.instances * prod(self.tile.counts)
+        """The tiles that cores can share out. Those along an ordered axis stay together, and count as one."""
+        return self.group.instances * prod(self.tile.counts) // self.rounds
+
+    @cached_property
+    def rounds(self) -> int:
+        """The tiles along the ordered axis, if there is one."""
+        return prod(self.tile.counts[axis] for axis in self.group.ordered)
 
     @cached_property
     def work(self) -> Work:
@@ -70,8 +79,9 @@ class TileProgram:
 
     @property
     def needs_one_core(self) -> bool:
-        """Scalar stores of two cores could share a line."""
-        return any(step.pipe is Pipe.S and step.is_store for step in self.body)
+        """Scalar stores of two cores could share a line, and the parts of a peeled ordered axis must take turns."""
+        is_peeled = any(self.tile.covered[axis] < self.group.extents[axis] for axis in self.group.ordered)
+        return is_peeled or any(step.pipe is Pipe.S and step.is_store for step in self.body)
 
     @cached_property
     def allocations(self) -> dict[UbBuffer, UbAllocation]:
@@ -88,8 +98,10 @@ def _changing(steps: Sequence[Step]) -> set[Step]:
     while True:
         before = len(changing)
         for step in steps:
-            if step.is_store or any(
-                b in varying or not isinstance(offset, int) for b, offset, _ in step.places
+            if (
+                step.is_store
+                or step.varies
+                or any(b in varying or not isinstance(offset, int) for b, offset, _ in step.places)
             ):
                 changing.add(step)
                 varying.add(step.places[-1].buffer)

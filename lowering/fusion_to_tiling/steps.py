@@ -78,6 +78,16 @@ class Step:
     def is_store(self) -> bool:
         return not isinstance(self.places[-1].buffer, UbBuffer)
 
+    @property
+    def waits_for_data(self) -> bool:
+        """Whether its addresses come from UB, so that it cannot move ahead of the steps that put them there."""
+        return False
+
+    @property
+    def varies(self) -> bool:
+        """Whether it differs from tile to tile in more than its places."""
+        return False
+
     def buffers(self) -> Iterator[UbBuffer]:
         return (place.buffer for place in self.places if isinstance(place.buffer, UbBuffer))
 

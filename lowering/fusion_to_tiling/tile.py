@@ -47,22 +47,41 @@ class TiledGroup:
         """The elements that are written at each point of those axes."""
         self.count = prod(op.extents)
         self.is_whole = [kind is IteratorType.WHOLE for kind in op.iterators]
+        self.ordered = [axis for axis, kind in enumerate(op.iterators) if kind is IteratorType.ORDERED]
+        """The axis, if any, whose tiles one core must take in order."""
         self._values: dict[SSAValue, BodyValue] = {}
-        live = {write.value for write in op.writes}
+        live = {value for write in op.writes for value in write.operands}
         for each in reversed(op.body.block.ops):
             live.update(() if live.isdisjoint(each.results) else each.operands)
         for each in op.body.block.ops:
             if not live.isdisjoint(each.results) and not isinstance(each, BitcastOp | fusion.PickOp):
                 self._values[each.results[0]] = self._analyse(each)
         self.writes = {write: self._use(write.value) for write in op.writes}
-        self.narrowest = min(value.size for value in self._values.values())
+        self.indices = {
+            each: list(map(self._use, each.index_values)) for each in op.lookups if each in self.writes
+        }
+        """The index operands of each scatter and gather."""
+        values = self._values.values()
+        self.indices |= {
+            each.op: list(each.operands) for each in values if isinstance(each.op, fusion.GatherOp)
+        }
+        self.narrowest = min(value.size for value in values)
         self.reads = [value.op for value in self._values.values() if isinstance(value.op, fusion.ReadOp)]
         self.spans = {read: span for span in load_spans(self.reads, len(self.extents)) for read in span.reads}
+
+    def looped(self, lookup: fusion.LookupOp) -> set[int]:
+        """The axes along which a lookup takes each index in turn."""
+        ordered = lookup.ordered_axes if isinstance(lookup, fusion.ScatterOp) else ()
+        return set(ordered).union(*(index.varies for index in self.indices[lookup]))
 
     def _analyse(self, op: Operation) -> BodyValue:
         tensor = tensor_type(op.results[0])
         if isinstance(op, fusion.ReadOp):
             operands, varies = [], {axis for axis, stride in enumerate(op.access.strides) if stride}
+        elif isinstance(op, fusion.GatherOp):
+            operands = list(map(self._use, op.indices))
+            varies = {axis for axis, stride in enumerate(op.access.strides) if stride}
+            varies.update(*(operand.varies for operand in operands))
         else:
             operands = list(map(self._use, op.operands))
             varies = {axis for operand in operands for axis in operand.varies}

@@ -17,6 +17,8 @@ from .tile import TiledGroup
 _TILE_BYTES = 1024
 _BURST_BYTES = 16
 """What a tile and a burst are charged just for being one, so that ties go to the simpler plan."""
+_FAR = 1_000_003
+"""An odd number of rows. Those that two indices pick count as this far apart: never adjacent, and no better aligned."""
 
 
 class _Copy(NamedTuple):
@@ -40,7 +42,14 @@ def _copies(group: TiledGroup) -> Iterator[_Copy]:
         inner = zip(span.shape[shared:], strides[shared:], strict=False)
         run = span.width * span.size * prod(extent for extent, stride in inner if stride)
         yield _Copy(run, tuple(strides[:shared]), start(span.buffer, span.access.offset * span.size), False)
+    for lookup in group.indices:
+        size, looped = lookup.tensor.element.size, group.looped(lookup)
+        apart = max(abs(axis.stride) for axis in lookup.indexing.axes) * _FAR
+        strides = [apart if axis in looped else abs(s) for axis, s in enumerate(lookup.access.strides)]
+        yield _Copy(group.row * size, tuple(s * size for s in strides[:shared]), 0, lookup in group.writes)
     for write, value in group.writes.items():
+        if write in group.indices:
+            continue
         strides = tuple(each * value.size for each in write.access.strides[:shared])
         yield _Copy(
             group.row * value.size, strides, start(write.buffer, write.access.offset * value.size), True

@@ -9,7 +9,7 @@ from math import gcd, prod
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import SSAValue
 
-from ...dialects.fusion import ReadOp, choices
+from ...dialects.fusion import ReadingOp, choices
 from ...dialects.tensor import tensor_type
 from ...dialects.tiling import CopyOp, CopyPadOp, Linear, LoadStridedOp
 from ...dialects.tiling.copies import interleaves
@@ -176,7 +176,7 @@ class TransferPlanner:
         return store_cost(self._soc, bursts, transfer.run, alignment, self._soc.vector_cores)
 
 
-def span_transfer(soc: Soc, tile: Tile, span: LoadSpan) -> tuple[Transfer, dict[ReadOp, UbView]]:
+def span_transfer(soc: Soc, tile: Tile, span: LoadSpan) -> tuple[Transfer, dict[ReadingOp, UbView]]:
     """The copy that brings one tile of a span into a buffer of its own, and where each read then lies."""
     size, strides = span.size, [stride * span.size for stride in span.access.strides]
     extents = tile.part_of(span.shape)[: len(strides)]

@@ -7,7 +7,7 @@ time, and each such batch is padded to whole blocks. The rows that are left over
                                                      fusion.group [3, 80] [parallel, whole] aligned from 1
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import gcd, prod
 
 from xdsl.context import Context
@@ -61,6 +61,8 @@ class AlignRows(RewritePattern):
             return
         if not (rank := op.shared_rank) or op.iterators[rank - 1] is IteratorType.WHOLE:
             return
+        if any(isinstance(write, fusion.ScatterOp) for write in op.writes):
+            return
         rows, lane = op.extents[rank - 1], self._rows_per_lane(op, merges)
         if lane == 1:
             op.aligned_from = rank
@@ -107,6 +109,10 @@ def _slice(group: GroupOp, start: int, stop: int, lane: int) -> GroupOp:
     def reshaped(extents: Extents) -> Extents:
         return replaced(extents, axis, (stop - start) // lane, *[lane] * is_split)
 
+    def moved(access: fusion.Access) -> fusion.Access:
+        access = access.advanced(axis, start)
+        return access.factored(axis, lane) if is_split else access
+
     body, values = list[Operation](), dict[SSAValue, SSAValue]()
     for op in group.body.ops:
         if tensors := _tensors(op):
@@ -116,8 +122,10 @@ def _slice(group: GroupOp, start: int, stop: int, lane: int) -> GroupOp:
         else:
             new = op.clone(values)
         if isinstance(new, fusion.AccessOp):
-            access = new.access.advanced(axis, start)
-            new.access_attr = fusion.AccessAttr(access.factored(axis, lane) if is_split else access)
+            new.access_attr = fusion.AccessAttr(moved(new.access))
+            if isinstance(new, fusion.LookupOp):
+                indexing = replace(new.indexing, position=moved(new.indexing.position))
+                new.indexing_attr = fusion.IndexingAttr(indexing)
         elif isinstance(new, MergeOp):
             new.first_axis = IntegerAttr(new.axis + is_split, i64)
         body.append(new)

@@ -27,7 +27,7 @@ from xdsl.pattern_rewriter import (
 )
 from xdsl.rewriter import InsertPoint
 
-from ...dialects.fusion import AccessOp, GroupOp, LaunchOp, PickOp, WriteOp
+from ...dialects.fusion import AccessOp, GroupOp, LaunchOp, LookupOp, PickOp, WriteOp
 from ...dialects.locations import located
 
 
@@ -54,7 +54,7 @@ class RollGroups(RewritePattern):
             return
         alike: dict[Hashable, list[_Instance]] = {}
         for group in groups:
-            if not any(isinstance(each, PickOp) for each in group.body.ops):
+            if not any(isinstance(each, PickOp | LookupOp) for each in group.body.ops):
                 instance = _Instance(group, {})
                 alike.setdefault(_code_key(group, instance.bases), []).append(instance)
         for instances in alike.values():

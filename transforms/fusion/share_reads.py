@@ -27,7 +27,7 @@ from xdsl.pattern_rewriter import (
 from xdsl.rewriter import InsertPoint
 from xdsl.transforms.common_subexpression_elimination import cse
 
-from ...dialects.fusion import GroupOp, IteratorType, LaunchOp, Unit
+from ...dialects.fusion import GroupOp, IteratorType, LaunchOp, ScatterOp, Unit
 from ...hardware.units import BLOCK
 
 _MAX_WRITES = 8
@@ -69,7 +69,8 @@ class ShareReads(RewritePattern):
 
 def _may_change(group: GroupOp) -> bool:
     is_plain = group.instances == 1 and not group.aligned_from and not group.schedule.given
-    return group.unit is Unit.VECTOR and is_plain
+    scatters = any(isinstance(write, ScatterOp) for write in group.writes)
+    return group.unit is Unit.VECTOR and is_plain and not scatters
 
 
 def _large_reads(group: GroupOp) -> Iterator[Hashable]:

@@ -1,0 +1,213 @@
+"""Plans one tile of a `fusion.gather` or a `fusion.scatter` that goes index by index.
+
+The axes along which the indices differ become loops of the scalar unit. What is left of the tile is a *row*, which is
+moved as any read or write is, at an address that the indices shift.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from math import gcd, prod
+
+from ...dialects.arithmetic import Function
+from ...dialects.fusion import Access, Extents, GatherOp, JoinMethod, LookupOp, ScatterOp
+from ...dialects.locations import error_at
+from ...dialects.tiling import AtomicAttr
+from ...dialects.tiling.linear import variables
+from ...hardware.costs import Cost, load_cost, scalar_cost, store_cost
+from ...hardware.soc import Soc
+from ...hardware.units import BLOCK, Pipe, round_up
+from .copy_axes import CopyAxis
+from .indexed_steps import IndexedStep, RowAction, RowLoop
+from .load_spans import LoadSpan
+from .moves import UbMove, word_by_word
+from .rearrange import Rearranger
+from .steps import Step, StepPlace, UbBuffer, UbView
+from .tile import NeedsPeeling, Tile
+from .tile_expr import TileExtent
+from .transfers import Transfer, TransferPlanner, span_transfer
+
+
+def row_start(op: LookupOp, shape: Extents, looped: Iterable[int]) -> int:
+    """The first of the trailing axes that are one run in `gm`, whatever the indices are."""
+    return max([op.access.dense_from(shape), *(axis + 1 for axis in looped if shape[axis] > 1)])
+
+
+def scatter_method(op: ScatterOp, run: int, soc: Soc) -> JoinMethod:
+    """For rows of `run` bytes. Those under a block are faster by scalars, as short stores are slow."""
+    element, obstacle = op.tensor.element, None
+    if op.adds:
+        obstacle = soc.missing_instruction("atomic_add", element, "atomic add")
+    if not soc.has_padded_copy and (run % BLOCK if op.adds else run < BLOCK):
+        obstacle = obstacle or f"{soc.name} stores whole blocks of {BLOCK} bytes, and a row has {run}"
+    if op.method is JoinMethod.COPY and obstacle:
+        raise error_at(op, f"this scatter cannot work by copy: {obstacle}")
+    return op.method or (JoinMethod.SCALAR if obstacle or run < BLOCK else JoinMethod.COPY)
+
+
+class RowPlanner:
+    """`shape` is the tile's part of the op's value. `indices` are in UB, and vary along the `looped` axes."""
+
+    def __init__(
+        self,
+        op: LookupOp,
+        tile: Tile,
+        shape: Extents,
+        indices: Sequence[UbView],
+        looped: Iterable[int],
+        soc: Soc,
+    ) -> None:
+        self._op, self._tile, self._shape, self._indices, self._soc = op, tile, shape, indices, soc
+        self._looped = sorted(axis for axis in looped if shape[axis] > 1)
+        self._row = tuple(1 if axis in self._looped else n for axis, n in enumerate(shape))
+        self._size, self._transfers = op.tensor.element.size, TransferPlanner(soc)
+
+    def load_into(self, view: UbView) -> list[Step] | None:
+        """The loads of the rows straight to their places in `view`, unless that is impossible or slow."""
+        transfer = self._transfer(view)
+        is_aligned = all(view.strides[axis] % BLOCK == 0 for axis in self._looped)
+        is_forwards = all(axis.source > 0 for axis in transfer.axes)
+        is_scattered = transfer.axes and transfer.run < BLOCK
+        if is_scattered or not (is_aligned and is_forwards and self._transfers.can_move(transfer)):
+            return None
+        return self._repeated(self._transfers.load(transfer), view.strides, transfer)
+
+    def load(self) -> tuple[list[Step], UbView]:
+        """The loads of the span of each row to a block of a new buffer, and where the elements then lie."""
+        op, strides = self._op, self._op.access.strides
+        assert isinstance(op, GatherOp)
+        looped = Access(0, tuple(stride * (axis in self._looped) for axis, stride in enumerate(strides)))
+        transfer, views = span_transfer(self._soc, self._tile, LoadSpan([op], op.access.plus(looped, -1)))
+        transfer = replace(transfer, gm_offset=transfer.gm_offset + self._tile.offset(looped, self._size))
+        pitch, in_ub = round_up(transfer.ub_end), list(views[op].strides)
+        for axis in reversed(self._looped):
+            in_ub[axis], pitch = pitch, pitch * self._shape[axis]
+        steps = self._repeated(self._transfers.load(transfer), in_ub, transfer)
+        return steps, views[op]._replace(strides=tuple(in_ub))
+
+    def check(self, flag: StepPlace) -> Step:
+        """Finds an index that is out of range, if the `i32` at `flag` is above 0."""
+        step = word_by_word(self._soc, [flag, flag], (), 4, 4)
+        return self._indexed(step, [0] * len(self._shape), step.cost, RowAction.CHECK)
+
+    def store(self, view: UbView, method: JoinMethod, arranger: Rearranger) -> Iterator[Step]:
+        """A row may meet an earlier one, so each waits for the one before it."""
+        op, transfer = self._op, self._transfer(view)
+        assert isinstance(op, ScatterOp)
+        is_ordered = bool(op.ordered_axes)
+        if method is JoinMethod.SCALAR:
+            yield self._scalar_store(op, view)
+        elif op.adds:
+            element = op.tensor.element
+            action = RowAction.ISSUE_AND_WAIT if is_ordered and element.is_float else RowAction.ISSUE
+            self._require_whole_blocks(transfer)
+            for step in self._transfers.store(transfer):
+                step.properties = {**step.properties, "atomic_mode": AtomicAttr.of(Function.ADD, element)}
+                yield from self._repeated([step], view.strides, transfer, action)
+        elif self._soc.has_padded_copy or transfer.is_whole_blocks:
+            steps = [replace(step, disjoint=not is_ordered) for step in self._transfers.store(transfer)]
+            yield from self._repeated(steps, view.strides, transfer)
+        else:
+            self._require_whole_blocks(transfer)
+            yield from self._store_with_tails(transfer, view, arranger)
+
+    def _require_whole_blocks(self, transfer: Transfer) -> None:
+        """Without the padded copy, a run that is not whole blocks must have the same length in every tile."""
+        if not (self._soc.has_padded_copy or transfer.is_whole_blocks):
+            for variable in variables(transfer.length):
+                if isinstance(variable, TileExtent):
+                    raise NeedsPeeling(variable.axis)
+
+    def _store_with_tails(self, transfer: Transfer, view: UbView, arranger: Rearranger) -> Iterator[Step]:
+        """The whole blocks of each run, and then its last 32 bytes, which are moved onto a block first."""
+        whole, shift = transfer.run // BLOCK * BLOCK, transfer.run - BLOCK
+        counts = [*(self._shape[axis] for axis in self._looped), *(axis.count for axis in transfer.axes)]
+        sources = [*(view.strides[axis] for axis in self._looped), *(a.destination for a in transfer.axes)]
+        pitches, tails = [BLOCK * stride for stride in Access.dense(counts).strides], UbBuffer("tails")
+        axes = list(map(CopyAxis, counts, sources, pitches))
+        yield from arranger.rearrange(UbMove(view.buffer, view.offset + shift, tails, 0, BLOCK, axes)).steps
+        by_axis, inner = dict(zip(self._looped, pitches, strict=False)), pitches[len(self._looped) :]
+        runs = [axis._replace(destination=pitch) for axis, pitch in zip(transfer.axes, inner, strict=True)]
+        for part, strides in (
+            (replace(transfer, run=whole, length=whole), view.strides),
+            (
+                Transfer(transfer.storage, transfer.gm_offset + shift, tails, 0, BLOCK, BLOCK, runs),
+                [by_axis.get(axis, 0) for axis in range(len(self._shape))],
+            ),
+        ):
+            steps = [replace(step, disjoint=False) for step in self._transfers.store(part)]
+            yield from self._repeated(steps, strides, part)
+
+    def _scalar_store(self, op: ScatterOp, view: UbView) -> Step:
+        size = self._size
+        reach = view.offset + size + Access(0, view.strides).bounds(self._row)[1]
+        places = [
+            StepPlace(view.buffer, view.offset, reach),
+            StepPlace(op.buffer, self._tile.offset(op.access, size)),
+        ]
+        axes = [axis.swapped for axis in self._tile.axes(self._row, op.access, size, view.strides)]
+        step = word_by_word(self._soc, places, axes, size, size)
+        reads = len(self._indices) / step.executions
+        cost = Cost(scalar_cost(self._soc, 1).busy_ns * (2 + op.adds + reads))
+        return self._indexed(step, view.strides, cost, RowAction.ADD if op.adds else RowAction.ISSUE)
+
+    def _transfer(self, view: UbView) -> Transfer:
+        op, tile, size = self._op, self._tile, self._size
+        axes = tile.axes(self._row, op.access, size, view.strides)
+        return Transfer.of(op.buffer, tile.offset(op.access, size), view, size, axes)
+
+    def _repeated(
+        self,
+        steps: Iterable[Step],
+        in_ub: Sequence[int],
+        transfer: Transfer,
+        action: RowAction = RowAction.ISSUE,
+    ) -> list[Step]:
+        """The steps of one row, for all rows. They are costed again, as the indices change their alignment."""
+        soc, op, repeated = self._soc, self._op, list[Step]()
+        strides = [*(axis.stride for axis in op.indexing.axes), *(op.access.strides[a] for a in self._looped)]
+        alignment = gcd(soc.timing.line_bytes, *(stride * self._size for stride in strides))
+        alignment = gcd(alignment, *(axis.source for axis in transfer.axes))
+        for step in steps:
+            bursts = max(prod(axis.count for axis in transfer.axes) // step.executions, 1)
+            if step.pipe is Pipe.MTE2:
+                cost = load_cost(soc, bursts, transfer.run, alignment)
+            else:
+                cost = store_cost(soc, bursts, transfer.run, alignment, soc.vector_cores)
+            waits = action is RowAction.ISSUE_AND_WAIT or not step.disjoint
+            reading = scalar_cost(soc, len(self._indices)).busy_ns / step.executions
+            cost = cost._replace(busy_ns=max(cost.busy_ns + cost.latency_ns * waits, reading))
+            repeated.append(self._indexed(step, in_ub, cost, action))
+        return repeated
+
+    def _indexed(self, step: Step, in_ub: Sequence[int], cost: Cost, action: RowAction) -> IndexedStep:
+        op, tile, position = self._op, self._tile, self._op.indexing.position
+        rows = [
+            RowLoop(
+                extent=self._shape[axis],
+                trips=tile.live(axis) or self._shape[axis],
+                in_gm=op.access.strides[axis] * self._size,
+                in_ub=in_ub[axis],
+                in_indices=tuple(index.strides[axis] for index in self._indices),
+                in_positions=position.strides[axis],
+            )
+            for axis in self._looped
+        ]
+        further = sum((row.extent - 1) * row.in_ub for row in rows)
+        source, destination = (place._replace(reach=place.reach + further) for place in step.places)
+        places = [source, *(StepPlace(index.buffer, index.offset) for index in self._indices), destination]
+        return IndexedStep(
+            step.op_type,
+            places,
+            step.clauses,
+            step.pipe,
+            cost,
+            step.properties,
+            step.loops,
+            step.disjoint,
+            lookup=op,
+            rows=rows,
+            position=tile.offset(position, 1),
+            action=action,
+        )
