@@ -215,7 +215,17 @@ class _CubeEmitter:
         if memory in (Memory.BT, Memory.FIX):
             self._table(op, value)
         elif memory in (Memory.L0A, Memory.L0B):
-            self._whole_operand(self._operand(op, value))
+            operand, (rows, columns) = self._operand(op, value), tensor_type(value).static_shape
+            outer, k = (rows, columns) if memory is Memory.L0A else (columns, rows)
+            room, size = self._soc.usable(memory), operand.element.size
+            if (
+                rows * round_up(columns * size)
+                <= room
+                < operand_bytes(operand.element, outer, k, operand.rows_are_k)
+            ):
+                self._load_part(operand, range(min(outer, _PART)), range(min(k, _PART // size)))
+            else:
+                self._whole_operand(operand)
         elif isinstance(origin, fusion.ReadOp):
             matrix = self._matrix(origin, self._rows(origin))
             (rows, columns), element = matrix.shape, matrix.element

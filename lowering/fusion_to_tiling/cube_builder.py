@@ -179,18 +179,22 @@ class CubeBuilder:
         if not self._soc.cube.has_nd_to_nz:
             self._load_by_blocks(window, rows, columns, tile)
             return
-        element_type, size = source.element.ir_type, source.element.size
-        clauses: dict[str, Index | Pair] = {"column_stride": tile.column_stride}
-        if 0 < source.pitch <= self._soc.cube.limits.field * size:
-            clauses |= {"shape": extents, "pitch": source.pitch}
+        most, element = self._soc.cube.limits.field, source.element
+        has_pitch = 0 < source.pitch <= most * element.size
+        widest = min(source.shape[1], self._soc.capacity[Memory.L1] // (tile.height * element.size))
+        with (
+            self._repeat(1 if has_pitch else rows, "row") as row,
+            self._chunks(columns, widest, most // block * block) as (first, count),
+        ):
+            places = [window.at(row, first), tile.at(row, first)]
+            clauses = {"shape": (rows if has_pitch else 1, count), "column_stride": tile.column_stride}
             self._builder.insert(
-                tiling.LoadNzOp.of([window.at(0, 0), tile.at(0, 0)], clauses, element_type=element_type)
-            )
-            return
-        with self._repeat(rows, "row") as row:
-            places, clauses["shape"] = [window.at(row, 0), tile.at(row, 0)], (1, columns)
-            self._builder.insert(
-                tiling.LoadNzOp.of(places, clauses, element_type=element_type, disjoint=UnitAttr())
+                tiling.LoadNzOp.of(
+                    places,
+                    {**clauses, "pitch": source.pitch if has_pitch else element.size},
+                    element_type=element.ir_type,
+                    disjoint=_flag(not has_pitch),
+                )
             )
 
     def _zero_padding_rows(self, tile: NzTile, rows: Index, columns: Index) -> None:

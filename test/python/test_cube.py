@@ -394,3 +394,24 @@ def test_the_matmul_with_bias_and_gelu_example(soc):
     expected = x / 2 * (1 + np.vectorize(math.erf)(x / math.sqrt(2)))
     np.testing.assert_allclose(result.outputs[0], expected, rtol=1e-3, atol=1e-4)
     assert result.report.launches == 1
+
+
+@pytest.mark.parametrize(("shape", "memory"), [((2, 70_000), "l1"), ((2, 4000), "l0a"), ((3, 5, 7), "l0b")])
+def test_a_value_that_nothing_reads_is_still_loaded(shape, memory):
+    gm, l1, end = (tensor(shape, "f16", each) for each in ("gm", "l1", memory))
+    lines = [f"%l = ascend.copy_in %x from {[0] * len(shape)} {{dont_touch}} : {gm} -> {l1}"]
+    lines += [f"%t = ascend.move %l from {[0] * len(shape)} {{dont_touch}} : {l1} -> {end}"] * (
+        memory != "l1"
+    )
+    x = np.zeros(shape, np.float16)
+    compiled = native(function({"%x": gm}, lines, {"%x": gm}), "Ascend910B2")
+    assert "tiling.load_nz" in compiled.ir
+    assert compiled.run(x).report.gm_read_bytes >= 2 * x.nbytes
+
+
+def test_rows_further_apart_than_the_converting_copy_can_step():
+    graph = Graph(Element.I8, 0)
+    a = graph.window("copy_in", graph.argument(3, 70_001), "l1", [0, 5], [3, 40])
+    graph.check(
+        "Ascend910B2", graph.matmul(graph.window("move", a, "l0a"), graph.operand((40, 8), "l0b", ""))
+    )
