@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch.export import Dim
-from torch_models import Forward, assert_same_tensor, tiny_llama
+from torch_models import Forward, assert_same_tensor, tensor, tiny_llama
 from xdsl_ascend import api
 from xdsl_ascend.dialects import ascend
 from xdsl_ascend.dialects.locations import spell_location
@@ -26,9 +26,9 @@ def integers(low, high, *shape):
 
 
 def assert_close(actual, expected):
-    for number, (array, tensor) in enumerate(zip(actual, expected, strict=True)):
+    for number, (array, wanted) in enumerate(zip(actual, expected, strict=True)):
         np.testing.assert_allclose(
-            array, to_array(tensor), 2e-5, 2e-5, err_msg=f"result {number}", strict=True
+            array, to_array(wanted), 2e-5, 2e-5, err_msg=f"result {number}", strict=True
         )
 
 
@@ -241,3 +241,26 @@ def test_the_backend_takes_only_what_it_can_compile(exact, recwarn):
     taken = {op for run in api.torch_reports(clear=True).runs for op in run.ops}
     assert ("aten.where.self" in taken, "aten.gelu.default" in taken) == (True, not exact)
     assert not [each for each in recwarn if "cannot compile" in str(each.message)]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.uint8], ids=str)
+def test_exact_ops_keep_eagers_bits_on_edge_values(dtype):
+    def forward(x, y):
+        compared = [
+            test(x, number)
+            for test in (torch.lt, torch.eq)
+            for number in (0.1, 2049, 70000, y, y[0].double())
+        ]
+        rounded = [x.floor(), x.ceil(), x.round(), x.trunc(), x.sign(), x.isinf(), x.argmax(), x.argmin()]
+        return (
+            *compared,
+            *rounded,
+            torch.where(x > y, x, 3),
+            F.leaky_relu(x, 0.1) if x.is_floating_point() else x % 7,
+        )
+
+    args = [tensor(600, dtype=dtype, seed=seed) for seed in range(2)]
+    args[0][0] = 0.1
+    results = api.evaluate(api.from_torch(Forward(forward), args), *map(to_array, args))
+    for number, pair in enumerate(zip(results, forward(*args), strict=True)):
+        assert_same_tensor(*pair, f"result {number}")
