@@ -113,6 +113,8 @@ class CoreRules:
     cross_wait_stalls_one_pipe: bool = False
     """Otherwise a cross-core wait stops the scalar unit, and so all further issue."""
     cross_latency_cycles: float = 300.0
+    mixed_l1_withheld: int = 0
+    """Bytes at the top of L1 that Ascend C keeps in a mixed kernel."""
 
 
 @dataclass(frozen=True, eq=False)

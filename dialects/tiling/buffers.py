@@ -19,7 +19,7 @@ from ...hardware.units import Memory, round_up
 from ..warnings import HasChipWarnings
 from .attributes import BufferType
 from .effects import AllocatesResult
-from .host import GM_BUFFER, HostOp, LaunchOp, ListOp
+from .host import GM_BUFFER, HostOp, LaunchOp, ListOp, enclosing_launch
 from .kernel_op import KernelOp, parse_expression, print_expression
 from .linear import Index
 from .syntax import parse_amount, parse_value, parse_word
@@ -77,7 +77,7 @@ class AllocOp(IRDLOperation, HasChipWarnings):
         if self.address is None:
             return
         end = self.address.value.data + self.extent(soc) - self.pitch(soc) + self.size.value.data
-        if end > (usable := soc.usable(self.memory)):
+        if (launch := enclosing_launch(self)) and end > (usable := launch.usable(self.memory, soc)):
             cause = (
                 "Ascend C keeps the rest"
                 if end <= soc.addressable(self.memory)

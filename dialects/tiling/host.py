@@ -268,6 +268,12 @@ class LaunchOp(HostOp, HasChipWarnings):
     def is_mixed(self) -> bool:
         return self.kind is not None and self.kind.data.is_mixed
 
+    def usable(self, memory: Memory, soc: Soc) -> int:
+        """The bytes of a memory that this kernel has, if it is to be native."""
+        return soc.usable(memory) - (
+            soc.cores.mixed_l1_withheld if self.is_mixed and memory is Memory.L1 else 0
+        )
+
     def kinds_used(self) -> Iterator[CoreKind]:
         """For each use of a memory or a pipe that only one kind of core has, that kind."""
         for op in self.body.walk():

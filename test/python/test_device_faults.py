@@ -314,7 +314,7 @@ def test_offsets_from_input_data_are_checked_in_every_run(check):
             A910,
             "out-of-bounds: %c takes 64 bytes, and Ascend910A has 0 in bt",
         ),
-        ("%f = arith.constant 1.0 : f32", A950, "a kernel cannot run arith.constant"),
+        ("%f = arith.constant 1.0 : f64", A950, "a kernel cannot run arith.constant"),
     ],
 )
 def test_what_the_chip_lacks_is_a_compile_error(body, soc, message):

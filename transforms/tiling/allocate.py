@@ -83,7 +83,7 @@ def _allocate(launch: tiling.LaunchOp, soc: Soc) -> dict[tiling.AllocOp, int]:
     for memory, allocs in by_memory.items():
         lives = [_LiveRange(alloc, alloc.extent(soc), 0, len(ops)) for alloc in allocs]
         found = _side_by_side(lives, soc.alignment[memory])
-        if _end(found) > soc.usable(memory):
+        if _end(found) > launch.usable(memory, soc):
             shared = list(_live_ranges(allocs, ops, soc))
             # A kernel's own flags hold as long as nothing is shared, so there it is the last resort.
             if not is_synchronised or _end(found) > soc.addressable(memory):
