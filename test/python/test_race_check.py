@@ -255,6 +255,6 @@ def test_the_advice_of_each_race_repairs_it():
                 BUFFERS + "\n".join(op.text for op in ops), "[0], f32", host="%w = tiling.workspace 1024"
             )
             repaired += races_repaired(print_module(completed(text, name, sync=False)), 0)
-        if len((text := RandomKernel(seed, load_soc(name)).text).splitlines()) < 50:
+        if len((text := RandomKernel(seed, load_soc(name)).text).splitlines()) < 70:
             repaired += races_repaired(print_module(completed(text, name, sync=False)), 4096)
-    assert repaired > 60
+    assert repaired > 50

@@ -11,6 +11,7 @@ from math import gcd
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from xdsl.dialects import scf
 
 from ....dialects.elements import Array
 from ....dialects.tiling import AtomicAttr
@@ -252,6 +253,8 @@ def _advice(earlier: Sequence[Touch], later: Touch) -> str:
 
 def _race_between_cores(earlier: Touch, later: Touch) -> Finding:
     theirs, ours = earlier.step.trace.core, later.step.trace.core
+    if theirs.block == ours.block and _is_written_before(later.step, earlier.step):
+        earlier, later = later, earlier
     if theirs.block == ours.block and _pipe(earlier) is not Pipe.S:
         mode = 1 if theirs.role.kind is ours.role.kind else 2
         advice = (
@@ -266,6 +269,17 @@ def _race_between_cores(earlier: Touch, later: Touch) -> Finding:
     if any(each.access.footprint is _LINE for each in (earlier, later)):
         advice += f"; a scalar store writes back its whole {SCALAR_LINE}-byte line"
     return _finding(earlier, later, advice)
+
+
+def _is_written_before(a: Step, b: Step) -> bool:
+    """Whether `a` would come first if the parts of its kernel ran one after another. The author meant that order."""
+    ops = list(a.trace.kernel.op.walk())
+    pair = a.event.decoded.op, b.event.decoded.op
+    shared = sum(isinstance(op, scf.ForOp) and all(map(op.is_ancestor, pair)) for op in ops)
+    return (a.event.iterations[:shared], ops.index(pair[0])) < (
+        b.event.iterations[:shared],
+        ops.index(pair[1]),
+    )
 
 
 def _finding(earlier: Touch, later: Touch, advice: str) -> Finding:
