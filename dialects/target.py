@@ -58,11 +58,12 @@ def missing_type(soc: Soc, element: Element) -> str | None:
 
 
 def missing_product(soc: Soc, element: Element) -> str | None:
-    """If the cube unit cannot multiply `element`, a message that says what it can."""
+    """If the cube unit cannot multiply `element`, a message that says what it can, and which chips can."""
     if element.spelling in soc.matmul_types:
         return None
     lacking = f"the cube unit of {soc.name} multiplies {', '.join(soc.matmul_types)}, not {element}"
-    return missing_type(soc, element) or lacking
+    owners = ", ".join(chip.name for chip in all_socs() if element.spelling in chip.matmul_types)
+    return missing_type(soc, element) or (f"{lacking}; the chips that do are {owners}" if owners else lacking)
 
 
 def _agreed(recorded: str | ChipFile | None, asked: ChipSource | None) -> str | ChipFile | None:

@@ -158,11 +158,11 @@ class KernelBuilder:
             return b * a
         return a * b if isinstance(b, int) else self._fold(arith.MuliOp, int.__mul__, a, b, name)
 
-    def quotient(self, a: Index, b: int, name: str | None = None) -> Index:
+    def quotient(self, a: Index, b: Index, name: str | None = None) -> Index:
         """Rounded down."""
         return a if b == 1 else self._fold(arith.FloorDivSIOp, int.__floordiv__, a, b, name)
 
-    def remainder(self, a: Index, b: int, name: str | None = None) -> Index:
+    def remainder(self, a: Index, b: Index, name: str | None = None) -> Index:
         """Of an `a` that is not negative."""
         return 0 if b == 1 else self._fold(arith.RemSIOp, int.__mod__, a, b, name)
 
@@ -227,6 +227,13 @@ class KernelBuilder:
         """The same for the vector cores. Gives the core's number in its block, below `vector_cores_per_block`."""
         with self._in_part(part := OnVectorOp()):
             yield Linear.of(part.sub_block) if self.vector_cores_per_block > 1 else 0
+
+    @contextmanager
+    def as_core(self, core: Index, cores: int) -> Generator[None, None, None]:
+        """Within the `with` block, work is shared out as if this were core `core` of `cores`."""
+        before, self.core, self.cores = (self.core, self.cores), core, cores
+        yield
+        self.core, self.cores = before
 
     @property
     def vector_cores_per_block(self) -> int:

@@ -40,6 +40,7 @@ from ...transforms.fusion.share_reads import share_reads
 from ...transforms.remarks import Remarks
 from ..chip_checks import check_chip
 from ..fusion_to_tiling.tiler import FALLBACK_LEVELS, ub_overflow
+from .epilogues import EpilogueFusion
 from .launches import LaunchList, PendingLaunch
 from .reader import GraphReader
 
@@ -74,11 +75,11 @@ class AscendToFusionPass(ModulePass):
         op.attributes.setdefault(SOC, StringAttr(soc.name))
 
     def _convert(self, function: FuncOp, soc: Soc) -> None:
-        fallback = _Fallback(soc)
+        fallback, epilogues = _Fallback(soc), EpilogueFusion(soc)
         while True:
             launches = LaunchList(soc, fallback.levels)
             results = GraphReader(function, launches, self.fuse).results
-            pending = launches.in_order()
+            pending = epilogues.apply(launches.in_order(), results)
             if not self.rewrite:
                 break
             for launch in pending:

@@ -40,6 +40,7 @@ class PendingLaunch:
     """By their fallback level."""
     writes: dict[SSAValue, int] = field(default_factory=dict[SSAValue, int])
     """The number of the write that fills each buffer."""
+    written: set[SSAValue] = field(default_factory=set[SSAValue])
     causes: list[Cause] = field(default_factory=list[Cause])
     ops: dict[Operation, None] = field(default_factory=dict[Operation, None])
     """What it computes."""
@@ -99,6 +100,7 @@ class LaunchList:
         launch = self._launches.setdefault((depth, cause.kernel), PendingLaunch(depth))
         self._is_interleaved |= launch is not next(reversed(self._launches.values()))
         launch.causes.append(cause)
+        launch.written.update(writes)
         return launch
 
     def _copy(self, node: Node, name: str, cause: Cause, shape: Extents | None = None) -> Source:

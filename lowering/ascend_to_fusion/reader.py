@@ -15,6 +15,7 @@ from ...dialects.ascend import (
     ConcatOp,
     ConstantOp,
     GatherOp,
+    MatmulOp,
     ReinterpretOp,
     ScatterOp,
     StoreOp,
@@ -42,6 +43,7 @@ from .cube import CubeGroups, is_cube_side
 from .launches import Cause, LaunchList, new_buffer
 from .lookups import gathered, write_scattered
 from .nodes import Map, Node, Piece, Source, Splat, assembled
+from .products import ProductGroups
 from .refinements import Nest
 from .untiled import add_aicpu_group, add_custom_group
 from .views import ANY_KERNEL, NodeView, Views, in_another_subgraph, movable
@@ -63,6 +65,7 @@ class GraphReader:
         self._in_workspace: set[SSAValue] = set()
         """Computed values that lie in `gm` already, so that a store of one has nothing left to do."""
         self._cube = CubeGroups(self._views, launches)
+        self._products = ProductGroups(self._views, launches)
         for argument in function.args:
             self._views.define_buffer(argument, argument)
         for op in function.body.block.ops:
@@ -104,6 +107,11 @@ class GraphReader:
             case ReinterpretOp():
                 cause = Cause(op, self._kernel(op), f"{op.name} reads the bytes of a dense buffer")
                 self._views.define_buffer(op.result, self._views.buffer(op.input, cause))
+            case MatmulOp():
+                if rest := self._products.add(op, self._kernel(op)):
+                    self._define(op, rest)
+                else:
+                    self._in_workspace.add(op.result)
             case Ub2UbOp():
                 self._map(op)
             case StridedInterface():

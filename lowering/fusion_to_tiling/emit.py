@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import pairwise
 
@@ -35,7 +35,7 @@ def emit_tiles(
             builder.location = program.group.op.location
             may_be_idle = len(programs) > 1 or builder.cores > program.tiles
             first, last = _bounds(builder, share, program.tiles, is_alone=len(programs) == 1)
-            _LoopEmitter(program, builder, host_buffer, exclusive).emit(first, last, may_be_idle)
+            LoopEmitter(program, builder, host_buffer, exclusive).emit(first, last, may_be_idle)
 
 
 def _has_room_for_private_buffers(programs: Sequence[TileProgram], capacity: int) -> bool:
@@ -69,7 +69,7 @@ def _bounds(builder: KernelBuilder, share: Share, tiles: int, is_alone: bool) ->
     return builder.maximum(first, 0, "first"), builder.minimum(last, tiles, "last")
 
 
-class _LoopEmitter:
+class LoopEmitter:
     def __init__(
         self, program: TileProgram, builder: KernelBuilder, host_buffer: HostBuffers, exclusive: bool
     ) -> None:
@@ -89,13 +89,26 @@ class _LoopEmitter:
         with ExitStack() as regions:
             if not isinstance(first, int) and (program.tiles == 1 or may_be_idle):
                 regions.enter_context(builder.when_less(first, last))
-            for step in program.setup:
-                self._step(step)
+            self.emit_setup()
             if program.tiles * program.rounds > 1:
                 tiles = builder.loop(first * program.rounds, last * program.rounds, "tile")
                 self._locate(regions.enter_context(tiles))
             for step in program.body:
                 self._step(step)
+
+    def emit_setup(self) -> None:
+        for step in self._program.setup:
+            self._step(step)
+
+    def emit_tile(
+        self, start: Sequence[Index], number: Index, places: Mapping[SSAValue, tuple[SSAValue, Index]]
+    ) -> None:
+        """One tile, in turn `number` of the caller's loop. `places` has a buffer and a shift for some reads."""
+        corner = self._program.tile.corner
+        self._variables = {TileStart(axis): at - corner[axis] for axis, at in enumerate(start)}
+        self._number, self._picked = number, dict(places)
+        for step in self._program.body:
+            self._step(step)
 
     def _locate(self, number: Index) -> None:
         """Tiles are numbered in the schedule's order of axes, one instance after another. An ordered axis is last."""

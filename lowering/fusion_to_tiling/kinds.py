@@ -5,6 +5,7 @@ from ...dialects.locations import error_at
 from ...hardware.soc import Soc
 from .cube import PlacedCubeLowering
 from .launch_lowering import LaunchLowering
+from .matmul.kernel import ProductLowering
 from .untiled import AiCpuLowering, CustomLowering
 from .vector_launch import VectorLowering
 
@@ -12,6 +13,7 @@ _KINDS: tuple[type[LaunchLowering], ...] = (
     AiCpuLowering,
     CustomLowering,
     PlacedCubeLowering,
+    ProductLowering,
     VectorLowering,
 )
 """The first that handles a launch lowers it, so a special kind stands before a general one."""

@@ -66,6 +66,18 @@ class Tensor(Operators):
         operands = [each.expand(*shape).value for each in (self, *others)]
         return self._new(getattr(ascend, f"{name.capitalize()}Op")(*operands))
 
+    def matmul(self, other, acc=None, to=None):
+        """`acc` is broadcast. The result has this tensor's type, unless `to` names another."""
+        shape = (*np.broadcast_shapes(self.shape[:-2], other.shape[:-2]), self.shape[-2], other.shape[-1])
+        element = Element.from_spelling(to) if to else self.element
+        return self._new(ascend.MatmulOp(self.value, other.value, acc and acc.expand(*shape).value, element))
+
+    __matmul__ = matmul
+
+    @property
+    def T(self):
+        return self.permute(*range(len(self.shape) - 2), len(self.shape) - 1, len(self.shape) - 2)
+
     def joined(self, tensors, dim):
         return self._new(ascend.ConcatOp([each.value for each in tensors], dim))
 

@@ -1,0 +1,187 @@
+"""Builds the group of an `ascend.matmul` on `gm` tensors.
+
+An operand is read in place if the chip can load it with its strides, and else a vector launch copies it first. Batch
+axes over which the right operand is the same become more rows. What the cube cannot do to the sums, such as adding an
+`acc` that is no bias, is left as elementwise work on them, for `epilogues.py` to bring back into the launch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from math import prod
+from typing import NamedTuple
+
+from xdsl.ir import Operation, SSAValue
+
+from ...dialects import fusion
+from ...dialects.arithmetic import accumulator_for
+from ...dialects.ascend import AddOp, CastOp, MatmulOp
+from ...dialects.elements import Element
+from ...dialects.fusion import Access, Extents, GroupOp, ReadOp, Unit, WriteOp
+from ...dialects.layout import Layout
+from ...dialects.locations import located
+from ...dialects.tensor import TensorType, tensor_type
+from ...hardware.units import BLOCK, Memory, round_up
+from ..fusion_to_tiling.cube_builder import can_transpose, stores_any_row
+from ..fusion_to_tiling.matmul.operands import MatrixOperand
+from ..fusion_to_tiling.matmul.product import can_narrow, can_start_from
+from .launches import Cause, LaunchList, new_buffer
+from .nodes import Map, Node, Source, Splat
+from .refinements import Nest
+from .views import ANY_KERNEL, NodeView, Views
+
+
+class ProductKernel(NamedTuple):
+    """Gives a product a launch of its own. Vector work may join it if that belongs to `kernel`."""
+
+    op: Operation
+    kernel: Hashable
+
+
+class ProductGroups:
+    def __init__(self, views: Views, launches: LaunchList) -> None:
+        self._views, self._launches, self._soc = views, launches, launches.soc
+        self._copies: dict[Hashable, NodeView] = {}
+
+    def add(self, op: MatmulOp, kernel: Hashable) -> Node | None:
+        """Defines the op's result, or else returns the elementwise work that is left to give it."""
+        result, sums = op.result.type, accumulator_for(tensor_type(op.lhs).element)
+        shape, acc = result.static_shape, op.acc and self._views.seen_from(op.acc, op, kernel)
+        if not tensor_type(op.lhs).count:
+            return _finished(op, Splat(prod(shape), sums, bytes(sums.size)), acc)
+        is_bias = (
+            acc is not None
+            and isinstance(acc.base, Source)
+            and can_start_from(self._soc, sums, acc.base.element, shape, acc.access)
+        )
+        bias, rest = (acc, None) if is_bias else (None, acc)
+        element = result.element if rest is None and can_narrow(self._soc, sums, result.element) else sums
+        lhs, rhs = (
+            self._operand(op, op.lhs, Memory.L0A, kernel),
+            self._operand(op, op.rhs, Memory.L0B, kernel),
+        )
+        product = _new_rows(shape, element, op.result.name_hint or "product", op, stores_any_row(self._soc))
+        cause = Cause(op, ProductKernel(op, kernel), "the cube stores a product in gm")
+        self._launches.add(self._group(op, lhs, rhs, bias, product), cause, [op])
+        if rest or element is not result.element:
+            return _finished(op, product.node, rest)
+        self._views[op.result] = product
+        return None
+
+    def _operand(self, op: MatmulOp, value: SSAValue, memory: Memory, kernel: Hashable) -> NodeView:
+        """With all the batch axes of the result."""
+        view, batch = self._views.seen_from(value, op, kernel), op.result.type.static_shape[:-2]
+        if not self._is_loadable(view, memory):
+            key = view.base, view.layout, memory
+            if key not in self._copies:
+                self._copies[key] = self._copied(view, memory, op, kernel)
+            view = self._copies[key]
+        strides = [
+            stride * (extent > 1)
+            for extent, stride in zip(view.shape[:-2], view.access.strides, strict=False)
+        ]
+        strides = [0] * (len(batch) - len(strides)) + strides + list(view.access.strides[-2:])
+        return NodeView(view.base, Layout((*batch, *view.shape[-2:]), tuple(strides), view.access.offset))
+
+    def _is_loadable(self, view: NodeView, memory: Memory) -> bool:
+        if not isinstance(base := view.base, Source):
+            return False
+        operand = MatrixOperand.of(self._soc, base.buffer, base.element, view.shape, view.access, memory)
+        return operand is not None and operand.has_regular_rows(self._soc)
+
+    def _copied(self, view: NodeView, memory: Memory, op: MatmulOp, kernel: Hashable) -> NodeView:
+        """In rows of whole blocks, transposed only if the cube cannot do that. A broadcast batch is copied once."""
+        element, strides = view.base.element, view.access.strides
+        shape = tuple(
+            n if stride or axis >= len(strides) - 2 else 1
+            for axis, (n, stride) in enumerate(zip(view.shape, strides, strict=True))
+        )
+        is_turned = abs(strides[-2]) < abs(strides[-1]) and strides[-2] != 0
+        if not can_transpose(self._soc, element, memory):
+            is_turned = memory is Memory.L0B
+        order = [*range(len(shape) - 2), *((-1, -2) if is_turned else (-2, -1))]
+        rows = _new_rows(tuple(shape[axis] for axis in order), element, "rows", op, is_dense=False)
+        assert isinstance(rows.base, Source)
+        place = Access(0, tuple(rows.access.strides[axis] for axis in order))
+        cause = Cause(op, kernel, "the cube reads its operands from gm, as matrices with contiguous rows")
+        self._launches.write(
+            view.base, Nest(shape, view.access, place).in_memory_order(), rows.base.buffer, cause
+        )
+        return NodeView(rows.base, Layout(shape, place.strides))
+
+    def _group(
+        self, op: MatmulOp, lhs: NodeView, rhs: NodeView, bias: NodeView | None, product: NodeView
+    ) -> GroupOp:
+        (*_, k), n = lhs.shape, product.shape[-1]
+        # The strides of each operand along the batch axes and m:
+        strides = [lhs.access.strides[:-1], (*rhs.access.strides[:-2], 0), product.access.strides[:-1]]
+        strides += [(*bias.access.strides[:-2], 0)] if bias else []
+        axes = _merged(product.shape[:-1], strides)
+        if axes and not any(axes[-1].strides[1::2]):
+            rows = NodeView(
+                lhs.base, Layout((axes[-1].extent, k), (axes[-1].strides[0], lhs.access.strides[-1]))
+            )
+            has_rows = self._is_loadable(rows, Memory.L0A)
+        else:
+            has_rows = False
+        if not has_rows:
+            axes.append(_Axis(1, (0,) * len(strides)))
+        outer = tuple(axis.extent for axis in axes)
+        left, right, written, *biased = zip(*(axis.strides for axis in axes), strict=True)
+        reads = [
+            _read(lhs, (*outer, k), (*left, lhs.access.strides[-1])),
+            _read(rhs, (*outer[:-1], k, n), (*right[:-1], *rhs.access.strides[-2:])),
+            *([_read(bias, (*outer, n), (*biased[0], 1))] if bias else []),
+        ]
+        assert isinstance(product.base, Source)
+        new = fusion.retyped(
+            op, [read.result for read in reads], TensorType((*outer, n), product.base.element)
+        )
+        write = WriteOp.of(new.results[0], product.base.buffer, Access(0, (*written, 1)))
+        body, extents = [located(each, op) for each in (*reads, new, write)], (*outer, n, k)
+        return GroupOp.of(body, extents, fusion.product_iterators(len(extents)), Unit.CUBE)
+
+
+class _Axis(NamedTuple):
+    extent: int
+    strides: tuple[int, ...]
+
+
+def _merged(extents: Extents, strides: Sequence[Sequence[int]]) -> list[_Axis]:
+    """Without axes of extent 1, and with neighbours merged where all lists of strides allow it."""
+    axes: list[_Axis] = []
+    for extent, steps in zip(extents, zip(*strides, strict=True), strict=True):
+        if axes and axes[-1].strides == tuple(step * extent for step in steps):
+            axes[-1] = _Axis(axes[-1].extent * extent, steps)
+        elif extent > 1:
+            axes.append(_Axis(extent, steps))
+    return axes
+
+
+def _read(view: NodeView, shape: Extents, strides: Sequence[int]) -> ReadOp:
+    assert isinstance(view.base, Source)
+    access = Access(view.access.offset, tuple(strides))
+    return ReadOp.of(view.base.buffer, access, TensorType(shape, view.base.element))
+
+
+def _new_rows(shape: Extents, element: Element, name: str, origin: Operation, is_dense: bool) -> NodeView:
+    """A new buffer for a tensor. Unless it `is_dense`, each row is padded to whole blocks."""
+    padded = shape if is_dense else (*shape[:-1], round_up(shape[-1], BLOCK // element.size))
+    buffer = new_buffer(TensorType(padded, element), name, origin)
+    return NodeView(
+        Source(prod(padded), element, buffer), Layout(shape, Access.dense(padded).strides), ANY_KERNEL
+    )
+
+
+def _finished(op: MatmulOp, sums: Node, acc: NodeView | None) -> Node:
+    """The sums plus `acc`, in the op's result type."""
+
+    def cast(node: Node, element: Element) -> Node:
+        if node.element is element:
+            return node
+        return Map(node.count, element, [node], lambda values: [located(CastOp(values[0], element), op)])
+
+    if acc:
+        operands = [cast(acc.node, sums.element), sums]
+        sums = Map(sums.count, sums.element, operands, lambda values: [located(AddOp(*values), op)])
+    return cast(sums, op.result.type.element)

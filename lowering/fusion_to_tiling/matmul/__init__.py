@@ -1,0 +1,1 @@
+"""The lowering of a tiled product on the cube."""
