@@ -50,7 +50,7 @@ def _with_shorthands_expanded(
     for bits in given.gather_bits or ():
         reader.choose(bits, (8, 16, 32, 64), "gather_bits")
     rows = Mapping[str, tuple[str, ...]]
-    known = reader.read(table["instructions"], rows, "instructions") if "instructions" in table else None
+    known = reader.read(table.get("instructions", {}), rows, "instructions")
     expanded = {name: list(types) for name, types in given.applied_to(known).items()}
     result = {"has_saturation_switch": True} | {
         key: table[key] for key in table if key not in Shorthands.KEYS

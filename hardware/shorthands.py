@@ -17,7 +17,7 @@ _WITHOUT_A_TABLE = {
     **dict.fromkeys((*_BITWISE, "fill"), _INTEGERS),
     "transpose": ("i8", "i16", "i32"),
 }
-"""What a chip that extends no other and has no table can do on integers."""
+"""What a chip that neither gives nor inherits a table can do on integers."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,10 @@ class Shorthands:
     gather_bits: tuple[int, ...] | None = None
     has_scatter: bool | None = None
 
-    def applied_to(self, table: Mapping[str, tuple[str, ...]] | None) -> dict[str, tuple[str, ...]]:
-        rows: dict[str, tuple[str, ...]] = dict(_WITHOUT_A_TABLE if table is None else table)
+    def applied_to(self, table: Mapping[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        rows: dict[str, tuple[str, ...]] = dict(table)
+        if "add" not in table:
+            rows = Shorthands(("f16", "f32"), (16, 32)).applied_to(_WITHOUT_A_TABLE) | rows
         if self.vector_floats is not None:
             added = [element for element in self.vector_floats if element not in rows.get("add", ())]
             for name in _ARITHMETIC:

@@ -39,6 +39,19 @@ def test_a_users_chip_changes_only_what_it_names(tmp_path, text):
     assert (soc.capacity[Memory.L1], soc.limits) == (parent.capacity[Memory.L1], parent.limits)
 
 
+def test_the_short_keys_change_rows_of_the_instructions(tmp_path):
+    def chip(text):
+        (tmp_path / "chip.toml").write_text(text)
+        return load_soc(tmp_path / "chip.toml")
+
+    more = chip('extends = "910B2"\nvector_floats = ["bf16", "f32"]\ngather_bits = [8]\nhas_scatter = true')
+    assert more.instructions["exp"] == ("f32", "bf16")
+    assert (more.widths("gather"), more.widths("scatter")) == ((8,), (8, 16, 32))
+    assert chip('extends = "910B2"\ninstructions.neg = ["f32"]').has_instruction("neg", "f32")
+    assert chip('extends = "910B2"').usable(Memory.UB) == 188_160
+    assert chip(SMALL).usable(Memory.UB) == 65536
+
+
 def test_an_edited_file_is_read_again(tmp_path):
     for cores in (4, 6):
         (tmp_path / "chip.toml").write_text(f'extends = "910B2"\nvector_cores = {cores}')

@@ -12,10 +12,12 @@ from graphs import COMMON, FAMILIES, STEPS, random_graph, random_values
 from sketch import cat, sketch, stack
 from workloads import WORKLOADS
 from xdsl_ascend import api
-from xdsl_ascend.api.source import load_module
+from xdsl_ascend.api.source import load_module, new_context
+from xdsl_ascend.dialects import fusion
 from xdsl_ascend.dialects.ascend import ASCEND
 from xdsl_ascend.dialects.signature import entry_function
 from xdsl_ascend.hardware.catalog import load_soc
+from xdsl_ascend.lowering.ascend_to_fusion.conversion import AscendToFusionPass
 
 SEEDS = range(120)
 
@@ -194,3 +196,18 @@ def test_only_what_the_vector_unit_lacks_goes_to_the_ai_cpu():
     program = agreeing(sketch(lambda x: cat([x * x, x], 0), ("f64", 5, 3)))
     assert program.estimate().aicpu_tasks == 1
     assert re.findall(r"tiling\.vector (\w+ \w+)", program.ir) == ["mul f64"]
+
+
+def test_a_gather_of_bytes_is_cut_where_its_offsets_would_pass_their_range():
+    x, y = "!ascend.tensor<[100000], i8>", "!ascend.tensor<[20000], i8>"
+    view = f"%y = ascend.view %x from [99999] step [-5] : {x} -> {y}"
+    module = load_module(f"func.func @f(%x: {x}) -> {y} {{\n{view}\nfunc.return %y : {y}\n}}")
+    AscendToFusionPass(soc="950PR_9589").apply(new_context(), module)
+    (group,) = (op for op in module.walk() if isinstance(op, fusion.GroupOp))
+    group.schedule = fusion.Schedule(cores=1, tile=(20000,), buffers=1)
+    program, data = (
+        api.compile(module, strict=True),
+        np.random.default_rng(0).integers(-128, 128, 100000, np.int8),
+    )
+    assert program.ir.count("tiling.gather i8") == 2
+    assert np.array_equal(program.run(data).outputs[0], data[::-5])

@@ -288,3 +288,55 @@ func.func @tile_on_the_ai_cpu(%x: !t) -> !t {
 }
 
 // CHECK: a group on aicpu is not tiled, so its schedule has no tile
+
+// -----
+
+!ub = !ascend.tensor<[64], f32, ub>
+!mask = !ascend.tensor<[64], i1, ub>
+func.func @write_of_a_mask(%x: !ascend.tensor<[64], f32>, %p: !ascend.tensor<[64], i1>) {
+  %y = fusion.buffer : !ascend.tensor<[64], i1>
+  fusion.launch "k" {
+    fusion.group [64] [parallel] {
+      %a = fusion.read %x : !ub
+      %b = fusion.compare lt %a, %a : !mask
+      fusion.write %b to %y
+    }
+  }
+  func.return
+}
+// CHECK: a bit mask can only be the first operand of a fusion.select
+
+// -----
+
+!ub = !ascend.tensor<[64], f32, ub>
+!mask = !ascend.tensor<[64], i1, ub>
+func.func @select_on_booleans(%x: !ascend.tensor<[64], f32>, %p: !ascend.tensor<[64], i1>) {
+  %y = fusion.buffer : !ascend.tensor<[64], f32>
+  fusion.launch "k" {
+    fusion.group [64] [parallel] {
+      %a = fusion.read %x : !ub
+      %c = fusion.read %p : !mask
+      %b = fusion.select %c, %a, %a : !ub
+      fusion.write %b to %y
+    }
+  }
+  func.return
+}
+// CHECK: the mask of a fusion.select is the result of a fusion.compare
+
+// -----
+
+!ub = !ascend.tensor<[64], f32, ub>
+!mask = !ascend.tensor<[64], i1, ub>
+func.func @narrow_to_a_float(%x: !ascend.tensor<[64], f32>, %p: !ascend.tensor<[64], i1>) {
+  %y = fusion.buffer : !ascend.tensor<[64], f32>
+  fusion.launch "k" {
+    fusion.group [64] [parallel] {
+      %a = fusion.read %x : !ub
+      %b = fusion.narrow %a : !ub
+      fusion.write %b to %y
+    }
+  }
+  func.return
+}
+// CHECK: fusion.narrow turns integers or floats into integers
