@@ -22,6 +22,7 @@ from .instructions import CompareOp, NarrowOp, SelectOp
 from .lookups import GatherOp, IndexedAxis, Indexing, IndexingAttr, LookupOp, ScatterOp
 from .memory import AccessOp, BufferOp, PickOp, ReadingOp, ReadOp, WriteOp, WritingOp, choices, in_ub
 from .products import ProductBody
+from .reductions import reduced_extents
 from .values import (
     UNPACKED,
     FillOp,
@@ -79,6 +80,7 @@ __all__ = [
     "iterators_for",
     "launches",
     "product_iterators",
+    "reduced_extents",
     "retyped",
     "without_bitcasts",
 ]

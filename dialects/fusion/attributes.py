@@ -186,6 +186,7 @@ class ScheduleAttr(Data[Schedule]):
     | `buffers` | The copies of each buffer that is loaded or stored. With 2, transfers overlap the vector work. |
     | `order` | The axes from the outermost loop over tiles to the innermost. Without it, row-major. |
     | `scratch` | The most bytes of UB that one transpose or gather table may take. Without it, no limit. |
+    | `split` | The cores that share each row of the reduction axes. They combine their results in order. |
 
     On the cube, `tile` and `buffers` are those of L1, and these fields take the place of `order` and `scratch`:
 

@@ -33,6 +33,7 @@ from .attributes import (
 from .lookups import LookupOp, ScatterOp
 from .memory import AccessOp, BufferOp, PickOp, ReadingOp, WritingOp, choices, static_type
 from .products import ProductBody, is_product
+from .reductions import reduced_extents, verify_reductions
 from .values import MergeOp
 
 _UNITS = {unit: UnitKindAttr(unit) for unit in Unit}
@@ -102,6 +103,9 @@ class GroupOp(IRDLOperation):
 
     - `instances 3` runs the group that often, with `fusion.pick` choosing the buffers.
     - `aligned from 1` pads UB so that each row of the axes from that one on starts a block, as transposes need.
+
+    With `reduction` axes, `ascend.reduce` over just those gives a value with extent 1 on them, which can be written
+    too. `ascend.broadcast` gives it the group's extents again, and `ascend.cumsum` runs along the one such axis.
 
     A group `on cube` with extents is a tiled product. Its axes are the batch axes, m, n, and k as a `reduction`.
     It holds an `ascend.matmul` of reads in `gm`. The cube applies a relu or a cast in `gm` as it stores the
@@ -208,6 +212,10 @@ class GroupOp(IRDLOperation):
         return [op for op in self.body.block.ops if isinstance(op, MergeOp)]
 
     @property
+    def reduction_axes(self) -> tuple[int, ...]:
+        return tuple(axis for axis, kind in enumerate(self.iterators) if kind is IteratorType.REDUCTION)
+
+    @property
     def shared_rank(self) -> int:
         """How many leading axes all values of the body share. The parts of a merge differ on the others."""
         return min((merge.axis for merge in self.merges), default=len(self.extents_attr.data))
@@ -286,8 +294,11 @@ class GroupOp(IRDLOperation):
                     raise VerifyException(
                         f"on the vector unit, {op.name} must give a plain ub tensor, not {tensor}"
                     )
+        verify_reductions(self.body.block.ops, self.extents, self.reduction_axes)
+        if self.schedule.split and not self.reduction_axes:
+            raise VerifyException("split is for a group with a reduction axis")
         for write in self.writes:
-            if write.tensor.shape != extents:
+            if write.tensor.shape not in (extents, reduced_extents(self.extents, self.reduction_axes)):
                 raise VerifyException(
                     f"a write of shape {spell(write.tensor.shape)} is in a group of {spell(extents)}"
                 )
@@ -305,8 +316,10 @@ class GroupOp(IRDLOperation):
                 f"rows can be aligned from axis 1 to {self.shared_rank}, not {self.aligned_from}"
             )
         for axis in range(self.aligned_from or self.shared_rank, len(extents)):
-            if iterators[axis] is not IteratorType.WHOLE:
+            if iterators[axis] not in (IteratorType.WHOLE, IteratorType.REDUCTION):
                 raise VerifyException(f"axis {axis} is part of a merged or aligned row, so it must be whole")
+        if self.reduction_axes and any(isinstance(write, ScatterOp) for write in self.writes):
+            raise VerifyException("a group with a reduction axis cannot scatter")
 
     def _verify_schedule(self) -> None:
         tile, order, extents = self.schedule.tile, self.schedule.order, self.extents
@@ -321,7 +334,8 @@ class GroupOp(IRDLOperation):
                 f"tile {spell(tile)} does not lie within the group's extents {spell(extents)}"
             )
         for axis, kind in enumerate(self.iterators):
-            if kind is IteratorType.WHOLE and tile[axis] != extents[axis]:
+            is_whole = kind is IteratorType.WHOLE or axis >= (self.aligned_from or self.shared_rank)
+            if is_whole and tile[axis] != extents[axis]:
                 raise VerifyException(
                     f"tile {spell(tile)} cuts axis {axis}, which is whole: it must keep its extent of {extents[axis]}"
                 )

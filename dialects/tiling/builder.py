@@ -166,6 +166,17 @@ class KernelBuilder:
         """Of an `a` that is not negative."""
         return 0 if b == 1 else self._fold(arith.RemSIOp, int.__mod__, a, b, name)
 
+    def digits(self, number: Index, counts: Sequence[int]) -> list[Index]:
+        """The indices in a nest of loops with these counts, from the number of a step of the whole nest."""
+        outermost = next((position for position, count in enumerate(counts) if count > 1), len(counts))
+        digits: list[Index] = [0] * len(counts)
+        for position in reversed(range(outermost + 1, len(counts))):
+            digits[position] = self.remainder(number, counts[position])
+            number = self.quotient(number, counts[position])
+        if outermost < len(counts):
+            digits[outermost] = number
+        return digits
+
     @contextmanager
     def loop(self, start: Index, stop: Index, name: str = "i") -> Generator[Index, None, None]:
         """What is inserted within the `with` block goes into a loop. Gives the loop's index."""

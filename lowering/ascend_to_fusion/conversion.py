@@ -39,8 +39,10 @@ from ...transforms.fusion.roll_groups import RollGroups
 from ...transforms.fusion.share_reads import share_reads
 from ...transforms.remarks import Remarks
 from ..chip_checks import check_chip
+from ..fusion_to_tiling.reduction_search import reduction_overflow
 from ..fusion_to_tiling.tiler import FALLBACK_LEVELS, ub_overflow
 from .epilogues import EpilogueFusion
+from .expand_reductions import expand_reductions
 from .launches import LaunchList, PendingLaunch
 from .reader import GraphReader
 
@@ -71,6 +73,7 @@ class AscendToFusionPass(ModulePass):
                 check_chip(function, soc)
                 if names := size_names(function):
                     raise unbound(names)
+                expand_reductions(function, soc)
                 self._convert(function, soc)
         op.attributes.setdefault(SOC, StringAttr(soc.name))
 
@@ -146,7 +149,8 @@ class _Fallback:
         if group.unit is not fusion.Unit.VECTOR:
             return None
         if (key := (fusion.FusionKey(group), level)) not in self._overflows:
-            self._overflows[key] = ub_overflow(group, self._soc, level)
+            overflow = reduction_overflow if group.reduction_axes else ub_overflow
+            self._overflows[key] = overflow(group, self._soc, level)
         return self._overflows[key]
 
 

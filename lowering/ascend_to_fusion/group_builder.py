@@ -7,34 +7,42 @@ reads. Where an index stops being affine, the nest is refined and the walk start
     one nest [n * 6000], factored and then cut      =>    group [n, 3000] { write (relu (read b)) offset 3000 }
 
 A cut between short members is made within the group instead, as a `fusion.merge`.
+
+The first reduction that the walk meets gives the group its reduction axes. They are the axes along which its result
+is repeated, as in a softmax, or else new ones. A reduction that needs other axes goes through workspace.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import ClassVar
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.transforms.common_subexpression_elimination import cse
 
 from ...dialects import fusion
-from ...dialects.fusion import Access, Extents, GroupOp, in_ub
+from ...dialects.ascend import BroadcastOp, CumSumOp, ReduceOp
+from ...dialects.fusion import Access, Extents, GroupOp, in_ub, reduced_extents
 from ...dialects.interfaces import DONT_TOUCH, dont_touch
 from ...dialects.locations import located
 from ...dialects.tensor import MAX_RANK, tensor_type
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK
-from .concat_cuts import RowLimits, cut_points, is_better_apart, row_bytes
-from .nodes import Join, Lookup, Map, Node, Source, Splat, Strided
+from .concat_cuts import MAX_MEMBERS, RowLimits, cut_points, is_better_apart, row_bytes
+from .nodes import Join, Lookup, Map, Node, Reduced, Source, Splat, Strided
 from .refinements import Cut, Factor, Nest, NotAffine, cut_at, divide, through
 
 _MAX_VALUES = 1024
 _BASE_GROUPS = 96
 _GROUPS_PER_MEMBER = 4
 """With `_BASE_GROUPS`, how many groups one result may fall into."""
+_MAX_MERGED_ROW = 8192
+"""The elements of the longest row of a reduction that is joined in UB."""
+_OTHER_ROWS = "its readers do not take it along the rows that it reduces"
 
 
 @dataclass
@@ -45,8 +53,18 @@ class Unfusable(Exception):
     reason: str
 
 
+@dataclass
+class _NeedsReductionAxes(Exception):
+    """Asks for these axes of the nest to be reduction axes. If there are none, for a new one of this length."""
+
+    axes: tuple[int, ...]
+    length: int
+
+
 class GroupBuilder:
     """`origin` is the op whose result is written. Each `fallback_level` above 0 asks a quarter as much of UB."""
+
+    HOLDS_REDUCTIONS: ClassVar[bool] = True
 
     def __init__(self, root: Node, origin: Operation, soc: Soc, fallback_level: int) -> None:
         self.fused: dict[Operation, None] = {}
@@ -57,6 +75,7 @@ class GroupBuilder:
         self._joins: set[Join] = set()
         # The state of one attempt at one group:
         self._group_nest: Nest
+        self._reduction_axes: tuple[int, ...] = ()
         self._path: list[Node] = []
         self._known: dict[tuple[Node, Access, Extents], SSAValue] = {}
         self._ops: list[Operation] = []
@@ -66,10 +85,14 @@ class GroupBuilder:
         groups: list[GroupOp] = []
 
         def attempt(box: Nest) -> SSAValue:
-            self._discard_ops()
-            self._group_nest, self._known, self._path = box, {}, []
-            value = self._value(self._root, box.source, box.extents, len(box.extents))
-            groups.append(self._group(box, value, buffer))
+            try:
+                value = self._root_value(box, (), box.extents)
+            except _NeedsReductionAxes as needed:
+                if needed.axes:
+                    value = self._root_value(box, needed.axes, box.extents)
+                else:
+                    value = self._reduced_root_value(box, needed.length)
+            groups.append(self._group(self._group_nest, value, buffer))
             return value
 
         try:
@@ -82,6 +105,33 @@ class GroupBuilder:
         self.fused |= self._layout_ops
         return groups
 
+    def _root_value(self, nest: Nest, reduction_axes: tuple[int, ...], extents: Extents) -> SSAValue:
+        self._discard_ops()
+        self._group_nest, self._reduction_axes, self._known, self._path = nest, reduction_axes, {}, []
+        return self._value(self._root, nest.source, extents, len(extents))
+
+    def _reduced_root_value(self, box: Nest, length: int) -> SSAValue:
+        """In a nest with new reduction axes. Those come last at first, and then where they lie in memory."""
+        rank, source, place = len(box.extents), *(Access(a.offset, (*a.strides, 0)) for a in box.accesses)
+        nest = Nest((*box.extents, length), source, place)
+        while True:
+            if len(nest.extents) > MAX_RANK:
+                node = next((node for node in self._path if isinstance(node, Reduced)), self._path[-1])
+                spilled = node.operand if node is self._root and isinstance(node, Reduced) else node
+                raise Unfusable(spilled, f"its readers would need over {MAX_RANK} loops")
+            axes = tuple(range(rank, len(nest.extents)))
+            try:
+                value = self._root_value(nest, axes, reduced_extents(nest.extents, axes))
+                break
+            except Factor as factor:
+                if factor.axis < rank:
+                    raise
+                (nest,) = factor.apply(nest)
+        if (order := _memory_order(self._ops, rank, len(nest.extents))) == sorted(order):
+            return value
+        nest, axes = nest.along(order), tuple(at for at, axis in enumerate(order) if axis >= rank)
+        return self._root_value(nest, axes, reduced_extents(nest.extents, axes))
+
     def _group(self, nest: Nest, value: SSAValue, buffer: SSAValue) -> GroupOp:
         """The ops so far that `value` depends on, as a group that writes it."""
         write = self._write(nest, value, buffer)
@@ -91,7 +141,10 @@ class GroupBuilder:
         self._discard_ops()
         rank = len(nest.extents)
         merged_from = min((op.axis for op in body if isinstance(op, fusion.MergeOp)), default=rank)
-        group = GroupOp.of([*body, write], nest.extents, fusion.iterators_for(rank, merged_from))
+        iterators = fusion.iterators_for(rank, merged_from)
+        for axis in self._reduction_axes:
+            iterators[axis] = fusion.IteratorType.REDUCTION
+        group = GroupOp.of([*body, write], nest.extents, iterators)
         if len(body) > 2:
             cse(group)
         return located(group, self._origin)
@@ -135,6 +188,11 @@ class GroupBuilder:
             return self._add(
                 [located(fusion.FillOp.of(node.bits, in_ub(extents, node.element)), self._origin)]
             )
+        axes = self._reduction_axes
+        is_full = axes and shared == len(extents) and extents == self._group_nest.extents
+        if is_full and not any(access.strides[axis] for axis in axes):
+            once = self._value(node, access, reduced_extents(extents, axes), shared)
+            return self._add([located(BroadcastOp(once, extents), self._origin)])
         self._path.append(node)
         if len(self._known) > (most := _MAX_VALUES >> 2 * self._fallback_level):
             self._spill(self._path[len(self._path) // 2 :], f"one group would compute over {most:,} values")
@@ -142,11 +200,50 @@ class GroupBuilder:
             ops = node.build([self._value(each, access, extents, shared) for each in node.operands])
             value = self._add(ops)
             self.fused |= dict.fromkeys(ops)
+        elif isinstance(node, Reduced):
+            is_merged = shared < len(self._group_nest.extents)
+            if is_merged or not self.HOLDS_REDUCTIONS:
+                raise Unfusable(node, f"a reduction cannot be {'joined in UB' if is_merged else 'scattered'}")
+            along = self._reduction if isinstance(node.op, ReduceOp) else self._running_sum
+            value = self._add([located(along(node, access, extents), node.op)])
+            self.fused[node.op] = None
         else:
             assert isinstance(node, Strided | Join)
             value = self._rearranged(node, access, extents, shared)
         self._path.pop()
         return value
+
+    def _reduction(self, node: Reduced, access: Access, extents: Extents) -> Operation:
+        axes, full = self._reduction_axes, self._group_nest.extents
+        repeated = tuple(axis for axis, n in enumerate(extents) if n > 1 and not access.strides[axis])
+        if not axes and (not repeated or prod(extents[axis] for axis in repeated) == node.length):
+            raise _NeedsReductionAxes(repeated, node.length)
+        if repeated or extents == full or prod(full[axis] for axis in axes) != node.length:
+            raise Unfusable(node, _OTHER_ROWS)
+        along = Access.dense([extent if axis in axes else 1 for axis, extent in enumerate(full)])
+        along = Access(0, tuple(stride * (axis in axes) for axis, stride in enumerate(along.strides)))
+        assert isinstance(node.op, ReduceOp)
+        rows = self._value(node.operand, along.plus(access, node.length), full, len(full))
+        return ReduceOp(node.op.kind.data, rows, axes)
+
+    def _running_sum(self, node: Reduced, access: Access, extents: Extents) -> Operation:
+        try:
+            _, column = divide(access, node.length, extents)
+        except (Cut, NotAffine):
+            raise Unfusable(node, _OTHER_ROWS) from None
+        axes = tuple(axis for axis, n in enumerate(extents) if n > 1 and column.strides[axis])
+        if [(extents[axis], access.strides[axis]) for axis in axes] != [(node.length, 1)]:
+            raise Unfusable(node, _OTHER_ROWS)
+        if not self._reduction_axes:
+            raise _NeedsReductionAxes(axes, node.length)
+        if axes != self._reduction_axes:
+            raise Unfusable(node, _OTHER_ROWS)
+        try:
+            return CumSumOp(self._value(node.operand, access, extents, len(extents)), axes[0])
+        except Factor as factor:
+            if factor.axis in axes:
+                raise Unfusable(node.operand, "a running sum needs its rows along one axis") from None
+            raise
 
     def _read(self, source: Source, access: Access, extents: Extents) -> SSAValue:
         """A read stands for the graph's load, if there is one: it takes its place, its name and its `dont_touch`."""
@@ -218,10 +315,16 @@ class GroupBuilder:
         if cut.axis >= shared:
             return
         extents, _, place = self._group_nest
+        if cut.axis in self._reduction_axes:
+            is_short = prod(extents[cut.axis :]) <= _MAX_MERGED_ROW >> 2 * self._fallback_level
+            is_stored_whole = not place.strides[cut.axis] or place.dense_from(extents) <= cut.axis
+            if is_short and is_stored_whole and len(cut.points) < MAX_MEMBERS and not needs_many_rows:
+                return
+            raise Unfusable(node, "its parts make a row of a reduction that is too large to join in UB")
         step, extent, points = prod(extents[cut.axis + 1 :]), extents[cut.axis], cut.points
         rows, size, stored_size = prod(extents[: cut.axis]), node.element.size, self._root.element.size
         stores_apart = self._soc.has_padded_copy and is_better_apart(rows, len(points) + 1)
-        if place.dense_from(extents) <= cut.axis and not stores_apart:
+        if place.dense_from(extents) <= cut.axis and not stores_apart and not self._reduction_axes:
             is_aligned = all(point * step * size % BLOCK == 0 for point in (*points, extent))
             width = step * max(size // 2, stored_size)
             short, widest = row_bytes(is_aligned, rows == 1, needs_many_rows, self._fallback_level)
@@ -266,6 +369,27 @@ def _producers(value: SSAValue) -> set[Operation]:
             found.add(op)
             pending += () if isinstance(op, fusion.ReadOp) else op.operands
     return found
+
+
+def _memory_order(body: Sequence[Operation], parallel: int, rank: int) -> list[int]:
+    """The first `parallel` axes in their order, with the others where the largest read has them in memory."""
+    reads = [op for op in body if isinstance(op, fusion.ReadOp)]
+    if not reads or any(isinstance(op, fusion.MergeOp) for op in body):
+        return list(range(rank))
+
+    def distinct(read: fusion.ReadOp) -> int:
+        return prod(
+            n for n, stride in zip(read.tensor.static_shape, read.access.strides, strict=True) if stride
+        )
+
+    strides, order = (
+        [abs(stride) for stride in max(reads, key=distinct).access.strides],
+        list(range(parallel)),
+    )
+    for axis in sorted(range(parallel, rank), key=lambda axis: -strides[axis]):
+        finer = (at for at, other in enumerate(order) if 0 < strides[other] < strides[axis])
+        order.insert(next(finer, len(order)), axis)
+    return order
 
 
 def _reads_columns(merged: SSAValue, axis: int) -> bool:

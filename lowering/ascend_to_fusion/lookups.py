@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import ClassVar
 
 import numpy as np
 from xdsl.ir import Operation, SSAValue
@@ -179,6 +180,8 @@ def _repeats(where: _Addressing) -> int:
 
 class _ScatterBuilder(GroupBuilder):
     """Its groups end in a `fusion.scatter`. All the updates of one element must lie along one axis of one group."""
+
+    HOLDS_REDUCTIONS: ClassVar[bool] = False
 
     def __init__(
         self, root: Node, origin: Operation, soc: Soc, fallback_level: int, places: Lookup, repeats: int

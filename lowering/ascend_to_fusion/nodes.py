@@ -14,10 +14,12 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
+from ...dialects.ascend import CumSumOp, ReduceOp
 from ...dialects.ascend.lookups import LookupOp
 from ...dialects.elements import Element
 from ...dialects.fusion import Access, Extents, IndexedAxis
 from ...dialects.layout import replaced
+from ...dialects.tensor import tensor_type
 from .refinements import Nest
 
 
@@ -106,6 +108,18 @@ class Map(Node):
         return self.operands
 
 
+@dataclass(eq=False)
+class Reduced(Node):
+    """Each element is from one row of `length` consecutive elements of the operand: all of it, or its start."""
+
+    operand: Node
+    length: int
+    op: ReduceOp | CumSumOp
+
+    def inputs(self) -> Sequence[Node]:
+        return (self.operand,)
+
+
 class Piece(NamedTuple):
     """A box of a tensor."""
 
@@ -122,6 +136,18 @@ def strided(operand: Node, extents: Extents, access: Access, ops: Sequence[Opera
     if count == operand.count and access == Access.dense(extents):
         return operand
     return Strided(count, operand.element, operand, extents, access, ops)
+
+
+def reduced(operand: Node, op: ReduceOp | CumSumOp) -> Node:
+    """The op's axes are made the last by a view."""
+    shape, axes = tensor_type(op.input).static_shape, op.axes if isinstance(op, ReduceOp) else (op.axis,)
+    order, dense = sorted(range(len(shape)), key=axes.__contains__), Access.dense(shape)
+    extents, access, place = Nest(shape, dense, dense).along(order)
+    rows, length = strided(operand, extents, access), prod(shape[axis] for axis in axes)
+    if isinstance(op, ReduceOp):
+        return Reduced(operand.count // length, operand.element, rows, length, op)
+    back = Nest(extents, Access.dense(extents), place).along([order.index(axis) for axis in sorted(order)])
+    return strided(Reduced(operand.count, operand.element, rows, length, op), shape, back.source)
 
 
 def joined(members: Sequence[Node], rows: int, adjacent: bool, op: Operation) -> Node:

@@ -14,8 +14,10 @@ from ...dialects.ascend import (
     CastOp,
     ConcatOp,
     ConstantOp,
+    CumSumOp,
     GatherOp,
     MatmulOp,
+    ReduceOp,
     ReinterpretOp,
     ScatterOp,
     StoreOp,
@@ -42,7 +44,7 @@ from ..fusion_to_tiling.untiled import custom_kernel
 from .cube import CubeGroups, is_cube_side
 from .launches import Cause, LaunchList, new_buffer
 from .lookups import gathered, write_scattered
-from .nodes import Map, Node, Piece, Source, Splat, assembled
+from .nodes import Map, Node, Piece, Source, Splat, assembled, reduced
 from .products import ProductGroups
 from .refinements import Nest
 from .untiled import add_aicpu_group, add_custom_group
@@ -112,6 +114,8 @@ class GraphReader:
                     self._define(op, rest)
                 else:
                     self._in_workspace.add(op.result)
+            case ReduceOp() | CumSumOp():
+                self._define(op, reduced(self._operands(op)[0], op))
             case Ub2UbOp():
                 self._map(op)
             case StridedInterface():

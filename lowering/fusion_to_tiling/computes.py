@@ -153,7 +153,7 @@ def _mask_steps(
                 for place, n in zip(places, strides, strict=True)
             ]
             step = instruction_step(soc, instruction, moved, length, scalar)
-            step.loops, step.inner_strides = [CopyAxis(trips, strides[0], strides[-1])], strides[1:-1]
+            step.loops, step.inner_strides = [CopyAxis(trips, strides[0], strides[-1])], [strides[1:-1]]
             if not is_compare:
                 step.properties = {**step.properties, "reuse_bits": UnitAttr()}
             steps.append(step)

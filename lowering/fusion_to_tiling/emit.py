@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import pairwise
 
@@ -33,15 +33,26 @@ def emit_tiles(
     for distribution in distributions:
         for program, share in zip(distribution.programs, distribution.shares, strict=True):
             builder.location = program.group.op.location
-            may_be_idle = len(programs) > 1 or builder.cores > program.tiles
-            first, last = _bounds(builder, share, program.tiles, is_alone=len(programs) == 1)
-            LoopEmitter(program, builder, host_buffer, exclusive).emit(first, last, may_be_idle)
+            is_alone = len(programs) == 1 and distribution.cores == builder.cores
+            may_be_idle = not is_alone or builder.cores > program.tiles
+            first, last = _bounds(builder, share, program.tiles, is_alone)
+            allocs = allocate(program.allocations.values(), builder, exclusive)
+            LoopEmitter(program, builder, host_buffer, allocs).emit(first, last, may_be_idle)
+
+
+def allocate(
+    allocations: Iterable[UbAllocation], builder: KernelBuilder, exclusive: bool = False
+) -> dict[UbAllocation, SSAValue]:
+    return {
+        each: builder.alloc(Memory.UB, each.size, each.name, each.copies, each.private and exclusive)
+        for each in dict.fromkeys(allocations)
+    }
 
 
 def _has_room_for_private_buffers(programs: Sequence[TileProgram], capacity: int) -> bool:
     """If not, groups share them. Each is still private within its own loop, as the loops run one after another."""
     private = sum(a.size * a.copies for each in programs for a in set(each.allocations.values()) if a.private)
-    return len(programs) == 1 or private + max(each.ub_bytes for each in programs) <= capacity
+    return len(programs) <= 1 or private + max(each.ub_bytes for each in programs) <= capacity
 
 
 def _plan(programs: Sequence[TileProgram]) -> Iterator[str]:
@@ -71,13 +82,13 @@ def _bounds(builder: KernelBuilder, share: Share, tiles: int, is_alone: bool) ->
 
 class LoopEmitter:
     def __init__(
-        self, program: TileProgram, builder: KernelBuilder, host_buffer: HostBuffers, exclusive: bool
+        self,
+        program: TileProgram,
+        builder: KernelBuilder,
+        host_buffer: HostBuffers,
+        allocs: Mapping[UbAllocation, SSAValue],
     ) -> None:
-        self._program, self._builder, self._host_buffer = program, builder, host_buffer
-        self._allocs = {
-            each: builder.alloc(Memory.UB, each.size, each.name, each.copies, each.private and exclusive)
-            for each in dict.fromkeys(program.allocations.values())
-        }
+        self._program, self._builder, self._host_buffer, self._allocs = program, builder, host_buffer, allocs
         self._slots: dict[UbAllocation, SSAValue] = {}
         self._picked: dict[SSAValue, tuple[SSAValue, Index]] = {}
         self._variables: dict[Variable, Index] = {}
@@ -93,12 +104,14 @@ class LoopEmitter:
             if program.tiles * program.rounds > 1:
                 tiles = builder.loop(first * program.rounds, last * program.rounds, "tile")
                 self._locate(regions.enter_context(tiles))
-            for step in program.body:
-                self._step(step)
+            self.steps(program.body)
+
+    def steps(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            self._step(step)
 
     def emit_setup(self) -> None:
-        for step in self._program.setup:
-            self._step(step)
+        self.steps(self._program.setup)
 
     def emit_tile(
         self, start: Sequence[Index], number: Index, places: Mapping[SSAValue, tuple[SSAValue, Index]]
@@ -107,8 +120,7 @@ class LoopEmitter:
         corner = self._program.tile.corner
         self._variables = {TileStart(axis): at - corner[axis] for axis, at in enumerate(start)}
         self._number, self._picked = number, dict(places)
-        for step in self._program.body:
-            self._step(step)
+        self.steps(self._program.body)
 
     def _locate(self, number: Index) -> None:
         """Tiles are numbered in the schedule's order of axes, one instance after another. An ordered axis is last."""
@@ -116,14 +128,8 @@ class LoopEmitter:
         order = [axis for axis in group.op.schedule.order or range(len(tile.shape)) if axis < len(tile.shape)]
         order.sort(key=lambda axis: axis in group.ordered)
         counts = (group.instances, *(tile.counts[axis] for axis in order))
-        outermost = next(position for position, count in enumerate(counts) if count > 1)
-        digits: list[Index] = [0] * len(counts)
-        for position in reversed(range(outermost + 1, len(counts))):
-            digits[position] = builder.remainder(number, counts[position])
-            number = builder.quotient(number, counts[position])
-        digits[outermost] = number
-        self._instance = digits[0]
-        for axis, digit in zip(order, digits[1:], strict=True):
+        self._instance, *digits = builder.digits(number, counts)
+        for axis, digit in zip(order, digits, strict=True):
             self._variables[TileStart(axis)] = digit * tile.shape[axis]
 
     def _step(self, step: Step) -> None:
@@ -137,8 +143,8 @@ class LoopEmitter:
         if isinstance(step, IndexedStep):
             return emit_indexed(step, builder, places, clauses, self._index)
         loops = [
-            (self._index(loop.trips), loop.source, *step.inner_strides, loop.destination)
-            for loop in step.loops
+            (self._index(loop.trips), loop.source, *inner, loop.destination)
+            for loop, inner in zip(step.loops, step.inner_strides or [()] * len(step.loops), strict=True)
             if loop.count > 1
         ]
         with builder.strided(places, loops) as places:

@@ -27,6 +27,7 @@ from ...dialects.fusion import (
     ReadOp,
     ScatterOp,
     SubbyteOp,
+    WritingOp,
 )
 from ...dialects.locations import error_at
 from ...hardware.costs import SLOW_STORE_BYTES
@@ -62,6 +63,7 @@ class TilePlanner:
     """In its methods, `shape` is the part of a value that is wanted: the tile's, less any axes of a broadcast."""
 
     def __init__(self, group: TiledGroup, tile: Tile, soc: Soc, scratch_bytes: int | None) -> None:
+        self.subject = group, tile, soc
         self.steps: list[Step] = []
         self.notes: dict[str, None] = {}
         """How elements are rearranged, in words."""
@@ -79,23 +81,26 @@ class TilePlanner:
         self._store_all()
 
     def _store_all(self) -> None:
-        tile, shape = self._tile, self._tile.part_of(self._group.op.extents)
+        shape = self._tile.part_of(self._group.op.extents)
         layout = UbLayout(self._row_axis(shape), self._unit)
         for write, value in self._group.writes.items():
             if isinstance(write, ScatterOp):
                 self._scatter(write, value, shape)
-                continue
-            view = self._materialize(value, shape, layout)
-            axes = tile.axes(shape, write.access, value.size, view.strides)
-            transfer = Transfer.of(
-                write.buffer, tile.offset(write.access, value.size), view, value.size, axes
-            )
-            self._add(store_steps(self._rearranger, self._transfers, transfer, value.size), write)
+            else:
+                self._store(write, shape, layout)
+
+    def _store(self, write: WritingOp, shape: Extents, layout: UbLayout) -> None:
+        tile, value = self._tile, self._group.writes[write]
+        view = self._materialize(value, shape, layout)
+        axes = tile.axes(shape, write.access, value.size, view.strides)
+        transfer = Transfer.of(write.buffer, tile.offset(write.access, value.size), view, value.size, axes)
+        self._add(store_steps(self._rearranger, self._transfers, transfer, value.size), write)
 
     def _row_axis(self, shape: Extents) -> int:
         """The layout is padded wherever a store, or a long load, starts a new burst."""
         group = self._group
-        breaks = [group.aligned_from, *(write.access.dense_from(shape) for write in group.writes)]
+        full = (write for write in group.writes if write.tensor.shape == group.op.extents)
+        breaks = [group.aligned_from, *(write.access.dense_from(shape) for write in full)]
         for read in group.reads:
             axis = read.access.dense_from(shape) if read.tensor.shape == group.op.extents else 0
             if axis <= len(group.extents) and prod(shape[axis:]) * read.tensor.element.size > _LONG_RUN:

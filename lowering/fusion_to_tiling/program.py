@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -39,13 +39,18 @@ class TileProgram:
     @staticmethod
     def of(group: TiledGroup, tile: Tile, soc: Soc, scratch_bytes: int | None) -> TileProgram:
         """Double-buffered, if there is more than one tile."""
-        planner = TilePlanner(group, tile, soc, scratch_bytes)
+        is_loop = group.instances * prod(tile.counts) > 1
+        return TileProgram.planned(TilePlanner(group, tile, soc, scratch_bytes), is_loop)
+
+    @staticmethod
+    def planned(planner: TilePlanner, is_loop: bool, carried: Iterable[UbBuffer] = ()) -> TileProgram:
+        """Each tile changes the `carried` buffers for the next."""
+        group, tile, soc = planner.subject
         steps = sorted(
             planner.steps,
             key=lambda step: 1 if step.waits_for_data and not step.is_store else _ORDER.get(step.pipe, 1),
         )
-        is_loop = group.instances * prod(tile.counts) > 1
-        changing = _changing(steps) if is_loop else set(steps)
+        changing = _changing(steps, carried) if is_loop else set(steps)
         setup, body = [s for s in steps if s not in changing], [s for s in steps if s in changing]
         return TileProgram(
             group, tile, soc, setup, body, list(planner.notes), planner.joins, 2 if is_loop else 1
@@ -88,12 +93,13 @@ class TileProgram:
         return _allocate(self.setup, self.body, self.copies)
 
 
-def _changing(steps: Sequence[Step]) -> set[Step]:
+def _changing(steps: Sequence[Step], carried: Iterable[UbBuffer]) -> set[Step]:
     """The stores, the steps that depend on the tile, and all that write or read a buffer that those write."""
     buffers = (place.buffer for step in steps for place in step.places)
     varying: set[Hashable] = {
         each for each in buffers if isinstance(each, SSAValue) and isinstance(each.owner, PickOp)
     }
+    varying.update(carried)
     changing: set[Step] = set()
     while True:
         before = len(changing)

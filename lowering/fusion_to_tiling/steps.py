@@ -67,8 +67,8 @@ class Step:
     disjoint: bool = True
     """Whether it writes no byte that an earlier step wrote and nothing has read since."""
     location: LocationAttr | None = None
-    inner_strides: Sequence[int] = ()
-    """For a step with one loop that advances every place: the strides of those between the first and the last."""
+    inner_strides: Sequence[Sequence[int]] = ()
+    """If the loops advance every place: for each loop, the strides of those between the first and the last."""
 
     @property
     def executions(self) -> int:

@@ -9,7 +9,7 @@ from math import prod
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import fusion
-from ...dialects.ascend import BitcastOp
+from ...dialects.ascend import BitcastOp, BroadcastOp, CumSumOp, ReduceOp
 from ...dialects.fusion import Access, Extents, GroupOp, IteratorType
 from ...dialects.layout import replaced
 from ...dialects.tensor import tensor_type
@@ -24,7 +24,7 @@ _MASK_SIZE = BLOCK // 8
 
 @dataclass(eq=False)
 class BodyValue:
-    """Facts about the result of one op of a body. Bitcasts take no instruction, so they are looked through."""
+    """Facts about the result of one op of a body. Bitcasts and broadcasts are looked through."""
 
     op: Operation
     shape: Extents
@@ -33,6 +33,8 @@ class BodyValue:
     operands: Sequence[BodyValue]
     varies: frozenset[int]
     """The axes along which it is more than a broadcast."""
+    sweeps: int = 0
+    """The most reductions that lead to it one after another, its own included."""
     readers: int = 0
 
 
@@ -49,12 +51,15 @@ class TiledGroup:
         self.is_whole = [kind is IteratorType.WHOLE for kind in op.iterators]
         self.ordered = [axis for axis, kind in enumerate(op.iterators) if kind is IteratorType.ORDERED]
         """The axis, if any, whose tiles one core must take in order."""
+        self.reduction_axes = op.reduction_axes
         self._values: dict[SSAValue, BodyValue] = {}
         live = {value for write in op.writes for value in write.operands}
         for each in reversed(op.body.block.ops):
             live.update(() if live.isdisjoint(each.results) else each.operands)
         for each in op.body.block.ops:
-            if not live.isdisjoint(each.results) and not isinstance(each, BitcastOp | fusion.PickOp):
+            if not live.isdisjoint(each.results) and not isinstance(
+                each, BitcastOp | BroadcastOp | fusion.PickOp
+            ):
                 self._values[each.results[0]] = self._analyse(each)
         self.writes = {write: self._use(write.value) for write in op.writes}
         self.indices = {
@@ -65,6 +70,7 @@ class TiledGroup:
         self.indices |= {
             each.op: list(each.operands) for each in values if isinstance(each.op, fusion.GatherOp)
         }
+        self.reductions = [value for value in values if isinstance(value.op, ReduceOp | CumSumOp)]
         self.narrowest = min(value.size for value in values)
         self.reads = [value.op for value in self._values.values() if isinstance(value.op, fusion.ReadOp)]
         self.spans = {read: span for span in load_spans(self.reads, len(self.extents)) for read in span.reads}
@@ -87,11 +93,16 @@ class TiledGroup:
             varies = {axis for operand in operands for axis in operand.varies}
         if isinstance(op, fusion.MergeOp):
             varies.update(range(len(self.extents), tensor.rank))
+        if isinstance(op, ReduceOp | CumSumOp):
+            varies = set(range(tensor.rank)).difference(op.axes if isinstance(op, ReduceOp) else ())
+        sweeps = max((operand.sweeps for operand in operands), default=0) + isinstance(op, ReduceOp)
         size = _MASK_SIZE if isinstance(op, fusion.CompareOp) else tensor.element.size
-        return BodyValue(op, tensor.static_shape, size, operands, frozenset(varies))
+        return BodyValue(op, tensor.static_shape, size, operands, frozenset(varies), sweeps)
 
     def _use(self, value: SSAValue) -> BodyValue:
-        found = self._values[fusion.without_bitcasts(value)]
+        while isinstance(value.owner, BitcastOp | BroadcastOp):
+            value = value.owner.input
+        found = self._values[value]
         found.readers += 1
         return found
 
@@ -128,6 +139,17 @@ class Tile:
             corner=replaced(self.corner, axis, self.corner[axis] + start),
             covered=replaced(self.covered, axis, stop - start),
         )
+
+    def even_ranges(self, axis: int, step_bytes: int) -> list[tuple[int, int]]:
+        """Ranges of an axis that are whole tiles or one short tile. A rest under a block shares the tile before it."""
+        total, extent = self.covered[axis], self.shape[axis]
+        whole = total - total % extent
+        cuts = (
+            [whole]
+            if (total - whole) * step_bytes >= BLOCK
+            else [whole - extent, (whole - extent + total) // 2]
+        )
+        return [(start, stop) for start, stop in zip([0, *cuts], [*cuts, total], strict=True) if start < stop]
 
     def part_of(self, shape: Extents) -> Extents:
         """This tile's part of a value of that shape."""

@@ -10,7 +10,7 @@ from ...dialects.fusion import Extents, GroupOp, Schedule
 from ...dialects.locations import error_at
 from ...dialects.sizes import spell
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, Memory, ceil_div
+from ...hardware.units import Memory, ceil_div
 from .distribution import Distribution
 from .program import TileProgram
 from .steps import Work
@@ -131,18 +131,12 @@ class Tiler:
         try:
             program = TileProgram.of(self.group, tile, self._soc, self.scratch_bytes)
         except NeedsPeeling as problem:
-            for start, stop in self._even_ranges(tile, problem.axis):
+            narrowest = min(value.size for value in self.group.writes.values())
+            step_bytes = prod(tile.covered[problem.axis + 1 :]) * self.group.row * narrowest
+            for start, stop in tile.even_ranges(problem.axis, step_bytes):
                 yield from self._programs(tile.peeled(problem.axis, start, stop))
         else:
             yield program
-
-    def _even_ranges(self, tile: Tile, axis: int) -> list[tuple[int, int]]:
-        """Ranges of an axis that are whole tiles or one short tile. A rest under a block shares the tile before it."""
-        total, extent = tile.covered[axis], tile.shape[axis]
-        narrowest = min(value.size for value in self.group.writes.values())
-        step, whole = prod(tile.covered[axis + 1 :]) * self.group.row * narrowest, total - total % extent
-        cuts = [whole] if (total - whole) * step >= BLOCK else [whole - extent, (whole - extent + total) // 2]
-        return [(start, stop) for start, stop in zip([0, *cuts], [*cuts, total], strict=True) if start < stop]
 
 
 def usable_ub(soc: Soc) -> int:
@@ -158,7 +152,7 @@ def tiler_for(op: GroupOp, soc: Soc) -> Tiler:
         if not tiler.is_cramped:
             break
     if not tilers:
-        raise error_at(op, _overflow_message(op.schedule, soc, problems))
+        raise error_at(op, overflow_message(op.schedule, soc, problems))
     return tilers[0] if len(tilers) == 1 else min(tilers, key=Tiler.time_on_all_cores)
 
 
@@ -166,20 +160,26 @@ def ub_overflow(op: GroupOp, soc: Soc, fallback_level: int) -> str | None:
     """Why the group does not fit, if it does not, with scratch limits down to that of this level."""
     problems: list[DoesNotFit] = []
     fits = any(_fitting_tilers(op, soc, fallback_level + 1, problems))
-    return None if fits else _overflow_message(op.schedule, soc, problems)
+    return None if fits else overflow_message(op.schedule, soc, problems)
 
 
 def _fitting_tilers(op: GroupOp, soc: Soc, levels: int, problems: list[DoesNotFit]) -> Iterator[Tiler]:
-    group, given = TiledGroup(op), op.schedule.scratch
-    limits = [None, *(max(usable_ub(soc) >> 2 * level, 1) for level in range(1, levels))]
-    for scratch_bytes in [given] if given else limits:
+    group = TiledGroup(op)
+    for scratch_bytes in scratch_limits(op, soc, levels):
         try:
             yield Tiler(group, soc, scratch_bytes)
         except DoesNotFit as problem:
             problems.append(problem)
 
 
-def _overflow_message(schedule: Schedule, soc: Soc, problems: Sequence[DoesNotFit]) -> str:
+def scratch_limits(op: GroupOp, soc: Soc, levels: int) -> list[int | None]:
+    """The one that the schedule gives, or else one for each fallback level."""
+    if op.schedule.scratch:
+        return [op.schedule.scratch]
+    return [None, *(max(usable_ub(soc) >> 2 * level, 1) for level in range(1, levels))]
+
+
+def overflow_message(schedule: Schedule, soc: Soc, problems: Sequence[DoesNotFit]) -> str:
     least = min(problems, key=lambda problem: problem.needed)
     tile = "the smallest tile of this group" if schedule.tile is None else f"tile = {spell(schedule.tile)}"
     buffers = f" with buffers = {least.buffers}" if schedule.buffers else ""

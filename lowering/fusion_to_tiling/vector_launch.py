@@ -11,18 +11,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
-from ...dialects.fusion import GroupOp, LaunchOp, Schedule, Unit
+from ...dialects.fusion import GroupOp, Schedule, Unit, choices
 from ...dialects.locations import error_at
 from ...dialects.tiling import HostBuilder
+from ...dialects.tiling.attributes import LaunchKind
 from ...hardware.costs import launch_ns
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, ceil_div
 from .distribution import Distribution
 from .emit import emit_tiles
 from .launch_lowering import HostBuffers, LaunchLowering
+from .program import TileProgram
+from .reduction_search import ReductionSearch
 from .steps import Work
+from .sweeps import SweepEmitter
 from .tiler import Tiler, Tiling, tiler_for, usable_ub
 
 _ROUNDS = (2, 3, 4, 6, 8)
@@ -41,7 +45,11 @@ class VectorLowering(LaunchLowering):
 
     def select_schedule(self, cores: int | None) -> dict[GroupOp, str]:
         reasons: dict[GroupOp, str] = {}
-        for search in plan_launch(self.launch, self.soc, cores):
+        searches, reductions = self._plan(cores)
+        for each in reductions:
+            reasons[each.op], each.op.schedule = each.reason, each.schedule
+            _record_methods(each.best.tiling.programs)
+        for search in searches:
             for tiler, chosen in zip(search.tilers, search.best.tilings, strict=True):
                 group = tiler.group.op
                 reasons[group] = search.reason(tiler, chosen)
@@ -54,31 +62,61 @@ class VectorLowering(LaunchLowering):
                     buffers=buffers,
                     scratch=tiler.scratch_bytes,
                 )
-                joins = {join for program in chosen.programs for join in program.joins}
-                methods = Counter[Operation](merge for merge, _ in joins)
-                for merge, method in joins:
-                    if methods[merge] == 1:  # or else peeled parts differ, and the choice stays theirs
-                        merge.method = method
+                _record_methods(chosen.programs)
         return reasons
 
     def emit(self, host: HostBuilder, host_buffer: HostBuffers) -> Operation:
-        distributions = [search.best.distribution for search in plan_launch(self.launch, self.soc)]
-        builder = self.kernel_builder(host, max(each.cores for each in distributions))
+        searches, reductions = self._plan(None)
+        chosen = [each.best for each in reductions]
+        distributions = [search.best.distribution for search in searches]
+        distributions += [each.distribution for each in chosen if each.tiling.whole]
+        kind = LaunchKind.MIXED_0_1 if any(each.tiling.split > 1 for each in chosen) else None
+        builder = self.kernel_builder(host, max(each.cores for each in (*distributions, *chosen)), kind)
         emit_tiles(distributions, builder, host_buffer)
+        for each in chosen:
+            for rows in each.tiling.swept:
+                builder.describe([str(rows)])
+                SweepEmitter(rows, each.cores, builder, host_buffer).emit()
         return builder.launch
 
+    def _plan(self, cores: int | None) -> tuple[list[ScheduleSearch], list[ReductionSearch]]:
+        """The elementwise groups are balanced together. Each reduction group is spread over the cores by itself."""
+        groups, soc = self.launch.groups, self.soc
+        for group in groups:
+            if (given := group.schedule.cores) and given > soc.vector_cores:
+                raise error_at(
+                    group, f"cores = {given} is too many: {soc.name} has {soc.vector_cores} vector cores"
+                )
+        searches = _plan_elementwise([group for group in groups if not group.reduction_axes], soc, cores)
+        reductions = [ReductionSearch(group, soc, cores) for group in groups if group.reduction_axes]
+        programs = [program for search in searches for program in search.best.distribution.programs]
+        programs += [program for search in reductions for program in search.best.tiling.programs]
+        serial = [program.group.op for program in programs if program.needs_one_core]
+        if reductions and cores != 1 and any(each.best.cores > 1 for each in (*searches, *reductions)):
+            written = [buffer for group in groups for buffer in _written(group)]
+            if any(written.count(buffer) > 1 for group in serial for buffer in _written(group)):
+                return self._plan(1)
+        return searches, reductions
 
-def plan_launch(launch: LaunchOp, soc: Soc, cores: int | None = None) -> list[ScheduleSearch]:
+
+def _written(group: GroupOp) -> set[SSAValue]:
+    return {buffer for write in group.writes for buffer, _ in choices(write.buffer)}
+
+
+def _record_methods(programs: Sequence[TileProgram]) -> None:
+    joins = {join for program in programs for join in program.joins}
+    methods = Counter[Operation](merge for merge, _ in joins)
+    for merge, method in joins:
+        if methods[merge] == 1:  # or else peeled parts differ, and the choice stays theirs
+            merge.method = method
+
+
+def _plan_elementwise(groups: Sequence[GroupOp], soc: Soc, cores: int | None) -> list[ScheduleSearch]:
     """One search for each number of cores that the groups give. Groups that give none go with the largest."""
-    groups = launch.groups
-    most = max(group.schedule.cores or 0 for group in groups) or None
+    most = max((group.schedule.cores or 0 for group in groups), default=0) or None
     by_cores: dict[int | None, list[Tiler]] = {}
     for group in groups:
-        if (given := group.schedule.cores) and given > soc.vector_cores:
-            raise error_at(
-                group, f"cores = {given} is too many: {soc.name} has {soc.vector_cores} vector cores"
-            )
-        by_cores.setdefault(given or most, []).append(tiler_for(group, soc))
+        by_cores.setdefault(group.schedule.cores or most, []).append(tiler_for(group, soc))
     searches = [
         ScheduleSearch(tilers, soc, given or cores, is_exact=bool(given))
         for given, tilers in by_cores.items()

@@ -5,11 +5,11 @@
                             %y = ascend.mul %a, %s
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from xdsl.builder import Builder
 from xdsl.dialects.builtin import UnknownLoc
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.utils.exceptions import VerifyException
 
@@ -30,12 +30,13 @@ def decompose(root: Operation, only: Callable[[Operation], bool] = lambda op: Tr
         op, nesting = pending.pop()
         if nesting > _MAX_NESTING:
             raise error_at(op, f"{op.name} still decomposes after {_MAX_NESTING} rounds")
-        pending += [(new, nesting + 1) for new in chosen(_replace(op))]
+        pending += [(new, nesting + 1) for new in chosen(replace_by_ops(op, op.decompose))]
 
 
-def _replace(op: DecomposeInterface) -> list[Operation]:
+def replace_by_ops(op: Operation, build: Callable[[Builder], Sequence[SSAValue]]) -> list[Operation]:
+    """`build` inserts ops and returns the values that stand for the results. Returns those ops."""
     inserted: list[Operation] = []
-    results = op.decompose(Builder(InsertPoint.before(op), operation_insertion_handler=[inserted.append]))
+    results = build(Builder(InsertPoint.before(op), operation_insertion_handler=[inserted.append]))
     if [value.type for value in results] != list(op.result_types):
         raise error_at(op, f"the decomposition of {op.name} does not give its result types")
     inherited = {name: op.attributes[name] for name in (SUBGRAPH, DONT_TOUCH) if name in op.attributes}

@@ -15,7 +15,8 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from ...dialects.ascend import LoadOp, StoreOp
+from ...dialects.ascend import CumSumOp, LoadOp, ReduceOp, StoreOp
+from ...dialects.ascend.reductions import ArgReduceOp
 from ...dialects.interfaces import (
     ElementwiseInterface,
     GmOnly,
@@ -73,7 +74,7 @@ class _Placer:
     def _belongs_in_ub(self, op: Operation) -> bool:
         if not op.results or op.has_trait(GmOnly) or not all(map(_is_plain_gm, op.results)):
             return False
-        if isinstance(op, ElementwiseInterface | PiecewiseInterface):
+        if isinstance(op, ElementwiseInterface | PiecewiseInterface | ReduceOp | ArgReduceOp | CumSumOp):
             return True
         producer = self._moved.get(op.operands[0]) if isinstance(op, StridedInterface) else None
         if producer is None or subgraph(op) not in (None, subgraph(producer)):

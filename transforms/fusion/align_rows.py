@@ -63,7 +63,7 @@ class AlignRows(RewritePattern):
             return
         if any(isinstance(write, fusion.ScatterOp) for write in op.writes):
             return
-        rows, lane = op.extents[rank - 1], self._rows_per_lane(op, merges)
+        rows, lane = op.extents[rank - 1], 1 if op.reduction_axes else self._rows_per_lane(op, merges)
         if lane == 1:
             op.aligned_from = rank
             return rewriter.notify_op_modified(op)

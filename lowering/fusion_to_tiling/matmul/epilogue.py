@@ -28,7 +28,7 @@ from ....hardware.soc import Soc
 from ....hardware.units import ceil_div, round_up
 from ....transforms.fusion.legalize.pattern import legalize
 from ..cube_builder import GmMatrix
-from ..emit import LoopEmitter, emit_tiles
+from ..emit import LoopEmitter, allocate, emit_tiles
 from ..launch_lowering import HostBuffers
 from ..program import TileProgram
 from ..tile import NeedsPeeling, Tile, TiledGroup
@@ -136,7 +136,11 @@ class TileEpilogue(_VectorPart):
             self._in_gm[ring] = builder.ring(tensor_type(ring).device_bytes, "tiles")
         buffers = self._host_buffers(host_buffer)
         self._emitters = [
-            (each.tile, LoopEmitter(each, builder, buffers, True)) for each in self.programs(rows)
+            (
+                each.tile,
+                LoopEmitter(each, builder, buffers, allocate(each.allocations.values(), builder, True)),
+            )
+            for each in self.programs(rows)
         ]
         if any(program.setup for program in self.programs(rows)):
             with ExitStack() as part:

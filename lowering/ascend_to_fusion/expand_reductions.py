@@ -1,0 +1,171 @@
+"""Rewrites the ops along axes into those that a group can hold: `reduce` and `cumsum`, on types that suit the chip.
+
+                                              %w = ascend.cast %x : f16 -> f32
+%y = ascend.reduce add %x dims [1]     =>     %s = ascend.reduce add %w dims [1]
+                                              %y = ascend.cast %s : f32 -> f16
+
+An arg-reduction becomes the least index at which the extreme stands. Where the vector unit cannot combine two
+elements of a type, the op becomes a tree of elementwise ops, which the AI CPU runs.
+"""
+
+from math import prod
+
+import numpy as np
+from xdsl.builder import Builder
+from xdsl.ir import Operation, SSAValue
+
+from ...dialects import ascend, fusion
+from ...dialects.arithmetic import Function, accumulator_for
+from ...dialects.ascend import CastOp, CumSumOp, ReduceOp
+from ...dialects.ascend.composites import Expansion
+from ...dialects.ascend.logic import Predicate
+from ...dialects.ascend.reductions import ArgReduceOp, Reduction
+from ...dialects.casts import integer_range
+from ...dialects.elements import Element
+from ...dialects.interfaces import ElementwiseInterface
+from ...dialects.layout import replaced
+from ...dialects.tensor import tensor_type
+from ...hardware.soc import Soc
+from ...hardware.units import Memory
+from ...transforms.ascend.decompose import decompose, replace_by_ops
+from ...transforms.fusion.legalize.pattern import is_legalizable
+
+_EXACT_IN_F32 = 1 << 24
+"""Up to this, `f32` holds every whole number. Most chips reduce floats in one instruction, and integers in many."""
+
+
+def expand_reductions(root: Operation, soc: Soc) -> None:
+    """Sizes must be bound."""
+    found = [op for op in root.walk() if isinstance(op, ReduceOp | ArgReduceOp | CumSumOp)]
+    for op in found:
+        if op.result.type.count:
+            _expand(op, soc)
+    if any(isinstance(op, ArgReduceOp) for op in found):
+        decompose(root)
+
+
+def _expand(op: ReduceOp | ArgReduceOp | CumSumOp, soc: Soc) -> None:
+    def build(builder: Builder) -> list[SSAValue]:
+        ops = _Reductions(builder, op, soc)
+        x = ops.reshape(op.input, tensor_type(op.input).shape)
+        if isinstance(op, ReduceOp):
+            return [*ops.finish(ops.reduced(op.kind.data, x, op.axes))]
+        return [*ops.finish(ops.running_sum(x, op.axis) if isinstance(op, CumSumOp) else ops.index(op, x))]
+
+    replace_by_ops(op, build)
+
+
+class _Reductions(Expansion):
+    def __init__(self, builder: Builder, op: Operation, soc: Soc) -> None:
+        super().__init__(builder, tensor_type(op.results[0]))
+        self._soc = soc
+
+    def reduced(self, kind: Reduction, x: SSAValue, axes: tuple[int, ...]) -> SSAValue:
+        tensor = tensor_type(x)
+        shape, element = tensor.static_shape, tensor.element
+        length = prod(shape[axis] for axis in axes)
+        if length == 0:
+            identity = np.array(kind.identity(element), element.dtype)
+            return self._here(self.add(ascend.ConstantOp(identity, fusion.reduced_extents(shape, axes))))
+        if length == 1:
+            return x
+        x = self._to_working_type(kind, x, length)
+        if self._can_combine(kind.function, x):
+            return self._back_to(self.reduce(kind, x, axes), element)
+        for axis in axes:
+            x = self._tree(kind.function, x, axis)
+        return self._back_to(x, element)
+
+    def running_sum(self, x: SSAValue, axis: int) -> SSAValue:
+        length, element = tensor_type(x).static_shape[axis], tensor_type(x).element
+        if length == 1:
+            return x
+        x = self._to_working_type(Reduction.ADD, x, length)
+        if self._can_combine(Function.ADD, x):
+            return self._back_to(self.add(CumSumOp(x, axis)), element)
+        for distance in (1 << step for step in range((length - 1).bit_length())):
+            later, earlier = (
+                self._slice(x, axis, distance, length),
+                self._slice(x, axis, 0, length - distance),
+            )
+            sums = self.add(ascend.AddOp(later, earlier))
+            x = self.add(ascend.ConcatOp([self._slice(x, axis, 0, distance), sums], axis))
+        return self._back_to(x, element)
+
+    def index(self, op: ArgReduceOp, x: SSAValue) -> SSAValue:
+        shape, is_float = tensor_type(x).static_shape, tensor_type(x).element.is_float
+        length = shape[op.axis]
+        x = self._to_working_type(op.KIND, x, length)
+        extreme = self.like(x, self.reduced(op.KIND, x, (op.axis,)))
+        is_found = self.add(ascend.CompareOp(Predicate.EQ, x, extreme))
+        if is_float:
+            is_found = self.add(ascend.OrOp(is_found, self.add(ascend.CompareOp(Predicate.NE, x, x))))
+        indices = self._here(self.add(ascend.IotaOp(length, Element.I32)))
+        indices = self.cast(indices, Element.F32 if length <= _EXACT_IN_F32 else Element.I32)
+        indices = self.broadcast(self.reshape(indices, replaced((1,) * len(shape), op.axis, length)), shape)
+        candidates = self.add(ascend.SelectOp(is_found, indices, self.like(indices, length - 1)))
+        return self.cast(self.reduced(Reduction.MIN, candidates, (op.axis,)), Element.I32)
+
+    def _to_working_type(self, kind: Reduction, x: SSAValue, length: int) -> SSAValue:
+        """`x` in the type that combines `length` of its elements fastest, and gives the same result."""
+        element = tensor_type(x).element
+        if element.is_float:
+            keeps = element is Element.F16 and kind is not Reduction.ADD
+            return x if keeps else self.cast(x, accumulator_for(element))
+        source = _before_widening(x)
+        largest = max(map(abs, _range(tensor_type(source).element))) * (
+            length if kind is Reduction.ADD else 1
+        )
+        if largest <= _EXACT_IN_F32:
+            is_narrow = kind is not Reduction.ADD and tensor_type(source).element.bits <= 8
+            return self.cast(source, Element.F16 if is_narrow else Element.F32)
+        fits = largest <= 1 << 31 and tensor_type(source).element is not Element.UI32
+        return self.cast(source, Element.I32) if fits or element.bits < 32 else x
+
+    def _back_to(self, x: SSAValue, element: Element) -> SSAValue:
+        """A sum that was taken as a float wraps only if it passes through `i32`."""
+        if tensor_type(x).element is Element.F32 and not element.is_float:
+            x = self.cast(x, Element.I32)
+        return self.cast(x, element)
+
+    def _can_combine(self, function: Function, x: SSAValue) -> bool:
+        op = fusion.function_op(function, [x, x])
+        can = isinstance(op, ElementwiseInterface) and is_legalizable(op, self._soc)
+        op.erase()
+        return can
+
+    def _tree(self, function: Function, x: SSAValue, axis: int) -> SSAValue:
+        while (length := tensor_type(x).static_shape[axis]) > 1:
+            half = length // 2
+            halves = [self._slice(x, axis, 0, half), self._slice(x, axis, half, 2 * half)]
+            parts = [self.add(fusion.function_op(function, halves))]
+            if length % 2:
+                parts.append(self._slice(x, axis, length - 1, length))
+            x = self.add(ascend.ConcatOp(parts, axis)) if length % 2 else parts[0]
+        return x
+
+    def _slice(self, x: SSAValue, axis: int, start: int, stop: int) -> SSAValue:
+        shape = tensor_type(x).static_shape
+        corner = replaced((0,) * len(shape), axis, start)
+        return self.add(ascend.ViewOp(x, corner, replaced(shape, axis, stop - start)))
+
+    def _here(self, x: SSAValue) -> SSAValue:
+        """A `gm` value in the memory of the op."""
+        return x if self._result.memory is Memory.GM else self.add(ascend.LoadOp(x))
+
+
+def _range(element: Element) -> tuple[int, int]:
+    return (0, 1) if element is Element.I1 else integer_range(element)
+
+
+def _before_widening(x: SSAValue) -> SSAValue:
+    """The narrowest integers that `x` is an exact cast of, such as a mask that is counted in `i64`."""
+    while isinstance(op := x.owner, CastOp):
+        source = tensor_type(op.input)
+        if not (source.element.is_integer or source.element is Element.I1) or source.valid is not None:
+            break
+        (low, high), (least, most) = _range(source.element), _range(tensor_type(x).element)
+        if low < least or high > most or source.has_origin:
+            break
+        x = op.input
+    return x
