@@ -96,9 +96,9 @@ class _History:
         """Records an access, and returns the earlier ones that it races with."""
         (cells, index), races = self._cells[touch.access], list[Touch]()
         seen = cells[index]
-        first = seen.item(0)
-        if seen.size == 1 or not (seen != first).any():
-            cells[index] = self._next_state(first, touch, order, races)
+        data = seen.tobytes()  # comparing bytes costs less than any NumPy call
+        if data[seen.itemsize :] == data[: -seen.itemsize]:
+            cells[index] = self._next_state(seen.item(0), touch, order, races)
         else:
             states = np.unique(seen)
             following = [self._next_state(state, touch, order, races) for state in states.tolist()]

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
+from ....hardware.units import SCALAR_LINE
 from ..checks.aliasing import overlap_on_chip
 from ..checks.cross_core import TeamOrder
 from ..checks.races import GmOwners, race_in_gm, race_on_chip
 from ..checks.undefined import ShadowMemory
-from ..events import BufferAccess, Core, Event, PrintedElements, accesses, locate
+from ..events import BufferAccess, BufferInstance, Core, Event, PrintedElements, accesses, locate
 from ..faults import DeviceFault, FaultKind, FaultSite, Finding, PendingFault
 from .host import HostTask
 from .interleaving import Interleaving, Segment
@@ -232,30 +233,50 @@ class _ConflictCheck:
 
     def __init__(self, kernel: TranslatedKernel, record: LaunchRecord) -> None:
         self._owners, self._record = GmOwners(kernel.task.written), record
-        self._clean: set[object] = set()
+        self._clean_blocks: set[object] = set()
         """The sequences of ops that have no race or overlap in on-chip memory."""
+        self._clean_teams: set[object] = set()
+        """Those of whole teams that have no fault at all, with their patterns of addresses in `gm`."""
 
     def find(self, team: Interleaving) -> list[Finding | None]:
-        order = TeamOrder(team.traces, team.flag_steps)
         between_teams, revisited = self._owners.claim(team.traces)
-        findings = [between_teams, race_in_gm(team.steps(), order, revisited) if revisited else None]
         sequences: defaultdict[int, tuple[object, ...]] = defaultdict(tuple)
         for trace in team.traces:
             sequences[trace.core.block] += (tuple([event.decoded for event in trace.events]),)
+        key = tuple(sequences.values()), _gm_pattern(team.traces, revisited) if revisited else None
+        if key in self._clean_teams:
+            return [between_teams]
+        order = TeamOrder(team.traces, team.flag_steps)
+        findings = [race_in_gm(team.steps(), order, revisited) if revisited else None]
         # What orders a block's accesses may pass through the other blocks of its team.
         context = frozenset(sequences.values())
         for block, sequence in sequences.items():
-            if (sequence, context) not in self._clean:
+            if (sequence, context) not in self._clean_blocks:
                 steps = list(team.steps(block))
                 if _is_clean_for_any_offsets(steps, order):
-                    self._clean.add((sequence, context))
+                    self._clean_blocks.add((sequence, context))
                 else:
                     self._record.conflicts_depend_on_data = True
                     findings += (
                         race_on_chip(steps, order, is_exact=True),
                         overlap_on_chip(steps, is_exact=True),
                     )
-        return [*findings, order.finding]
+        if findings == [None] and order.finding is None:
+            self._clean_teams.add(key)
+        return [between_teams, *findings, order.finding]
+
+
+def _gm_pattern(traces: Sequence[CoreTrace], buffers: Collection[BufferInstance]) -> object:
+    """The offsets of a team's accesses to these buffers, from the line of its first access to each."""
+    starts: dict[BufferInstance, int] = {}
+    return tuple(
+        (buffer, offset - starts.setdefault(buffer, offset - offset % SCALAR_LINE))
+        if buffer in buffers
+        else None
+        for trace in traces
+        for _, buffer, offset, _ in trace.events
+        if buffer is not None
+    )
 
 
 def _is_clean_for_any_offsets(steps: Sequence[Step], order: TeamOrder) -> bool:
