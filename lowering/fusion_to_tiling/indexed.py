@@ -76,7 +76,6 @@ def _within_reach(soc: Soc, moves: Sequence[UbMove], word: int) -> list[_Piece] 
 
 
 def _gather_piece(soc: Soc, piece: _Piece, word: int, tables: Tables) -> list[Step]:
-    """One table, and as many gathers as the limit on each one's result takes."""
     moves, base = piece
     start = min(move.destination_offset for move in moves)
     count = (max(move.destination_end for move in moves) - start) // word
@@ -86,13 +85,21 @@ def _gather_piece(soc: Soc, piece: _Piece, word: int, tables: Tables) -> list[St
         places = (destinations - start) // word
         offsets[places], written[places] = sources - base, places
     periods = {axis.destination // word for axis in moves[0].axes}
-    table, steps = _table(soc, offsets[np.maximum.accumulate(written)], periods, tables)
+    table, steps = offset_table(soc, offsets[np.maximum.accumulate(written)], periods, tables)
     source = StepPlace(moves[0].source, base, max(move.source_end for move in moves))
+    result = StepPlace(moves[0].destination, start, start + count * word)
+    return [*steps, *gather_steps(soc, source, table, result, word)]
+
+
+def gather_steps(soc: Soc, source: StepPlace, table: StepPlace, result: StepPlace, word: int) -> list[Step]:
+    """Fills `result` up to its reach, with as many gathers as the limit on each one's result takes."""
+    assert isinstance(result.offset, int)
+    count, steps = (result.reach - result.offset) // word, list[Step]()
     most = max(soc.limits.gathered_bytes // BLOCK, 1) * BLOCK // word
     for first in range(0, count, most):
         length = min(most, count - first)
-        result = StepPlace(moves[0].destination, start + first * word, start + count * word)
-        operands = [source, table._replace(offset=first * OFFSET_BYTES), result]
+        part = result._replace(offset=result.offset + first * word)
+        operands = [source, table._replace(offset=first * OFFSET_BYTES), part]
         cost = vector_cost(soc, "gather", 8 * word, length)
         steps.append(Step(GatherOp, operands, {"count": length}, Pipe.V, cost, of_width(word)))
     return steps
@@ -136,7 +143,7 @@ def scatter(soc: Soc, move: UbMove, tables: Tables) -> list[Step]:
     """A move whose source is dense."""
     word, move = word_size([move], 4), move.coalesced()
     _, offsets = _offsets(move, word)
-    table, steps = _table(soc, offsets, {axis.source // word for axis in move.axes}, tables)
+    table, steps = offset_table(soc, offsets, {axis.source // word for axis in move.axes}, tables)
     source = StepPlace(move.source, move.source_offset, move.source_end)
     places = [source, table, StepPlace(move.destination, 0, move.destination_end)]
     cost = vector_cost(soc, "scatter", 8 * word, offsets.size)
@@ -154,7 +161,7 @@ def _offsets(move: UbMove, word: int) -> tuple[Array, Array]:
     return source.reshape(-1), destination.reshape(-1)
 
 
-def _table(soc: Soc, offsets: Array, periods: set[int], tables: Tables) -> tuple[StepPlace, list[Step]]:
+def offset_table(soc: Soc, offsets: Array, periods: set[int], tables: Tables) -> tuple[StepPlace, list[Step]]:
     """The offsets in UB. Where they repeat with a constant shift, only the first period comes from `gm`."""
     if (key := offsets.tobytes()) in tables:
         return tables[key], []

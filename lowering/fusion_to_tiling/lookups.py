@@ -6,7 +6,7 @@ moved as any read or write is, at an address that the indices shift.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import gcd, prod
 
@@ -55,10 +55,15 @@ class RowPlanner:
         tile: Tile,
         shape: Extents,
         indices: Sequence[UbView],
-        looped: Iterable[int],
+        looped: Collection[int],
         soc: Soc,
     ) -> None:
         self._op, self._tile, self._shape, self._indices, self._soc = op, tile, shape, indices, soc
+        offset, strides = op.indexing.position
+        self._position = Access(
+            offset, tuple(stride * (axis in looped) for axis, stride in enumerate(strides))
+        )
+        """Where an index is repeated, an error names its first position."""
         self._looped = sorted(axis for axis in looped if shape[axis] > 1)
         self._row = tuple(1 if axis in self._looped else n for axis, n in enumerate(shape))
         self._size, self._transfers = op.tensor.element.size, TransferPlanner(soc)
@@ -182,7 +187,7 @@ class RowPlanner:
         return repeated
 
     def _indexed(self, step: Step, in_ub: Sequence[int], cost: Cost, action: RowAction) -> IndexedStep:
-        op, tile, position = self._op, self._tile, self._op.indexing.position
+        op, tile, position = self._op, self._tile, self._position
         rows = [
             RowLoop(
                 extent=self._shape[axis],

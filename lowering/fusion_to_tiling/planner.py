@@ -41,6 +41,7 @@ from .rearrange import Rearranger
 from .steps import Step, UbBuffer, UbView, Work
 from .tile import BodyValue, Tile, TiledGroup, UbLayout
 from .transfers import Transfer, TransferPlanner, span_transfer, store_steps
+from .window_gather import WindowGather, gather_method
 
 _LONG_RUN = SLOW_STORE_BYTES
 """Unaligned runs longer than this are padded in UB. Shorter ones are packed, as their stores would be slow."""
@@ -106,7 +107,7 @@ class TilePlanner:
             if axis <= len(group.extents) and prod(shape[axis:]) * read.tensor.element.size > _LONG_RUN:
                 breaks.append(axis)
         for lookup in group.indices:
-            if lookup.tensor.shape == group.op.extents and lookup.method is not JoinMethod.GATHER:
+            if lookup.tensor.shape == group.op.extents and not self._is_by_gather(lookup):
                 axis = row_start(lookup, shape, group.looped(lookup))
                 if axis <= len(group.extents) and prod(shape[axis:]) * lookup.tensor.element.size > _LONG_RUN:
                     breaks.append(axis)
@@ -139,15 +140,40 @@ class TilePlanner:
         how = "a copy for each index" if method is JoinMethod.COPY else _METHOD_NAMES.get(method, method)
         self.notes[f"{'updated' if isinstance(op, ScatterOp) else 'looked up'} by {how}"] = None
 
+    def _is_by_gather(self, op: LookupOp) -> bool:
+        looped, may_take_room = self._group.looped(op), not self._is_scratch_limited
+        return (
+            isinstance(op, GatherOp)
+            and gather_method(op, looped, self._soc, may_take_room) is JoinMethod.GATHER
+        )
+
     def _try_gather_into(self, op: GatherOp, shape: Extents, view: UbView) -> bool:
-        if (steps := self._rows(op, shape).load_into(view)) is None:
+        if self._is_by_gather(op) or (steps := self._rows(op, shape).load_into(view)) is None:
             return False
         self._add(steps, op)
         self._note_lookup(op, JoinMethod.COPY)
         return True
 
     def _gather(self, op: GatherOp, shape: Extents) -> UbView:
-        if op not in self._staged:
+        if op in self._staged:
+            return self._staged[op]
+        window = (
+            WindowGather(op, self._tile, shape, self._soc, self._rearranger)
+            if self._is_by_gather(op)
+            else None
+        )
+        if window and window.is_within_reach:
+            shapes = [_varying(index, shape) for index in self._group.indices[op]]
+            dense = [
+                (self._materialize(index, own, UbLayout()), own)
+                for index, own in zip(self._group.indices[op], shapes, strict=True)
+            ]
+            indices = [_repeating(view, own) for view, own in dense]
+            rows = RowPlanner(op, self._tile, shape, indices, self._group.looped(op), self._soc)
+            self._staged[op] = window.plan(dense, rows)
+            self._add(window.steps, op)
+            self._note_lookup(op, JoinMethod.GATHER)
+        else:
             steps, self._staged[op] = self._rows(op, shape).load()
             self._add(steps, op)
             self._note_lookup(op, JoinMethod.COPY)
@@ -205,7 +231,7 @@ class TilePlanner:
             return self._gather(value.op, shape)
         keeps_rows = distinct[layout.row_axis :] == shape[layout.row_axis :]
         view = self._materialize(value, distinct, layout if keeps_rows else UbLayout())
-        return view._replace(strides=tuple(s * (n > 1) for s, n in zip(view.strides, distinct, strict=True)))
+        return _repeating(view, distinct)
 
     def _try_load_into(self, read: ReadOp, shape: Extents, view: UbView) -> bool:
         tile, span = self._tile, self._group.spans[read]
@@ -326,6 +352,11 @@ def _without_broadcasts(value: BodyValue, shape: Extents) -> Extents:
     if isinstance(value.op, FillOp | CompareOp):
         return shape
     return _varying(value, shape)
+
+
+def _repeating(view: UbView, shape: Extents) -> UbView:
+    """The view of a value of that shape, as a broadcast along its axes of extent 1."""
+    return view._replace(strides=tuple(s * (n > 1) for s, n in zip(view.strides, shape, strict=True)))
 
 
 def _varying(value: BodyValue, shape: Extents) -> Extents:

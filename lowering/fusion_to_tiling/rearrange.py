@@ -4,14 +4,24 @@ from collections.abc import Iterator, Sequence
 from math import gcd
 from typing import NamedTuple
 
+from ...dialects.elements import Array
 from ...dialects.fusion import Access, JoinMethod
 from ...dialects.tiling.shuffles import OFFSET_BYTES
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, ceil_div
 from .copy_axes import CopyAxis
-from .indexed import Tables, can_scatter, gather, gather_ns, scatter, widened_gather, widened_gather_ns
+from .indexed import (
+    Tables,
+    can_scatter,
+    gather,
+    gather_ns,
+    offset_table,
+    scatter,
+    widened_gather,
+    widened_gather_ns,
+)
 from .moves import UbMove, block_copies, doublings, scalar_moves
-from .steps import Step, UbBuffer, busy_ns
+from .steps import Step, StepPlace, UbBuffer, busy_ns
 from .transposes import TransposedSources, lane_transposes, matrix_transposes, sliced_transposes
 
 _LEAST_COPIED_BLOCKS = 4
@@ -46,6 +56,10 @@ class Rearranger:
                 return Rearrangement(JoinMethod.GATHER, widened_gather(soc, move, self._tables))
         self._transposed = transposed
         return best
+
+    def table(self, offsets: Array, periods: set[int]) -> tuple[StepPlace, list[Step]]:
+        """A table of offsets in UB, and the steps that are still needed to put it there."""
+        return offset_table(self.soc, offsets, periods, self._tables)
 
     def _without_tables(self, move: UbMove) -> Iterator[tuple[Rearrangement, TransposedSources]]:
         """Each way, with the sources that the tile will have transposed if it is chosen."""
