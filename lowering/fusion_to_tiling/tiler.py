@@ -86,9 +86,10 @@ class Tiler:
         steady = max(work.load, work.compute, work.store, work.memory * cores)
         return steady + self.group.instances * self._soc.timing.transfer_latency_ns
 
-    def time_on_all_cores(self) -> float:
-        """A rough figure, to compare limits on scratch by."""
-        cores = self._soc.vector_cores
+    def time_on_its_cores(self) -> float:
+        """A rough figure, to compare limits on scratch by. The groups of a launch share the cores evenly."""
+        launch = self.group.op.parent_block()
+        cores = ceil_div(self._soc.vector_cores, len(launch.ops) if launch else 1)
         tilings = (self.tiling(cores, rounds, at_least=False) for rounds in (1, 4, 16))
         return min(Distribution(self._soc, cores, each.programs).time_ns for each in tilings)
 
@@ -153,7 +154,7 @@ def tiler_for(op: GroupOp, soc: Soc) -> Tiler:
             break
     if not tilers:
         raise error_at(op, overflow_message(op.schedule, soc, problems))
-    return tilers[0] if len(tilers) == 1 else min(tilers, key=Tiler.time_on_all_cores)
+    return tilers[0] if len(tilers) == 1 else min(tilers, key=Tiler.time_on_its_cores)
 
 
 def ub_overflow(op: GroupOp, soc: Soc, fallback_level: int) -> str | None:
