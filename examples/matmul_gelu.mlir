@@ -2,7 +2,7 @@
 //
 // Each of 4 blocks takes 128 rows, in tiles of 256 columns. Its cube core sums a tile over k, starting from the bias,
 // and stores it to workspace. Its two vector cores then take 64 rows each, while the cube core goes on to the next tile.
-// `tiling-allocate` and `tiling-insert-sync` supply the addresses and the flags within each core.
+// `tiling-allocate` and `tiling-insert-sync` supply the addresses and the flags, within each core and between them.
 
 !a = !ascend.tensor<[512, 256], f16>
 !b = !ascend.tensor<[256, 512], f16>
@@ -12,18 +12,25 @@ func.func @matmul_gelu(%a: !a, %b: !b, %bias: !ascend.tensor<[512], f32>) -> !y 
   %y = tiling.output : !y
   %products = tiling.workspace 1048576
   tiling.launch "matmul_gelu" mixed 1:2 cores 4 as %block {
+    %a_l1 = tiling.alloc l1 65536
+    %b_l1s = tiling.alloc l1 32768 copies 2
+    %bias_l1 = tiling.alloc l1 2048
+    %a_l0s = tiling.alloc l0a 16384 copies 2
+    %b_l0s = tiling.alloc l0b 32768 copies 2
+    %bias_bt = tiling.alloc bt 1024
+    %sums = tiling.alloc l0c 131072
+    %three = arith.constant 3 : index
+    %xs = tiling.alloc ub 16384 copies 2
+    %scaled = tiling.alloc ub 16384
+    %erf = tiling.alloc ub 16384
+    %scratch = tiling.alloc ub 49152
+    %outs = tiling.alloc ub 8192 copies 2
     tiling.on_cube {
-      %a_l1 = tiling.alloc l1 65536
-      %b_l1s = tiling.alloc l1 32768 copies 2
-      %bias_l1 = tiling.alloc l1 2048
-      %a_l0s = tiling.alloc l0a 16384 copies 2
-      %b_l0s = tiling.alloc l0b 32768 copies 2
-      %bias_bt = tiling.alloc bt 1024
-      %sums = tiling.alloc l0c 131072
-      %three = arith.constant 3 : index
       tiling.load_nz f16 %a[%block * 65536] to %a_l1 shape [128, 256]
       tiling.copy %bias to %bias_l1 length 2048
-      tiling.for %tile = 0 to 2 {
+    }
+    tiling.for %tile = 0 to 2 {
+      tiling.on_cube {
         tiling.copy %bias_l1[%tile * 1024] to %bias_bt length 1024
         tiling.for %k = 0 to 4 {
           %b_l1 = tiling.slot %b_l1s[%k]
@@ -37,17 +44,8 @@ func.func @matmul_gelu(%a: !a, %b: !b, %bias: !ascend.tensor<[512], f32>) -> !y 
           tiling.mmad f16 -> f32 %a_l0, %b_l0, %bias_bt to %sums shape [128, 64, 256] accumulate %k unit_flag %is_last + 2
         }
         tiling.fixpipe f32 -> f32 %sums to %products[%block * 262144 + %tile * 131072] shape [128, 256] unit_flag 3
-        tiling.set_cross_flag fix mode 2 id 0
       }
-    }
-    tiling.on_vector as %half {
-      %xs = tiling.alloc ub 16384 copies 2
-      %scaled = tiling.alloc ub 16384
-      %erf = tiling.alloc ub 16384
-      %scratch = tiling.alloc ub 49152
-      %outs = tiling.alloc ub 8192 copies 2
-      tiling.for %tile = 0 to 2 {
-        tiling.wait_cross_flag mte2 mode 2 id 0
+      tiling.on_vector as %half {
         tiling.for %part = 0 to 4 {  // 16 rows at a time
           %x = tiling.slot %xs[%part]
           %out = tiling.slot %outs[%part]
