@@ -125,3 +125,18 @@ def test_only_chips_with_timings_behind_them_say_fitted():
     fitted = [soc.name.removeprefix("Ascend") for soc in all_socs() if soc.timing.basis == "fitted"]
     assert fitted == ["910A", "910B1", "910B2", "910B3", "910B4", "950PR_9589"]
     assert device(completed(program(""), "310P3")).estimate().time_basis == "assumed"
+
+
+def test_bytes_that_some_of_the_cores_share_come_from_l2():
+    size, chunk = 1 << 26, 1 << 16
+    body = f"""
+        %tile = tiling.alloc l1 {chunk} copies 2
+        %four = arith.constant 4 : index
+        %part = arith.divui %core, %four : index
+        tiling.for %i = 0 to {size // 4 // chunk} {{
+            %slot = tiling.slot %tile[%i]
+            tiling.copy %x[%part * {size // 4} + %i * {chunk}] to %slot length {chunk} {{disjoint}}
+        }}"""
+    report = device(completed(program(body, f"[{size}], i8", cores=16))).estimate()
+    assert report.gm_read_bytes == 4 * size
+    assert report.time_us == pytest.approx((size / 1400 + 3 * size / 5200) / 1000, rel=0.1)

@@ -61,9 +61,7 @@ class GmTraffic:
         )
         if sum(min(self.written[buffer], buffer.size) for buffer in handed) > soc.l2_bytes:
             handed.clear()
-        in_lockstep = {
-            buffer for (buffer, _), count in self._first_reads.items() if count == self._readers[buffer]
-        }
+        starts = Counter(buffer for buffer, _ in self._first_reads)
         time, brought = 0.0, 0
         for buffer, size in self.read.items():
             if buffer in handed:
@@ -72,14 +70,17 @@ class GmTraffic:
             once, again = min(size, buffer.size), max(size - buffer.size, 0)
             time += once / (timing.l2_gbps if buffer in resident else timing.memory_read_gbps)
             brought += 0 if buffer in resident else once
-            if buffer not in distances:
-                time += again / (
-                    timing.memory_read_gbps * timing.shared_read_efficiency[buffer in in_lockstep]
-                )
-            elif min(distances[buffer] * cores, buffer.size) <= soc.l2_bytes:
+            readers = self._readers[buffer]
+            is_read_by_all = buffer not in distances and readers >= cores and size >= readers * buffer.size
+            if is_read_by_all and starts[buffer] in (1, readers):
+                # Every core reads every byte, so they get in each other's way. This is the case that was measured.
+                time += again / (timing.memory_read_gbps * timing.shared_read_efficiency[starts[buffer] == 1])
+            elif min(distances.get(buffer, buffer.size) * cores, buffer.size) <= soc.l2_bytes:
                 time += again / timing.l2_gbps
             else:
-                time += again / timing.memory_read_gbps
+                # Of the cores that start at one place and so read side by side, only the first misses L2.
+                missed = max(size * starts[buffer] / readers - once, 0)
+                time += missed / timing.memory_read_gbps + (again - missed) / timing.l2_gbps
         brought = max(brought - self._bypassed, 0) + self.written.total()
         brought -= sum(max(self.written[buffer] - buffer.size, 0) for buffer in handed)
         return time / max(self.read.total(), 1), write_ns_per_byte(soc, brought)
