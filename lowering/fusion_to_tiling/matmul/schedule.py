@@ -411,10 +411,12 @@ class ProductSearch:
             # The pipes drain at the end of each loop over steps.
             drains = covered / min(tiling.k, tiling.lhs_depth) if tiling.step < tiling.k else 0
             computing = steps * max(feed, multiply, issue) + drains * (min(feed, multiply) + drain)
-        loading *= covered / depth
+        # A buffer in L1 is held from the start of its load to the end of its last step.
+        held = first_load + feed + max(feed, multiply) * (depth / tiling.step - 1)
+        loading = max(loading, held / tiling.buffers) * covered / depth
         storing = self._storing_ns(tiling, busy)
         if tiling.buffers == 1:
-            latency = first_load + loading + computing
+            latency = max(loading, computing) + multiply
         else:
             latency = first_load + max(computing, loading + computing / loads - loading / loads)
         # With a single load for each tile, the next tile's load overlaps this one's steps.
