@@ -3,7 +3,7 @@
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from ..dialects.ascend import MatmulOp
+from ..dialects.ascend import ConvOp, MatmulOp
 from ..dialects.interfaces import StridedInterface
 from ..dialects.locations import error_at
 from ..dialects.target import missing_product, missing_type
@@ -32,6 +32,8 @@ def check_chip(function: FuncOp, soc: Soc) -> None:
 def _missing_unit(op: Operation, soc: Soc) -> str | None:
     if isinstance(op, MatmulOp):
         return missing_product(soc, tensor_type(op.lhs).element)
+    if isinstance(op, ConvOp) and not op.is_depthwise:
+        return missing_product(soc, tensor_type(op.input).element)
     if isinstance(op, StridedInterface):
         path: tuple[Memory, Memory] = tensor_type(op.operands[0]).memory, tensor_type(op.results[0]).memory
         if path[0] is not path[1] and path not in soc.paths:

@@ -214,6 +214,11 @@ class ConvOp(SlidingWindowOp):
         return 1 if self.groups is None else self.groups.value.data
 
     @property
+    def is_depthwise(self) -> bool:
+        """Whether there are several groups, each of one input channel."""
+        return self.group_count > 1 and tensor_type(self.weight).shape[1] == 1
+
+    @property
     def sliding_axes(self) -> list[SlidingAxis]:
         return self._slide(tensor_type(self.weight).shape[2:])
 

@@ -43,6 +43,7 @@ from ..fusion_to_tiling.reduction_search import reduction_overflow
 from ..fusion_to_tiling.tiler import FALLBACK_LEVELS, ub_overflow
 from .epilogues import EpilogueFusion
 from .expand_reductions import expand_reductions
+from .expand_windows import expand_windows
 from .launches import LaunchList, PendingLaunch
 from .reader import GraphReader
 
@@ -73,6 +74,7 @@ class AscendToFusionPass(ModulePass):
                 check_chip(function, soc)
                 if names := size_names(function):
                     raise unbound(names)
+                expand_windows(function, soc)
                 expand_reductions(function, soc)
                 self._convert(function, soc)
         op.attributes.setdefault(SOC, StringAttr(soc.name))
