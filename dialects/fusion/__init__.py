@@ -18,7 +18,7 @@ from .attributes import (
     UnitKindAttr,
 )
 from .groups import FusionKey, GroupOp, LaunchOp, is_fused, iterators_for, launches, product_iterators
-from .instructions import CompareOp, NarrowOp, SelectOp
+from .instructions import CompareOp, HalfOp, NarrowOp, PairOp, SelectOp
 from .lookups import GatherOp, IndexedAxis, Indexing, IndexingAttr, LookupOp, ScatterOp
 from .memory import AccessOp, BufferOp, PickOp, ReadingOp, ReadOp, WriteOp, WritingOp, choices, in_ub
 from .products import ProductBody
@@ -49,6 +49,7 @@ __all__ = [
     "FusionKey",
     "GatherOp",
     "GroupOp",
+    "HalfOp",
     "IndexedAxis",
     "Indexing",
     "IndexingAttr",
@@ -59,6 +60,7 @@ __all__ = [
     "MergeOp",
     "NarrowOp",
     "PackOp",
+    "PairOp",
     "PickOp",
     "ProductBody",
     "ReadOp",
@@ -102,6 +104,8 @@ FUSION = Dialect(
         CompareOp,
         SelectOp,
         NarrowOp,
+        HalfOp,
+        PairOp,
         UnpackOp,
         PackOp,
     ],

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.builtin import StringAttr, UnitAttr
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def
 from xdsl.parser import Parser
@@ -158,3 +158,85 @@ class NarrowOp(ValueOp):
         printer.print_op_attributes(self.properties | self.attributes)
         printer.print_string(" : ")
         printer.print_attribute(self.result.type)
+
+
+@irdl_op_definition
+class HalfOp(ValueOp):
+    """The `low` or the `high` 32 bits of each `i64`, for a chip that computes on nothing wider.
+
+    ```mlir
+    %low = fusion.half low %a : !ascend.tensor<[4096], i32, ub>
+    ```
+    """
+
+    name = "fusion.half"
+
+    input = operand_def(TensorType)
+    high = opt_prop_def(UnitAttr)
+
+    @classmethod
+    def of(cls, input: SSAValue, is_high: bool) -> HalfOp:
+        types = [tensor_type(input).with_(element=Element.I32)]
+        return cls.create(
+            operands=[input], properties={"high": UnitAttr()} if is_high else {}, result_types=types
+        )
+
+    def evaluate(self, *operands: Array) -> Sequence[Array]:
+        return [np.asarray(operands[0] >> (32 if self.high else 0)).astype(np.int32)]
+
+    def verify_(self) -> None:
+        source = tensor_type(self.input)
+        if source.element is not Element.I64 or self.result.type != source.with_(element=Element.I32):
+            raise VerifyException("fusion.half turns a tensor of i64 into one of i32")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> HalfOp:
+        if (word := parser.parse_optional_keyword_in({"low", "high"})) is None:
+            parser.raise_error("expected low or high")
+        operands, attributes = parse_values(parser), parser.parse_optional_attr_dict()
+        properties, types = {"high": UnitAttr()} if word == "high" else {}, [parse_result_type(parser)]
+        return cls.create(operands=operands, properties=properties, attributes=attributes, result_types=types)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" high" if self.high else " low")
+        print_values(printer, self.operands)
+        print_result_type(printer, self)
+
+
+@irdl_op_definition
+class PairOp(ValueOp):
+    """The `i64` with these low and high halves.
+
+    ```mlir
+    %a = fusion.pair %low, %high : !ascend.tensor<[4096], i64, ub>
+    ```
+    """
+
+    name = "fusion.pair"
+
+    low = operand_def(TensorType)
+    high = operand_def(TensorType)
+
+    @classmethod
+    def of(cls, low: SSAValue, high: SSAValue) -> PairOp:
+        return cls.create(operands=[low, high], result_types=[tensor_type(low).with_(element=Element.I64)])
+
+    def evaluate(self, *operands: Array) -> Sequence[Array]:
+        return [np.stack(operands, -1).view(np.int64)[..., 0]]
+
+    def verify_(self) -> None:
+        result = self.result.type
+        if (
+            result.element is not Element.I64
+            or self.operand_types != (result.with_(element=Element.I32),) * 2
+        ):
+            raise VerifyException("fusion.pair turns two tensors of i32 into one of i64")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> PairOp:
+        operands, attributes = parse_values(parser), parser.parse_optional_attr_dict()
+        return cls.create(operands=operands, attributes=attributes, result_types=[parse_result_type(parser)])
+
+    def print(self, printer: Printer) -> None:
+        print_values(printer, self.operands)
+        print_result_type(printer, self)

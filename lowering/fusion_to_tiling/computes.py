@@ -30,6 +30,8 @@ from ...transforms.fusion.legalize.instructions import (
     Compare,
     Compute,
     Convert,
+    Half,
+    Pair,
     Select,
     VectorInstruction,
     instruction_of,
@@ -79,6 +81,8 @@ def instruction_syntax(
             return CompareOp, properties | {"predicate": PredicateAttr(instruction.predicate)}
         case Select():
             return SelectOp, properties
+        case Half() | Pair():
+            raise AssertionError("the rearranger spells these")
         case Convert(element, result, rounding, saturate):
             is_implied = element.is_float and result.is_integer
             return CastOp, properties | {

@@ -33,6 +33,7 @@ from ...dialects.locations import error_at
 from ...hardware.costs import SLOW_STORE_BYTES
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, LANES, round_up
+from ...transforms.fusion.legalize.instructions import Half, Pair
 from .computes import compute_steps, fill_steps, instruction_for, split_scalar
 from .load_spans import LoadSpan
 from .lookups import RowPlanner, row_start, scatter_method
@@ -275,6 +276,8 @@ class TilePlanner:
         instruction, count = instruction_for(value.op), layout.count(shape)
         operands, scalar = split_scalar(self._soc, instruction, value.operands)
         views = [self._materialize(operand, shape, layout) for operand in operands]
+        if isinstance(instruction, Half | Pair):
+            return self._add(self._rearranger.shuffle_halves(instruction, [*views, view], count), value.op)
         count *= 2 if isinstance(value.op, SubbyteOp) else 1
         self._add(compute_steps(self._soc, instruction, [*views, view], count, scalar), value.op)
 

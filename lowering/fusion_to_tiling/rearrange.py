@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from math import gcd
 from typing import NamedTuple
 
-from ...dialects.elements import Array
+from ...dialects.elements import Array, Element
 from ...dialects.fusion import Access, JoinMethod
 from ...dialects.tiling.shuffles import OFFSET_BYTES
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, ceil_div
+from ...hardware.units import BLOCK, ceil_div, round_up
+from ...transforms.fusion.legalize.instructions import Half, Pair
 from .copy_axes import CopyAxis
 from .indexed import (
     Tables,
@@ -21,7 +22,7 @@ from .indexed import (
     widened_gather_ns,
 )
 from .moves import UbMove, block_copies, doublings, scalar_moves
-from .steps import Step, StepPlace, UbBuffer, busy_ns
+from .steps import Step, StepPlace, UbBuffer, UbView, busy_ns
 from .transposes import TransposedSources, lane_transposes, matrix_transposes, sliced_transposes
 
 _LEAST_COPIED_BLOCKS = 4
@@ -56,6 +57,25 @@ class Rearranger:
                 return Rearrangement(JoinMethod.GATHER, widened_gather(soc, move, self._tables))
         self._transposed = transposed
         return best
+
+    def shuffle_halves(self, instruction: Half | Pair, views: Sequence[UbView], count: int) -> list[Step]:
+        """Splits or pairs `count` consecutive values of 64 bits. `views` has the sources first."""
+
+        def copied(source: UbView, to: UbView, size: int) -> list[Step]:
+            return block_copies(
+                self.soc, UbMove(source.buffer, source.offset, to.buffer, to.offset, size, ())
+            )
+
+        steps, own, word = list[Step](), UbView(UbBuffer("halves"), 0, ()), Element.I32.size
+        if isinstance(instruction, Half):
+            source = views[0]._replace(offset=views[0].offset + word * instruction.is_high)
+            axes = [CopyAxis(count, 2 * word, word)]
+        else:
+            source, apart = UbView(UbBuffer("halves"), 0, ()), round_up(count * word)
+            steps += copied(views[0], source, apart) + copied(views[1], source._replace(offset=apart), apart)
+            axes = [CopyAxis(count, word, 2 * word), CopyAxis(2, apart, word)]
+        steps += self.rearrange(UbMove(source.buffer, source.offset, own.buffer, 0, word, axes)).steps
+        return steps + copied(own, views[-1], count * instruction.result.size)
 
     def table(self, offsets: Array, periods: set[int]) -> tuple[StepPlace, list[Step]]:
         """A table of offsets in UB, and the steps that are still needed to put it there."""

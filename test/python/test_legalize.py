@@ -15,7 +15,7 @@ from xdsl_ascend.hardware.catalog import load_soc
 from xdsl_ascend.transforms.fusion.legalize.candidates import Call, Candidate, NotLegalizable
 from xdsl_ascend.transforms.fusion.legalize.casts import cast_steps
 from xdsl_ascend.transforms.fusion.legalize.functions import function_steps
-from xdsl_ascend.transforms.fusion.legalize.instructions import Compare, Compute, Convert, Select
+from xdsl_ascend.transforms.fusion.legalize.instructions import Compare, Compute, Convert, Half, Pair, Select
 
 CHIPS = ("910A", "310P3", "310B1", "910B2", "950PR_9589")
 
@@ -61,6 +61,10 @@ def evaluate(value, *arrays):
                 known[call] = step.predicate.holds(*inputs)
             case Select():
                 known[call] = np.where(known[origins[0]], *inputs)
+            case Half():
+                known[call] = inputs[0].view(np.int32)[step.is_high :: 2].copy()
+            case Pair():
+                known[call] = np.stack(inputs, -1).view(np.int64).reshape(-1)
             case Convert():
                 with np.errstate(all="ignore"):
                     assert step.result.kind is not Kind.UNSIGNED or not (inputs[0] < 0).any(), step
@@ -95,13 +99,13 @@ def test_every_cast_in_every_mode(soc):
 
 ROUTINES = {"sin", "cos", "tanh", "erf"}
 ON_THE_AI_CPU = {
-    "910A": {*ROUTINES, "div i32"},
-    "310P3": {"div i32"},
-    "310B1": {*ROUTINES, "div i32"},
-    "910B2": {"div i32"},
+    "910A": {*ROUTINES, "div i64"},
+    "310P3": {"div i64"},
+    "310B1": ROUTINES,
+    "910B2": set(),
     "950PR_9589": set(),
 }
-"""Of the types under 64 bits. A shift is by a number: only the 950 shifts by a tensor."""
+"""Of all types but `f64`. A shift is by a number: only the 950 shifts by a tensor."""
 
 
 @pytest.mark.parametrize("soc", CHIPS)
@@ -123,7 +127,7 @@ def test_every_function_that_an_op_may_ask_for(soc):
             try:
                 steps = function_steps(function, x, *given)
             except NotLegalizable:
-                if element.bits < 64 or (soc == "950PR_9589" and element.is_integer):
+                if element is not Element.F64:
                     missing.add(str(function) if function in ROUTINES else f"{function} {element}")
                 continue
             assert not wrong(evaluate(steps, *arrays), compute(function, *inputs)).size, (

@@ -17,7 +17,7 @@ from ....dialects.casts import Rounding, cast, default_rounding, saturating_cast
 from ....dialects.elements import Array, Element
 from ....hardware.costs import vector_cost
 from ....hardware.soc import Soc
-from .instructions import Compare, Compute, Convert, VectorInstruction
+from .instructions import Compare, Compute, Convert, Half, Pair, VectorInstruction
 
 _TYPICAL_TILE = 4096
 
@@ -81,6 +81,37 @@ class Candidate:
     @property
     def unsigned(self) -> Candidate:
         return self.view(Element[f"UI{self.element.bits}"])
+
+    @property
+    def low(self) -> Candidate:
+        """Of 64 bits, the low 32 as an `i32`."""
+        return self._half(is_high=False)
+
+    @property
+    def high(self) -> Candidate:
+        return self._half(is_high=True)
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether its halves are at hand."""
+        return isinstance(self.origin, Call) and isinstance(self.origin.instruction, Pair)
+
+    def _half(self, is_high: bool) -> Candidate:
+        if isinstance(origin := self.origin, bytes):
+            return Candidate(self.soc, origin[4:] if is_high else origin[:4], Element.I32)
+        if isinstance(origin, Call) and self.is_paired:
+            return Candidate(self.soc, origin.operands[is_high], Element.I32)
+        return self.call(Half(is_high), origin)
+
+    def paired(self, high: Candidate, element: Element = Element.I64) -> Candidate:
+        """The 64 bits of which this is the low half."""
+        if isinstance(self.origin, bytes) and isinstance(high.origin, bytes):
+            return Candidate(self.soc, self.origin + high.origin, element)
+        return self.call(Pair(), self.origin, high.origin).view(element)
+
+    def in_signed_order(self) -> Candidate:
+        """An `i32` that compares as these 32 bits do without a sign."""
+        return self.bits + (-1 << 31)
 
     def view(self, element: Element) -> Candidate:
         return self if element is self.element else Candidate(self.soc, self.origin, element)

@@ -71,7 +71,7 @@ def _wrap(x: Candidate, to: Element) -> Candidate:
         return cast_exactly(x, Element.integer(to.bits)).view(to)
     x, signed, unsigned = x.bits, Element.integer(to.bits), Element[f"UI{to.bits}"]
     if x.element is Element.I64:
-        return _wrap(cheapest(lambda: x.convert(Element.I32), lambda: _low_word(x)), to)
+        return _wrap(cheapest(lambda: x.convert(Element.I32), lambda: _low_word(x), lambda: x.low), to)
     switched = (lambda: x.convert(signed), lambda: x.unsigned.convert(unsigned))
     if to.bits == 8:
         return cheapest(*switched, lambda: cast_exactly(x & 255, unsigned, unsigned)).view(to)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ....dialects.arithmetic import Predicate
 from ....dialects.casts import FORMATS, Rounding, cast
-from ....dialects.elements import Element
+from ....dialects.elements import Element, Kind
 from .candidates import Candidate, Condition, NotLegalizable, cheapest
 from .exact import cast_exactly, exact_forms
 from .instructions import Select
@@ -32,6 +32,8 @@ def compare(a: Candidate, predicate: Predicate, b: Candidate | float) -> Conditi
     ways = [partial(x.compare, predicate, others[x.element]) for x in exact_forms(a) if x.element in others]
     if a.element.is_integer and a.element.bits >= 16:
         ways += [partial(_as_floats, a, predicate, b), partial(_by_equality, a, predicate, b)]
+    if a.element.is_integer and a.element.bits == 64:
+        ways.append(partial(_by_halves, a, predicate, b))
     return cheapest(*ways)
 
 
@@ -46,12 +48,13 @@ def select(condition: Condition, a: Candidate, b: Candidate | float) -> Candidat
         return select(~condition, b, a)
     if isinstance(condition.origin, bytes):
         return a if any(condition.origin) else b
+    if a.origin == b.origin:
+        return a
     for view in (element, *Element):
         if view.bits == element.bits and (instruction := Select(view)).is_native(a.soc):
             return a.call(instruction, condition.origin, a.origin, b.origin).view(element)
     if element.bits == 64:
-        ones = select(condition, Candidate.of(a.soc, np.array(-1, np.int32)), 0).convert(Element.I64)
-        return (a.bits & ones | b.bits & ~ones).view(element)
+        return select(condition, a.low, b.low).paired(select(condition, a.high, b.high), element)
     if element.bits > 8:
         raise NotLegalizable
     domain, wide = (Element.UI8, Element.F16) if element.bits == 8 else (element, Element.BF16)
@@ -86,6 +89,17 @@ def _as_floats(a: Candidate, predicate: Predicate, b: Candidate) -> Condition:
     if b.literal is None or abs(int(b.literal[0])) >= _EXACT_IN_F32:
         raise NotLegalizable
     return nearest_f32(a).compare(predicate, int(b.literal[0]))
+
+
+def _by_halves(a: Candidate, predicate: Predicate, b: Candidate) -> Condition:
+    """The high halves decide, unless they are equal."""
+    tied = compare(a.high, Predicate.EQ, b.high)
+
+    def deciding(x: Candidate) -> Candidate:
+        high = x.high if x.element.kind is Kind.SIGNED else x.high.in_signed_order()
+        return select(tied, x.low.in_signed_order(), high)
+
+    return compare(deciding(a), predicate, deciding(b))
 
 
 def _by_equality(a: Candidate, predicate: Predicate, b: Candidate) -> Condition:

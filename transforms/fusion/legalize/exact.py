@@ -11,7 +11,7 @@ from functools import cache
 from ....dialects.casts import FORMATS, default_rounding, integer_range
 from ....dialects.elements import Element, Kind
 from ....dialects.tiling.vector import can_overflow, native_roundings
-from .candidates import Candidate, NotLegalizable
+from .candidates import Candidate, NotLegalizable, cheapest
 
 _IEEE = (Element.F16, Element.BF16, Element.F32, Element.F64)
 
@@ -90,7 +90,9 @@ def _step(x: Candidate, to: Element, domain: Element) -> Candidate:
         case Element.F8E8M0FNU, Element.F32:
             return _power_of_two(cast_exactly(x.view(Element.UI8), Element.I32))
         case Element.UI32, Element.I64:
-            return x.bits.convert(to) & 0xFFFFFFFF
+            return cheapest(lambda: x.bits.convert(to) & 0xFFFFFFFF, lambda: x.bits.paired(x.bits.like(0)))
+        case Element.I32, Element.I64:
+            return x.paired(x.at_least(-1).at_most(0))
         case Element.I16, Element.F32 if domain is Element.I16:
             # Either byte by itself has few enough digits for an f16.
             return (x & -256).convert(Element.F16).convert(to) + (x & 255).convert(Element.F16).convert(to)

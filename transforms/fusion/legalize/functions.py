@@ -14,6 +14,8 @@ from .candidates import Candidate, NotLegalizable, cheapest
 from .casts import cast_steps
 from .conditions import compare, is_not_zero, one_or_zero, select
 from .exact import cast_exactly
+from .instructions import Compute
+from .long_integers import LongArithmetic
 
 _COMPARISONS = {Function.LT: Predicate.LT, Function.LE: Predicate.LE, Function.EQ: Predicate.EQ}
 _ON_BOOLEANS = {
@@ -108,6 +110,8 @@ def _ways_on_integers(
     yield from (
         partial(_widened, wide, function, x, *others) for wide in _WIDER_INTEGERS if wide.bits > element.bits
     )
+    if element.bits == 64:
+        yield partial(LongArithmetic(function_steps).from_halves, function, x, *others)
     amount = others[0].literal if function in _SHIFTS else None
     match function:
         case Function.NEG:
@@ -145,6 +149,8 @@ def _quotient(dividend: Candidate, divisor: Candidate) -> Candidate:
         ways.append(partial(_float_quotient, dividend, divisor, Element.F16))
     if element.bits <= 16:
         ways.append(partial(_float_quotient, dividend, divisor, Element.F32))
+    elif not Compute(Function.DIV, element).is_native(dividend.soc):
+        ways.append(partial(LongArithmetic(function_steps).quotient, dividend, divisor))
     return cheapest(*ways)
 
 

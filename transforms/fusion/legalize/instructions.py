@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 from xdsl.ir import Operation
 
@@ -125,7 +125,37 @@ class Select:
         return _mask_cost(soc, "select", self.element, count)
 
 
-VectorInstruction: TypeAlias = Compute | Convert | Compare | Select
+class _Shuffle:
+    """A rearrangement of 32-bit words. Every chip has some way to make one, which is priced as a gather."""
+
+    def takes_scalar(self, soc: Soc) -> bool:
+        return False
+
+    def is_native(self, soc: Soc, ends_in_literal: bool = False) -> bool:
+        return True
+
+    def cost(self, soc: Soc, count: int, with_scalar: bool = False) -> Cost:
+        return vector_cost(soc, "gather", 32, count * (2 if isinstance(self, Pair) else 1))
+
+
+@dataclass(frozen=True)
+class Half(_Shuffle):
+    """A `fusion.half`."""
+
+    is_high: bool
+    element: ClassVar = Element.I64
+    result: ClassVar = Element.I32
+
+
+@dataclass(frozen=True)
+class Pair(_Shuffle):
+    """A `fusion.pair`."""
+
+    element: ClassVar = Element.I32
+    result: ClassVar = Element.I64
+
+
+VectorInstruction: TypeAlias = Compute | Convert | Compare | Select | Half | Pair
 
 
 def streams_masks(soc: Soc) -> bool:
@@ -148,6 +178,10 @@ def instruction_of(op: Operation) -> VectorInstruction | None:
             return Select(op.result.type.element)
         case fusion.NarrowOp():
             return Convert(tensor_type(op.input).element, op.result.type.element, op.rounding, saturate=True)
+        case fusion.HalfOp():
+            return Half(is_high=op.high is not None)
+        case fusion.PairOp():
+            return Pair()
         case ElementwiseInterface():
             recorder = _Recorder([tensor_type(value).element for value in op.operands])
             operands = tuple(range(len(op.operands)))

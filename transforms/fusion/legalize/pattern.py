@@ -38,7 +38,7 @@ from .candidates import Call, Candidate, Condition, NotLegalizable, Origin
 from .casts import cast_steps
 from .conditions import with_truth
 from .functions import function_steps
-from .instructions import Compare, Compute, Convert, Select, VectorInstruction, instruction_of
+from .instructions import Compare, Compute, Convert, Half, Pair, Select, VectorInstruction, instruction_of
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,10 @@ def _operand(soc: Soc, position: int, values: list[SSAValue]) -> Candidate:
     if isinstance(fill := fusion.without_bitcasts(value).owner, fusion.FillOp):
         return Candidate(soc, fill.bits, element)
     candidate = Candidate(soc, position, element)
+    if isinstance(pair := fusion.without_bitcasts(value).owner, fusion.PairOp):
+        values += pair.operands
+        low, high = (_operand(soc, half, values) for half in (len(values) - 2, len(values) - 1))
+        return low.paired(high, element)
     if (found := _two_numbers(value)) is None:
         return candidate
     mask, numbers = found
@@ -217,6 +221,10 @@ class _CandidateWriter:
                 return fusion.NarrowOp.of(operands[0], instruction.result, instruction.rounding)
             case Convert():
                 return CastOp(operands[0], instruction.result, instruction.rounding)
+            case Half():
+                return fusion.HalfOp.of(operands[0], instruction.is_high)
+            case Pair():
+                return fusion.PairOp.of(*operands)
             case Compare():
                 return fusion.CompareOp.of(instruction.predicate, *operands)
             case Select():
