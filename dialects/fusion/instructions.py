@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 from xdsl.dialects.builtin import StringAttr, UnitAttr
@@ -240,3 +241,6 @@ class PairOp(ValueOp):
     def print(self, printer: Printer) -> None:
         print_values(printer, self.operands)
         print_result_type(printer, self)
+
+
+Legalised: TypeAlias = CompareOp | SelectOp | NarrowOp | HalfOp | PairOp

@@ -27,6 +27,7 @@ from ..interfaces import ElementwiseInterface
 from ..sizes import spell
 from ..tensor import tensor_type
 from .attributes import Extents
+from .instructions import Legalised
 from .memory import ReadOp, WriteOp, static_type
 from .values import FillOp
 
@@ -81,7 +82,7 @@ class ProductBody:
                 else:
                     epilogue.append(op)
             elif tensor.memory is Memory.UB and isinstance(
-                op, ReadOp | WriteOp | FillOp | ElementwiseInterface
+                op, ReadOp | WriteOp | FillOp | ElementwiseInterface | Legalised
             ):
                 epilogue.append(op)
             elif not isinstance(op, ReluOp | CastOp):

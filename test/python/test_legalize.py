@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from agreement import ARCHITECTURES, assert_device_agrees
 from expected_casts import expected_cast, hard_values, wrong
 from xdsl_ascend import api
 from xdsl_ascend.dialects.arithmetic import Function, compute
@@ -216,3 +217,36 @@ def test_a_compare_and_a_select_share_one_mask(soc, predicate, element):
     )
     names = set(re.findall(r"tiling\.(compare|select \w+|cast|fill)", program.ir))
     assert names - ({"cast", "fill"} if element == "i32" else set()) == {"compare", "select f16"}
+
+
+def of_every_length(rng, element, count):
+    top = 1 << element.bits - 1
+    return (rng.integers(-top, top, count) >> rng.integers(element.bits, size=count)).astype(element.dtype)
+
+
+@pytest.mark.parametrize(("soc", "element"), [("910B2", Element.I64), ("910A", Element.I32)])
+def test_a_quotient_is_exact_at_and_beside_each_multiple_of_the_divisor(soc, element):
+    rng, count = np.random.default_rng(0), 30_000
+    a, b = (of_every_length(rng, element, count) for _ in range(2))
+    a = compute(Function.DIV, a, b) * b + rng.integers(-1, 2, count).astype(element.dtype)
+    steps = function_steps(Function.DIV, *operands(soc, element, 2))
+    assert np.array_equal(evaluate(steps, a, b), compute(Function.DIV, a, b))
+
+
+@pytest.mark.parametrize("soc", ARCHITECTURES)
+def test_index_arithmetic_is_one_launch_and_stays_off_the_ai_cpu(soc):
+    t, mask, narrow = (f"!ascend.tensor<[301], {element}>" for element in ("i64", "i1", "i32"))
+    text = f"""func.func @f(%a: {t}, %b: {t}) -> ({t}, {narrow}) {{
+      %product = ascend.mul %a, %b : {t}
+      %less = ascend.compare lt %product, %a : {t} -> {mask}
+      %one = ascend.cast %less : {mask} -> {t}
+      %difference = ascend.sub %b, %one : {t}
+      %magnitude = ascend.abs %difference : {t}
+      %chosen = ascend.select %less, %magnitude, %product : {mask}, {t}
+      %low = ascend.cast %chosen : {t} -> {narrow}
+      func.return %chosen, %low : {t}, {narrow}
+    }}"""
+    rng = np.random.default_rng(0)
+    inputs = [of_every_length(rng, Element.I64, 301) for _ in range(2)]
+    report = assert_device_agrees(text, inputs, soc=soc, strict=True).estimate()
+    assert (report.launches, report.aicpu_tasks) == (1, 0)
