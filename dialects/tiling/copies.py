@@ -119,7 +119,7 @@ class _BurstOp(MayStoreAtomically, TransferOp, ABC):
 
 
 @irdl_op_definition
-class CopyOp(_BurstOp, HasChipWarnings):
+class CopyOp(_BurstOp):
     """Copies whole 32-byte blocks, on any path that the chip has (`DataCopy`).
 
     ```mlir
@@ -137,6 +137,7 @@ class CopyOp(_BurstOp, HasChipWarnings):
     name = "tiling.copy"
 
     def warnings(self, soc: Soc) -> Iterator[str]:
+        yield from super().warnings(soc)
         source, destination = self.path
         if destination in (Memory.L0A, Memory.L0B):
             yield f"{soc.name} loads {destination} in whole fractals; use tiling.load_2d"
