@@ -192,9 +192,9 @@ class ScheduleAttr(Data[Schedule]):
 
     | Field | Meaning |
     |---|---|
-    | `inner_tile` | The tile in L0. It differs from `tile` only in k, which it divides. |
+    | `inner_tile` | The tile in L0. It differs from `tile` only in k. |
     | `inner_buffers` | The copies in L0A and L0B, and in L0C as far as they fit. |
-    | `lhs_depth` | The k of each load of the left operand, if that is a multiple or a divisor of the tile's. |
+    | `lhs_depth` | The k of each load of the left operand, if it differs from the tile's. |
     | `split` | The parts that k is cut into, for different cores. The vector cores add them up in order. |
     | `band` | The rows of tiles that the cores walk together, column by column, to share operands in L2. |
     | `unit_flag` | 1 to order the products and their stores by the unit flag, or 0 for flags between pipes. |

@@ -6,11 +6,12 @@ import numpy as np
 from agreement import ARCHITECTURES, assert_same_bits
 from sketch import cat, sketch
 from xdsl_ascend import api
-from xdsl_ascend.api.source import load_module
+from xdsl_ascend.api.source import load_module, new_context, print_module
 from xdsl_ascend.dialects.arithmetic import accumulator_for
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.dialects.signature import entry_function
 from xdsl_ascend.hardware.catalog import load_soc
+from xdsl_ascend.lowering.ascend_to_fusion.conversion import AscendToFusionPass
 
 _EXTENTS = (1, 1, 2, 5, 16, 17, 31, 32, 48, 64, 100, 130, 272, 515)
 _LAYOUTS = {
@@ -56,6 +57,13 @@ def assert_exact(text, **options):
     return program
 
 
+def scheduled(text, soc, fields):
+    """The graph in the `fusion` dialect, with these fields as the schedule of its products."""
+    module = load_module(text)
+    AscendToFusionPass(soc=soc).apply(new_context(), module)
+    return print_module(module).replace("reduction] {", f"reduction] #fusion.schedule<{fields}> {{")
+
+
 def random_product(seed):
     """Its text, and the options to compile it with."""
     rng, soc = Random(seed), load_soc(ARCHITECTURES[seed % len(ARCHITECTURES)])
@@ -79,3 +87,31 @@ def random_product(seed):
     )
     cores = rng.choice([None, None, 1, min(soc.cube_cores, 3)])
     return text, {"soc": soc.name, "cores": cores, "optimize": rng.random() < 0.9}
+
+
+def random_schedule(seed):
+    """A product with an epilogue in the `fusion` dialect, with some fields of its schedule given, and those fields."""
+    rng, soc = Random(seed), load_soc(ARCHITECTURES[seed % len(ARCHITECTURES)])
+    m, n, k = rng.choice([48, 70, 129]), rng.choice([64, 80, 112]), rng.choice([384, 400, 421])
+    tile = [rng.choice([16, 23, 32, 48]), rng.choice([16, 32, 48]), rng.choice([32, 64, 96])]
+    optional = {
+        "cores": rng.randint(1, min(soc.cube_cores, 7)),
+        "buffers": rng.randint(1, 3),
+        "inner_tile": [*tile[:2], rng.choice([16, 32])],
+        "inner_buffers": rng.randint(1, 3),
+        "lhs_depth": rng.choice([32, 64, 128]),
+        "split": rng.randint(1, 3 if soc.cores.has_sync_all else 1),
+        "band": rng.randint(1, 4),
+        "unit_flag": rng.randint(0, soc.cube.has_unit_flag),
+    }
+    fields = {"tile": tile} | {name: value for name, value in optional.items() if rng.random() < 0.6}
+    epilogue, is_turned = rng.choice(_EPILOGUES[:4]), rng.random() < 0.5
+    text = sketch(
+        lambda a, b, c, x: epilogue(a.matmul(b.T if is_turned else b, c), x),
+        ("f16", m, k),
+        ("f16", n, k) if is_turned else ("f16", k, n),
+        ("f16", n),
+        ("f16", m, n),
+    )
+    given = [f"{name} = {value}" for name, value in fields.items()]
+    return scheduled(text, soc.name, ", ".join(given)), given

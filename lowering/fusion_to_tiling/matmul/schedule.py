@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from math import prod, sqrt
+from math import ceil, prod, sqrt
 
 from ....dialects.elements import Element
 from ....dialects.fusion import Extents, Schedule
@@ -81,8 +81,14 @@ class ProductSearch:
     def band(self) -> int:
         """By default the tiles that the cores work on at one time form a square, which reads the least."""
         (rows, columns), best = self.tile_counts, self.best
-        square = round(sqrt(best.cores / best.split * best.n / best.m))
-        return self._given.band or min(max(square, ceil_div(best.cores // best.split, columns), 1), rows)
+        tiles = best.cores // best.split
+        square = max(sqrt(tiles * best.n / best.m), tiles / columns, 1)
+        # A band that divides the rows needs no code for a short last one.
+        near = range(ceil(square / 2), int(2 * square) + 1)
+        even = min(
+            (each for each in near if rows % each == 0), key=lambda each: abs(each - square), default=None
+        )
+        return self._given.band or min(even or round(square), rows)
 
     @property
     def schedule(self) -> Schedule:
