@@ -323,7 +323,8 @@ class GroupBuilder:
             raise Unfusable(node, "its parts make a row of a reduction that is too large to join in UB")
         step, extent, points = prod(extents[cut.axis + 1 :]), extents[cut.axis], cut.points
         rows, size, stored_size = prod(extents[: cut.axis]), node.element.size, self._root.element.size
-        stores_apart = self._soc.has_padded_copy and is_better_apart(rows, len(points) + 1)
+        are_products = isinstance(node, Join) and all(member.follows_product for member in node.members)
+        stores_apart = self._soc.has_padded_copy and (are_products or is_better_apart(rows, len(points) + 1))
         if place.dense_from(extents) <= cut.axis and not stores_apart and not self._reduction_axes:
             is_aligned = all(point * step * size % BLOCK == 0 for point in (*points, extent))
             width = step * max(size // 2, stored_size)

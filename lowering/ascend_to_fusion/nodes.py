@@ -32,6 +32,10 @@ class Node:
 
     def __post_init__(self) -> None:
         self.depth: int = 1 + max((operand.depth for operand in self.inputs()), default=0)
+        self.follows_product: bool = isinstance(self, ProductSource) or (
+            isinstance(self, Map) and any(operand.follows_product for operand in self.operands)
+        )
+        """Whether it is a product, or elementwise work on one, which the product's launch could write."""
         self.spilled: Source | None = None
         """Its copy in workspace, once it has proved impossible to fuse with its readers."""
 
@@ -46,6 +50,11 @@ class Source(Node):
     buffer: SSAValue
     load: Operation | None = None
     """The op that loads it, if the graph has one."""
+
+
+@dataclass(eq=False)
+class ProductSource(Source):
+    """A buffer that a launch on the cube fills."""
 
 
 @dataclass(eq=False)

@@ -26,7 +26,7 @@ from ..fusion_to_tiling.cube_builder import can_transpose, stores_any_row
 from ..fusion_to_tiling.matmul.operands import MatrixOperand
 from ..fusion_to_tiling.matmul.product import can_narrow, can_start_from
 from .launches import Cause, LaunchList, new_buffer
-from .nodes import Map, Node, Source, Splat
+from .nodes import Map, Node, ProductSource, Source, Splat
 from .refinements import Nest
 from .views import ANY_KERNEL, NodeView, Views
 
@@ -61,6 +61,9 @@ class ProductGroups:
             self._operand(op, op.rhs, Memory.L0B, kernel),
         )
         product = _new_rows(shape, element, op.result.name_hint or "product", op, stores_any_row(self._soc))
+        rows = product.base
+        assert isinstance(rows, Source)
+        product = NodeView(ProductSource(rows.count, element, rows.buffer), product.layout)
         cause = Cause(op, ProductKernel(op, kernel), "the cube stores a product in gm")
         self._launches.add(self._group(op, lhs, rhs, bias, product), cause, [op])
         if rest or element is not result.element:
