@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+CXX_SOURCES = $(shell find interop examples -name "*.h" -o -name "*.cpp" -o -name "*.asc")
 
 .PHONY: demo test test-peers bench lint
 
@@ -21,6 +22,7 @@ test: .venv/installed
 	$(BIN)/pytest -q -n auto
 
 test-peers: .venv/peers-installed
+	command -v g++ >/dev/null || { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq g++; }
 	$(BIN)/pytest -q -n auto test/peers
 
 bench: .venv/installed
@@ -29,4 +31,5 @@ bench: .venv/installed
 lint: .venv/peers-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
 	$(BIN)/pyright

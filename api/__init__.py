@@ -2,7 +2,7 @@
 
 from ..hardware.errors import AscendError, CompileError, InputError
 from ..interpreter.device import DeviceFault, Report
-from . import aclnn
+from . import aclnn, ascendc
 from .checking.validation import Verdict, check
 from .program import Program, Result, compile, evaluate
 from .torch import from_torch, torch_reports
@@ -17,6 +17,7 @@ __all__ = [
     "Result",
     "Verdict",
     "aclnn",
+    "ascendc",
     "check",
     "compile",
     "evaluate",

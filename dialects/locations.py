@@ -78,7 +78,8 @@ def _place_of_types(op: Operation) -> str | None:
 def spell_location(location: Attribute) -> str | None:
     match location:
         case FileLineColLoc():
-            return printable(f"{location.filename.data}:{location.line.data}:{location.column.data}")
+            column = f":{location.column.data}" if location.column.data else ""
+            return printable(f"{location.filename.data}:{location.line.data}{column}")
         case NameLoc():
             return spell_location(location.location) or printable(location.desc.data)
         case _:

@@ -54,7 +54,16 @@ from .sync import (
     WaitCrossFlagOp,
     WaitFlagOp,
 )
-from .vector import CastOp, FillOp, RoutineOp, VectorComputeOp, VectorOp, VectorUnitOp
+from .vector import (
+    CastOp,
+    FillOp,
+    LeakyReluOp,
+    ReciprocalOp,
+    RoutineOp,
+    VectorComputeOp,
+    VectorOp,
+    VectorUnitOp,
+)
 
 __all__ = [
     "TILING",
@@ -95,6 +104,7 @@ __all__ = [
     "LaunchKind",
     "LaunchKindAttr",
     "LaunchOp",
+    "LeakyReluOp",
     "Limit",
     "Linear",
     "ListOp",
@@ -124,6 +134,7 @@ __all__ = [
     "PrintBufferOp",
     "PrintOp",
     "ReadOp",
+    "ReciprocalOp",
     "ReduceBlocksOp",
     "ReduceOp",
     "ReduceOrder",
@@ -176,6 +187,8 @@ TILING = Dialect(
         LoadStridedOp,
         VectorOp,
         FillOp,
+        ReciprocalOp,
+        LeakyReluOp,
         CastOp,
         ReduceOp,
         ReduceBlocksOp,

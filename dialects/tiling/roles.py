@@ -53,7 +53,7 @@ def check_roles(launch: LaunchOp, soc: Soc) -> None:
         raise error_at(launch, f"each core of {soc.name} has one cube and one vector unit; use `mixed 1:1`")
     kinds = {kind for kind in CoreKind if launch.kind.data.cores_of(kind)}
     for op, runners in _with_runners(launch.body.block, kinds):
-        problem = _cross_core_problem(op, runners, kinds, soc)
+        problem = cross_core_problem(op, runners, kinds, soc)
         if problem := problem or (soc.cores.are_split and _ownership_problem(op, runners, kinds, soc)):
             raise error_at(op, problem)
 
@@ -65,7 +65,7 @@ def _with_runners(block: Block, runners: set[CoreKind]) -> Iterator[tuple[Operat
             yield from _with_runners(inner, {op.KIND} if isinstance(op, CorePartOp) else runners)
 
 
-def _cross_core_problem(op: Operation, runners: set[CoreKind], kinds: set[CoreKind], soc: Soc) -> str | None:
+def cross_core_problem(op: Operation, runners: set[CoreKind], kinds: set[CoreKind], soc: Soc) -> str | None:
     if isinstance(op, SyncAllOp) and not soc.cores.has_sync_all:
         return f"{soc.name} has no barrier across cores; use a second launch"
     if isinstance(op, PeerOp) and (not soc.cores.are_split or runners != {CoreKind.CUBE}):

@@ -349,6 +349,61 @@ class FillOp(RepeatingOp):
 
 
 @irdl_op_definition
+class ReciprocalOp(RepeatingOp):
+    """Divides 1 by each element (`Reciprocal`). It has the clauses of `tiling.vector`.
+
+    ```mlir
+    tiling.reciprocal f32 %a to %b count 1024
+    ```
+
+    Before the 950 a chip only estimates this, as it does `rsqrt`. The model rounds correctly.
+    """
+
+    name = "tiling.reciprocal"
+
+    source = place_def(0)
+
+    def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
+        return arithmetic_cost(soc, Function.RSQRT, 1, self.element.bits, self.work(values))
+
+    def unsupported(self, soc: Soc) -> str | None:
+        return soc.missing_instruction(Function.RSQRT, self.element, "reciprocal")
+
+    def verify_instruction(self) -> None:
+        self.verify_form(2)
+
+
+@irdl_op_definition
+class LeakyReluOp(RepeatingOp):
+    """Multiplies the negative elements by a scalar (`LeakyRelu`). It has the clauses of `tiling.vector`.
+
+    ```mlir
+    tiling.leaky_relu f32 %a, 0.01 to %b count 1024
+    ```
+    """
+
+    name = "tiling.leaky_relu"
+
+    source = place_def(0)
+    scalar = opt_prop_def(BitsAttr)
+    runtime_scalar = opt_scalar_clause_def()
+
+    def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
+        """Assumed: as much as a product with a scalar."""
+        return arithmetic_cost(soc, Function.MUL, 1, self.element.bits, self.work(values))
+
+    def unsupported(self, soc: Soc) -> str | None:
+        if self.element in (Element.F16, Element.F32):
+            return soc.missing_instruction("mul_scalar", self.element, "leaky relu")
+        return f"{soc.name} has no leaky relu on {self.element}; cast to f16 or f32"
+
+    def verify_instruction(self) -> None:
+        if not self.has_scalar:
+            raise VerifyException("tiling.leaky_relu needs the slope, as a scalar after its source")
+        self.verify_form(2)
+
+
+@irdl_op_definition
 class CastOp(RepeatingOp, HasChipWarnings):
     """A cast that the chip has (`Cast`), with the meaning of `ascend.cast`: between integers it wraps.
 

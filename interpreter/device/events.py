@@ -54,6 +54,8 @@ class BufferInstance:
     """Which copy of its allocation an on-chip buffer is."""
     sub_block: int = 0
     """Which vector core of its block has a buffer in `ub`."""
+    is_view: bool = False
+    """Whether it means to share its data with any other buffer at its addresses, as a tensor of Ascend C does."""
 
     @property
     def space(self) -> tuple[Memory, int]:
@@ -81,6 +83,7 @@ class EventKind(Enum):
     CROSS_SET = auto()
     CROSS_WAIT = auto()
     PRINT = auto()
+    """It takes no time and orders nothing. With nothing to print, it only marks a point in the program."""
     ALLOC = auto()
     """A `tiling.alloc` in a loop, whose buffer is new each time."""
 

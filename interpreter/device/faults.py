@@ -7,6 +7,7 @@ from enum import auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from xdsl.dialects.builtin import StringAttr
 from xdsl.dialects.scf import ForOp
 from xdsl.ir import Operation
 from xdsl.utils.str_enum import StrEnum
@@ -15,6 +16,9 @@ from ...dialects.elements import Array
 from ...dialects.locations import place
 from ...hardware.errors import AscendError
 from ...hardware.units import Pipe
+
+CALL = "ascendc.call"
+"""The attribute that names the call which an op stands for, if it came from Ascend C."""
 
 
 class FaultKind(StrEnum):
@@ -100,6 +104,12 @@ def note(op: Operation, text: str) -> str:
     return f"{place(op)}: note: {text}"
 
 
+def name_of(op: Operation) -> str:
+    """What the user wrote for it."""
+    call = op.attributes.get(CALL)
+    return call.data if isinstance(call, StringAttr) else op.name
+
+
 def describe_op(op: Operation, pipe: Pipe, core: str, iterations: Sequence[int]) -> str:
     """Such as "tiling.copy on MTE2 of core 3 (%i = 2)"."""
     names: list[str] = []
@@ -109,4 +119,4 @@ def describe_op(op: Operation, pipe: Pipe, core: str, iterations: Sequence[int])
             names.insert(0, parent.body.block.args[0].name_hint or "index")
         parent = parent.parent_op()
     loops = ", ".join(f"%{name} = {value}" for name, value in zip(names, iterations, strict=False))
-    return f"{op.name} on {pipe.name} of {core}" + (f" ({loops})" if loops else "")
+    return f"{name_of(op)} on {pipe.name} of {core}" + (f" ({loops})" if loops else "")

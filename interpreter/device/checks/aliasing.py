@@ -55,6 +55,8 @@ def _overwriters(steps: Sequence[Step]) -> dict[BufferInstance, list[BufferInsta
     times: dict[BufferInstance, list[int]] = {}  # first write, last write, last read
     for time, step in enumerate(steps):
         for access in step.event.decoded.on_chip:
+            if access.buffer.is_view:
+                continue
             if access.writes:
                 times.setdefault(access.buffer, [time, time, -1])[1] = time
             elif access.buffer in times:

@@ -94,8 +94,8 @@ class _Executor:
 
     def _finish_read(self, trace: CoreTrace) -> None:
         event = trace.events[-1]
-        if event.decoded.sized and event.decoded.sized.is_idle:
-            trace.resume((0, None))  # the count or the sum of no elements
+        if not event.decoded.sized or event.decoded.sized.is_idle:
+            trace.resume((0, None))  # a mere pause, or the count or the sum of no elements
             return
         access = accesses(event)[0]
         data = access.footprint.read(self._memories.arrays[access.buffer.index], access.offset).tobytes()

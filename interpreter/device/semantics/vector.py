@@ -155,6 +155,27 @@ class RoutineSemantics(Semantics[tiling.RoutineOp]):
         return spread
 
 
+@implements(tiling.ReciprocalOp, tiling.LeakyReluOp)
+class ScalingSemantics(ElementwiseSemantics[tiling.ReciprocalOp | tiling.LeakyReluOp]):
+    def bind(self, places: Sequence[MemoryPlace]) -> Action:
+        (reads, writes), dtype, slope = (
+            self.footprints,
+            self.op.element.dtype,
+            self.op.scalar_data(self.values),
+        )
+
+        def run(gm: Array, offset: int) -> None:
+            x = reads.read(*places[0]).reshape(-1).view(dtype)
+            if slope is None:
+                result = compute(Function.DIV, np.ones_like(x), x)
+            else:
+                slopes = np.broadcast_to(np.frombuffer(slope, dtype), x.shape)
+                result = np.where(x < 0, compute(Function.MUL, x, slopes), x)
+            writes.write(*places[1], to_device_bytes(result).reshape(writes.shape))
+
+        return run
+
+
 @implements(tiling.FillOp)
 class FillSemantics(ElementwiseSemantics[tiling.FillOp]):
     def bind(self, places: Sequence[MemoryPlace]) -> Action:

@@ -16,6 +16,7 @@ from ..execution.aicpu import AiCpuRoutine
 from ..execution.host import HostProgram, HostTask
 from ..execution.tracing import CoreTrace, InstructionBudget
 from ..execution.translation import TranslatedKernel, copy_name
+from ..faults import name_of
 from ..report import BufferSpan, LaunchTimeline, Report, Span
 from .launch import CoreTime, LaunchTime, time_launch
 
@@ -79,6 +80,9 @@ class ProgramTime:
             assumptions="\n".join(self.assumptions),
         )
 
+    def durations_us(self) -> list[float]:
+        return [self._duration_ns(task) / 1000 for task in self._tasks.values()]
+
     def timeline(self) -> Iterator[LaunchTimeline]:
         start = 0.0
         for host_task, task in self._tasks.items():
@@ -118,7 +122,7 @@ def _spans(launch: LaunchTime, own: Mapping[Operation, Operation], begin_us: flo
     for number, core in enumerate(launch.cores):
         for position, start, end in core.played.spans:
             decoded = core.trace.events[position].decoded
-            name = f"{decoded.op.name} {decoded.sized.op.spell_words() if decoded.sized else ''}".strip()
+            name = f"{name_of(decoded.op)} {decoded.sized.op.spell_words() if decoded.sized else ''}".strip()
             yield Span(
                 number,
                 decoded.pipe,

@@ -1,0 +1,264 @@
+"""Builds Ascend C into an executable with the host's C++ compiler, and keeps the result for the next time."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from ...hardware.errors import CompileError, suggest
+from ...hardware.soc import Soc
+from ...hardware.units import Memory
+from .messages import reword
+from .source import Source, rewrite
+
+INCLUDE = Path(__file__).with_name("include")
+RUNTIME = Path(__file__).with_name("runtime.cpp")
+
+_LANGUAGE = (
+    "-std=c++20",
+    "-w",
+    "-fpermissive",
+    "-Wno-narrowing",
+    "-Wfatal-errors",
+    "-fno-diagnostics-show-caret",
+)
+_CODE = ("-O0", "-g1", "-fno-pie", "-ffp-contract=off", "-pipe")
+_OTHER_HEADERS = (
+    "acl/acl_base.h",
+    "acl/acl_rt.h",
+    "kernel_basic_intf.h",
+    "kernel_cube_intf.h",
+    "kernel_vec_intf.h",
+    "kernel_tensor.h",
+    "kernel_tpipe.h",
+    "kernel_type.h",
+    "kernel_tiling/kernel_tiling.h",
+    "utils/debug/asc_assert.h",
+    "utils/debug/asc_printf.h",
+)
+"""The vendor's headers whose calls, as far as we have them, are in the two that every source is given."""
+_KEPT_BUILDS = 200
+_SEE_MANUAL = "note: docs/ascendc.md lists the calls that are supported"
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    soc: Soc
+    defines: Mapping[str, object] = field(default_factory=dict[str, object])
+    include_dirs: Sequence[Path] = ()
+    has_main: bool = True
+    name: str | None = None
+    tiling: np.dtype[Any] | None = None
+
+
+@dataclass(frozen=True)
+class Executable:
+    path: Path
+    source: Source
+
+
+def build(path: Path, options: BuildOptions) -> Executable:
+    """The key of a build is its preprocessed text, so a change to any header is seen."""
+    if not path.is_file():
+        raise CompileError(
+            f"{path}: error: {'this is a folder' if path.is_dir() else 'there is no such file'}"
+        )
+    compiler, folder = find_compiler(), _cache_folder()
+    with TemporaryDirectory(prefix="building-", dir=folder) as scratch:
+        text = _run(
+            [*compiler, "-E", *_LANGUAGE, *_search_flags(options, folder), "-x", "c++", _as_operand(path)],
+            scratch,
+        )
+        source = rewrite(text, str(path), options.has_main, options.name, options.tiling)
+        runtime = _runtime(compiler, options.soc, folder, scratch)
+        executable = folder / f"{_digest(source.text, runtime.name, *_LANGUAGE, *_CODE)}.program"
+        if executable.exists():
+            with suppress(OSError):
+                executable.touch()
+        else:
+            built, rewritten = Path(scratch, "program"), Path(scratch, "program.ii")
+            rewritten.write_bytes(source.text.encode(errors="surrogateescape"))
+            _run([*compiler, *_LANGUAGE, *_CODE, rewritten, runtime, "-no-pie", "-o", built], scratch, path)
+            built.replace(executable)
+            _evict(folder)
+    return Executable(executable, source)
+
+
+def find_compiler() -> list[str]:
+    """The command in `CXX`, or else g++."""
+    command = shlex.split(os.environ.get("CXX", "")) or ["g++"]
+    if (found := shutil.which(command[0])) is None:
+        raise CompileError(
+            f"error: Ascend C needs a C++ compiler, and there is no '{command[0]}'\n"
+            "note: install g++ 12 or later (on Debian and Ubuntu: apt install g++), or name one in CXX"
+        )
+    return [found, *command[1:]]
+
+
+def chip_defines(soc: Soc) -> list[str]:
+    """What the header needs to know of the chip."""
+    sizes = {
+        f"SIM_{memory.name}_BYTES": soc.capacity.get(memory, 0)
+        for memory in Memory
+        if memory is not Memory.GM
+    }
+    facts = {
+        "__NPU_ARCH__": soc.architecture if soc.architecture.isdecimal() else 0,
+        "SIM_USABLE_UB_BYTES": soc.usable(Memory.UB),
+        "SIM_SUMS_TO_SCALAR": int(bool(soc.widths("sum_to_scalar"))),
+    }
+    return [f"-D{name}={value}" for name, value in (sizes | facts).items()]
+
+
+def _search_flags(options: BuildOptions, folder: Path) -> list[str | Path]:
+    others = folder / "headers"
+    for name in _OTHER_HEADERS:
+        if not (others / name).exists():
+            (others / name).parent.mkdir(parents=True, exist_ok=True)
+            (others / name).touch()
+    prelude = others / "prelude.h"
+    if not prelude.exists():
+        _write_whole(prelude, "#include <kernel_operator.h>\n#include <acl/acl.h>\n")
+    return [
+        *chip_defines(options.soc),
+        *(f"-D{name}" if value is None else f"-D{name}={value}" for name, value in options.defines.items()),
+        *(f"-I{_as_operand(each)}" for each in options.include_dirs),
+        *("-isystem", INCLUDE, "-isystem", others, "-include", prelude),
+    ]
+
+
+def _write_whole(path: Path, text: str) -> None:
+    with TemporaryDirectory(prefix="building-", dir=path.parent) as scratch:
+        Path(scratch, path.name).write_text(text)
+        Path(scratch, path.name).replace(path)
+
+
+def _as_operand(path: Path) -> str:
+    return f"./{path}" if str(path).startswith(("-", "@")) else str(path)
+
+
+def _runtime(compiler: Sequence[str], soc: Soc, folder: Path, scratch: str) -> Path:
+    """It uses nothing of the header that depends on the chip, so one build serves all."""
+    binary = Path(compiler[0]).stat()
+    built = folder / f"{_digest(_own_sources(), *compiler, str(binary.st_size), str(binary.st_mtime_ns))}.o"
+    if not built.exists():
+        flags = ("-std=c++20", "-O1", "-g1", "-fno-pie", f"-I{INCLUDE}", *chip_defines(soc))
+        _run([*compiler, *flags, "-c", RUNTIME, "-o", Path(scratch, "runtime.o")], scratch)
+        Path(scratch, "runtime.o").replace(built)
+    return built
+
+
+@cache
+def _own_sources() -> str:
+    return "".join(each.read_text(encoding="utf-8") for each in (RUNTIME, *sorted(INCLUDE.rglob("*.h"))))
+
+
+def _digest(*texts: str) -> str:
+    return sha256("\0".join(texts).encode(errors="surrogateescape")).hexdigest()[:32]
+
+
+def _cache_folder() -> Path:
+    root = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    folder = Path(os.environ.get("XDSL_ASCEND_CACHE") or Path(root, "xdsl-ascend"), "ascendc").absolute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if not os.access(folder, os.W_OK):
+            raise PermissionError(0, "Permission denied")
+    except OSError as error:
+        advice = "note: set XDSL_ASCEND_CACHE to a folder that you can write"
+        raise CompileError(f"{folder}: error: cannot keep builds here: {error.strerror}\n{advice}") from None
+    return folder
+
+
+def _evict(folder: Path) -> None:
+    with suppress(OSError):  # another process may be evicting too
+        for old in sorted(folder.glob("*.program"), key=lambda each: -each.stat().st_mtime)[_KEPT_BUILDS:]:
+            old.unlink()
+
+
+def _run(command: Sequence[str | Path], scratch: str, source: Path | None = None) -> str:
+    """The compiler's output. If it is interrupted, its own children are stopped too."""
+    environment = os.environ | {"LC_ALL": "C", "TMPDIR": scratch}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=environment, process_group=0
+    ) as compiler:
+        try:
+            output, errors = compiler.communicate()
+        except BaseException:
+            with suppress(ProcessLookupError):
+                os.killpg(compiler.pid, signal.SIGKILL)
+            raise
+    if compiler.returncode:
+        raise CompileError(reword(explain(errors.decode(errors="replace"), source)))
+    return output.decode(errors="surrogateescape")
+
+
+def explain(diagnostics: str, source: Path | None) -> str:
+    """The compiler's first error in one line, at the user's own place, and as a call that we lack if it is one."""
+    error = re.search(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$", diagnostics, re.MULTILINE)
+    if missing := re.search(r"undefined reference to [`'](.*)'", diagnostics):
+        return (
+            f"{source}: error: {missing[1]} is declared but never defined; #include the file that defines it"
+        )
+    if error is None:
+        return f"error: the C++ compiler failed; it must be g++ 12 or later\n{diagnostics.strip()[:2000]}"
+    places = re.findall(
+        r"^(.+?):(\d+):(?:\d+:)? +(?:required from|in .* expansion)", diagnostics, re.MULTILINE
+    )
+    own = [each for each in (error.group(1, 2), *places) if not each[0].startswith((str(INCLUDE), "/usr/"))]
+    file, line = own[0] if own else error.group(1, 2)
+    return f"{file}:{line}: error: {_cause(error[3])}"
+
+
+def _cause(error: str) -> str:
+    if found := re.match(r"(.+): No such file or directory", error):
+        advice = (
+            "note: if it is yours, add its folder with -I or include_dirs; if it is CANN's, it is unsupported"
+        )
+        return f"cannot find the header {found[1]}\n{advice}"
+    if found := re.search(
+        r"'(\w+)'.* (?:is not a member of|in namespace|in '(?:enum |struct |class )?)'? ?'?AscendC\b", error
+    ):
+        return f"{found[1]} is unsupported{_nearest(found[1])}\n{_SEE_MANUAL}"
+    if found := re.search(
+        r"'AscendC::(\w+)' has not been declared|AscendC::.* has no member named '(\w+)'", error
+    ):
+        return f"{found[1] or found[2]} is unsupported\n{_SEE_MANUAL}"
+    if found := re.search(r"no matching function for call to '(?:[^(]*::)??(\w+)(?:<.*>)?\(", error):
+        if found[1] in _our_names():
+            cause = f"this form of {found[1]} is unsupported, or its arguments are wrong"
+            return f"{cause}\nnote: {error[:400]}\n{_SEE_MANUAL}"
+    elif found := re.search(
+        r"'(\w+)' (?:was not declared|has not been declared|does not name a)|no arguments to '(\w+)' that depend",
+        error,
+    ):
+        name = found[1] or found[2]
+        return (
+            f"{name} is not declared: it is unsupported Ascend C, or a mistake{_nearest(name)}\n{_SEE_MANUAL}"
+        )
+    return error[:600]
+
+
+def _nearest(name: str) -> str:
+    """Only for a slip of case. A call that is merely spelled alike does something else."""
+    return suggest(name, [each for each in _our_names() if each.lower() == name.lower() and each != name])
+
+
+@cache
+def _our_names() -> frozenset[str]:
+    return frozenset(re.findall(r"\b(?:[A-Z][a-z]|T[A-Z]|acl)\w+", re.sub(r"//.*", "", _own_sources())))

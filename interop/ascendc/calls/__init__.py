@@ -1,0 +1,6 @@
+"""What each Ascend C call means, as instructions of the `tiling` dialect. Importing this registers them all."""
+
+from . import copies, core, cube, vector
+from .forms import FORMS
+
+__all__ = ["FORMS", "copies", "core", "cube", "vector"]
