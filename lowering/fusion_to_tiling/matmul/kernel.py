@@ -89,6 +89,10 @@ class _Span(NamedTuple):
     """A number that divides every length."""
     number: Index
     """Counts this core's spans of the same depth, to choose among the copies of a buffer."""
+    is_later: Index = 0
+    """1 unless it starts the sum."""
+    goes_on: Index = 0
+    """1 unless it ends the sum. Both are clamped at each depth, so that an estimate sees alike iterations as such."""
 
 
 class _ProductEmitter:
@@ -112,7 +116,6 @@ class _ProductEmitter:
             self._bias = [builder.alloc(Memory.L1, size, "bias_l1"), builder.alloc(Memory.BT, size, "bias")]
         # The state of the current tile:
         self._tile: _Tile
-        self._whole: _Span
         self._sums: SSAValue
 
     def _side(self, operand: Operand, outer: int, depth: int, memory: Memory, name: str) -> _Side:
@@ -192,19 +195,17 @@ class _ProductEmitter:
     def _multiply(self, number: Index) -> Sums:
         builder, best, k = self._builder, self._tiling, self._product.mnk[2]
         depths = sorted({best.k, best.lhs_depth, best.step}, reverse=True)
-        self._sums, self._whole = builder.slot(self._l0c, number), _Span(0, k, k, k, number)
+        self._sums, whole = builder.slot(self._l0c, number), _Span(0, k, k, k, number)
         if best.split > 1:
             loads, part = ceil_div(k, depths[0]), self._tile.part
             start, stop = (
                 builder.quotient(each * loads, best.split) * depths[0] for each in (part, part + 1)
             )
             length = (builder.minimum(stop, k) if k % depths[0] else stop) - start
-            self._whole = _Span(
-                start, length, ceil_div(loads, best.split) * depths[0], gcd(k, depths[0]), number
-            )
+            whole = _Span(start, length, ceil_div(loads, best.split) * depths[0], gcd(k, depths[0]), number)
         if self._bias:
             self._load_bias()
-        return self._walk(self._whole, depths, {})
+        return self._walk(whole, depths, {})
 
     def _load_bias(self) -> None:
         read, tile = self._product.bias, self._tile
@@ -224,7 +225,11 @@ class _ProductEmitter:
                 is_even = span.unit % depth == 0
                 length = depth if is_even else builder.minimum(span.length - index * depth, depth, "depth")
                 number = span.number * ceil_div(span.most, depth) + index
-                span = _Span(span.start + index * depth, length, depth, gcd(span.unit, depth), number)
+                is_later = builder.minimum(span.is_later + index, 1, "is_later")
+                has_flag = self._tiling.unit_flag
+                goes_on = builder.minimum(span.goes_on + count - 1 - index, 1, "goes_on") if has_flag else 0
+                start, unit = span.start + index * depth, gcd(span.unit, depth)
+                span = _Span(start, length, depth, unit, number, is_later, goes_on)
             for at, side in enumerate(self._sides):
                 if side.depth == depth:
                     tile = side.l1._replace(buffer=builder.slot(side.l1.buffer, span.number))
@@ -237,19 +242,16 @@ class _ProductEmitter:
         return Window(tile.batch, tile.starts[side], tile.extents[side], span.start, span.length)
 
     def _step(self, span: _Span, loaded: Mapping[int, tuple[NzTile, Window]]) -> Sums:
-        builder, whole = self._builder, self._whole
+        builder = self._builder
         lhs, rhs = (
             side.operand.to_l0(
                 self._cube, *loaded[at], self._window(at, span), builder.slot(side.l0, span.number)
             )
             for at, side in enumerate(self._sides)
         )
-        accumulate, unit_flag = builder.minimum(span.start - whole.start, 1, "is_later"), 0
-        if self._tiling.unit_flag:
-            left = whole.start + whole.length - span.start - span.length
-            unit_flag = UNIT_FLAG_FLIP - builder.minimum(left, 1, "goes_on")
+        unit_flag = UNIT_FLAG_FLIP - span.goes_on if self._tiling.unit_flag else 0
         bias = (self._bias[-1], 0) if self._bias else None
-        return self._cube.multiply(lhs, rhs, self._sums, accumulate, bias, unit_flag)
+        return self._cube.multiply(lhs, rhs, self._sums, span.is_later, bias, unit_flag)
 
     def _store(self, sums: Sums, turn: Index) -> None:
         destinations, tile = list(self._destinations(turn)), self._tile

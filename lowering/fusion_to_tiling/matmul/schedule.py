@@ -229,7 +229,8 @@ class ProductSearch:
                     if given.split
                     else {1, max(min(free, loads), 1), max(min(free // 2, loads), 1)}
                 ):
-                    if completed := self._completed(replace(tiling, split=split)):
+                    completed = self._completed(replace(tiling, split=split))
+                    if completed and (split == 1 or self._fits(completed)):
                         yield completed
 
     def _deepest_step(self, m: int, n: int, copies: int, bound: int) -> int:
@@ -312,10 +313,11 @@ class ProductSearch:
             )
             return False
         for memory, needed in self._needs(tiling).items():
-            if needed > soc.usable(memory):
+            is_mixed = memory is Memory.L1 and (tiling.split > 1 or bool(self.product.epilogue))
+            if needed > (room := soc.usable(memory) - soc.cores.mixed_l1_withheld * is_mixed):
                 self._problem = (
                     f"{self._spelled(tiling)} needs {needed:,} bytes of {memory.name}, and {soc.name} has "
-                    f"{soc.usable(memory):,}\nnote: make the tile smaller, or use fewer buffers"
+                    f"{room:,}\nnote: make the tile smaller, or use fewer buffers"
                 )
                 return False
         return True
