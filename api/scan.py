@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 from ..dialects.signature import entry_function
 from ..hardware.catalog import ChipSource, load_soc
 from ..hardware.errors import CompileError
+from ..interop.onnx.flops import count_flops
 from ..interop.onnx.parts import OnnxPart, cut_parts
 from ..interop.onnx.survey import Survey
 from ..interpreter.device.report import Report
@@ -44,6 +45,8 @@ class Scan:
     """The nodes that depend only on constants and on shapes."""
     left_out: Counter[tuple[str, str]]
     """Nodes by op and reason."""
+    flops_left_out: float
+    """As a share of the FLOPs of all nodes whose shapes are known."""
 
     @property
     def timed(self) -> int:
@@ -68,7 +71,10 @@ def scan(survey: Survey, soc: ChipSource, progress: Callable[[float], None] | No
         if progress:
             progress(done / len(alike))
     ranking.sort(key=lambda ranked: -ranked.fused_us)
-    return Scan(ranking, len(survey.model.graph.node) - len(survey.nodes), left_out)
+    flops = {node: count_flops(node, survey.values) or 0 for node in survey.nodes}
+    timed = sum(flops[node] for ranked in ranking for part in ranked.copies for node in part.nodes)
+    share = 1 - timed / total if (total := sum(flops.values())) else 0.0
+    return Scan(ranking, len(survey.model.graph.node) - len(survey.nodes), left_out, share)
 
 
 def _structure(module: ModuleOp) -> Hashable:

@@ -33,7 +33,7 @@ from ..dialects.ascend import (
     ViewOp,
 )
 from ..dialects.ascend.composites import MAX_IOTA_LITERAL
-from ..dialects.casts import Rounding
+from ..dialects.casts import Rounding, cast
 from ..dialects.elements import Array, Element
 from ..dialects.guards import Guard, SizeComparison, set_guards
 from ..dialects.interfaces import Approximate, TensorOpInterface
@@ -134,6 +134,19 @@ class GraphBuilder:
         if isinstance(count, int) and count <= MAX_IOTA_LITERAL:
             return self.constant(np.arange(count, dtype=element.dtype))
         return self.add(IotaOp(count, element)).result
+
+    def positions(self, shape: Sequence[Size], axis: int) -> SSAValue:
+        """An `i32` tensor in which each element is its own index along `axis`."""
+        along = self.reshape(
+            self.iota(shape[axis], Element.I32), replaced([1] * len(shape), axis, shape[axis])
+        )
+        return self.broadcast(along, shape)
+
+    def number(self, number: float | Size, element: Element) -> SSAValue:
+        """A tensor of rank 0 that holds a number, or a size that may be symbolic."""
+        if isinstance(number, int | float):
+            return self.constant(cast(np.array(number), element))
+        return self.cast(self.size_as_number(number), element)
 
     def size_as_number(self, size: Size) -> SSAValue:
         """An `i64` of rank 0 that holds a size, which may be symbolic. It is the last element of an iota."""

@@ -136,7 +136,8 @@ def _print_left_out(found: Scan, has_inputs: bool) -> None:
     for (kind, reason), count in found.left_out.items():
         by_reason[reason][kind] = count
     if by_reason:
-        print("\nleft out:")
+        known = " of the nodes whose shapes are known" * (UNKNOWN_SHAPE in by_reason)
+        print(f"\nleft out, with {found.flops_left_out:.1%} of the FLOPs{known}:")
     for reason, kinds in sorted(by_reason.items(), key=lambda entry: -entry[1].total()):
         print(printable(f"  {kinds.total():>5,}  {reason}: {tally(kinds, len(kinds))}"))
     if UNKNOWN_SHAPE in by_reason and not has_inputs:
@@ -161,4 +162,10 @@ def _as_json(found: Scan) -> dict[str, Any]:
     left_out = [
         {"op": op, "reason": why, "nodes": count} for (op, why), count in found.left_out.most_common()
     ]
-    return {"timed": found.timed, "folded": found.folded, "parts": parts, "left_out": left_out}
+    return {
+        "timed": found.timed,
+        "folded": found.folded,
+        "parts": parts,
+        "left_out": left_out,
+        "flops_left_out": found.flops_left_out,
+    }

@@ -1,4 +1,4 @@
-"""Translates ONNX's casts and arithmetic."""
+"""Translates ONNX's casts, arithmetic, comparisons and logic."""
 
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
@@ -7,6 +7,8 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ascend
+from ...dialects.arithmetic import accumulator_for
+from ...dialects.ascend import Predicate
 from ...dialects.casts import FORMATS, Rounding
 from ...dialects.elements import Element
 from ..graph_builder import GraphBuilder
@@ -40,7 +42,7 @@ def _cast_to_scale(builder: GraphBuilder, value: SSAValue, mode: str, saturate: 
     return builder.cast(value, Element.F8E8M0FNU, _ROUND_MODES[mode], saturate)
 
 
-def _unary(op_type: type[ascend.UnaryOp], node: OnnxNode, scope: Scope) -> SSAValue:
+def _unary(op_type: type[ascend.UnaryElementwiseOp], node: OnnxNode, scope: Scope) -> SSAValue:
     return scope.builder.elementwise(op_type, scope.operand(node))
 
 
@@ -55,12 +57,54 @@ def _reciprocal(node: OnnxNode, scope: Scope) -> SSAValue:
 
 
 def _pow(node: OnnxNode, scope: Scope) -> SSAValue:
-    exponent = node.data(1, "the exponent")
-    if exponent.size != 1 or exponent.item() != 2:
-        raise Unsupported("the exponent is not 2")
-    base, shape = scope.operand(node), node.value(0).shape
-    square = scope.builder.elementwise(ascend.MulOp, base, base)
-    return scope.builder.reshape(square, (*[1] * (exponent.ndim - len(shape)), *shape))
+    """A square or a cube is multiplied out. Other powers are computed as floats, those of integers in `f64`."""
+    builder, base, exponent, element = (
+        scope.builder,
+        scope.operand(node),
+        node.value(1).data,
+        node.value(0).element,
+    )
+    if exponent is not None and exponent.size == 1 and exponent.item() in (2, 3):
+        shape = node.value(0).shape
+        wide = (
+            builder.cast(base, accumulator_for(element))
+            if exponent.item() == 3 and element.is_float
+            else base
+        )
+        power = reduce(partial(builder.elementwise, ascend.MulOp), [wide] * int(exponent.item()))
+        return builder.reshape(builder.cast(power, element), (*[1] * (exponent.ndim - len(shape)), *shape))
+    wide = accumulator_for(element) if element.is_float else Element.F64
+    power = builder.elementwise(ascend.PowOp, *(builder.cast(each, wide) for each in scope.operands(node)))
+    if not element.is_float:  # a whole power that comes out a hair too low must not be truncated
+        power = builder.elementwise(ascend.MulOp, power, builder.number(1 + 2.0**-44, wide))
+    return builder.cast(power, element)
+
+
+def _compare(predicate: Predicate, node: OnnxNode, scope: Scope) -> SSAValue:
+    _require_one_type(node)
+    return scope.builder.elementwise(partial(ascend.CompareOp, predicate), *scope.operands(node))
+
+
+def _is_nan(node: OnnxNode, scope: Scope) -> SSAValue:
+    return scope.builder.elementwise(partial(ascend.CompareOp, Predicate.NE), *[scope.operand(node)] * 2)
+
+
+def _where(node: OnnxNode, scope: Scope) -> SSAValue:
+    _require_one_type(node, first_input=1)
+    return scope.builder.elementwise(ascend.SelectOp, *scope.operands(node))
+
+
+def _gelu(node: OnnxNode, scope: Scope) -> SSAValue:
+    if (form := node.attribute("approximate", "none")) not in ("none", "tanh"):
+        raise Unsupported(f"approximate is '{form}', not 'none' or 'tanh'")
+    return scope.builder.add(ascend.GeluOp(scope.operand(node), tanh=form == "tanh")).result
+
+
+def _leaky_relu(node: OnnxNode, scope: Scope) -> SSAValue:
+    builder, x = scope.builder, scope.operand(node)
+    zero, slope = (builder.number(n, node.value(0).element) for n in (0, node.attribute("alpha", 0.01)))
+    is_negative = builder.elementwise(partial(ascend.CompareOp, Predicate.LT), x, zero)
+    return builder.elementwise(ascend.SelectOp, is_negative, builder.elementwise(ascend.MulOp, x, slope), x)
 
 
 def _clip(node: OnnxNode, scope: Scope) -> SSAValue:
@@ -73,9 +117,11 @@ def _clip(node: OnnxNode, scope: Scope) -> SSAValue:
     return value
 
 
-def _require_one_type(node: OnnxNode) -> None:
+def _require_one_type(node: OnnxNode, first_input: int = 0) -> None:
     first, *others = (
-        node.value(index).element for index in range(len(node.inputs)) if node.has(index) or not index
+        node.value(index).element
+        for index in range(first_input, len(node.inputs))
+        if node.has(index) or index == first_input
     )
     for other in others:
         if other is not first:
@@ -102,6 +148,23 @@ ELEMENTWISE_OPS: Mapping[str, Callable[[OnnxNode, Scope], SSAValue]] = {
     "Mul": partial(_chain, ascend.MulOp),
     "Sub": partial(_chain, ascend.SubOp),
     "Sum": partial(_chain, ascend.AddOp),
+    "Erf": partial(_unary, ascend.ErfOp),
+    "Floor": partial(_unary, ascend.FloorOp),
+    "Ceil": partial(_unary, ascend.CeilOp),
+    "Round": partial(_unary, ascend.RoundOp),
+    "Not": partial(_unary, ascend.NotOp),
+    "And": partial(_chain, ascend.AndOp),
+    "Or": partial(_chain, ascend.OrOp),
+    "Xor": partial(_chain, ascend.XorOp),
+    "Equal": partial(_compare, Predicate.EQ),
+    "Less": partial(_compare, Predicate.LT),
+    "LessOrEqual": partial(_compare, Predicate.LE),
+    "Greater": partial(_compare, Predicate.GT),
+    "GreaterOrEqual": partial(_compare, Predicate.GE),
+    "IsNaN": _is_nan,
+    "Where": _where,
+    "Gelu": _gelu,
+    "LeakyRelu": _leaky_relu,
     "Clip": _clip,
     "Pow": _pow,
     "Reciprocal": _reciprocal,

@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects.arithmetic import Function
 from ...dialects.ascend import ArithmeticOp, CastOp
 from ...dialects.elements import Array, Element
-from ...dialects.interfaces import TensorOpInterface
+from ...dialects.interfaces import PiecewiseInterface, StridedInterface, TensorOpInterface
 from ...dialects.signature import entry_function
 from ...dialects.sizes import (
     Size,
@@ -31,18 +31,31 @@ from .nodes import MAX_FOLDED, OnnxNode, OnnxValue, Scope, is_small
 from .translation import TRANSLATIONS, translate
 
 
+class _NotFoldable(Unsupported):
+    """The node has to be computed at run time, if it has a translation."""
+
+
 def fold(node: OnnxNode, values: Mapping[str, OnnxValue]) -> list[OnnxValue] | None:
     """The node's outputs, if they follow from small constants and from shapes."""
     if node.kind not in FOLDS and node.kind not in TRANSLATIONS:
         return None
     if not all(values[name].is_foldable for name in node.data_inputs):
         return None
-    if node.kind not in FOLDS:
-        return _evaluate_translation(node, values)
-    node.check()
+    try:
+        if node.kind not in FOLDS:
+            return _evaluate_translation(node, values)
+        node.check()
+        return [_fold_by_rule(node)]
+    except _NotFoldable:
+        if node.kind not in TRANSLATIONS:
+            raise
+        return None
+
+
+def _fold_by_rule(node: OnnxNode) -> OnnxValue:
     try:
         with np.errstate(all="ignore"):
-            return [FOLDS[node.kind](node)]
+            return FOLDS[node.kind](node)
     except (ArithmeticError, IndexError, TypeError, ValueError) as error:
         raise Unsupported(f"its constant inputs are not valid: {first_line(error)}") from None
 
@@ -70,13 +83,14 @@ def _evaluate(op: Operation, operands: Sequence[OnnxValue]) -> Sequence[Array]:
     arrays = [value.data for value in operands if value.data is not None]
     if not any(value.is_symbolic for value in operands):
         return op.evaluate(*arrays)
-    if isinstance(op, CastOp):
-        if not (to := op.result.type.element).is_integer or to.bits < 32:
-            raise Unsupported(f"a symbolic size is cast to {to}")
+    if isinstance(op, CastOp) and (to := op.result.type.element).is_integer and to.bits >= 32:
         return arrays
-    if isinstance(op, ArithmeticOp):
-        return [_each((_UNARY_ON_SIZES if len(arrays) == 1 else _BINARY_ON_SIZES)[op.FUNCTION], *arrays)]
-    return op.evaluate(*(array.astype(object) for array in arrays))
+    rules = _UNARY_ON_SIZES if len(arrays) == 1 else _BINARY_ON_SIZES
+    if isinstance(op, ArithmeticOp) and op.FUNCTION in rules and op.result.type.element.is_integer:
+        return [_each(rules[op.FUNCTION], *arrays)]
+    if isinstance(op, StridedInterface | PiecewiseInterface):
+        return op.evaluate(*(array.astype(object) for array in arrays))
+    raise _NotFoldable(f"{op.name} has no rule for symbolic sizes")
 
 
 def _each(function: Callable[..., Any], *arrays: Array) -> Array:
@@ -87,7 +101,7 @@ def _each(function: Callable[..., Any], *arrays: Array) -> Array:
 
 def _require_small(shape: tuple[Size, ...]) -> None:
     if not is_small(shape):
-        raise Unsupported(f"it is folded only up to {MAX_FOLDED} elements")
+        raise _NotFoldable(f"it is folded only up to {MAX_FOLDED} elements")
 
 
 def _is_greater(a: Size, b: Size) -> Size:
@@ -168,7 +182,7 @@ def _where(node: OnnxNode) -> OnnxValue:
     condition, chosen, other = (node.data(index) for index in range(3))
     if node.value(0).is_symbolic:
         if not (element := node.value(1).element).is_integer:
-            raise Unsupported(f"a choice between values of {element} depends on the sizes")
+            raise _NotFoldable(f"a choice between values of {element} depends on the sizes")
         return OnnxValue.of(_each(_select, condition, chosen, other), element)
     _require_small(broadcast_shape([condition.shape, chosen.shape, other.shape]))
     return OnnxValue.of(np.where(condition, chosen, other), node.value(1).element)
@@ -186,7 +200,7 @@ def _mod(node: OnnxNode) -> OnnxValue:
 
 def _range(node: OnnxNode) -> OnnxValue:
     if any(node.value(index).is_symbolic for index in range(3)):
-        raise Unsupported("a symbolic size is used as data")
+        raise _NotFoldable("an end is symbolic")
     start, limit, delta = (node.data(index).item() for index in range(3))
     # On floats ONNX rounds the quotient before it takes the ceiling, which Python's `//` does not.
     count = max(-((start - limit) // delta) if isinstance(delta, int) else ceil((limit - start) / delta), 0)
@@ -221,4 +235,4 @@ FOLDS: Mapping[str, Callable[[OnnxNode], OnnxValue]] = {
     "Range": _range,
     "ReduceProd": _reduce_prod,
 }
-"""The ops that fold by a rule of their own. All but `Gather` have no translation for data."""
+"""The ops that fold by a rule of their own. Most have a translation too, for data."""

@@ -1,14 +1,12 @@
 """Translates the ONNX ops that only move elements."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import pairwise
 
 import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects.ascend import SplitOp
 from ...dialects.elements import Element
-from ...dialects.layout import replaced
 from ...dialects.sizes import (
     Proof,
     at_most,
@@ -54,7 +52,7 @@ def _split(node: OnnxNode, scope: Scope) -> Sequence[SSAValue]:
 
 def _slice(node: OnnxNode, scope: Scope) -> SSAValue:
     shape, starts, ends = node.value(0).shape, node.sizes(1, "starts"), node.sizes(2, "ends")
-    axes = _axes(node.numbers(3, "axes") or range(len(starts)), len(shape))
+    axes = distinct_axes(node.numbers(3, "axes") or range(len(starts)), len(shape))
     steps = node.numbers(4, "steps") or [1] * len(starts)
     if not len(starts) == len(ends) == len(axes) == len(steps):
         raise Unsupported("starts, ends, axes and steps differ in length")
@@ -64,19 +62,6 @@ def _slice(node: OnnxNode, scope: Scope) -> SSAValue:
         for axis, start, step in zip(axes, starts, steps, strict=True)
     ]
     return scope.builder.slice(scope.operand(node), zip(axes, starts, ends, steps, strict=True))
-
-
-def _gather(node: OnnxNode, scope: Scope) -> SSAValue:
-    shape, indices = node.value(0).shape, node.sizes(1, "indices")
-    axis = normal_axis(node.attribute("axis", 0), len(shape))
-    places = [normal_index(at, shape[axis]) for at in indices]
-    if any(exceeds(0, at) or exceeds(at + 1, shape[axis]) for at in places):
-        raise Unsupported(f"an index is outside an axis of {shape[axis]} elements")
-    step, *others = {after - before for before, after in pairwise(places)} or {1}
-    if others or step == 0 or not isinstance(step, int):
-        raise Unsupported("the indices are not evenly spaced")
-    picked = scope.builder.window(scope.operand(node), axis, places[0] if places else 0, len(places), step)
-    return scope.builder.reshape(picked, replaced(shape, axis, *node.value(1).shape))
 
 
 def _reshape(node: OnnxNode, scope: Scope) -> SSAValue:
@@ -94,7 +79,7 @@ def _flatten(node: OnnxNode, scope: Scope) -> SSAValue:
 
 def _squeeze(node: OnnxNode, scope: Scope) -> SSAValue:
     shape = node.value(0).shape
-    axes = _axes(node.numbers(1, "axes"), len(shape))
+    axes = distinct_axes(node.numbers(1, "axes"), len(shape))
     if not axes and not node.has(1):
         if any(extent != 1 and not differ(extent, 1) for extent in shape):
             raise Unsupported(f"without axes, the rank of the result depends on the sizes in {spell(shape)}")
@@ -106,7 +91,7 @@ def _squeeze(node: OnnxNode, scope: Scope) -> SSAValue:
 
 def _unsqueeze(node: OnnxNode, scope: Scope) -> SSAValue:
     shape, axes = list(node.value(0).shape), node.numbers(1, "axes")
-    for axis in sorted(_axes(axes, len(shape) + len(axes))):
+    for axis in sorted(distinct_axes(axes, len(shape) + len(axes))):
         shape.insert(axis, 1)
     return scope.builder.reshape(scope.operand(node), shape)
 
@@ -114,7 +99,7 @@ def _unsqueeze(node: OnnxNode, scope: Scope) -> SSAValue:
 def _transpose(node: OnnxNode, scope: Scope) -> SSAValue:
     rank = len(node.value(0).shape)
     return scope.builder.transpose(
-        scope.operand(node), _axes(node.attribute("perm", range(rank)[::-1]), rank)
+        scope.operand(node), distinct_axes(node.attribute("perm", range(rank)[::-1]), rank)
     )
 
 
@@ -134,7 +119,9 @@ def _pad(node: OnnxNode, scope: Scope) -> SSAValue:
     if (mode := node.attribute("mode", "constant")) != "constant":
         raise Unsupported(f"mode is '{mode}', not 'constant'")
     builder, source, pads = scope.builder, node.value(0), node.sizes(1, "pads")
-    axes = _axes(node.numbers(3, "axes") if node.has(3) else range(len(source.shape)), len(source.shape))
+    axes = distinct_axes(
+        node.numbers(3, "axes") if node.has(3) else range(len(source.shape)), len(source.shape)
+    )
     if len(pads) != 2 * len(axes):
         raise Unsupported(f"pads {spell(pads)} do not have two entries for each of {len(axes)} axes")
     fill = scope.operand(node, 2) if node.has(2) else builder.constant(np.zeros((), source.element.dtype))
@@ -152,7 +139,7 @@ def _constant_of_shape(node: OnnxNode, scope: Scope) -> SSAValue:
     return scope.builder.constant(value.data.reshape(()), node.sizes(0, "shape"))
 
 
-def _axes(axes: Sequence[int], rank: int) -> list[int]:
+def distinct_axes(axes: Sequence[int], rank: int) -> list[int]:
     normal = [normal_axis(axis, rank) for axis in axes]
     if len(set(normal)) != len(normal):
         raise Unsupported(f"axes {spell(axes)} repeat an axis")
@@ -164,7 +151,6 @@ LAYOUT_OPS: Mapping[str, Callable[[OnnxNode, Scope], SSAValue | Sequence[SSAValu
     "ConstantOfShape": _constant_of_shape,
     "Expand": _expand,
     "Flatten": _flatten,
-    "Gather": _gather,
     "Identity": lambda node, scope: scope.operand(node),
     "Pad": _pad,
     "Reshape": _reshape,

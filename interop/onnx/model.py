@@ -87,7 +87,7 @@ def first_line(error: Exception) -> str:
 def _check_header(model: Model) -> None:
     if not model.graph.output or not model.opset:
         raise model.error("this is not an ONNX model with outputs and a standard opset, or it is truncated")
-    if model.opset < MIN_OPSET:
+    if model.opset < MIN_OPSET and not all(_is_unchanged(node, model.opset) for node in model.graph.node):
         raise model.error(
             f"the model has opset {model.opset}, and {MIN_OPSET} or later is needed; "
             "convert it with onnx.version_converter"
@@ -96,6 +96,14 @@ def _check_header(model: Model) -> None:
         raise model.error(f"the model has opset {model.opset}, but onnx knows only {newest}; upgrade onnx")
     if model.graph.sparse_initializer:
         raise model.error("sparse initializers are not supported; store them as dense tensors")
+
+
+def _is_unchanged(node: NodeProto, opset: int) -> bool:
+    """Whether the node's op has the same definition in this older opset as in the oldest that is translated."""
+    try:
+        return onnx.defs.get_schema(node.op_type, MIN_OPSET).since_version <= opset
+    except (onnx.defs.SchemaError, TypeError):
+        return False
 
 
 def _check_names(model: Model) -> None:

@@ -230,10 +230,15 @@ class Scope:
                 self.tensors[name] = self.builder.argument(name, value.shape, value.element)
                 self.arguments.append(name)
             elif value.is_symbolic:
-                raise Unsupported("a symbolic size is used as data")
+                self.tensors[name] = self.builder.name(self._sizes_as_data(value.data, value.element), name)
             else:
                 self.tensors[name] = self.builder.name(self.builder.constant(value.data), name)
         return self.tensors[name]
+
+    def _sizes_as_data(self, sizes: Array, element: Element) -> SSAValue:
+        builder = self.builder
+        numbers = [builder.reshape(builder.number(size, element), [1]) for size in sizes.flat]
+        return builder.reshape(builder.concat(numbers, 0), sizes.shape)
 
     def operand(self, node: OnnxNode, index: int = 0) -> SSAValue:
         node.value(index)  # refuses an input that is missing

@@ -8,11 +8,17 @@ from ...dialects.tensor import tensor_type
 from ..unsupported import Unsupported
 from .elementwise_ops import ELEMENTWISE_OPS
 from .layout_ops import LAYOUT_OPS
+from .lookup_ops import LOOKUP_OPS
 from .nodes import OnnxNode, OnnxValue, Scope, code_of
+from .product_ops import PRODUCT_OPS
+from .reduction_ops import REDUCTION_OPS
 
 TRANSLATIONS: Mapping[str, Callable[[OnnxNode, Scope], SSAValue | Sequence[SSAValue]]] = {
     **LAYOUT_OPS,
     **ELEMENTWISE_OPS,
+    **REDUCTION_OPS,
+    **PRODUCT_OPS,
+    **LOOKUP_OPS,
 }
 
 

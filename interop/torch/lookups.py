@@ -8,7 +8,6 @@ from xdsl.ir import SSAValue
 
 from ...dialects.ascend import GatherOp, MulOp, ScatterOp, Update
 from ...dialects.elements import Element
-from ...dialects.layout import replaced
 from ...dialects.sizes import Size
 from ...dialects.tensor import tensor_type
 from ..graph_builder import GraphBuilder
@@ -155,15 +154,10 @@ def _elements(graph: GraphBuilder, x: SSAValue, dim: int, index: SSAValue) -> _L
     """One index for each element. Along the other axes, an element keeps its position."""
     x, index = _with_an_axis(graph, x), _with_an_axis(graph, index)
     shape = tensor_type(index).shape
-
-    def positions(axis: int) -> SSAValue:
-        along = graph.reshape(
-            graph.iota(shape[axis], Element.I32), replaced([1] * len(shape), axis, shape[axis])
-        )
-        return graph.broadcast(along, shape)
-
     chosen = normal_axis(dim, len(shape))
-    return _Lookup(x, [index if axis == chosen else positions(axis) for axis in range(len(shape))], 0)
+    return _Lookup(
+        x, [index if axis == chosen else graph.positions(shape, axis) for axis in range(len(shape))], 0
+    )
 
 
 def _advanced(

@@ -190,24 +190,35 @@ def test_casts_to_scales_follow_the_round_mode(mode, tmp_path):
     assert y.tobytes() == numpy_helper.to_float8e8m0(x, round_mode=mode).tobytes()
 
 
+def test_symbolic_sizes_serve_as_data(tmp_path):
+    graph = """g (float[n, 4] x) => (float[] y, int64[] r, int64[2] s) <int64 zero = {0}, int64 two = {2}> {
+        s = Shape(x)
+        n = Gather(s, zero)
+        count = Cast<to = 1>(n)
+        y = Div(x, count)
+        r = Range(two, n, two)
+    }"""
+    assert_matches_reference(write_model(tmp_path, graph), ramp(9, 4))
+
+
 def test_one_error_lists_every_unsupported_node(tmp_path):
     graph = """g (float[n, 4] x, int64[2] s, string[1] words) => (float[] y) <int64[1] a = {0}, float three = {3}> {
-        [first] p = Softmax(x)
-        [cube] q = Pow(p, three)
+        [first] p = Hardmax(x)
+        [fold] q = Mod<fmod = 1>(p, three)
         [own] r = local.Thing(q)
         negated = Neg(r)
         shape = Shape(negated)
         same = Equal(shape, a)
-        [second] t = Softmax(negated)
-        [mask] m = Less(t, x)
+        [second] t = Hardmax(negated)
+        [odd] m = Gelu<approximate = "rough">(x)
         [view] y = Reshape(x, s)
     }"""
     assert error_of(path := write_model(tmp_path, graph)).splitlines() == [
         f"{path}: error: 7 nodes are not supported",
-        "  Less (only as shape arithmetic, on small constants): mask",
-        "  Pow (the exponent is not 2): cube",
+        "  Gelu (approximate is 'rough', not 'none' or 'tanh'): odd",
+        "  Hardmax: first, second",
+        "  Mod (only as shape arithmetic, on small constants): fold",
         "  Reshape ('shape' is computed at run time): view",
-        "  Softmax: first, second",
         "  input (there is no element type for STRING): words",
         "  local.Thing: own",
         "note: `xdsl-ascend scan` cuts out and times the parts that are supported",
@@ -217,8 +228,6 @@ def test_one_error_lists_every_unsupported_node(tmp_path):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("{ y = Shape(x) }", "a symbolic size is used as data"),
-        ("{ s = Shape(x)  f = Cast<to = 1>(s)  y = Neg(f) }", "a symbolic size is cast to f32"),
         ("<int64 t = {0}> { s = Shape(x)  h = Div(s, t)  y = Reshape(x, h) }", "divided by 0"),
         ("{ y = Squeeze(x) }", "the rank of the result depends on the sizes"),
         ("{ y, z = Split<num_outputs = 3>(x) }", "num_outputs is 3, but it has 2 outputs"),
@@ -229,7 +238,7 @@ def test_one_error_lists_every_unsupported_node(tmp_path):
         ("{ y = Concat(x, x) }", "'axis' is missing"),
         ("{ y = Transpose<perm = [0, 0]>(x) }", "repeat an axis"),
         ("<int64[2] r = {4000000000000, 4000000000000}> { y = ConstantOfShape(r) }", "more than 2^63 bytes"),
-        ("<int64 a = {0}, int64 b = {4000000000000}, int64 c = {1}> { y = Range(a, b, c) }", "up to 1024"),
+        ("<int64 a = {0}, int64 b = {4000000000000}, int64 c = {1}> { y = Range(a, b, c) }", "at most 2^31"),
         ("{ y = Neg(z)  z = Neg(y) }", "reads 'z', which no earlier node defines"),
         ("<float[1000000, 1000000] w = {1}> { y = Neg(w) }", "initializer 'w': the data does not fill"),
     ],
@@ -316,7 +325,7 @@ def test_xdsl_opt_reads_a_model(external, tmp_path):
         )
 
     assert "%y = ascend.mul %t, %b" in xdsl_opt(external).stdout
-    refused = xdsl_opt(write_model(tmp_path, "g (float[4] x) => (float[4] y) { y = Erf(x) }"))
+    refused = xdsl_opt(write_model(tmp_path, "g (float[4] x) => (float[4] y) { y = Atan(x) }"))
     assert refused.returncode != 0
-    assert "Erf: y" in refused.stderr
+    assert "Atan: y" in refused.stderr
     assert "Traceback" not in refused.stderr

@@ -67,21 +67,21 @@ def test_a_part_never_surrounds_a_node_that_is_left_out(scan, tmp_path):
     graph = """g (float[64] x, float[64] table) => (float[64] y) {
         early = Abs(table)
         a = Neg(x)
-        b = Erf(a)
+        b = Atan(a)
         c = Add(a, b)
         y = Mul(c, early)
     }"""
     found = scan(write_model(tmp_path, graph))
     assert groups(found) == [["a"], ["early", "c", "y"]]
-    assert left_out(found) == {("Erf", "no such op here"): 1}
+    assert left_out(found) == {("Atan", "no such op here"): 1}
 
 
 def test_a_value_that_a_branch_reads_is_an_output_of_its_part(scan, tmp_path):
     graph = """g (float[64] x, bool flag) => (float[64] b, float[64] y) {
         a = Neg(x)
         b = Abs(a)
-        y = If(flag) <then_branch = yes () => (float[64] t) { t = Erf(a) },
-                      else_branch = no () => (float[64] e) { e = Erf(x) }>
+        y = If(flag) <then_branch = yes () => (float[64] t) { t = Atan(a) },
+                      else_branch = no () => (float[64] e) { e = Atan(x) }>
     }"""
     (part,) = scan(write_model(tmp_path, graph))["parts"]
     assert part["copies"][0]["outputs"] == ["a", "b"]
@@ -98,6 +98,25 @@ def test_each_node_left_out_has_a_reason(scan, tmp_path):
         ("Reshape", "'shape' is computed at run time"): 1,
         ("Flatten", "moves no data"): 1,
     }
+
+
+def test_parts_are_ranked_and_the_flops_left_out_are_counted(scan, tmp_path):
+    graph = """g (float[32, 64] x, float[64, 16] w, float[16, 48] v) => (float[32, 48] y) {
+        h = MatMul(x, w)
+        a = Einsum<equation = "ij,jk->ik">(h, v)
+        b = Neg(a)
+        c = Atan(b)
+        y = Neg(c)
+    }"""
+    found = scan(write_model(tmp_path, graph))
+    product, einsum, each = 2 * 32 * 64 * 16, 2 * 32 * 16 * 48, 32 * 48
+    assert found["flops_left_out"] == pytest.approx((einsum + each) / (product + einsum + 3 * each))
+    assert sorted((part["ops"], len(part["copies"])) for part in found["parts"]) == [
+        (["MatMul"], 1),
+        (["Neg"], 2),
+    ]
+    times = [part["fused_us"] for part in found["parts"]]
+    assert times == sorted(times, reverse=True)
 
 
 def test_inputs_give_the_shapes_that_inference_cannot(scan, tmp_path, capsys):
@@ -133,15 +152,11 @@ def test_llama_is_ranked_and_every_node_counted(llama, scan, tmp_path):
     assert found["timed"] + found["folded"] + sum(left_out(found).values()) == len(
         onnx.load(llama).graph.node
     )
-    assert left_out(found)["MatMul", "no such op here"] >= 2 * 9 + 1
-    assert not [reason for _, reason in left_out(found) if "unknown" in reason or "fails" in reason]
-    times = [part["fused_us"] for part in found["parts"]]
-    assert times == sorted(times, reverse=True)
-    rotary = [part for part in found["parts"] if {"Slice", "Neg", "Concat"} <= set(part["ops"])]
-    assert sum(part["ops"].count("Neg") * len(part["copies"]) for part in rotary) == 4
-    assert all(part["fused_us"] < part["unfused_us"] / 2 for part in rotary)
-    (gate,) = (part for part in found["parts"] if "Sigmoid" in part["ops"])
-    assert (len(gate["copies"]), gate["fused"]["launches"], gate["unfused"]["launches"]) == (2, 1, 3)
+    assert not found["left_out"]
+    assert found["flops_left_out"] == 0
+    (whole,) = found["parts"]
+    assert whole["ops"].count("MatMul") >= 2 * 9 + 1
+    assert whole["fused_us"] < whole["unfused_us"] / 2
     np.savez(tmp_path / "in.npz", tokens=TOKENS)
     assert scan(llama, "--inputs", tmp_path / "in.npz") == found
 
