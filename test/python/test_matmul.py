@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 from agreement import ARCHITECTURES, assert_device_agrees
 from graphs import random_graph
@@ -9,6 +10,7 @@ from random_products import assert_exact, random_product, random_schedule, sched
 from sketch import cat, sketch
 from xdsl_ascend import api
 from xdsl_ascend.hardware.catalog import load_soc
+from xdsl_ascend.interpreter.device.timing import launch as launch_timing
 
 
 @pytest.mark.parametrize("seed", range(10, 25))
@@ -108,3 +110,15 @@ def test_a_schedule_that_cannot_work_is_refused(soc, fields, message):
     text = sketch(lambda a, b: a @ b + a, ("f16", 512, 512), ("f16", 512, 512))
     with pytest.raises(api.CompileError, match=re.escape(message)):
         api.compile(scheduled(text, soc, fields))
+
+
+def test_an_estimate_keeps_the_balance_between_a_product_and_its_epilogue(monkeypatch):
+    monkeypatch.setattr(launch_timing, "WHOLE_LAUNCH", 0)
+    text = sketch(lambda a, b: (a @ b.T).apply("gelu"), ("f16", 640, 1024), ("f16", 128, 1024))
+    text = scheduled(text, "950PR_9589", "cores = 1, tile = [32, 128, 16], split = 1")
+    report = (
+        api.compile(text)
+        .run(np.zeros((640, 1024), np.float16), np.zeros((128, 1024), np.float16), check=False)
+        .report
+    )
+    assert api.compile(text).estimate().time_us == pytest.approx(report.time_us, rel=0.03)

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 from xdsl.dialects import scf
+from xdsl.ir import Operation
 
+from ....dialects import tiling
 from ..events import Core
 from ..execution.tracing import CoreTrace, InstructionBudget, trip_count
 from ..execution.translation import IterationWork, TranslatedKernel
@@ -15,6 +17,8 @@ _PAIR = 2
 """Iterations are kept and skipped in pairs, so that double buffers and their flags still alternate."""
 
 _MAX_CLASSIFIED = 1 << 24
+_DEPTH_FACTOR = 8
+_LONG_DEPTH = 64
 
 
 class SampledTrace(CoreTrace):
@@ -31,6 +35,7 @@ class SampledTrace(CoreTrace):
         self.pairs, self.longest = pairs, longest
         self.is_shortened = False
         self._weights: list[int] = []
+        self._loop_limits: dict[scf.ForOp, tuple[int, int]] = {}
 
     @property
     def weights(self) -> list[int]:
@@ -41,22 +46,39 @@ class SampledTrace(CoreTrace):
         self, op: scf.ForOp, start: int, stop: int, step: int, shape: IterationWork | None
     ) -> Iterable[int]:
         trips = trip_count(start, stop, step)
-        kept = None if shape is None or trips <= self.longest else self._choose(start, step, trips, shape)
+        pairs, longest = self._limits(op)
+        kept = None if shape is None or trips <= longest else self._choose(start, step, trips, shape, pairs)
         if kept is None:
             return super().loop(op, start, stop, step, shape)
         self.is_shortened = True
         self.budget.spend(len(kept) * self.kernel.loop_sizes[op], op)
         return self._weighted(kept)
 
+    def _limits(self, op: scf.ForOp) -> tuple[int, int]:
+        """`pairs` and `longest` for this loop.
+
+        A sample that is timed must keep the balance between a tile's products and the rest of its work. So it keeps
+        more of the loops along k, and in return fewer tiles.
+        """
+        if self.pairs == 1 or self.longest > _LONG_DEPTH:
+            return self.pairs, self.longest
+        if op not in self._loop_limits:
+            self._loop_limits[op] = self.pairs, self.longest
+            if _is_nested(op) and _multiplies(op):
+                self._loop_limits[op] = self.pairs * _DEPTH_FACTOR, _LONG_DEPTH
+            elif any(isinstance(each, scf.ForOp) and _multiplies(each) for each in op.body.walk()):
+                self._loop_limits[op] = self.pairs // 2, self.pairs
+        return self._loop_limits[op]
+
     def _choose(
-        self, start: int, step: int, trips: int, shape: IterationWork
+        self, start: int, step: int, trips: int, shape: IterationWork, pairs: int
     ) -> list[tuple[int, int]] | None:
         """The indices to keep, each with its weight."""
         total = trips // _PAIR
         with np.errstate(all="ignore"):
             is_uniform = not shape(np.array([start]))
         if is_uniform:
-            classes = [(list(range(min(total, self.pairs))), total)]
+            classes = [(list(range(min(total, pairs))), total)]
         elif trips > _MAX_CLASSIFIED:
             return None
         else:
@@ -65,7 +87,13 @@ class SampledTrace(CoreTrace):
                 keys = np.stack(np.broadcast_arrays(indices, *shape(indices))[1:], axis=1).reshape(total, -1)
             order = np.lexsort(keys.T)
             breaks = np.flatnonzero((keys[order[1:]] != keys[order[:-1]]).any(axis=1)) + 1
-            classes = [(members[: self.pairs].tolist(), len(members)) for members in np.split(order, breaks)]
+            classes = [(members[:pairs].tolist(), len(members)) for members in np.split(order, breaks)]
+            if pairs < self.pairs:
+                # Short tiles are rare and slow for their work, so they must not set the slope between two samples.
+                most = max(count for _, count in classes)
+                classes = [
+                    (members if 2 * count > most else members[:1], count) for members, count in classes
+                ]
         # Spread a group's weight evenly over the pairs kept, as their addresses may differ in alignment.
         weights = {
             pair: (count + rank) // len(members)
@@ -84,3 +112,12 @@ class SampledTrace(CoreTrace):
             yield index
             if weight > 1:
                 self.weights[first:] = [each * weight for each in self.weights[first:]]
+
+
+def _multiplies(op: Operation) -> bool:
+    return any(isinstance(each, tiling.MmadOp) for each in op.walk())
+
+
+def _is_nested(op: Operation) -> bool:
+    parent = op.parent_op()
+    return parent is not None and (isinstance(parent, scf.ForOp) or _is_nested(parent))
