@@ -247,7 +247,7 @@ class ScatterOp(LookupOp, WritingOp):
 
     Points that differ only along an axis of stride 0 may meet at one element. There is at most one such axis, which
     is `ordered` in the group. `by copy` stores a row for each index, atomically to add. `by scalar` goes element by
-    element, on one core.
+    element, on one core unless the tiles share no line of memory.
     """
 
     name = "fusion.scatter"

@@ -63,6 +63,12 @@ class IndexedStep(Step):
     position: TileExpr
     """Of the tile's first index in the graph's tensor."""
     action: RowAction = RowAction.ISSUE
+    has_own_lines: bool = False
+    """Whether the tiles of different cores meet only at the ends of lines of memory."""
+
+    @property
+    def may_share_lines(self) -> bool:
+        return super().may_share_lines and not self.has_own_lines
 
     @property
     def executions(self) -> int:

@@ -17,7 +17,7 @@ from ...dialects.tiling import AtomicAttr
 from ...dialects.tiling.linear import variables
 from ...hardware.costs import Cost, load_cost, scalar_cost, store_cost
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, Pipe, round_up
+from ...hardware.units import BLOCK, SCALAR_LINE, Pipe, round_up
 from .copy_axes import CopyAxis
 from .indexed_steps import IndexedStep, RowAction, RowLoop
 from .load_spans import LoadSpan
@@ -155,7 +155,25 @@ class RowPlanner:
         step = word_by_word(self._soc, places, axes, size, size)
         reads = len(self._indices) / step.executions
         cost = Cost(scalar_cost(self._soc, 1).busy_ns * (2 + op.adds + reads))
-        return self._indexed(step, view.strides, cost, RowAction.ADD if op.adds else RowAction.ISSUE)
+        step = self._indexed(step, view.strides, cost, RowAction.ADD if op.adds else RowAction.ISSUE)
+        step.has_own_lines = self._has_own_lines(op)
+        return step
+
+    def _has_own_lines(self, op: ScatterOp) -> bool:
+        """If each index that a cut axis takes has whole lines to itself, in a buffer that only this op writes."""
+        (extents, (offset, strides)), tile = op.reachable(), self._tile
+        cut = [axis for axis, count in enumerate(tile.counts) if count > 1 and strides[axis]]
+        if not cut or tile.covered != extents[: len(tile.covered)] or min(strides) < 0:
+            return False
+        group = op.parent_op()
+        users = [use.operation.parent_op() for use in op.buffer.uses if use.operation is not op]
+        if any(user and group and user.parent is group.parent for user in users):
+            return False
+        finest = min(strides[axis] for axis in cut)
+        walk = [(n, stride) for n, stride in zip(extents, strides, strict=True) if n > 1]
+        within = sum((n - 1) * stride for n, stride in walk if stride < finest)
+        coarse = gcd(offset, *(stride for _, stride in walk if stride >= finest))
+        return within < finest and coarse * self._size % SCALAR_LINE == 0
 
     def _transfer(self, view: UbView) -> Transfer:
         op, tile, size = self._op, self._tile, self._size

@@ -86,7 +86,7 @@ class TileProgram:
     def needs_one_core(self) -> bool:
         """Scalar stores of two cores could share a line, and the parts of a peeled ordered axis must take turns."""
         is_peeled = any(self.tile.covered[axis] < self.group.extents[axis] for axis in self.group.ordered)
-        return is_peeled or any(step.pipe is Pipe.S and step.is_store for step in self.body)
+        return is_peeled or any(step.may_share_lines for step in self.body)
 
     @cached_property
     def allocations(self) -> dict[UbBuffer, UbAllocation]:

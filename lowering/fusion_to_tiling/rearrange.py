@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from math import gcd
 from typing import NamedTuple
 
+from ...dialects.arithmetic import Function
 from ...dialects.elements import Array, Element
 from ...dialects.fusion import Access, JoinMethod
 from ...dialects.tiling.shuffles import OFFSET_BYTES
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, ceil_div, round_up
-from ...transforms.fusion.legalize.instructions import Half, Pair
+from ...transforms.fusion.legalize.instructions import Compute, Half, Pair
+from .computes import compute_steps
 from .copy_axes import CopyAxis
 from .indexed import (
     Tables,
@@ -75,7 +77,11 @@ class Rearranger:
             steps += copied(views[0], source, apart) + copied(views[1], source._replace(offset=apart), apart)
             axes = [CopyAxis(count, word, 2 * word), CopyAxis(2, apart, word)]
         steps += self.rearrange(UbMove(source.buffer, source.offset, own.buffer, 0, word, axes)).steps
-        return steps + copied(own, views[-1], count * instruction.result.size)
+        # A rearrangement may write past its last element, and so may a copy. `x or x` stops there.
+        words = count * instruction.result.size // word
+        return steps + compute_steps(
+            self.soc, Compute(Function.OR, Element.I32), [own, own, views[-1]], words
+        )
 
     def table(self, offsets: Array, periods: set[int]) -> tuple[StepPlace, list[Step]]:
         """A table of offsets in UB, and the steps that are still needed to put it there."""

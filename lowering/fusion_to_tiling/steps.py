@@ -79,6 +79,11 @@ class Step:
         return not isinstance(self.places[-1].buffer, UbBuffer)
 
     @property
+    def may_share_lines(self) -> bool:
+        """Whether it is a scalar store that could claim a line of memory which another tile writes too."""
+        return self.pipe is Pipe.S and self.is_store
+
+    @property
     def waits_for_data(self) -> bool:
         """Whether its addresses come from UB, so that it cannot move ahead of the steps that put them there."""
         return False

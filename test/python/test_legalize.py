@@ -250,3 +250,13 @@ def test_index_arithmetic_is_one_launch_and_stays_off_the_ai_cpu(soc):
     inputs = [of_every_length(rng, Element.I64, 301) for _ in range(2)]
     report = assert_device_agrees(text, inputs, soc=soc, strict=True).estimate()
     assert (report.launches, report.aicpu_tasks) == (1, 0)
+
+
+def test_a_long_sum_whose_steps_end_within_a_block():
+    t, one = "!ascend.tensor<[2049], i64>", "!ascend.tensor<[1], i64>"
+    text = f"""func.func @f(%a: {t}) -> {one} {{
+      %sum = ascend.reduce add %a dims [0] : {t} -> {one}
+      func.return %sum : {one}
+    }}"""
+    program = assert_device_agrees(text, [of_every_length(np.random.default_rng(0), Element.I64, 2049)])
+    assert program.estimate().aicpu_tasks == 0

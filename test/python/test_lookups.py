@@ -18,6 +18,7 @@ LOOKUPS = {
     "odd rows": (Lookup("replace", (5, 77), "f16", (4, 9), is_signed=True), BY_COPY),
     "updates longer than UB": (Lookup("replace", (2, 70_001), "f32", (3,)), BY_COPY),
     "repeated rows": (Lookup("add", (3, 40), "f32", (50,)), BY_COPY),
+    "elements of whole lines": (Lookup("add", (40, 8), "i64", (6,), dim=1), BY_SCALARS),
     "counts": (Lookup("add", (7,), "i64", (60,)), BY_SCALARS),
     "short rows of halves": (Lookup("add", (4, 3), "f16", (30,)), BY_SCALARS),
 }
@@ -60,6 +61,13 @@ def test_an_estimate_is_near_the_run(name):
     lookup, _ = LOOKUPS[name]
     program = api.compile(lookup.text)
     assert program.estimate().time_us == pytest.approx(program.run(*lookup.inputs()).report.time_us, rel=0.1)
+
+
+@pytest.mark.parametrize(("columns", "is_shared_out"), [(16, True), (17, False)])
+def test_scalar_updates_use_several_cores_only_where_rows_are_whole_lines(columns, is_shared_out):
+    lookup = Lookup("replace", (100, columns), "f32", (8,), dim=1)
+    program = assert_device_agrees(lookup.donating_text, lookup.inputs())
+    assert (" cores 1 " not in program.ir) == is_shared_out
 
 
 def test_a_donated_cache_is_written_in_place():
