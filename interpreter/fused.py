@@ -97,11 +97,11 @@ def _addresses(op: fusion.LookupOp, values: Mapping[SSAValue, Array]) -> Array:
 
     addresses = walk(op.access)
     for value, axis in zip(op.index_values, indexing.axes, strict=True):
-        index = values[value].reshape(-1).astype(np.int64)
+        index: Array = values[value].reshape(-1).astype(np.int64)
         if (outside := (index < op.lowest(axis)) | (index >= axis.extent)).any():
             positions = walk(indexing.position)[outside]
             found, position = index[outside][positions.argmin()], positions.min()
-            coordinates = tuple(map(int, np.unravel_index(position, indexing.shape)))
+            coordinates = tuple(map(int, np.unravel_index(int(position), indexing.shape)))
             raise index_out_of_range(place(op), int(found), coordinates, axis.number, axis.extent)
         addresses = addresses + index % axis.extent * axis.stride
     return addresses

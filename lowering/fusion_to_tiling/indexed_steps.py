@@ -157,9 +157,9 @@ def _add(builder: KernelBuilder, source: Place, destination: Place, element: Ele
     elif element is Element.F32:
         total = builder.insert(arith.AddfOp(old, update), "sum").result
     else:
-        wide = [builder.insert(arith.ExtFOp(value, f32)).result for value in (old, update)]
+        a, b = (builder.insert(arith.ExtFOp(value, f32)).result for value in (old, update))
         rounded = arith.TruncFOp.create(
-            operands=[builder.insert(arith.AddfOp(*wide), "sum").result], result_types=[element.ir_type]
+            operands=[builder.insert(arith.AddfOp(a, b), "sum").result], result_types=[element.ir_type]
         )
         total = builder.insert(rounded).result
     builder.insert(

@@ -59,7 +59,7 @@ def carried_layout(group: TiledGroup, tile: Tile) -> tuple[Extents, UbLayout]:
 
 def carried_bytes(group: TiledGroup, tile: Tile, value: BodyValue) -> int:
     shape, layout = carried_layout(group, tile)
-    return round_up(layout.count(shape) * value.size)
+    return round_up(round_up(layout.count(shape), 8) * value.size)  # no byte of a bit mask spans two of them
 
 
 class ReductionPlanner(TilePlanner):

@@ -71,7 +71,8 @@ class TiledGroup:
             each.op: list(each.operands) for each in values if isinstance(each.op, fusion.GatherOp)
         }
         self.reductions = [value for value in values if isinstance(value.op, ReduceOp | CumSumOp)]
-        self.narrowest = min(value.size for value in values)
+        # A reduction of 64 bits may be done on halves, which no op of the body shows.
+        self.narrowest = min(*(value.size for value in values), 4 if self.reductions else 8)
         self.reads = [value.op for value in self._values.values() if isinstance(value.op, fusion.ReadOp)]
         self.spans = {read: span for span in load_spans(self.reads, len(self.extents)) for read in span.reads}
 
