@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 SUBGRAPH = "subgraph"
 DONT_TOUCH = "dont_touch"
+PART_OF = "ascend.part_of"
+"""On a reduction, the short name of the op that it was decomposed from. Its launch is named for that."""
 
 _SUM_MARGIN = 32
 

@@ -180,7 +180,7 @@ class SoftmaxOp(_ActivationOp):
         powers = ops.apply(ExpOp, shifted)
         total = ops.reduce(Reduction.ADD, powers, [self.axis])
         if self.log is None:
-            return ops.finish(ops.apply(DivOp, powers, total))
+            return ops.finish(ops.apply(MulOp, powers, ops.apply(DivOp, ops.like(total, 1), total)))
         return ops.finish(ops.apply(SubOp, shifted, ops.apply(LogOp, total)))
 
     def verify_types(self) -> None:

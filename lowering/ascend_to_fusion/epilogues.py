@@ -75,6 +75,9 @@ class EpilogueFusion:
             and launch.causes[0].kernel == ProductKernel(launch.causes[0].op, origin.causes[0].kernel)
         ):
             return False
+        reduced = _buffers(read for each in _groups(origin) if each.reduction_axes for read in each.reads)
+        if used & launch.written & reduced:
+            return False  # the reduction loads the product anyway, and can share that with this group
         if _buffers(group.writes) & _buffers((*cube.reads, *cube.writes)):
             return False
         taken = Counter(read.buffer for read in group.reads if read.buffer in launch.written)

@@ -24,14 +24,18 @@ from ...dialects.casts import integer_range
 from ...dialects.elements import Element
 from ...dialects.interfaces import ElementwiseInterface
 from ...dialects.layout import replaced
-from ...dialects.tensor import tensor_type
+from ...dialects.tensor import MAX_RANK, tensor_type
 from ...hardware.soc import Soc
-from ...hardware.units import Memory
+from ...hardware.units import Memory, ceil_div
 from ...transforms.ascend.decompose import decompose, replace_by_ops
 from ...transforms.fusion.legalize.pattern import is_legalizable
 
 _EXACT_IN_F32 = 1 << 24
 """Up to this, `f32` holds every whole number. Most chips reduce floats in one instruction, and integers in many."""
+_LONG_RUNNING_SUM = 8192
+_FEW_ROWS = 64
+_BLOCK_LENGTH = 128
+"""A long running sum of few rows would leave most cores and lanes idle, so it is taken in blocks of this length."""
 
 
 def expand_reductions(root: Operation, soc: Soc) -> None:
@@ -82,7 +86,10 @@ class _Reductions(Expansion):
             return x
         x = self._to_working_type(Reduction.ADD, x, length)
         if self._can_combine(Function.ADD, x):
-            return self._back_to(self.add(CumSumOp(x, axis)), element)
+            is_serial = length > max(_LONG_RUNNING_SUM, prod(tensor_type(x).static_shape) // _FEW_ROWS)
+            is_serial &= tensor_type(x).rank < MAX_RANK
+            sums = self._running_sum_in_blocks(x, axis) if is_serial else self.add(CumSumOp(x, axis))
+            return self._back_to(sums, element)
         for distance in (1 << step for step in range((length - 1).bit_length())):
             later, earlier = (
                 self._slice(x, axis, distance, length),
@@ -91,6 +98,28 @@ class _Reductions(Expansion):
             sums = self.add(ascend.AddOp(later, earlier))
             x = self.add(ascend.ConcatOp([self._slice(x, axis, 0, distance), sums], axis))
         return self._back_to(x, element)
+
+    def _running_sum_in_blocks(self, x: SSAValue, axis: int) -> SSAValue:
+        """Sums within blocks, which any core can take, and adds to each the total of those before it."""
+        shape, element = tensor_type(x).static_shape, tensor_type(x).element
+
+        def zeros(shape: tuple[int, ...], count: int) -> SSAValue:
+            return self._here(
+                self.add(ascend.ConstantOp(np.zeros((), element.dtype), replaced(shape, axis, count)))
+            )
+
+        blocks = ceil_div(shape[axis], _BLOCK_LENGTH)
+        if padding := blocks * _BLOCK_LENGTH - shape[axis]:
+            x = self.add(ascend.ConcatOp([x, zeros(shape, padding)], axis))
+        x = self.reshape(x, replaced(shape, axis, blocks, _BLOCK_LENGTH))
+        totals = self.running_sum(self.reduce(Reduction.ADD, x, [axis + 1]), axis)
+        parts = [zeros(tensor_type(totals).static_shape, 1), self._slice(totals, axis, 0, blocks - 1)]
+        sums = self.apply(
+            ascend.AddOp, self.add(CumSumOp(x, axis + 1)), self.add(ascend.ConcatOp(parts, axis))
+        )
+        return self._slice(
+            self.reshape(sums, replaced(shape, axis, blocks * _BLOCK_LENGTH)), axis, 0, shape[axis]
+        )
 
     def index(self, op: ArgReduceOp, x: SSAValue) -> SSAValue:
         shape, is_float = tensor_type(x).static_shape, tensor_type(x).element.is_float

@@ -15,6 +15,7 @@ is repeated, as in a softmax, or else new ones. A reduction that needs other axe
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
@@ -69,6 +70,8 @@ class GroupBuilder:
     def __init__(self, root: Node, origin: Operation, soc: Soc, fallback_level: int) -> None:
         self.fused: dict[Operation, None] = {}
         """The ops that the groups compute, operands first, and then the layout ops that they read through."""
+        self.computed = Counter[Node]()
+        """How many elements the groups compute of each node, operands first."""
         self._root, self._origin, self._soc, self._fallback_level = root, origin, soc, fallback_level
         self._layout_ops: dict[Operation, None] = {}
         self._groups_left = _BASE_GROUPS
@@ -92,6 +95,8 @@ class GroupBuilder:
                     value = self._root_value(box, needed.axes, box.extents)
                 else:
                     value = self._reduced_root_value(box, needed.length)
+            for node, _, extents in self._known:
+                self.computed[node] += prod(extents)
             groups.append(self._group(self._group_nest, value, buffer))
             return value
 

@@ -6,15 +6,17 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import fusion
 from ...dialects.fusion import Access, Extents, GroupOp
+from ...dialects.interfaces import PART_OF
 from ...dialects.locations import located
 from ...dialects.tensor import TensorType
 from ...hardware.soc import Soc
 from .group_builder import GroupBuilder, Unfusable
-from .nodes import Node, Source
+from .nodes import Node, Source, is_costly
 from .refinements import Nest
 
 _MAX_NAMED_OPS = 4
@@ -47,8 +49,10 @@ class PendingLaunch:
 
     @property
     def name(self) -> str:
-        """Such as `relu_concat`."""
-        names = list(dict.fromkeys(op.name.partition(".")[2] for op in self.ops))
+        """Such as `relu_concat`. The ops of a decomposed softmax or norm, which share its location, count as one."""
+        tagged = ((op.location, op.attributes.get(PART_OF)) for op in self.ops)
+        wholes = {id(location): whole.data for location, whole in tagged if isinstance(whole, StringAttr)}
+        names = list(dict.fromkeys(wholes.get(id(op.location), op.name.partition(".")[2]) for op in self.ops))
         reads = any(group.reads for groups in self.groups.values() for group in groups)
         return "_".join(names[:_MAX_NAMED_OPS]) or ("copy" if reads else "fill")
 
@@ -65,6 +69,8 @@ class LaunchList:
         self._launches: dict[Hashable, PendingLaunch] = {}
         self._depths: dict[SSAValue, int] = {}
         """Of the last launch that writes each buffer."""
+        self._computed_with_reductions: dict[Node, int] = {}
+        """The depth of the first launch that computes each node in a group with reduction axes."""
         self._is_interleaved = False
 
     def in_order(self) -> list[PendingLaunch]:
@@ -119,7 +125,10 @@ class LaunchList:
             try:
                 builder = new_builder(node, cause.op, self.soc, level)
                 groups = builder.groups(nest, buffer)
-                break
+                if not self._reuse_earlier_value(builder, groups, cause):
+                    break
+                for group in groups:
+                    group.drop_all_references()
             except Unfusable as problem:
                 spill = cause._replace(reason=f"a value on the way here goes through gm, as {problem.reason}")
                 problem.node.spilled = self._copy(problem.node, "between", spill)
@@ -127,6 +136,25 @@ class LaunchList:
         launch.groups.setdefault(level, []).extend(groups)
         launch.writes[buffer] = self._writes
         launch.ops |= builder.fused
+        if any(group.reduction_axes for group in groups):
+            for each in builder.computed:
+                self._computed_with_reductions.setdefault(each, launch.depth)
+
+    def _reuse_earlier_value(self, builder: GroupBuilder, groups: Sequence[GroupOp], cause: Cause) -> bool:
+        """Makes a costly value that an earlier launch computes for a reduction one more result of that launch.
+
+        Otherwise each layer of a model would add up its residual stream from the start.
+        """
+        reads = (read.buffer for group in groups for read in group.reads)
+        depth = 1 + max((self._depths.get(buffer, 0) for buffer in reads), default=0)
+        for node, count in reversed(builder.computed.items()):
+            is_earlier = self._computed_with_reductions.get(node, depth) < depth
+            if is_earlier and not node.spilled and 2 * count >= node.count and is_costly(node):
+                del self._computed_with_reductions[node]
+                reason = "a value on the way here is kept from the launch that reduces it"
+                node.spilled = node.stored or self._copy(node, "kept", cause._replace(reason=reason))
+                return True
+        return False
 
 
 def new_buffer(tensor: TensorType, name: str, origin: Operation, initial: SSAValue | None = None) -> SSAValue:

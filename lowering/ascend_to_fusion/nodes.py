@@ -38,6 +38,8 @@ class Node:
         """Whether it is a product, or elementwise work on one, which the product's launch could write."""
         self.spilled: Source | None = None
         """Its copy in workspace, once it has proved impossible to fuse with its readers."""
+        self.stored: Source | None = None
+        """A copy in `gm` that some reader has needed."""
 
     def inputs(self) -> Sequence[Node]:
         return ()
@@ -135,6 +137,21 @@ class Piece(NamedTuple):
     node: Node
     corner: Extents
     shape: Extents
+
+
+def is_costly(node: Node) -> bool:
+    """Whether computing it again takes a reduction or a lookup, or reads twice as much as loading it would."""
+    seen, pending, read = set[Node](), [node], 0
+    while pending:
+        if (each := pending.pop()) not in seen:
+            seen.add(each)
+            if isinstance(each.spilled or each, Source):
+                read += min(each.count, node.count)
+            elif isinstance(each, Reduced | Lookup):
+                return isinstance(node, Map | Reduced | Lookup)
+            else:
+                pending += each.inputs()
+    return isinstance(node, Map) and read >= 2 * node.count
 
 
 def strided(operand: Node, extents: Extents, access: Access, ops: Sequence[Operation] = ()) -> Node:

@@ -185,7 +185,9 @@ class GraphReader:
                 reason = in_another_subgraph(outsider)
             else:
                 reason = "ascend.store puts this value in gm"
-            self._views.define(op.result, self._views.copy(op.result, Cause(op, self._kernel(op), reason)))
+            copy = self._views.copy(op.result, Cause(op, self._kernel(op), reason))
+            self._views[op.result].node.stored = copy
+            self._views.define(op.result, copy)
 
     def _join(self, op: PiecewiseInterface) -> None:
         pieces = [

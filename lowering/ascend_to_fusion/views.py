@@ -88,6 +88,7 @@ class Views:
         view = self[value]
         if value not in self._stored:
             node = view.node if isinstance(view.node, Source) else self.copy(value, cause)
+            view.node.stored = node
             self._stored[value] = NodeView(node, Layout.dense(view.shape))
         return self._stored[value]
 

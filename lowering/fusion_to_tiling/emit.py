@@ -25,11 +25,12 @@ _MAX_DESCRIBED = 16
 
 
 def emit_tiles(
-    distributions: Sequence[Distribution], builder: KernelBuilder, host_buffer: HostBuffers
+    distributions: Sequence[Distribution], builder: KernelBuilder, host_buffer: HostBuffers, others: int = 0
 ) -> None:
+    """`others` is the most UB that any other part of the kernel takes."""
     programs = [program for each in distributions for program in each.programs]
     builder.describe(_plan(programs))
-    exclusive = _has_room_for_private_buffers(programs, builder.soc.usable(Memory.UB))
+    exclusive = _has_room_for_private_buffers(programs, others, builder.soc.usable(Memory.UB))
     for distribution in distributions:
         for program, share in zip(distribution.programs, distribution.shares, strict=True):
             builder.location = program.group.op.location
@@ -49,10 +50,11 @@ def allocate(
     }
 
 
-def _has_room_for_private_buffers(programs: Sequence[TileProgram], capacity: int) -> bool:
+def _has_room_for_private_buffers(programs: Sequence[TileProgram], others: int, capacity: int) -> bool:
     """If not, groups share them. Each is still private within its own loop, as the loops run one after another."""
     private = sum(a.size * a.copies for each in programs for a in set(each.allocations.values()) if a.private)
-    return len(programs) <= 1 or private + max(each.ub_bytes for each in programs) <= capacity
+    is_alone = len(programs) == 1 and not others
+    return is_alone or private + max([others, *(each.ub_bytes for each in programs)]) <= capacity
 
 
 def _plan(programs: Sequence[TileProgram]) -> Iterator[str]:

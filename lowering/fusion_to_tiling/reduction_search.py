@@ -38,6 +38,7 @@ class ReductionTiling:
     """A group at one tile shape, with a box for each part of the parallel axes that had to be peeled off."""
 
     shape: Extents
+    scratch_bytes: int | None
     whole: Sequence[TileProgram] = ()
     swept: Sequence[SweptRows] = ()
 
@@ -72,7 +73,7 @@ class ReductionTiling:
 
     def with_buffers(self, count: int) -> ReductionTiling:
         whole, swept = [p.with_copies(count) for p in self.whole], [p.with_copies(count) for p in self.swept]
-        return ReductionTiling(self.shape, whole, swept)
+        return replace(self, whole=whole, swept=swept)
 
     def with_split(self, parts: int) -> ReductionTiling:
         return replace(self, swept=[box.with_split(parts) for box in self.swept])
@@ -105,6 +106,15 @@ class ReductionTiler:
         self._length = prod(self._extents[axis] for axis in group.reduction_axes)
         self._tilings: dict[Extents, ReductionTiling] = {}
 
+    @property
+    def is_cramped(self) -> bool:
+        """Whether not even a tile of middling size fits, so that less scratch may be faster."""
+        return self._schedule.tile is None and self._probe.ub_bytes > self._capacity
+
+    @property
+    def _probe(self) -> ReductionTiling:
+        return self._tiling(self._shape(_PROBE_ELEMENTS // self._length, _PROBE_ELEMENTS))
+
     def smallest(self) -> ReductionTiling:
         """The tile that the schedule gives, or else a very small one. Raises `DoesNotFit`."""
         tile = self._schedule.tile or self._shape(1, BLOCK)
@@ -120,7 +130,7 @@ class ReductionTiler:
         if self._schedule.tile is not None:
             return [self.smallest()]
         total, length = self.group.instances * self.group.count, self._length
-        probe = self._tiling(self._shape(_PROBE_ELEMENTS // length, _PROBE_ELEMENTS))
+        probe = self._probe
         most = max(prod(probe.shape) * self._capacity // probe.ub_bytes, 1) * 5 // 4
         shares = (ceil_div(total, count) for count in (max(cores // 4, 1), cores, 3 * cores))
         sizes = sorted({min(max(share, _LEAST_ELEMENTS), most) for share in shares})
@@ -187,7 +197,9 @@ class ReductionTiler:
         if shape not in self._tilings:
             boxes = list(self._boxes(Tile.over(self.group, shape[: len(self.group.extents)])))
             whole = [box for box in boxes if isinstance(box, TileProgram)]
-            tiling = ReductionTiling(shape, whole, [box for box in boxes if isinstance(box, SweptRows)])
+            tiling = ReductionTiling(
+                shape, self.scratch_bytes, whole, [box for box in boxes if isinstance(box, SweptRows)]
+            )
             buffers = self._schedule.buffers
             self._tilings[shape] = tiling.with_buffers(buffers) if buffers else tiling
         return self._tilings[shape]
@@ -211,33 +223,39 @@ class ReductionTiler:
             yield box
 
 
-def reduction_tiler(op: GroupOp, soc: Soc, levels: int = FALLBACK_LEVELS) -> ReductionTiler | str:
-    """The tiler with the most scratch that leaves room for a tile, or else why there is none."""
-    group, problems = TiledGroup(op), list[DoesNotFit]()
-    for scratch_bytes in scratch_limits(op, soc, levels):
+def _fitting_tilers(
+    group: TiledGroup, soc: Soc, levels: int, problems: list[DoesNotFit]
+) -> Iterator[ReductionTiler]:
+    """One for each limit on scratch that leaves room for a tile, from the most scratch to the least."""
+    for scratch_bytes in scratch_limits(group.op, soc, levels):
         try:
             (tiler := ReductionTiler(group, soc, scratch_bytes)).smallest()
-            return tiler
         except DoesNotFit as problem:
             problems.append(problem)
-    return overflow_message(op.schedule, soc, problems)
+        else:
+            yield tiler
 
 
 def reduction_overflow(op: GroupOp, soc: Soc, fallback_level: int) -> str | None:
     """As `ub_overflow`."""
-    tiler = reduction_tiler(op, soc, fallback_level + 1)
-    return tiler if isinstance(tiler, str) else None
+    problems: list[DoesNotFit] = []
+    fits = any(_fitting_tilers(TiledGroup(op), soc, fallback_level + 1, problems))
+    return None if fits else overflow_message(op.schedule, soc, problems)
 
 
 class ReductionSearch:
     """`cores` holds as far as there is work for them. Those of the group's own schedule hold exactly."""
 
     def __init__(self, op: GroupOp, soc: Soc, cores: int | None) -> None:
-        if isinstance(tiler := reduction_tiler(op, soc), str):
-            raise error_at(op, tiler)
-        self.op, self._tiler, self._soc, self._given = op, tiler, soc, op.schedule
+        self.op, self._group, self._soc, self._given = op, TiledGroup(op), soc, op.schedule
         self._cores = op.schedule.cores or cores
-        tilings = tiler.tilings(self._cores or soc.vector_cores)
+        tilings, problems = list[ReductionTiling](), list[DoesNotFit]()
+        for tiler in _fitting_tilers(self._group, soc, FALLBACK_LEVELS, problems):
+            tilings += tiler.tilings(self._cores or soc.vector_cores)
+            if not tiler.is_cramped:
+                break
+        if not tilings:
+            raise error_at(op, overflow_message(op.schedule, soc, problems))
         self._refusals: list[str] = []
         self._tried = [each for tiling in tilings for each in self._candidates(tiling)]
         if not self._tried:
@@ -271,7 +289,7 @@ class ReductionSearch:
         return sorted({ceil_div(tiling.items, rounds * factor) for factor in (1, 2, 3, 6)} | {most})
 
     def _refusal(self, tiling: ReductionTiling, parts: int) -> str | None:
-        soc, given, group = self._soc, self._given, self._tiler.group
+        soc, given, group = self._soc, self._given, self._group
         tile, cores = f"tile = {spell(tiling.shape)}", self._cores or soc.vector_cores
         if tiling.needs_one_core and max(given.cores or 1, parts) > 1:
             field = f"split = {parts}" if parts > 1 else f"cores = {given.cores}"
@@ -311,7 +329,7 @@ class ReductionSearch:
             cores=self.best.cores,
             tile=tiling.shape,
             buffers=given.buffers or tiling.buffers,
-            scratch=self._tiler.scratch_bytes,
+            scratch=tiling.scratch_bytes,
             split=tiling.split if tiling.swept else given.split,
         )
 

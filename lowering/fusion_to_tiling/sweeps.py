@@ -135,7 +135,9 @@ class SweptRows:
                 lasting[buffer] = UbAllocation(buffer.name, count * self.bytes_of(value), 1, False)
         shared, own = dict[UbAllocation, UbAllocation](), list[list[UbAllocation]]()
         for program in self.programs:
-            shared |= {each: lasting[b] for b, each in program.allocations.items() if b in lasting}
+            for buffer in (buffer for buffer in lasting if buffer in program.allocations):
+                kept = shared[program.allocations[buffer]] = lasting[buffer]
+                kept.size = max(kept.size, program.allocations[buffer].size)  # a transpose reads whole lanes
             others = dict.fromkeys(each for each in program.allocations.values() if each not in shared)
             own.append(sorted(others, key=lambda each: -each.size))
         for copies in sorted({each.copies for row in own for each in row}):

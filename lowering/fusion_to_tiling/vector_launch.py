@@ -72,7 +72,8 @@ class VectorLowering(LaunchLowering):
         distributions += [each.distribution for each in chosen if each.tiling.whole]
         kind = LaunchKind.MIXED_0_1 if any(each.tiling.split > 1 for each in chosen) else None
         builder = self.kernel_builder(host, max(each.cores for each in (*distributions, *chosen)), kind)
-        emit_tiles(distributions, builder, host_buffer)
+        swept_bytes = max((each.tiling.ub_bytes for each in chosen if each.tiling.swept), default=0)
+        emit_tiles(distributions, builder, host_buffer, swept_bytes)
         for each in chosen:
             for rows in each.tiling.swept:
                 builder.describe([str(rows)])

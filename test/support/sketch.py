@@ -66,6 +66,21 @@ class Tensor(Operators):
         operands = [each.expand(*shape).value for each in (self, *others)]
         return self._new(getattr(ascend, f"{name.capitalize()}Op")(*operands))
 
+    def reduce(self, kind, *axes):
+        return self._new(ascend.ReduceOp(ascend.Reduction(kind), self.value, axes))
+
+    def argmax(self, axis, element="i64"):
+        return self._new(ascend.ArgMaxOp(self.value, axis, Element.from_spelling(element)))
+
+    def cumsum(self, axis):
+        return self._new(ascend.CumSumOp(self.value, axis))
+
+    def softmax(self, axis):
+        return self._new(ascend.SoftmaxOp(self.value, axis))
+
+    def rms_norm(self, weight):
+        return self._new(ascend.RmsNormOp(self.value, len(self.shape) - 1, 1e-6, weight.value))
+
     def matmul(self, other, acc=None, to=None):
         """`acc` is broadcast. The result has this tensor's type, unless `to` names another."""
         shape = (*np.broadcast_shapes(self.shape[:-2], other.shape[:-2]), self.shape[-2], other.shape[-1])

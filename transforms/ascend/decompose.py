@@ -8,12 +8,13 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from xdsl.builder import Builder
-from xdsl.dialects.builtin import UnknownLoc
+from xdsl.dialects.builtin import StringAttr, UnknownLoc
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.utils.exceptions import VerifyException
 
-from ...dialects.interfaces import DONT_TOUCH, SUBGRAPH, DecomposeInterface
+from ...dialects.ascend import ReduceOp
+from ...dialects.interfaces import DONT_TOUCH, PART_OF, SUBGRAPH, DecomposeInterface
 from ...dialects.locations import error_at
 
 _MAX_NESTING = 64
@@ -42,6 +43,10 @@ def replace_by_ops(op: Operation, build: Callable[[Builder], Sequence[SSAValue]]
     inherited = {name: op.attributes[name] for name in (SUBGRAPH, DONT_TOUCH) if name in op.attributes}
     for new in inserted:
         new.attributes = inherited | new.attributes
+        if isinstance(new, ReduceOp) and not isinstance(op, ReduceOp):
+            new.attributes[PART_OF] = StringAttr(op.name.partition(".")[2])
+        elif isinstance(new, ReduceOp) and PART_OF in op.attributes:
+            new.attributes[PART_OF] = op.attributes[PART_OF]
         new.location = op.location if isinstance(new.location, UnknownLoc) else new.location
         try:
             new.verify()
