@@ -340,3 +340,79 @@ func.func @narrow_to_a_float(%x: !ascend.tensor<[64], f32>, %p: !ascend.tensor<[
   func.return
 }
 // CHECK: fusion.narrow turns integers or floats into integers
+
+// -----
+
+!t = !ascend.tensor<[8, 64], f32>
+!ub = !ascend.tensor<[8, 64], f32, ub>
+!row = !ascend.tensor<[8, 1], f32, ub>
+func.func @reduce_along_a_parallel_axis(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 64] [parallel, parallel] {
+      %a = fusion.read %x : !ub
+      %s = ascend.reduce add %a dims [1] : !ub -> !row
+      fusion.write %s to %y strides [1, 0]
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: ascend.reduce works along [1], and the group's reduction axes are []
+
+// -----
+
+!t = !ascend.tensor<[8, 64], f32>
+!ub = !ascend.tensor<[8, 64], f32, ub>
+!row = !ascend.tensor<[8, 1], f32, ub>
+func.func @reduced_write_that_moves(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 64] [parallel, reduction] {
+      %a = fusion.read %x : !ub
+      %s = ascend.reduce add %a dims [1] : !ub -> !row
+      fusion.write %s to %y strides [1, 1]
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: fusion.write of a reduced value needs strides of 0 on axes [1], not [1, 1]
+
+// -----
+
+!t = !ascend.tensor<[8, 64], f32>
+!ub = !ascend.tensor<[8, 64], f32, ub>
+!row = !ascend.tensor<[8, 1], f32, ub>
+func.func @broadcast_along_a_parallel_axis(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 64] [parallel, parallel] {
+      %a = fusion.read %x : !ub
+      %r = fusion.read %x : !row
+      %b = ascend.broadcast %r : !row -> !ub
+      fusion.write %b to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: in this group, ascend.broadcast can only turn [8, 64] into [8, 64]; give a read strides of 0 instead
+
+// -----
+
+!t = !ascend.tensor<[8, 64], f32>
+!ub = !ascend.tensor<[8, 64], f32, ub>
+!row = !ascend.tensor<[8, 1], f32, ub>
+func.func @split_without_a_reduction(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 64] [parallel, parallel] #fusion.schedule<split = 2> {
+      %a = fusion.read %x : !ub
+      fusion.write %a to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: split is for a group with a reduction axis

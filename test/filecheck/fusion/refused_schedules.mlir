@@ -149,3 +149,79 @@ func.func @still_a_graph(%x: !t) -> !t {
 }
 
 // CHECK: error: fusion-select-schedule needs the fusion dialect; run convert-ascend-to-fusion first
+
+// -----
+
+!t = !ascend.tensor<[8, 64], f32>
+!ub = !ascend.tensor<[8, 64], f32, ub>
+!row = !ascend.tensor<[8, 1], f32, ub>
+func.func @more_parts_than_tiles(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 64] [parallel, reduction] #fusion.schedule<tile = [8, 32], split = 3> {
+      %a = fusion.read %x : !ub
+      %s = ascend.reduce add %a dims [1] : !ub -> !row
+      fusion.write %s to %y strides [1, 0]
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: error: split = 3 cannot work: tile = [8, 32] cuts a row into 2
+
+// -----
+
+!t = !ascend.tensor<[8, 64], f32>
+!ub = !ascend.tensor<[8, 64], f32, ub>
+!row = !ascend.tensor<[8, 1], f32, ub>
+func.func @more_parts_than_cores(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 64] [parallel, reduction] #fusion.schedule<cores = 4, tile = [2, 32], split = 2> {
+      %a = fusion.read %x : !ub
+      %s = ascend.reduce add %a dims [1] : !ub -> !row
+      fusion.write %s to %y strides [1, 0]
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: error: split = 2 cannot work: with tile = [2, 32], the parts of all rows need 8 cores, not 4
+
+// -----
+
+!t = !ascend.tensor<[8, 64], f32>
+!ub = !ascend.tensor<[8, 64], f32, ub>
+!row = !ascend.tensor<[8, 1], f32, ub>
+func.func @split_running_sum(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 64] [parallel, reduction] #fusion.schedule<tile = [8, 32], split = 2> {
+      %a = fusion.read %x : !ub
+      %s = ascend.cumsum %a dim 1 : !ub
+      fusion.write %s to %y
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: error: split = 2 cannot work: a running sum takes the tiles of a row in order
+
+// -----
+
+!t = !ascend.tensor<[8, 64], f32>
+!ub = !ascend.tensor<[8, 64], f32, ub>
+!row = !ascend.tensor<[8, 1], f32, ub>
+func.func @reduction_axis_outermost(%x: !t) -> !t {
+  %y = fusion.buffer : !t
+  fusion.launch "k" {
+    fusion.group [8, 64] [parallel, reduction] #fusion.schedule<tile = [2, 32], order = [1, 0]> {
+      %a = fusion.read %x : !ub
+      %s = ascend.reduce add %a dims [1] : !ub -> !row
+      fusion.write %s to %y strides [1, 0]
+    }
+  }
+  func.return %y : !t
+}
+
+// CHECK: error: order = [1, 0] cannot work with tile = [2, 32]: reduction axes must come last
