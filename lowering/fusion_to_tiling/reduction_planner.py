@@ -33,6 +33,8 @@ from .tile import BodyValue, Tile, TiledGroup, UbLayout
 
 _LONG_ROW_BYTES = 4096
 """A row this long that all rows share is read in place. A shorter one is repeated, to save instructions."""
+_MASK_LANES = 8
+"""Rows are padded to whole bytes of a bit mask, as combining two values may take a compare."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,12 @@ def carried_layout(group: TiledGroup, tile: Tile) -> tuple[Extents, UbLayout]:
     axes = group.reduction_axes
     shape, first = reduced_extents(tile.part_of(group.op.extents), axes), axes[-1] + 1
     is_padded = prod(shape[first:]) * group.narrowest >= BLOCK
-    return shape, UbLayout(first, BLOCK // group.narrowest) if is_padded else UbLayout()
+    return shape, UbLayout(first, max(BLOCK // group.narrowest, _MASK_LANES)) if is_padded else UbLayout()
 
 
 def carried_bytes(group: TiledGroup, tile: Tile, value: BodyValue) -> int:
     shape, layout = carried_layout(group, tile)
-    return round_up(round_up(layout.count(shape), 8) * value.size)  # no byte of a bit mask spans two of them
+    return round_up(layout.count(shape) * value.size, max(BLOCK, _MASK_LANES * value.size))
 
 
 class ReductionPlanner(TilePlanner):

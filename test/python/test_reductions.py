@@ -66,7 +66,8 @@ def test_any_schedule_is_kept_or_refused_and_gives_the_same_bits(seed):
     try:
         program = api.compile(steered, strict=True)
     except api.CompileError as error:
-        assert re.search(r"split = [23] cannot work|tile = .* bytes of UB", str(error))
+        if not re.search(r"split = [23] cannot work|tile = .* bytes of UB", str(error)):
+            raise
     else:
         assert_same_bits(program.run(*inputs).outputs, expected)
 
