@@ -4,7 +4,7 @@ from ..hardware.errors import AscendError, CompileError, InputError
 from ..interpreter.device import DeviceFault, Report
 from . import aclnn, ascendc
 from .checking.validation import Verdict, check
-from .program import Program, Result, compile, evaluate
+from .program import Program, Result, compile, evaluate, save
 from .torch import from_torch, torch_reports
 
 __all__ = [
@@ -22,5 +22,6 @@ __all__ = [
     "compile",
     "evaluate",
     "from_torch",
+    "save",
     "torch_reports",
 ]

@@ -14,7 +14,7 @@ from ..dialects.binding import size_names, spell_binding
 from ..dialects.elements import Array, Element
 from ..dialects.guards import Guard, bind_guards, guards_of
 from ..dialects.locations import place, printable
-from ..dialects.signature import argument_names
+from ..dialects.signature import WEIGHT, argument_attributes, argument_names
 from ..dialects.sizes import MAX_SIZE, Size, sole_name, spell, substitute
 from ..dialects.tensor import TensorType, static, tensor_type, unbound
 from ..hardware.errors import CompileError, InputError, suggest
@@ -32,12 +32,23 @@ class Signature:
     guards: tuple[Guard, ...] = ()
     place: str = "the program"
     """Where the function is, for messages."""
+    missing_weights: int = 0
+    """How many of the arguments stand for weights that were imported without their values."""
 
     @staticmethod
     def of(function: FuncOp) -> "Signature":
         types = tuple(map(tensor_type, function.args))
         names, sizes = tuple(argument_names(function)), frozenset(size_names(function))
-        return Signature(names, types, sizes, guards_of(function), place(function))
+        weights = sum(WEIGHT in attributes for attributes in argument_attributes(function))
+        return Signature(names, types, sizes, guards_of(function), place(function), weights)
+
+    def require_weights(self) -> None:
+        if self.missing_weights:
+            raise InputError(
+                f"{self.place}: error: the program cannot run, since {self.missing_weights:,} of its weights "
+                "have no values, as on torch's `meta` device\n"
+                "note: `xdsl-ascend estimate` and `Program.estimate` need none"
+            )
 
     def checked_sizes(self, sizes: Mapping[str, Any] | None) -> dict[str, int]:
         sizes = sizes or {}

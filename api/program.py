@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -22,14 +23,15 @@ from ..hardware.catalog import ChipSource
 from ..hardware.errors import CompileError
 from ..hardware.soc import Soc
 from ..interpreter import reference
-from ..interpreter.device import DEFAULT_MAX_INSTRUCTIONS, Device, Report
+from ..interpreter.device import Device, Report
 from ..interpreter.device.report import LaunchTimeline
 from ..lowering.chip_checks import check_chip, check_cores
 from ..lowering.pipeline import CompilePass
 from ..transforms.remarks import collect_remarks
 from .arguments import Signature
+from .files.saved_modules import save_module
 from .host_memory import pausing_gc, require_reference_memory, require_run_memory, within_host_limits
-from .source import Source, load_module, new_context, parse, print_module
+from .source import Source, load_module, new_context, parse, print_module, read_module
 
 _CACHED_BINDINGS = 64
 
@@ -47,7 +49,7 @@ class _CompileOptions:
     sizes: Mapping[str, int]
     cores: int | None
     optimize: bool
-    max_instructions: int
+    max_instructions: int | None
     strict: bool = False
 
 
@@ -116,6 +118,7 @@ class Program:
         With `timeline`, the result has one, in which a launch that depends on data is shown as it ran. `printer`
         is given each line that a kernel prints.
         """
+        self.signature.require_weights()
         arguments, sizes = self.signature.match(arrays, self._options.sizes)
         lowered = self._lowered(sizes)
         require_run_memory(entry_function(lowered.module), workspace_bytes=lowered.device.workspace_bytes)
@@ -132,6 +135,11 @@ class Program:
     def timeline(self) -> tuple[LaunchTimeline, ...]:
         """When each pipe works, as modelled."""
         return self._lowered(self._options.sizes).device.timeline()
+
+    @within_host_limits
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the lowered module, as `api.save` writes a graph."""
+        save_module(self._lowered(self._options.sizes).module, path)
 
     @within_host_limits
     def __reduce__(self) -> tuple[Any, ...]:
@@ -174,21 +182,28 @@ def compile(
     optimize: bool = True,
     ub_reserve: int | None = None,
     function: str | None = None,
-    max_instructions: int = DEFAULT_MAX_INSTRUCTIONS,
+    max_instructions: int | None = None,
     strict: bool = False,
 ) -> Program:
     """Compiles a path (`.mlir` or `.onnx`), IR text or a module. One in the `tiling` dialect is taken as written.
 
     `cores` fixes the cores of each launch, as far as there is work for them. `optimize=False` gives one launch for
     each op that moves data, and no rewrites. `ub_reserve` keeps bytes at the top of UB free. `function` chooses
-    among several. A run that passes `max_instructions` is stopped. With `strict`, a warning is a `CompileError`.
+    among several. A run that passes `max_instructions` is stopped, and by default a launch that passes a budget of
+    its own. With `strict`, a warning is a `CompileError`.
     """
     cores, ub_reserve = _whole("cores", cores, 1), _whole("ub_reserve", ub_reserve, 0)
-    budget = _whole("max_instructions", max_instructions, 1) or DEFAULT_MAX_INSTRUCTIONS
+    budget = _whole("max_instructions", max_instructions, 1)
     module = load_module(source, function)
     chip = target(module, soc, ub_reserve)
     check_cores(cores, chip)
     return Program(module, _CompileOptions(sizes or {}, cores, bool(optimize), budget, bool(strict)))
+
+
+@within_host_limits
+def save(source: Source, path: str | os.PathLike[str]) -> None:
+    """Writes a module to `NAME.mlir`, and its large constants to `NAME.safetensors`. `compile` reads them back."""
+    save_module(read_module(source), path)
 
 
 def _whole(name: str, value: object, least: int) -> int | None:
@@ -212,6 +227,7 @@ def evaluate(
     module = load_module(source, function)
     entry = entry_function(module)
     signature = Signature.of(entry)
+    signature.require_weights()
     arguments, bound = signature.match(arrays, signature.checked_sizes(sizes))
     if bound:
         bind_sizes(entry, bound)

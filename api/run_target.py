@@ -15,7 +15,6 @@ from ..dialects.elements import Array, Element
 from ..dialects.signature import entry_function
 from ..dialects.sizes import spell
 from ..hardware.errors import InputError
-from ..interpreter.device import DEFAULT_MAX_INSTRUCTIONS
 from ..transforms.ascend.bind_sizes import parse_bindings
 from .arguments import Signature
 from .host_memory import require_run_memory
@@ -45,7 +44,7 @@ class RunTarget(Target):
     optimize: bool = True
     check: bool = True
     strict: bool = False
-    max_instructions: int = DEFAULT_MAX_INSTRUCTIONS
+    max_instructions: int | None = None
 
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
         if self.inputs not in ("iota", "random"):

@@ -63,17 +63,21 @@ def new_context() -> Context:
 @pausing_gc()
 def load_module(source: Source, function: str | None = None) -> ModuleOp:
     """A verified module of the caller's own that holds just the chosen function, with its calls inlined."""
-    if isinstance(source, ModuleOp):
-        verify(source)
-        module = source.clone()
-    else:
-        module = _read(source)
-        verify(module)
+    module = read_module(source)
+    if module is source:
+        module = module.clone()
     chosen = entry_function(module, None if function is None else str(function))
     inline_calls(module, only=chosen)
     for op in list(module.ops):
         if isinstance(op, FuncOp) and op is not chosen:
             module.body.block.erase_op(op)
+    return module
+
+
+def read_module(source: Source) -> ModuleOp:
+    """The whole module, verified. A `ModuleOp` is not copied."""
+    module = source if isinstance(source, ModuleOp) else _read(source)
+    verify(module)
     return module
 
 

@@ -63,7 +63,7 @@ def parse_hex(parser: AttrParser) -> bytes:
     parser.raise_error('expected "0x" and two hexadecimal digits for each byte', start)
 
 
-def spell_hex(data: bytes) -> str:
+def spell_hex(data: bytes | memoryview) -> str:
     return f'"0x{data.hex().upper()}"'
 
 

@@ -9,7 +9,6 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.elements import Array
 from ...hardware.errors import InputError
-from ...interpreter.device import DEFAULT_MAX_INSTRUCTIONS
 from ...transforms.ascend.bind_sizes import parse_bindings
 from ..arguments import Signature, no_argument
 from ..files.tensor_files import is_raw, read_tensor, read_tensors
@@ -25,7 +24,12 @@ def add_program_options(parser: ArgumentParser) -> None:
     add("--cores", type=whole_number(1), metavar="N", help="the cores of each launch (default: the fastest)")
     add("--ub-reserve", type=whole_number(0), metavar="BYTES", help="leave the top of UB alone")
     add("--no-optimize", action="store_true", help="no rewrites, and a launch for each op that moves data")
-    add("--max-instructions", type=whole_number(1), metavar="N", help="raise the instruction budget")
+    add(
+        "--max-instructions",
+        type=whole_number(1),
+        metavar="N",
+        help="the instruction budget of the whole run",
+    )
     add_strict_option(parser)
 
 
@@ -41,7 +45,7 @@ def compile_as_asked(args: Namespace, module: ModuleOp, soc: str | None, sizes: 
         cores=args.cores,
         optimize=not args.no_optimize,
         ub_reserve=args.ub_reserve,
-        max_instructions=args.max_instructions or DEFAULT_MAX_INSTRUCTIONS,
+        max_instructions=args.max_instructions,
         strict=args.strict,
     )
 

@@ -18,6 +18,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from ...dialects.blobs import SAFETENSORS_TYPES
 from ...dialects.elements import Array, Element
 from ...dialects.packing import from_device_bytes, to_device_bytes
 from ...dialects.sizes import spell
@@ -29,16 +30,6 @@ from .output_files import check_destination, whole_file
 
 _FORMATS = (".npy", ".npz", ".safetensors", ".bin")
 _WITH_NAMES = (".npz", ".safetensors")
-_SAFETENSORS_TYPES = {
-    "BOOL": Element.I1,
-    **{f"I{bits}": Element[f"I{bits}"] for bits in (8, 16, 32, 64)},
-    **{f"U{bits}": Element[f"UI{bits}"] for bits in (8, 16, 32, 64)},
-    **{name: Element[name] for name in ("F16", "BF16", "F32", "F64", "C64")},
-    "F8_E4M3": Element.F8E4M3FN,
-    "F8_E5M2": Element.F8E5M2,
-    "F8_E8M0": Element.F8E8M0FNU,
-    "F4": Element.F4E2M1FN,
-}
 _SAFETENSORS_AS_BYTES = (Element.HIF8, Element.F4E1M2, Element.F4E2M1FN)
 """Stored as `U8`, a value a byte. The format lacks the first two, and its `F4` needs an even count."""
 
@@ -138,7 +129,7 @@ class _Archive:
         if self._zip is not None:
             with self._zip.open(entry) as member:
                 return _checked(_read_npy(member, element))
-        stored = _SAFETENSORS_TYPES.get(entry["dtype"])
+        stored = SAFETENSORS_TYPES.get(entry["dtype"])
         if stored is None:
             raise ValueError(f"'{name}' is of type {entry['dtype']}, which no Ascend chip has")
         array = _unpacked(entry["data"], stored, tuple(entry["shape"]))

@@ -3,6 +3,7 @@
 from xdsl.ir import Dialect
 
 from ..arithmetic import Predicate
+from ..blobs import BlobAttr
 from ..elements import F4E1M2Type, HiF8Type
 from ..guards import GuardsAttr
 from ..literals import BitsAttr
@@ -210,6 +211,7 @@ ASCEND = Dialect(
         GuardsAttr,
         MemoryAttr,
         BitsAttr,
+        BlobAttr,
         PredicateAttr,
         ReductionAttr,
         UpdateAttr,

@@ -27,6 +27,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.soc import Soc
 from ...hardware.units import CoreKind, Memory
+from ..blobs import BlobAttr, bytes_attribute, bytes_of, parse_optional_stored, print_if_stored
 from ..elements import Array, Element
 from ..literals import BitsAttr, encode, parse_hex, parse_number, spell_hex, spell_number
 from ..signature import functions
@@ -132,51 +133,58 @@ class WorkspaceOp(HostOp):
 
 @irdl_op_definition
 class TableOp(HostOp):
-    """Constants in `gm`: a list of numbers, or raw bytes. A kernel that reads only tables can be timed without data.
+    """Constants in `gm`: a list of numbers, raw bytes, or a tensor in a file.
+
+    A kernel that reads only tables can be timed without data.
 
     ```mlir
     %ends = tiling.table i32 [96, 128, 640]
     %raw = tiling.table ui8 "0x0000803F"
+    %weight = tiling.table ui8 stored<"model.safetensors", "name">
     ```
     """
 
     name = "tiling.table"
 
     element_type = prop_def()
-    value = prop_def(BitsAttr)
+    value = prop_def(BitsAttr | BlobAttr)
     result = result_def(GM_BUFFER)
 
     traits = traits_def(Pure())
 
     def __init__(self, values: Array) -> None:
-        properties = {"element_type": Element.of(values).ir_type, "value": BitsAttr(values.tobytes())}
+        properties = {"element_type": Element.of(values).ir_type, "value": bytes_attribute(values)}
         super().__init__(properties=properties, result_types=[GM_BUFFER])
 
     def verify_(self) -> None:
-        element = Element.from_type(self.element_type)
-        if element is None or element.bits < 8 or len(self.value.data) % element.size:
-            raise VerifyException(f"{len(self.value.data)} bytes are not a table of {self.element_type}")
+        element, size = Element.from_type(self.element_type), len(bytes_of(self.value))
+        if element is None or element.bits < 8 or size % element.size:
+            raise VerifyException(f"{size} bytes are not a table of {self.element_type}")
 
     @classmethod
     def parse(cls, parser: Parser) -> TableOp:
         element = parse_element(parser)
-        numbers = parser.parse_optional_comma_separated_list(
-            parser.Delimiter.SQUARE, lambda: parse_number(parser)
-        )
-        data = parse_hex(parser) if numbers is None else b"".join(encode(each, element) for each in numbers)
-        properties = {"element_type": element.ir_type, "value": BitsAttr(data)}
+        if (value := parse_optional_stored(parser)) is None:
+            numbers = parser.parse_optional_comma_separated_list(
+                parser.Delimiter.SQUARE, lambda: parse_number(parser)
+            )
+            data = parse_hex(parser) if numbers is None else b"".join(encode(n, element) for n in numbers)
+            value = bytes_attribute(np.frombuffer(data, np.uint8))
+        properties = {"element_type": element.ir_type, "value": value}
         return cls.create(
             properties=properties, attributes=parser.parse_optional_attr_dict(), result_types=[GM_BUFFER]
         )
 
     def print(self, printer: Printer) -> None:
-        element, data = Element.from_type(self.element_type) or Element.UI8, self.value.data
-        if element is Element.UI8:
-            printer.print_string(f" {element} {spell_hex(data)}")
+        element, data = Element.from_type(self.element_type) or Element.UI8, bytes_of(self.value)
+        printer.print_string(f" {element} ")
+        if print_if_stored(printer, self.value):
+            pass
+        elif element is Element.UI8 or isinstance(self.value, BlobAttr):
+            printer.print_string(spell_hex(data.data))
         else:
-            entries = np.frombuffer(data, f"V{element.size}")
-            numbers = (spell_number(entry.tobytes(), element) for entry in entries)
-            printer.print_string(f" {element} [{', '.join(numbers)}]")
+            numbers = (spell_number(entry.tobytes(), element) for entry in data.view(f"V{element.size}"))
+            printer.print_string(f"[{', '.join(numbers)}]")
         printer.print_op_attributes(self.attributes)
 
 

@@ -1,6 +1,7 @@
 """The device interpreter: it runs a `tiling` program on bytes, and knows nothing of where that came from."""
 
-from .device import DEFAULT_MAX_INSTRUCTIONS, Device
+from .device import Device
+from .execution.tracing import DEFAULT_MAX_INSTRUCTIONS
 from .faults import DeviceFault, FaultKind
 from .report import Report
 

@@ -22,6 +22,7 @@ from ...hardware.soc import Soc
 from .checks.undefined import MarkSnapshot, ShadowMemory, undefined_result
 from .events import Event
 from .execution.aicpu import AiCpuRoutine
+from .execution.blas import BLAS_THREADS
 from .execution.cores import LaunchRunner, run_up_to
 from .execution.host import HostProgram, HostTask
 from .execution.memory import BlockSwitch, DeviceMemory
@@ -32,8 +33,6 @@ from .report import LaunchTimeline, Report
 from .semantics.marks import INPUT
 from .timing.launch import sample_launch
 from .timing.program import ProgramTime
-
-DEFAULT_MAX_INSTRUCTIONS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ class Device:
         self,
         function: FuncOp,
         soc: Soc,
-        max_instructions: int = DEFAULT_MAX_INSTRUCTIONS,
+        max_instructions: int | None = None,
         *,
         share_kernels: bool = True,
     ) -> None:
@@ -160,7 +159,7 @@ class Device:
 
     def _time_with(self, known: Mapping[HostTask, Sequence[CoreTrace]]) -> ProgramTime:
         """Times the launches in `known` by those traces, and the others by samples."""
-        budget = InstructionBudget(self._max_instructions)
+        budget = InstructionBudget.of_run(self._max_instructions)
         summary = ProgramTime(self._host, budget)
         sample = cache(partial(_sample_with_assumptions, budget=budget, assumptions=summary.assumptions))
         for task, unit in self._units.items():
@@ -172,6 +171,7 @@ class Device:
         return summary
 
     @np.errstate(all="ignore")
+    @BLAS_THREADS.only_one()
     def _run(
         self,
         arguments: Sequence[Array],
@@ -209,7 +209,7 @@ class Device:
 
     def _record(self, run: _Run) -> _Recording:
         """Executes every task."""
-        memories, budget = run.memories, InstructionBudget(self._max_instructions)
+        memories, budget = run.memories, InstructionBudget.of_run(self._max_instructions)
         shadow = ShadowMemory(memories, {}) if run.check else None
         recording = _Recording(run.check, ProgramTime(self._host, budget))
         runner = LaunchRunner(memories, shadow, budget, run.advance, run.printed)
@@ -243,7 +243,7 @@ class Device:
 
     def _replay(self, recording: _Recording, run: _Run) -> Report:
         """Executes and checks only the launches that depend on data."""
-        memories, budget = run.memories, InstructionBudget(self._max_instructions)
+        memories, budget = run.memories, InstructionBudget.of_run(self._max_instructions)
         shadow = ShadowMemory(memories, recording.origins) if run.check else None
         runner = LaunchRunner(memories, shadow, budget, run.advance, run.printed)
         for task, unit in self._units.items():
@@ -281,8 +281,9 @@ class Device:
         return time.report()
 
     @np.errstate(all="ignore")
+    @BLAS_THREADS.only_one()
     def _memories_at(self, site: FaultSite, arguments: Sequence[Array]) -> dict[str, Array]:
-        memories, budget = DeviceMemory(self._host), InstructionBudget(self._max_instructions)
+        memories, budget = DeviceMemory(self._host), InstructionBudget.of_run(self._max_instructions)
         runner = LaunchRunner(memories, None, budget, lambda: None, [])
         memories.begin_run(arguments)
         for task, unit in self._units.items():
@@ -301,6 +302,7 @@ def _sample_with_assumptions(
     kernel: TranslatedKernel, budget: InstructionBudget, assumptions: list[str]
 ) -> list[CoreTrace]:
     """Adds a line to `assumptions` if the kernel's time depends on data."""
+    budget.begin_launch(kernel)
     if not kernel.deciding_reads:
         return sample_launch(kernel, budget)
     values = sorted({assumed_number(read) for read in kernel.deciding_reads})

@@ -49,7 +49,8 @@ class BufferInstance:
     op: Operation
     address: int = 0
     read_only: bool = False
-    constant: bytes | None = None
+    constant: Array | None = None
+    """The bytes of a table."""
     copy: int = 0
     """Which copy of its allocation an on-chip buffer is."""
     sub_block: int = 0

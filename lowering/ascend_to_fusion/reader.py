@@ -288,7 +288,7 @@ def _constant(op: ConstantOp) -> Node:
     count = prod(tensor.static_shape)
     new = ConstantOp(cast(op.values, UNPACKED), tensor.shape) if tensor.element.bits < 8 else op.clone()
     if new.is_splat:
-        return Splat(count, new.result.type.element, new.value.data)
+        return Splat(count, new.result.type.element, new.values.tobytes())
     new.attributes.clear()
     new.result.name_hint = op.result.name_hint or "constant"
     return Source(count, new.result.type.element, located(new, op).result)

@@ -133,7 +133,7 @@ def _declaration(value: SSAValue) -> Operation:
         return tiling.WorkspaceOp(op.result.type.device_bytes)
     assert isinstance(op, ConstantOp)
     element = op.result.type.element
-    if element.bits < 8 or len(op.value.data) != prod(op.result.type.static_shape) * element.size:
+    if element.bits < 8 or op.values.size != prod(op.result.type.static_shape):
         raise error_at(
             op, "a group cannot read a constant of one repeated value, or of 4 bits; use fusion.fill"
         )

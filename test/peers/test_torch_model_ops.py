@@ -212,6 +212,9 @@ def test_a_model_on_the_meta_device_takes_its_weights_as_arguments():
     assert first == "input_ids"
     assert [WEIGHT in each for each in argument_attributes(function)] == [False] + [True] * len(names)
     weights = dict(real.named_parameters()) | dict(real.named_buffers())
+    with pytest.raises(api.InputError, match="weights have no values"):
+        api.evaluate(module, to_array(ids))
+    function.arg_attrs = None
     assert_close(api.evaluate(module, *map(to_array, (ids, *map(weights.get, names)))), [real(ids).logits])
 
     op = ops_of(module, ascend.AttentionOp)[1]

@@ -50,7 +50,7 @@ def test_every_bit_reads_back(element):
 )
 def test_the_bits_of_a_literal(literal, element, bits):
     (op,) = parse(f"%c = ascend.constant dense<{literal}> : !ascend.tensor<[], {element}>").ops
-    assert int.from_bytes(op.cse_key(), "little") == bits
+    assert int.from_bytes(op.values.tobytes(), "little") == bits
 
 
 @pytest.mark.parametrize(("element", "bits"), [(Element.F16, b"\x00\x80"), (Element.I16, b"\x00\x00")])

@@ -151,7 +151,9 @@ class ShadowMemory:
         mark = CONSTANT if buffer.constant is not None else INPUT if given else self.undefined_mark(buffer.op)
         if buffer.read_only and (mark, buffer.size) in self._read_only:
             return self._read_only[mark, buffer.size]
-        marks = np.full(buffer.size + BLOCK, mark, np.uint8)
+        marks = np.zeros(buffer.size + BLOCK, np.uint8)  # pages that stay zero take no memory
+        if mark:
+            marks.fill(mark)
         marks[buffer.size :] = PAST_THE_END
         return self._read_only.setdefault((mark, buffer.size), marks) if buffer.read_only else marks
 

@@ -134,6 +134,7 @@ class LaunchRunner:
     def run(self, task: HostTask, kernel: TranslatedKernel) -> LaunchRecord:
         """The events, and any fault, name the ops and buffers of `kernel`, which may not be the task's."""
         memories, shadow, budget = self._memories, self._shadow, self._budget
+        budget.begin_launch(kernel)
         with memories.renamed(task.renaming), shadow.renamed(task.renaming) if shadow else nullcontext():
             record = self._repeatable.get(kernel)
             if record and budget.spent + record.instructions <= budget.total:
@@ -192,6 +193,7 @@ def run_up_to(
 ) -> Core:
     """Executes a launch without checks, and stops before the event at `site`. Returns the core that has that."""
     executor = _Executor(kernel, memories, None, [])
+    budget.begin_launch(kernel)
 
     def execute(segment: Segment) -> None:
         positions = (

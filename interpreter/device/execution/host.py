@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from math import gcd
 
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 
 from ....dialects import tiling
+from ....dialects.blobs import bytes_of
 from ....dialects.locations import error_at, printable
 from ....dialects.signature import argument_names
 from ....dialects.target import missing_type
@@ -43,6 +45,13 @@ class _EqualLaunches:
         self.originals: dict[Hashable, tuple[HostTask, list[BufferInstance]]] = {}
         """For each signature, the first launch that has it, with its buffers."""
         self._is_written = is_written
+        scalar_sources = {
+            origin
+            for op in key.ops
+            if isinstance(op, tiling.Instruction) and op.results
+            for origin in origins(op.buffers[0])
+        }
+        self._is_read_as_scalars = [buffer in scalar_sources for buffer in key.buffers]
         self._gm_places = [
             (number, position, _known_divisor(place.offset))
             for number, op in enumerate(key.ops)
@@ -52,10 +61,18 @@ class _EqualLaunches:
         ]
 
     def signature(self, key: tiling.LaunchKey, buffers: Sequence[BufferInstance], soc: Soc) -> Hashable:
-        """What a check can see of a launch's buffers. Their types matter where they make an offset misaligned."""
+        """What a check can see of a launch's buffers. Their types matter where they make an offset misaligned.
+
+        The values in a table matter only if scalars are read from it, so layers with different weights share kernels.
+        """
         found: list[Hashable] = [
-            (buffer.size, buffer.constant, buffer.read_only and is_written)
+            (buffer.size, buffer.constant is None, buffer.read_only and is_written)
             for buffer, is_written in zip(buffers, self._is_written, strict=True)
+        ]
+        found += [
+            buffer.op.value
+            for buffer in compress(buffers, self._is_read_as_scalars)
+            if isinstance(buffer.op, tiling.TableOp)
         ]
         for number, position, divisor in self._gm_places:
             op = key.ops[number]
@@ -129,7 +146,8 @@ class HostProgram:
             case tiling.WorkspaceOp():
                 self.workspaces.add(self._add_gm(op.result, name, op.size.value.data, op))
             case tiling.TableOp():
-                self._add_gm(op.result, name, len(op.value.data), op, read_only=True).constant = op.value.data
+                data = bytes_of(op.value)
+                self._add_gm(op.result, name, len(data), op, read_only=True).constant = data
             case tiling.LaunchOp() if self._share_kernels:
                 self.tasks.append(self._shared_task(op))
             case tiling.LaunchOp() | tiling.AiCpuOp():

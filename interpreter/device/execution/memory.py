@@ -40,10 +40,10 @@ class DeviceMemory:
     def begin_run(self, arguments: Sequence[Array]) -> None:
         host = self.host
         for buffer, argument in zip(host.arguments, arguments, strict=True):
-            self._give(buffer, to_device_bytes(argument))
+            self.arrays[buffer.index] = to_device_bytes(argument)
         for buffer in host.by_value.values():
             if buffer.constant is not None:
-                self._give(buffer, np.frombuffer(buffer.constant, np.uint8))
+                self.arrays[buffer.index] = buffer.constant
             elif not buffer.read_only and buffer not in host.workspaces:
                 self.arrays[buffer.index] = np.zeros(buffer.size + BLOCK, np.uint8)
         for output, argument in host.initial.items():
@@ -98,9 +98,14 @@ class DeviceMemory:
         """Executes these instructions."""
         arrays, actions = self.arrays, self._actions
         for decoded, in_gm, offset, _ in script:
-            if decoded not in actions:
-                actions[decoded] = semantics_of(decoded).bind(self.places(decoded))
-            actions[decoded](NOTHING if in_gm is None else arrays[in_gm.index], offset)
+            if (action := actions.get(decoded)) is None:
+                action = actions[decoded] = semantics_of(decoded).bind(self.places(decoded))
+            if in_gm is None:
+                action(NOTHING, offset)
+            elif offset + decoded.gm_footprint.end <= len(data := arrays[in_gm.index]):
+                action(data, offset)
+            else:  # a load of whole blocks may read past the end of an argument or a table
+                action(np.append(data[offset:], np.full(BLOCK, POISON, np.uint8)), 0)
 
     def end(self, task: HostTask) -> list[BufferInstance]:
         """Frees the workspace that no later task uses, and returns it."""
@@ -118,11 +123,6 @@ class DeviceMemory:
             found.append(from_device_bytes(data, tensor.element, prod(shape)).reshape(shape))
         self.arrays = [NOTHING] * len(self.arrays)
         return found
-
-    def _give(self, buffer: BufferInstance, data: Array) -> None:
-        if not self.host.soc.has_padded_copy:  # a load of whole blocks may read past the end
-            data = np.append(data, np.full(BLOCK, POISON, np.uint8))
-        self.arrays[buffer.index] = data
 
 
 class BlockSwitch:

@@ -18,21 +18,39 @@ from ..events import BufferAccess, Core, Event, Undefined, accesses, locate
 from ..faults import DeviceFault, FaultKind, OverBudget, PendingFault, PendingScalarFault, describe_op, fault
 from .translation import IterationWork, ReadResult, Scalar, TranslatedKernel, assumed_value
 
+DEFAULT_MAX_INSTRUCTIONS = 5_000_000
+_BYTES_PER_INSTRUCTION = 32
+"""By default, a launch with very large buffers may execute an op for each so many of their bytes."""
+
 
 @dataclass
 class InstructionBudget:
-    """The ops that loops may still execute in one run."""
+    """The ops that loops may still execute in one run, or in one launch."""
 
     total: int
     spent: int = 0
+    is_per_launch: bool = False
+
+    @staticmethod
+    def of_run(max_instructions: int | None) -> InstructionBudget:
+        """Without a number, each launch has a budget of its own: a model has many, and one is enough to hang."""
+        return InstructionBudget(
+            max_instructions or DEFAULT_MAX_INSTRUCTIONS, is_per_launch=max_instructions is None
+        )
+
+    def begin_launch(self, kernel: TranslatedKernel) -> None:
+        if self.is_per_launch:
+            size = sum(buffer.size for buffer in kernel.task.used)
+            self.total, self.spent = max(DEFAULT_MAX_INSTRUCTIONS, size // _BYTES_PER_INSTRUCTION), 0
 
     def spend(self, count: int, loop: scf.ForOp) -> None:
         self.spent += count
         if self.spent > self.total:
+            scope = "launch" if self.is_per_launch else "run"
             found = fault(
                 FaultKind.LIMIT,
                 loop,
-                f"this loop takes the run past its budget of {self.total:,} instructions",
+                f"this loop takes the {scope} past its budget of {self.total:,} instructions",
                 "note: if it does end, raise max_instructions (--max-instructions on the command line)",
             )
             raise OverBudget(*found.args)
@@ -96,7 +114,7 @@ class CoreTrace:
         assert buffer is not None
         assert buffer.constant is not None
         return self.kernel.semantics(decoded).result(
-            buffer.constant[offset : offset + decoded.gm_footprint.size]
+            buffer.constant[offset : offset + decoded.gm_footprint.size].tobytes()
         )
 
     def decided_by(self, undefined: Undefined) -> None:

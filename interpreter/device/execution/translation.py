@@ -485,6 +485,8 @@ def _divisor(op: Operation, value: int, iterations: Sequence[int]) -> int:
 
 def _look_up(table: BufferInstance, op: tiling.ReadOp, offsets: Any) -> Any:
     """Entries of a table, for an `IterationWork`. Offsets are clipped: the read itself reports one out of range."""
-    size, data = op.element.size, (table.constant or b"") + bytes(8)
-    entries = np.frombuffer(data, op.element.dtype, len(data) // size)
+    size, data = op.element.size, table.constant
+    if data is None or len(data) < size:
+        return np.zeros_like(offsets)
+    entries = data[: len(data) // size * size].view(op.element.dtype)
     return entries.take(offsets // size, mode="clip").astype(np.int64)

@@ -41,6 +41,7 @@ class ProgramTime:
         actual = task.renaming
         resident = frozenset(each for each in kernel.task.used if actual.get(each, each) in self._resident)
         if kernel.deciding_reads or (kernel, resident) not in self._timed:
+            self._budget.begin_launch(kernel)
             self._timed[kernel, resident] = time_launch(kernel, traces, resident, self._budget)
         launch = self._tasks[task] = self._timed[kernel, resident]
         soc = self._host.soc
