@@ -80,6 +80,7 @@ class Schedule:
     split: int | None = None
     band: int | None = None
     unit_flag: int | None = None
+    lead: int | None = None
     vector_tile: Extents | None = None
 
     @property
@@ -199,6 +200,7 @@ class ScheduleAttr(Data[Schedule]):
     | `band` | The rows of tiles that the cores walk together, column by column, to share operands in L2. |
     | `unit_flag` | 1 to order the products and their stores by the unit flag, or 0 for flags between pipes. |
     | `vector_tile` | The part of the product that a vector core takes at a time. |
+    | `lead` | In attention, the tiles of scores that the cube computes before it needs the weights of the first. |
     """
 
     name = "fusion.schedule"

@@ -20,6 +20,7 @@ from ..sizes import spell
 from ..structure import StructuralKey
 from ..tensor import SizesAttr, static, tensor_type
 from ..tiling.syntax import parse_amount, parse_word
+from .attention import ATTENTION_FIELDS, AttentionBody, is_attention
 from .attributes import (
     Extents,
     IteratorType,
@@ -38,7 +39,7 @@ from .values import MergeOp
 
 _UNITS = {unit: UnitKindAttr(unit) for unit in Unit}
 _ITERATORS = {kind: IteratorTypeAttr(kind) for kind in IteratorType}
-_CUBE_FIELDS = ("inner_tile", "inner_buffers", "lhs_depth", "band", "unit_flag", "vector_tile")
+_CUBE_FIELDS = ("inner_tile", "inner_buffers", "lhs_depth", "band", "unit_flag", "lead", "vector_tile")
 
 
 @irdl_op_definition
@@ -109,7 +110,8 @@ class GroupOp(IRDLOperation):
 
     A group `on cube` with extents is a tiled product. Its axes are the batch axes, m, n, and k as a `reduction`.
     It holds an `ascend.matmul` of reads in `gm`. The cube applies a relu or a cast in `gm` as it stores the
-    product, and what follows an `ascend.load` of it runs on the vector cores.
+    product, and what follows an `ascend.load` of it runs on the vector cores. Or it holds one
+    `ascend.attention`, and its axes are those of the scores.
 
     A group without extents is not tiled, so its schedule has only `cores`. One `on cube` holds ops placed in `l1`
     and `l0`. One `on aicpu` or `on custom` works on dense `gm` tensors: elementwise ops that the vector unit lacks,
@@ -196,6 +198,10 @@ class GroupOp(IRDLOperation):
         return self.unit is Unit.CUBE and self.is_tiled and is_product(self.body.block.ops)
 
     @property
+    def is_attention(self) -> bool:
+        return self.unit is Unit.CUBE and self.is_tiled and is_attention(self.body.block.ops)
+
+    @property
     def reads(self) -> list[ReadingOp]:
         return [op for op in self.body.block.ops if isinstance(op, ReadingOp)]
 
@@ -269,7 +275,19 @@ class GroupOp(IRDLOperation):
         self._verify_extents()
         if self.instances_attr or self.aligned_attr:
             raise VerifyException("a group on cube has no instances or aligned rows")
-        if self.is_product:
+        if self.is_attention:
+            AttentionBody.of(self.body.block.ops, self.extents)
+            if self.iterators != product_iterators(len(self.extents)):
+                raise VerifyException(
+                    "the keys of an attention are a reduction, and its other axes are parallel"
+                )
+            if others := [name for name in self.schedule.given if name not in ATTENTION_FIELDS]:
+                raise VerifyException(
+                    f"the schedule of an attention has {', '.join(ATTENTION_FIELDS)}, not {others[0]}"
+                )
+        elif self.schedule.lead:
+            raise VerifyException("lead is for the schedule of an attention")
+        elif self.is_product:
             ProductBody.of(self.body.block.ops, self.extents)
             if self.iterators != product_iterators(len(self.extents)):
                 raise VerifyException(

@@ -24,6 +24,7 @@ from xdsl.pattern_rewriter import PatternRewriteWalker
 from xdsl.rewriter import Rewriter
 
 from ...dialects import fusion, tiling
+from ...dialects.ascend import AttentionOp
 from ...dialects.binding import size_names
 from ...dialects.fusion import GroupOp
 from ...dialects.locations import error_at, located
@@ -39,8 +40,10 @@ from ...transforms.fusion.roll_groups import RollGroups
 from ...transforms.fusion.share_reads import share_reads
 from ...transforms.remarks import Remarks
 from ..chip_checks import check_chip
+from ..fusion_to_tiling.attention.schedule import why_unfused
 from ..fusion_to_tiling.reduction_search import reduction_overflow
 from ..fusion_to_tiling.tiler import FALLBACK_LEVELS, ub_overflow
+from .attention import redirect_results
 from .epilogues import EpilogueFusion
 from .expand_reductions import expand_reductions
 from .expand_windows import expand_windows
@@ -67,7 +70,7 @@ class AscendToFusionPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc, self.ub_reserve)
         inline_calls(op)
-        decompose(op)
+        decompose(op, only=lambda each: self._is_decomposed(each, soc))
         for function in functions(op):
             if not (tiling.is_lowered(function) or fusion.is_fused(function)):
                 check_signature(function)
@@ -79,12 +82,20 @@ class AscendToFusionPass(ModulePass):
                 self._convert(function, soc)
         op.attributes.setdefault(SOC, StringAttr(soc.name))
 
+    def _is_decomposed(self, op: Operation, soc: Soc) -> bool:
+        if not isinstance(op, AttentionOp):
+            return True
+        if isinstance(op.parent_op(), GroupOp) or not (reason := why_unfused(op, soc)):
+            return False
+        Remarks(self.name, self.remarks).emit(op, f"this attention holds all of its scores in gm: {reason}")
+        return True
+
     def _convert(self, function: FuncOp, soc: Soc) -> None:
         fallback, epilogues = _Fallback(soc), EpilogueFusion(soc)
         while True:
             launches = LaunchList(soc, fallback.levels)
             results = GraphReader(function, launches, self.fuse).results
-            pending = epilogues.apply(launches.in_order(), results)
+            pending = epilogues.apply(redirect_results(launches.in_order(), results), results)
             if not self.rewrite:
                 break
             for launch in pending:

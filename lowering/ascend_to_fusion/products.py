@@ -73,12 +73,8 @@ class ProductGroups:
 
     def _operand(self, op: MatmulOp, value: SSAValue, memory: Memory, kernel: Hashable) -> NodeView:
         """With all the batch axes of the result."""
-        view, batch = self._views.seen_from(value, op, kernel), op.result.type.static_shape[:-2]
-        if not self._is_loadable(view, memory):
-            key = view.base, view.layout, memory
-            if key not in self._copies:
-                self._copies[key] = self._copied(view, memory, op, kernel)
-            view = self._copies[key]
+        view = self.loadable(self._views.seen_from(value, op, kernel), memory, op, kernel)
+        batch = op.result.type.static_shape[:-2]
         strides = [
             stride * (extent > 1)
             for extent, stride in zip(view.shape[:-2], view.access.strides, strict=False)
@@ -86,13 +82,21 @@ class ProductGroups:
         strides = [0] * (len(batch) - len(strides)) + strides + list(view.access.strides[-2:])
         return NodeView(view.base, Layout((*batch, *view.shape[-2:]), tuple(strides), view.access.offset))
 
+    def loadable(self, view: NodeView, memory: Memory, op: Operation, kernel: Hashable) -> NodeView:
+        """The view if the cube can load it into `memory`, or else a copy, whose broadcast batch axes have extent 1."""
+        if self._is_loadable(view, memory):
+            return view
+        if (key := (view.base, view.layout, memory)) not in self._copies:
+            self._copies[key] = self._copied(view, memory, op, kernel)
+        return self._copies[key]
+
     def _is_loadable(self, view: NodeView, memory: Memory) -> bool:
         if not isinstance(base := view.base, Source):
             return False
         operand = MatrixOperand.of(self._soc, base.buffer, base.element, view.shape, view.access, memory)
         return operand is not None and operand.has_regular_rows(self._soc)
 
-    def _copied(self, view: NodeView, memory: Memory, op: MatmulOp, kernel: Hashable) -> NodeView:
+    def _copied(self, view: NodeView, memory: Memory, op: Operation, kernel: Hashable) -> NodeView:
         """In rows of whole blocks, transposed only if the cube cannot do that. A broadcast batch is copied once."""
         element, strides = view.base.element, view.access.strides
         shape = tuple(

@@ -11,6 +11,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from ...dialects import fusion
 from ...dialects.ascend import (
     AsStridedScatterOp,
+    AttentionOp,
     CastOp,
     ConcatOp,
     ConstantOp,
@@ -41,6 +42,7 @@ from ...hardware.units import Memory
 from ...transforms.ascend.concat_rules import row_too_long, unequal_widths
 from ...transforms.fusion.legalize.pattern import is_legalizable
 from ..fusion_to_tiling.untiled import custom_kernel
+from .attention import add_attention_group
 from .cube import CubeGroups, is_cube_side
 from .launches import Cause, LaunchList, new_buffer
 from .lookups import gathered, write_scattered
@@ -116,6 +118,9 @@ class GraphReader:
                     self._in_workspace.add(op.result)
             case ReduceOp() | CumSumOp():
                 self._define(op, reduced(self._operands(op)[0], op))
+            case AttentionOp():
+                add_attention_group(op, self._kernel(op), self._views, self._launches, self._products)
+                self._in_workspace.add(op.result)
             case Ub2UbOp():
                 self._map(op)
             case StridedInterface():

@@ -63,6 +63,8 @@ class NzTile(NamedTuple):
     buffer: SSAValue
     element: Element
     height: int
+    first_row: Index = 0
+    """For a load that fills the tile from this row on."""
 
     @property
     def column_stride(self) -> int:
@@ -70,7 +72,7 @@ class NzTile(NamedTuple):
 
     def at(self, row: Index, column: Index) -> Place:
         """`column` starts a block."""
-        return self.buffer, row * BLOCK + column * (self.element.size * self.height)
+        return self.buffer, (self.first_row + row) * BLOCK + column * (self.element.size * self.height)
 
 
 class L0Operand(NamedTuple):

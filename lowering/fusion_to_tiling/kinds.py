@@ -3,6 +3,7 @@
 from ...dialects import fusion
 from ...dialects.locations import error_at
 from ...hardware.soc import Soc
+from .attention.kernel import AttentionLowering
 from .cube import PlacedCubeLowering
 from .launch_lowering import LaunchLowering
 from .matmul.kernel import ProductLowering
@@ -14,6 +15,7 @@ _KINDS: tuple[type[LaunchLowering], ...] = (
     CustomLowering,
     PlacedCubeLowering,
     ProductLowering,
+    AttentionLowering,
     VectorLowering,
 )
 """The first that handles a launch lowers it, so a special kind stands before a general one."""

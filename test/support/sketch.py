@@ -89,6 +89,12 @@ class Tensor(Operators):
 
     __matmul__ = matmul
 
+    def attend(self, key, value, scale=0.25, mask=None, bias=None, causal=False):
+        extras = {"mask": mask and mask.value, "bias": bias and bias.value}
+        return self._new(
+            ascend.AttentionOp(self.value, key.value, value.value, scale, causal=causal, **extras)
+        )
+
     @property
     def T(self):
         return self.permute(*range(len(self.shape) - 2), len(self.shape) - 1, len(self.shape) - 2)

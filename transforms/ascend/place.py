@@ -15,7 +15,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from ...dialects.ascend import CumSumOp, LoadOp, ReduceOp, StoreOp
+from ...dialects.ascend import AttentionOp, CumSumOp, LoadOp, ReduceOp, StoreOp
 from ...dialects.ascend.reductions import ArgReduceOp
 from ...dialects.interfaces import (
     ElementwiseInterface,
@@ -46,7 +46,8 @@ class PlacePass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         inline_calls(op)
-        decompose(op)
+        # Whether attention stays whole depends on the chip, so `convert-ascend-to-fusion` decides.
+        decompose(op, only=lambda each: not isinstance(each, AttentionOp))
         for function in functions(op):
             _Placer().place(function)
 

@@ -1,0 +1,1 @@
+"""Attention in one mixed launch, a tile of scores at a time."""

@@ -1,0 +1,239 @@
+"""The vector cores' part of an attention kernel: a softmax that sees its rows a tile of keys at a time.
+
+Each row has a *peak*, its greatest score so far, a *total* of `exp(score - peak)`, and *sums* of the values times those
+weights. When the peak rises, the total and the sums shrink by a *factor*. The peak starts finite, so the weights of a
+wholly masked row are 0. Any other row's total is 1 or more, so dividing by at least 1 changes no other row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import inf
+from typing import NamedTuple
+
+from xdsl.ir import SSAValue
+
+from ....dialects import tiling
+from ....dialects.arithmetic import Function
+from ....dialects.casts import FORMATS
+from ....dialects.tiling import Index
+from ....dialects.tiling.instruction import Place
+from ....hardware.units import REPEAT_BLOCKS
+from ..matmul.epilogue import vector_cores_each
+from .masks import Bias, CausalMask, Mask, ScoreChange
+from .rows import PER_BLOCK, RowBuilder, RowBytes, Rows, shifted
+from .steps import Kernel, RowTile, Run, Step
+from .tiles import LANES, SCORE
+
+_LOWEST = -FORMATS[SCORE].largest
+
+
+class _Statistics(NamedTuple):
+    """One number for each row, of one step or of one part of the keys."""
+
+    peaks: Place
+    totals: Place
+    factors: Place
+
+
+class _Share(NamedTuple):
+    """The rows of a tile that one vector core has."""
+
+    core: Index
+    first: Index
+    rows: Index
+
+
+class OnlineSoftmax:
+    def __init__(self, kernel: Kernel, scale: float) -> None:
+        self._kernel, self._builder, self._rows = kernel, kernel.builder, RowBuilder(kernel)
+        self._tiling, self._whole, self._scale = kernel.tiling, kernel.tiling.attention, scale
+        self._peaks, self._totals = (kernel["peaks"], 0), (kernel["totals"], 0)
+        bias, mask = kernel.operands.bias, kernel.operands.mask
+        self._causal = CausalMask(kernel) if self._whole.is_causal else None
+        changes = bias and Bias(kernel, bias, "bias"), mask and Mask(kernel, mask, "mask"), self._causal
+        self._changes: list[ScoreChange] = [each for each in changes if each]
+        self._part_bytes = self._tiling.sums_bytes + 2 * self._tiling.column_bytes
+        self._parts: SSAValue
+
+    def prepare(self) -> None:
+        builder = self._builder
+        if self._causal:
+            with builder.on_vector() as core:
+                self._causal.load_positions(core)
+        if self._tiling.split > 1:
+            size = self._tiling.units * vector_cores_each(builder.soc) * self._part_bytes
+            self._parts = builder.host.workspace(size, "parts")
+
+    def weigh(self, step: Step) -> None:
+        """From the step's scores to its weights and its statistics."""
+        kernel, rows, chunk_rows = self._kernel, self._rows, self._tiling.chunk
+        source, result = (
+            self._builder.ring_slot(ring, step.number) for ring in (kernel.scores, kernel.weights)
+        )
+        repeats = kernel.covering(step.keys, LANES)
+        with self._builder.on_vector() as core:
+            new = self._statistics(kernel.slot("statistics", step.number))
+            for share in self._share(core, step.tile, step.work):
+                for _ in kernel.if_positive(1 - step.index):
+                    rows.fill(_LOWEST, self._peaks, count=share.rows)
+                for change in self._changes:
+                    change.begin(step, share.first, share.rows, repeats * LANES)
+                with kernel.parts(share.rows, self._tiling.share, chunk_rows, "chunk") as (chunk, count):
+                    most = chunk_rows, self._tiling.padded_keys
+                    scores = Rows(
+                        kernel.slot("scores", chunk), count, repeats * LANES, repeats * REPEAT_BLOCKS, most
+                    )
+                    first = share.first + chunk * chunk_rows
+                    rows.load(*self._in_ring(source, first, scores, scores.buffer, SCORE.size))
+                    self._complete_scores(step, share, chunk, scores)
+                    weights = self._exponentiate(chunk, scores, new)
+                    run, buffer, row = self._in_ring(result, first, scores, weights, self._whole.element.size)
+                    rows.store(buffer, run, row)
+                self._raise_peaks(new.peaks, new.factors, share.rows)
+
+    def _in_ring(
+        self, slot: Place, first: Index, scores: Rows, buffer: SSAValue, size: int
+    ) -> tuple[Run, SSAValue, RowBytes]:
+        """The rows of a chunk in a slot whose elements have this size."""
+        pitch, length = self._tiling.padded_keys * size, scores.width * size
+        return (
+            Run(0, scores.count, shifted(slot, first * pitch), pitch),
+            buffer,
+            RowBytes(length, pitch, length),
+        )
+
+    def _complete_scores(self, step: Step, share: _Share, chunk: Index, scores: Rows) -> None:
+        if self._scale != 1:
+            self._rows.with_scalar(
+                Function.MUL, scores.start, self._scale, scores.start, self._rows.size(scores)
+            )
+        for change in self._changes:
+            change.apply(step, share.first, chunk, scores)
+        if kept := self._whole.keys % LANES:
+            for _ in self._kernel.if_positive(scores.width - step.keys):
+                last_repeat = scores.buffer, (scores.width - LANES) * SCORE.size
+                self._rows.fill(
+                    -inf,
+                    last_repeat,
+                    repeats=scores.count,
+                    bits=(-1 << kept, 0),
+                    repeat_strides=[scores.pitch],
+                )
+
+    def _exponentiate(self, chunk: Index, scores: Rows, new: _Statistics) -> SSAValue:
+        """Returns the weights, in the type of the values."""
+        rows, offset, element = self._rows, chunk * (self._tiling.chunk * SCORE.size), self._whole.element
+        peaks, weights = shifted(new.peaks, offset), self._kernel.slot("weights", chunk)
+        rows.reduce(Function.MAX, scores, peaks)
+        rows.apply(Function.MAX, [peaks, shifted(self._peaks, offset), peaks], scores.count)
+        rows.scale_rows(Function.SUB, scores, peaks)
+        powers = replace(scores, buffer=weights) if element is SCORE else scores
+        rows.apply(Function.EXP, [scores.start, powers.start], rows.size(scores))
+        if element is not SCORE:
+            rows.cast(powers.start, SCORE, (weights, 0), element, rows.size(scores))
+        rows.reduce(Function.ADD, powers, shifted(new.totals, offset))
+        return weights
+
+    def _raise_peaks(self, peaks: Place, factors: Place, count: Index) -> None:
+        """Makes these the running peaks, and gives the factors for what was summed under the old ones."""
+        self._rows.apply(Function.SUB, [self._peaks, peaks, factors], count)
+        self._rows.apply(Function.EXP, [factors, factors], count)
+        self._rows.copy(peaks, self._peaks, count)
+
+    def accumulate(self, step: Step) -> None:
+        """Adds the step's product to the sums, and stores them after the last."""
+        kernel, pitch = self._kernel, self._whole.padded_width * SCORE.size
+        source = self._builder.ring_slot(kernel.products, step.number)
+        with self._builder.on_vector() as core:
+            new = self._statistics(kernel.slot("statistics", step.number))
+            for share in self._share(core, step.tile, step.work):
+                self._copy(shifted(source, share.first * pitch), (kernel["incoming"], 0), share.rows * pitch)
+                self._add_incoming(step.index, new, share.rows)
+                for _ in kernel.if_positive(1 - step.later_keys):
+                    if self._tiling.split > 1:
+                        self._store_part(self._part(step.unit, share), new.peaks, share.rows)
+                    else:
+                        self._store_result(step.tile, share)
+
+    def _add_incoming(self, index: Index, new: _Statistics, count: Index) -> None:
+        rows, sums, incoming = self._rows, self._features("sums", count), (self._kernel["incoming"], 0)
+        for _ in self._kernel.if_positive(1 - index):
+            rows.copy(new.totals, self._totals, count)
+            rows.copy(incoming, sums.start, rows.size(sums))
+        for _ in self._kernel.if_positive(index):
+            rows.apply(Function.MUL, [self._totals, new.factors, self._totals], count)
+            rows.apply(Function.ADD, [self._totals, new.totals, self._totals], count)
+            rows.scale_rows(Function.MUL, sums, new.factors)
+            rows.apply(Function.ADD, [sums.start, incoming, sums.start], rows.size(sums))
+
+    def _store_result(self, tile: RowTile, share: _Share) -> None:
+        rows, element, sums = self._rows, self._whole.element, self._features("sums", share.rows)
+        rows.with_scalar(Function.MAX, self._totals, 1, self._totals, share.rows)
+        rows.scale_rows(Function.DIV, sums, self._totals)
+        result, length = self._kernel["result"], self._whole.width * element.size
+        if element is SCORE:
+            rows.copy(sums.start, (result, 0), rows.size(sums))
+        else:
+            rows.cast(sums.start, SCORE, (result, 0), element, rows.size(sums))
+        with self._kernel.runs(self._kernel.operands.result, tile, share.first, share.rows) as run:
+            rows.store(result, run, RowBytes(length, length, self._whole.padded_width * element.size))
+
+    def _part(self, unit: Index, share: _Share) -> Place:
+        """Where a vector core leaves a unit's peaks, totals and sums."""
+        return self._parts, (unit * vector_cores_each(self._builder.soc) + share.core) * self._part_bytes
+
+    def _store_part(self, part: Place, peaks: Place, count: Index) -> None:
+        staged, size = self._statistics(self._kernel["part_statistics"]), 2 * self._tiling.column_bytes
+        self._rows.copy(peaks, staged.peaks, count)
+        self._rows.copy(self._totals, staged.totals, count)
+        self._copy(staged.peaks, part, size)
+        self._copy(
+            (self._kernel["sums"], 0), shifted(part, size), count * (self._whole.padded_width * SCORE.size)
+        )
+
+    def merge_parts(self) -> None:
+        """A part is added as a step is, once it has been scaled to the peaks of the parts so far."""
+        kernel, builder, rows, split = self._kernel, self._builder, self._rows, self._tiling.split
+        new, size = self._statistics(kernel["part_statistics"]), 2 * self._tiling.column_bytes
+        higher = kernel["statistics"]
+        with (
+            builder.on_vector() as core,
+            builder.loop(0, kernel.turns(self._tiling.units // split), "turn") as turn,
+        ):
+            number, peaks = turn * builder.cores + builder.core, (builder.slot(higher, 0), 0)
+            tile = kernel.unpaired_tile(number)
+            for share in self._share(core, tile, 1):
+                incoming = self._features("incoming", share.rows)
+                rows.fill(_LOWEST, self._peaks, count=share.rows)
+                with builder.loop(0, split, "part") as index:
+                    part = self._part(number * split + index, share)
+                    self._copy(part, new.peaks, size)
+                    self._copy(shifted(part, size), incoming.start, rows.size(incoming) * SCORE.size)
+                    rows.apply(Function.MAX, [new.peaks, self._peaks, peaks], share.rows)
+                    rows.apply(Function.SUB, [new.peaks, peaks, new.factors], share.rows)
+                    rows.apply(Function.EXP, [new.factors, new.factors], share.rows)
+                    rows.apply(Function.MUL, [new.totals, new.factors, new.totals], share.rows)
+                    rows.scale_rows(Function.MUL, incoming, new.factors)
+                    self._raise_peaks(peaks, new.factors, share.rows)
+                    self._add_incoming(index, new, share.rows)
+                self._store_result(tile, share)
+
+    def _share(self, core: Index, tile: RowTile, work: Index) -> Iterator[_Share]:
+        """For a `for` statement, whose body runs if there is work and this core has rows."""
+        most, builder = self._tiling.share, self._builder
+        is_full = tile.rows == most * vector_cores_each(builder.soc)
+        rows = most if is_full else builder.minimum(tile.rows - core * most, most, "rows")
+        for _ in self._kernel.if_positive(work if is_full else builder.minimum(work, rows)):
+            yield _Share(core, core * most, rows)
+
+    def _statistics(self, buffer: SSAValue) -> _Statistics:
+        return _Statistics(*((buffer, number * self._tiling.column_bytes) for number in range(3)))
+
+    def _features(self, name: str, count: Index) -> Rows:
+        width = self._whole.padded_width
+        return Rows(self._kernel[name], count, width, width // PER_BLOCK, (self._tiling.share, width))
+
+    def _copy(self, source: Place, result: Place, length: Index) -> None:
+        self._builder.instruction(tiling.CopyOp, [source, result], length=length)

@@ -1,0 +1,361 @@
+"""What an attention is made of, how a schedule cuts it into steps, and the buffers that a step needs.
+
+A *step* is one tile of scores: some query rows against some keys. A *unit* is the steps that one core takes in a
+row, and the cores take the units in turn. A unit is
+
+- the keys of one tile of rows, or one part of them if the keys are split; or
+- under a causal mask, two tiles of rows from opposite ends. Each stops at the diagonal, so all units are about
+  equally long.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from xdsl.ir import SSAValue
+
+from ....dialects.ascend import AttentionOp
+from ....dialects.elements import Element
+from ....dialects.fusion import Access, AccessOp, GroupOp
+from ....dialects.fusion.attention import AttentionBody
+from ....dialects.layout import replaced
+from ....dialects.locations import error_at
+from ....dialects.sizes import spell
+from ....dialects.tensor import static, tensor_type
+from ....hardware.cube import FRACTAL_ROWS
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, Memory, ceil_div, round_up
+from ..cube_builder import sums_bytes, tile_bytes
+from ..matmul.epilogue import vector_cores_each
+from ..matmul.operands import MatrixOperand
+
+SCORE = Element.F32
+LANES = REPEAT_BYTES // SCORE.size
+"""The scores in one repeat. Rows of scores are padded to whole repeats."""
+MAX_KEYS = LANES * REPEAT_BLOCKS
+"""The longest row that two instructions reduce: one for its blocks, and one for their results."""
+
+
+@dataclass(frozen=True)
+class Attention:
+    """The sizes and types of one, which decide whether a schedule fits."""
+
+    batch: int
+    heads: int
+    queries: int
+    keys: int
+    sharers: int
+    """How many query heads share a key head."""
+    depth: int
+    """The features of a query or a key."""
+    width: int
+    """The features of a value."""
+    element: Element
+    is_causal: bool
+    has_mask: bool
+    bias: Element | None
+
+    @staticmethod
+    def of(op: AttentionOp) -> Attention:
+        batch, heads, queries, keys = static(op.scores_shape)
+        key, value = tensor_type(op.key), tensor_type(op.value)
+        return Attention(
+            batch=batch,
+            heads=heads,
+            queries=queries,
+            keys=keys,
+            sharers=heads // key.static_shape[1],
+            depth=key.static_shape[3],
+            width=value.static_shape[3],
+            element=key.element,
+            is_causal=op.causal is not None,
+            has_mask=op.mask is not None,
+            bias=tensor_type(op.bias).element if op.bias else None,
+        )
+
+    @property
+    def padded_width(self) -> int:
+        return round_up(self.width, FRACTAL_ROWS)
+
+
+class RowOperand(NamedTuple):
+    """A tensor in `gm` with a row for each query. An axis of extent 1 has a stride of 0."""
+
+    buffer: SSAValue
+    element: Element
+    access: Access
+
+    @staticmethod
+    def of(op: AccessOp) -> RowOperand:
+        pairs = zip(op.tensor.static_shape, op.access.strides, strict=True)
+        strides = tuple(stride if extent > 1 else 0 for extent, stride in pairs)
+        return RowOperand(op.buffer, op.tensor.element, Access(op.access.offset, strides))
+
+
+class Operands(NamedTuple):
+    """Where the operands and the result of a group lie."""
+
+    query: MatrixOperand
+    query_rows: RowOperand
+    key: MatrixOperand
+    value: MatrixOperand
+    mask: RowOperand | None
+    bias: RowOperand | None
+    result: RowOperand
+
+    @staticmethod
+    def of(group: GroupOp, soc: Soc) -> Operands:
+        body = AttentionBody.of(group.body.ops, group.extents)
+        query, key, value, *extras = body.reads
+
+        def matrix(read: AccessOp, memory: Memory, is_turned: bool = False) -> MatrixOperand:
+            shape, (offset, strides) = read.tensor.static_shape, read.access
+            if is_turned:
+                shape, strides = turned(shape), turned(strides)
+            access = Access(offset, strides)
+            if found := MatrixOperand.of(soc, read.buffer, read.tensor.element, shape, access, memory):
+                return found
+            raise error_at(
+                read,
+                f"the cube needs a stride of 1 on one of the last two axes, not {spell(read.access.strides)}",
+            )
+
+        for op, allowed in ((body.write, (1,)), *((extra, (0, 1)) for extra in extras)):
+            if op.tensor.static_shape[3] > 1 and (last := op.access.strides[3]) not in allowed:
+                raise error_at(
+                    op, f"the last stride must be {' or '.join(map(str, allowed))} here, not {last}"
+                )
+        return Operands(
+            query=matrix(query, Memory.L0A),
+            query_rows=RowOperand.of(query),
+            key=matrix(key, Memory.L0B, is_turned=True),
+            value=matrix(value, Memory.L0B),
+            mask=RowOperand.of(extras[0]) if body.attention.mask else None,
+            bias=RowOperand.of(extras[-1]) if body.attention.bias else None,
+            result=RowOperand.of(body.write),
+        )
+
+
+def turned(axes: tuple[int, ...]) -> tuple[int, ...]:
+    """With the last two swapped."""
+    return replaced(replaced(axes, 2, axes[3]), 3, axes[2])
+
+
+class Buffer(NamedTuple):
+    memory: Memory
+    size: int
+    copies: int = 1
+
+
+class InnerTile(NamedTuple):
+    """How one of the two products goes through L0: so many columns at a time, each summed so much at a time."""
+
+    n: int
+    k: int
+    instructions: int
+    """The instructions that a whole tile takes."""
+    lhs: Buffer
+    rhs: Buffer
+    sums: Buffer
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """An attention with all of its schedule. A tile has several heads only if it has all their queries."""
+
+    attention: Attention
+    soc: Soc
+    cores: int
+    heads: int
+    queries: int
+    keys: int
+    split: int = 1
+    buffers: int = 1
+    lead: int = 1
+    chunk: int = REPEAT_BLOCKS
+    """The rows of scores that a vector core takes at a time."""
+
+    @property
+    def rows(self) -> int:
+        return self.heads * self.queries
+
+    @property
+    def share(self) -> int:
+        """The rows of each vector core."""
+        return ceil_div(self.rows, vector_cores_each(self.soc))
+
+    @property
+    def padded_keys(self) -> int:
+        return round_up(self.keys, LANES)
+
+    @property
+    def query_tiles(self) -> int:
+        return ceil_div(self.attention.queries, self.queries)
+
+    @property
+    def head_tiles(self) -> int:
+        """Those of all of the batch."""
+        return self.attention.batch * self.attention.heads // self.heads
+
+    @property
+    def is_paired(self) -> bool:
+        """Tiles are not paired while each can have a core of its own."""
+        return (
+            self.attention.is_causal
+            and self.query_tiles > 1
+            and self.head_tiles * self.query_tiles > self.cores
+        )
+
+    @property
+    def query_units(self) -> int:
+        return ceil_div(self.query_tiles, 2) if self.is_paired else self.query_tiles
+
+    @property
+    def units(self) -> int:
+        return self.head_tiles * self.query_units * self.split
+
+    def seen_keys(self, query_tile: int) -> int:
+        """The keys that a tile of rows goes through: under a causal mask, up to the diagonal, in whole repeats."""
+        whole = self.attention
+        end = round_up(min((query_tile + 1) * self.queries, whole.queries), LANES)
+        return min(end, whole.keys) if whole.is_causal else whole.keys
+
+    @property
+    def key_tiles(self) -> int:
+        """The most that a tile of rows has."""
+        return ceil_div(self.seen_keys(self.query_tiles - 1), self.keys)
+
+    @cached_property
+    def period(self) -> int:
+        """The steps of a unit. A shorter unit ends with idle steps."""
+        if not self.is_paired:
+            return ceil_div(self.key_tiles, self.split)
+        steps = [ceil_div(self.seen_keys(tile), self.keys) for tile in range(self.query_tiles)]
+        return max(steps[tile] + steps[-1 - tile] for tile in range(self.query_tiles // 2))
+
+    @cached_property
+    def scoring(self) -> InnerTile:
+        return self._inner_tile(self.keys, self.attention.depth)
+
+    @cached_property
+    def weighing(self) -> InnerTile:
+        return self._inner_tile(self.attention.width, self.keys)
+
+    def _inner_tile(self, n: int, k: int) -> InnerTile:
+        """The fewest instructions within half of each memory, so that neither product waits for the other's buffers."""
+        element, options = self.attention.element, list[InnerTile]()
+        for n_step in _steps(n):
+            for k_step in _steps(k):
+                count = ceil_div(n, n_step) * ceil_div(k, k_step)
+                lhs = Buffer(Memory.L0A, tile_bytes(element, (self.rows, k_step)), 1 + (k_step < k))
+                rhs = Buffer(Memory.L0B, tile_bytes(element, (n_step, k_step)), 1 + (count > 1))
+                sums = Buffer(Memory.L0C, sums_bytes(self.rows, n_step), 1 + (n_step < n))
+                options.append(InnerTile(n_step, k_step, count, lhs, rhs, sums))
+
+        def rank(tile: InnerTile) -> tuple[float, int, bool]:
+            buffers = tile.lhs, tile.rhs, tile.sums
+            fill = max(2 * each.size * each.copies / self.soc.usable(each.memory) for each in buffers)
+            return max(fill, 1), tile.instructions, tile.n < n and tile.k < k
+
+        return min(options, key=rank)
+
+    @property
+    def column_bytes(self) -> int:
+        """Of one number for each row of a vector core."""
+        return round_up(self.share * SCORE.size)
+
+    @property
+    def block_bytes(self) -> int:
+        """Of one block for each."""
+        return self.column_bytes * REPEAT_BLOCKS
+
+    @property
+    def sums_bytes(self) -> int:
+        """Of a vector core's rows of the result, before they are divided."""
+        return self.share * self.attention.padded_width * SCORE.size
+
+    def all_buffers(self) -> dict[str, Buffer]:
+        """By name. The search adds them up, and the kernel allocates those that it uses."""
+        whole, element = self.attention, self.attention.element
+        buffers = {
+            name: Buffer(Memory.L1, tile_bytes(element, shape), copies)
+            for name, shape, copies in (
+                ("queries_l1", (self.rows, whole.depth), 1),
+                ("keys_l1", (self.keys, whole.depth), self.buffers),
+                ("values_l1", (self.keys, whole.width), self.buffers),
+                ("weights_l1", (self.rows, self.keys), self.buffers),
+            )
+        }
+        for name, tile in (("scoring", self.scoring), ("weighing", self.weighing)):
+            buffers |= {f"{name}_lhs": tile.lhs, f"{name}_rhs": tile.rhs, f"{name}_sums": tile.sums}
+        return buffers | self._vector_buffers()
+
+    def _vector_buffers(self) -> dict[str, Buffer]:
+        whole, size = self.attention, self.attention.element.size
+        rows, copies = round_up(self.chunk, REPEAT_BLOCKS), 1 + (self.chunk < self.share)
+        count = round_up(self.chunk * self.padded_keys, 2 * LANES)
+        sizes = {
+            "block_results": count * SCORE.size // REPEAT_BLOCKS,
+            "blocks": self.block_bytes,
+            "peaks": self.column_bytes,
+            "totals": self.column_bytes,
+            "incoming": self.sums_bytes,
+            "sums": self.sums_bytes,
+            "result": self.sums_bytes // SCORE.size * size,
+        }
+        buffers = {
+            "scores": Buffer(Memory.UB, count * SCORE.size, copies),
+            "weights": Buffer(Memory.UB, count * size, copies),
+            "statistics": Buffer(Memory.UB, 3 * self.column_bytes, self.lead + 1),
+        }
+        if self.split > 1:
+            sizes["part_statistics"] = 3 * self.column_bytes
+        if whole.is_causal:
+            sizes |= dict.fromkeys(("ramp", "positions"), self.padded_keys * SCORE.size + self.column_bytes)
+            sizes |= {
+                "limits": self.column_bytes,
+                "limit_blocks": self.block_bytes,
+                "visible": rows * LANES // 8,
+            }
+        if whole.has_mask:
+            buffers["mask"] = Buffer(Memory.UB, count, copies)
+            sizes |= {"mask_f16": count * 2, "mask_bits": count // 8, "mask_blocks": rows * BLOCK}
+        if whole.bias:
+            buffers["bias"] = Buffer(Memory.UB, count * whole.bias.size, copies)
+            sizes |= {"bias_blocks": rows * BLOCK} | (
+                {} if whole.bias is SCORE else {"bias_f32": count * SCORE.size}
+            )
+        if whole.has_mask or whole.bias:
+            sizes |= {"row_floats": rows * BLOCK * SCORE.size, "row_values": rows * SCORE.size}
+        return buffers | {name: Buffer(Memory.UB, size) for name, size in sizes.items()}
+
+    def problem(self) -> str | None:
+        """Why it does not fit the chip."""
+        soc, needs = self.soc, dict[Memory, int]()
+        for memory, size, copies in self.all_buffers().values():
+            needs[memory] = needs.get(memory, 0) + round_up(size, soc.alignment[memory]) * copies
+        for memory, size in needs.items():
+            usable = soc.usable(memory) - (soc.cores.mixed_l1_withheld if memory is Memory.L1 else 0)
+            if size > usable:
+                return f"needs {size:,} bytes of {memory.name}, and {soc.name} has {usable:,}"
+        if self.share > soc.limits.repeats:
+            return f"gives a vector core {self.share} rows, and an instruction repeats {soc.limits.repeats} times"
+        if self.attention.padded_width * SCORE.size > soc.limits.repeat_stride * BLOCK:
+            return f"has rows of {self.attention.width:,} features, which is more than a repeat can step over"
+        return None
+
+    def with_largest_chunk(self) -> Tiling:
+        """The smallest, if none fits."""
+        counts = range(1, ceil_div(self.share, REPEAT_BLOCKS) + 1)
+        chunks = dict.fromkeys(
+            min(round_up(ceil_div(self.share, n), REPEAT_BLOCKS), self.share) for n in counts
+        )
+        *larger, smallest = (replace(self, chunk=chunk) for chunk in chunks)
+        return next((each for each in larger if not each.problem()), smallest)
+
+
+def _steps(extent: int) -> list[int]:
+    """The extent, and the powers of two below it that are whole fractals."""
+    return [extent, *(step for power in range(8) if (step := FRACTAL_ROWS << power) < extent)]
