@@ -8,6 +8,7 @@ An arg-reduction becomes the least index at which the extreme stands. Where the 
 elements of a type, the op becomes a tree of elementwise ops, which the AI CPU runs.
 """
 
+from collections.abc import Callable
 from math import prod
 
 import numpy as np
@@ -74,6 +75,10 @@ class _Reductions(Expansion):
         if length == 1:
             return x
         x = self._to_working_type(kind, x, length)
+        if self._works_on_halves(x, length):
+            if kind is Reduction.ADD:
+                return self._sum_by_digits(x, length, lambda digit: self.reduce(kind, digit, axes))
+            return self._extreme_by_halves(kind, x, axes)
         if self._can_combine(kind.function, x):
             return self._back_to(self.reduce(kind, x, axes), element)
         for axis in axes:
@@ -85,6 +90,8 @@ class _Reductions(Expansion):
         if length == 1:
             return x
         x = self._to_working_type(Reduction.ADD, x, length)
+        if self._works_on_halves(x, length):
+            return self._sum_by_digits(x, length, lambda digit: self.running_sum(digit, axis))
         if self._can_combine(Function.ADD, x):
             is_serial = length > max(_LONG_RUNNING_SUM, prod(tensor_type(x).static_shape) // _FEW_ROWS)
             is_serial &= tensor_type(x).rank < MAX_RANK
@@ -134,6 +141,41 @@ class _Reductions(Expansion):
         indices = self.broadcast(self.reshape(indices, replaced((1,) * len(shape), op.axis, length)), shape)
         candidates = self.add(ascend.SelectOp(is_found, indices, self.like(indices, length - 1)))
         return self.cast(self.reduced(Reduction.MIN, candidates, (op.axis,)), Element.I32)
+
+    def _works_on_halves(self, x: SSAValue, length: int) -> bool:
+        """Whether `x` is `i64` and the chip computes on its halves. Those are then better split just once."""
+        is_long = tensor_type(x).element is Element.I64 and not self._soc.has_instruction("add", Element.I64)
+        has_shifts = self._soc.has_instruction("shr_scalar", Element.I32)
+        return is_long and has_shifts and length <= 1 << 27 and self._can_combine(Function.ADD, x)
+
+    def _sum_by_digits(self, x: SSAValue, length: int, add_up: Callable[[SSAValue], SSAValue]) -> SSAValue:
+        """The low half is cut into digits so short that their sums fit in `i32`. The high half may wrap."""
+        (low, high), bits = self._halves(x), 31 - length.bit_length()
+        total = self._with(Function.MUL, self.cast(add_up(high), Element.I64), 1 << 32)
+        for shift in range(0, 32, bits):
+            digit = self._with(Function.SHR, low, shift) if shift else low
+            digit = self._with(Function.AND, digit, (1 << min(bits, 32 - shift)) - 1)
+            part = self.cast(add_up(digit), Element.I64)
+            total = self.apply(
+                ascend.AddOp, total, self._with(Function.MUL, part, 1 << shift) if shift else part
+            )
+        return total
+
+    def _extreme_by_halves(self, kind: Reduction, x: SSAValue, axes: tuple[int, ...]) -> SSAValue:
+        """The extreme high half, and then the extreme low half beside it. With its top bit flipped, that is signed."""
+        low, high = self._halves(x)
+        top = self.reduce(kind, high, axes)
+        is_top = self.add(ascend.CompareOp(Predicate.EQ, high, self.like(high, top)))
+        low, neutral = self._with(Function.ADD, low, -1 << 31), self.like(low, kind.identity(Element.I32))
+        rest = self.reduce(kind, self.add(ascend.SelectOp(is_top, low, neutral)), axes)
+        rest = self._with(Function.ADD, self.cast(rest, Element.I64), 1 << 31)
+        return self.apply(ascend.AddOp, self._with(Function.MUL, self.cast(top, Element.I64), 1 << 32), rest)
+
+    def _halves(self, x: SSAValue) -> tuple[SSAValue, SSAValue]:
+        return self.cast(x, Element.I32), self.cast(self._with(Function.SHR, x, 32), Element.I32)
+
+    def _with(self, function: Function, x: SSAValue, number: int) -> SSAValue:
+        return self.add(fusion.function_op(function, [x, self.like(x, number)]))
 
     def _to_working_type(self, kind: Reduction, x: SSAValue, length: int) -> SSAValue:
         """`x` in the type that combines `length` of its elements fastest, and gives the same result."""

@@ -141,3 +141,14 @@ def test_few_long_rows_are_split_among_the_cores_of_one_launch():
     program = api.compile(sketch(lambda x: x.softmax(1), ("f32", 2, 150_000)))
     assert program.estimate().launches == 1
     assert program.ir.count("tiling.sync_all") == 2
+
+
+@pytest.mark.parametrize("soc", ["Ascend310P3", "Ascend910B2", "Ascend950PR_9589"])
+def test_long_integers_wrap_and_stay_off_the_ai_cpu(soc):
+    x = np.random.default_rng(0).integers(-(2**63), 2**63, (3, 21))
+    x[1] = x[1] % 2**32 - 2**32  # the high halves tie
+    text = sketch(
+        lambda x: (x.reduce("add", 1), x.reduce("max", 1), x.reduce("min", 1), x.cumsum(1)), ("i64", *x.shape)
+    )
+    for optimize in (True, False) if soc == "Ascend910B2" else (True,):
+        assert assert_device_agrees(text, [x], soc=soc, optimize=optimize).estimate().aicpu_tasks == 0

@@ -25,7 +25,7 @@ from xdsl.transforms.dead_code_elimination import region_dce
 
 from ....dialects import fusion
 from ....dialects.arithmetic import Function
-from ....dialects.ascend import BitcastOp, CastOp
+from ....dialects.ascend import BitcastOp, CastOp, ConstantOp, LoadOp
 from ....dialects.casts import Rounding, cast
 from ....dialects.elements import Array, Element
 from ....dialects.interfaces import ElementwiseInterface, TensorOpInterface
@@ -73,6 +73,11 @@ def legalize(group: fusion.GroupOp, soc: Soc) -> bool:
 def is_legalizable(op: ElementwiseInterface, soc: Soc) -> bool:
     """Whether the vector unit can give exactly the bits of `op`. If not, it needs the AI CPU."""
     operands = [Candidate(soc, at, tensor_type(value).element) for at, value in enumerate(op.operands)]
+    if isinstance(op, fusion.VectorOp):  # most chips shift only by a literal
+        last = op.operands[-1].owner
+        last = last.input.owner if isinstance(last, LoadOp) else last
+        if isinstance(last, ConstantOp) and last.is_splat:
+            operands[-1] = Candidate(soc, last.value.data, operands[-1].element)
     return _cheapest(op, soc, operands) is not None
 
 
