@@ -4,10 +4,13 @@ from collections.abc import Callable
 from math import prod
 
 import numpy as np
+from xdsl.ir import SSAValue
 
+from ..dialects.ascend import CastOp, GatherOp, ScatterOp
 from ..dialects.casts import cast, integer_range
 from ..dialects.comparison import edge_values
 from ..dialects.elements import Array, Element, Kind
+from ..dialects.interfaces import PiecewiseInterface, StridedInterface
 from ..dialects.tensor import TensorType
 
 _CHUNK = 1 << 20
@@ -42,6 +45,25 @@ def special_array(rng: np.random.Generator, tensor: TensorType) -> Array:
 def iota_array(tensor: TensorType, first: int = 0) -> Array:
     """`first`, `first + 1` and so on in row-major order, cast to the element type."""
     return _filled(tensor, lambda start, stop: cast(np.arange(first + start, first + stop), tensor.element))
+
+
+def within_tables(array: Array, argument: SSAValue) -> Array:
+    """The made-up values of an argument, wrapped into range if it reaches a gather or a scatter as an index."""
+    extents, seen, pending = list[int](), {argument}, [argument]
+    while pending:
+        value = pending.pop()
+        for op in (use.operation for use in value.uses):
+            if isinstance(op, GatherOp | ScatterOp):
+                bounds = (
+                    op.table.shape[axis] for axis, i in zip(op.axes, op.indices, strict=True) if i is value
+                )
+                extents += (bound for bound in bounds if isinstance(bound, int) and bound)
+            elif isinstance(op, StridedInterface | PiecewiseInterface | CastOp):
+                pending += (result for result in op.results if result not in seen)
+                seen.update(op.results)
+    if not extents or array.dtype.kind not in "iu":
+        return array
+    return np.asarray(array % min(*extents, np.iinfo(array.dtype).max), array.dtype)
 
 
 def _filled(tensor: TensorType, values: Callable[[int, int], Array]) -> Array:

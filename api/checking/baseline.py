@@ -8,6 +8,7 @@ from math import inf
 from typing import TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 
 from ...dialects.binding import bind_sizes
 from ...dialects.elements import Array
@@ -18,6 +19,7 @@ from ...interpreter import reference
 from ..arguments import Signature
 from ..host_memory import require_run_memory
 from ..program import compile
+from ..samples import within_tables
 from .comparison import first_difference, result_tolerances
 from .trials import EDGE_VALUES, Sample, samples
 
@@ -46,7 +48,8 @@ class Baseline:
         function = entry_function(module)
         require_run_memory(function)
         run, types = _runner(module), Signature.of(function).types
-        runs = [(sample, run(sample.inputs)) for sample in samples(types, seed, given)]
+        drawn = (_with_valid_indices(sample, function, given) for sample in samples(types, seed, given))
+        runs = [(sample, run(sample.inputs)) for sample in drawn]
         return Baseline(sizes, runs, result_tolerances(function))
 
     def compare(self, module: ModuleOp) -> Mismatch | None:
@@ -76,6 +79,11 @@ def bound(module: ModuleOp, sizes: Mapping[str, int]) -> ModuleOp:
     if sizes:
         bind_sizes(entry_function(copy), sizes)
     return copy
+
+
+def _with_valid_indices(sample: Sample, function: FuncOp, given: Mapping[int, Array]) -> Sample:
+    pairs = enumerate(zip(sample.inputs, function.args, strict=True))
+    return Sample(sample.kind, tuple(x if at in given else within_tables(x, arg) for at, (x, arg) in pairs))
 
 
 def _runner(module: ModuleOp) -> _Runner:

@@ -34,7 +34,7 @@ from ..reports.html_report import html_report
 from ..reports.summary import caveat, counted, summary_rows
 from ..reports.trace import chrome_trace
 from ..reports.traffic import least_traffic
-from ..samples import argument_stream, random_array
+from ..samples import argument_stream, random_array, within_tables
 from ..source import load_module
 from .options import add_input_options, add_program_options, compile_as_asked, given_inputs, whole_number
 from .terminal import print_table, print_warnings, progress_bar
@@ -144,10 +144,11 @@ def _check_destinations(args: Namespace, function: FuncOp) -> None:
 
 
 def _arguments(function: FuncOp, given: Mapping[int, Array], seed: int) -> list[Array]:
-
     return [
-        given[index] if index in given else random_array(argument_stream(seed, index), tensor)
-        for index, tensor in enumerate(map(tensor_type, function.args))
+        given[index]
+        if index in given
+        else within_tables(random_array(argument_stream(seed, index), tensor_type(argument)), argument)
+        for index, argument in enumerate(function.args)
     ]
 
 

@@ -40,7 +40,7 @@ from ...dialects.signature import DONATED, argument_attributes
 from ...dialects.tensor import TensorType, static, tensor_type
 from ...hardware.units import Memory
 from ...transforms.ascend.concat_rules import row_too_long, unequal_widths
-from ...transforms.fusion.legalize.pattern import is_legalizable
+from ...transforms.fusion.legalize.pattern import legalized_depth
 from ..fusion_to_tiling.untiled import custom_kernel
 from .attention import add_attention_group
 from .cube import CubeGroups, is_cube_side
@@ -127,8 +127,8 @@ class GraphReader:
                 self._restride(op)
             case PiecewiseInterface():
                 self._join(op)
-            case ElementwiseInterface() if is_legalizable(op, self._launches.soc):
-                self._map(op)
+            case ElementwiseInterface() if (depth := legalized_depth(op, self._launches.soc)) is not None:
+                self._map(op, depth)
             case ElementwiseInterface():
                 add_aicpu_group(op, self._kernel(op), self._views, self._launches)
                 self._in_workspace.update(op.results)
@@ -156,10 +156,13 @@ class GraphReader:
             self._views.define(result, self._views.copy(result, cause))
             self._in_workspace.add(result)
 
-    def _map(self, op: Operation) -> None:
+    def _map(self, op: Operation, instruction_depth: int = 1) -> None:
+        """An op that takes a long chain of instructions counts as several towards `_MAX_DEPTH`."""
         result = tensor_type(op.results[0])
         count, element = prod(result.static_shape), movable(result.element)
-        self._define(op, Map(count, element, self._operands(op), partial(_in_body, op)))
+        node = Map(count, element, self._operands(op), partial(_in_body, op))
+        node.depth += max(instruction_depth - 3, 0) // 2
+        self._define(op, node)
 
     def _restride(self, op: StridedInterface) -> None:
         """A view of `gm` moves nothing, so it belongs to no kernel of its own. Unfused, no view does."""

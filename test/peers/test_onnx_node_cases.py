@@ -81,9 +81,7 @@ def test_case_passes_on_the_device(case, tmp_path):
         if is_inexact and actual.dtype.kind not in "biu":
             rtol = 1e-6 if op in ("Cos", "Exp", "Log", "Sigmoid", "Sin", "Tanh") else case.rtol
             atol = 1e-7 if re.search(TOO_FINE, case.name) else case.atol
-            np.testing.assert_allclose(
-                actual.astype(np.float64), expected.astype(np.float64), rtol, atol
-            )
+            np.testing.assert_allclose(actual.astype(np.float64), expected.astype(np.float64), rtol, atol)
         elif actual.dtype.kind in "biu":
             np.testing.assert_array_equal(actual, expected)
         else:

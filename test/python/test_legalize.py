@@ -9,10 +9,13 @@ import pytest
 from agreement import ARCHITECTURES, assert_device_agrees
 from expected_casts import expected_cast, hard_values, wrong
 from xdsl_ascend import api
+from xdsl_ascend.api.source import load_module, new_context
 from xdsl_ascend.dialects.arithmetic import Function, compute
 from xdsl_ascend.dialects.casts import Rounding, cast, saturating_cast
 from xdsl_ascend.dialects.elements import Element, Kind
+from xdsl_ascend.dialects.fusion import launches
 from xdsl_ascend.hardware.catalog import load_soc
+from xdsl_ascend.lowering.ascend_to_fusion.conversion import AscendToFusionPass
 from xdsl_ascend.transforms.fusion.legalize.candidates import Call, Candidate, NotLegalizable
 from xdsl_ascend.transforms.fusion.legalize.casts import cast_steps
 from xdsl_ascend.transforms.fusion.legalize.functions import function_steps
@@ -260,3 +263,11 @@ def test_a_long_sum_whose_steps_end_within_a_block():
     }}"""
     program = assert_device_agrees(text, [of_every_length(np.random.default_rng(0), Element.I64, 2049)])
     assert program.estimate().aicpu_tasks == 0
+
+
+def test_a_chain_of_ops_that_each_take_many_instructions_is_cut_into_launches():
+    t = "!ascend.tensor<[8], i64>"
+    chain = "\n".join(f"%x{n + 1} = ascend.{('max', 'add')[n % 2]} %x{n}, %b : {t}" for n in range(96))
+    module = load_module(f"func.func @f(%x0: {t}, %b: {t}) -> {t} {{\n{chain}\nfunc.return %x96 : {t}\n}}")
+    AscendToFusionPass().apply(new_context(), module)
+    assert 1 < len(list(launches(module))) < 6

@@ -1,10 +1,14 @@
 """Gathers and scatters on the device: their results, their errors, and what fuses around them."""
 
+import numpy as np
 import pytest
 from agreement import ARCHITECTURES, assert_device_agrees
 from graphs import COMMON, random_graph
 from lookup_programs import Lookup
 from xdsl_ascend import api
+from xdsl_ascend.api.samples import within_tables
+from xdsl_ascend.api.source import load_module
+from xdsl_ascend.dialects.signature import entry_function
 
 BY_COPY, BY_GATHER, BY_SCALARS = "a copy for each index", "looked up by gather", "updated by scalar moves"
 LOOKUPS = {
@@ -81,3 +85,11 @@ def test_the_device_equals_the_reference_on_a_random_graph(seed):
     graph = random_graph(seed, (*COMMON, "i64", "i1"), steps=4, max_count=1_000, families=["lookups"])
     soc = ARCHITECTURES[seed % len(ARCHITECTURES)]
     assert_device_agrees(graph.text, graph.inputs, soc=soc, optimize=seed % 7 > 0, strict=True)
+
+
+def test_made_up_indices_are_in_range():
+    lookup = Lookup("gather", (7, 4), "f32", (500,))
+    table, indices = entry_function(load_module(lookup.text)).args
+    values = np.arange(-250, 250)
+    assert set(within_tables(values, indices)) == set(range(7))
+    assert within_tables(values, table) is values

@@ -13,6 +13,7 @@ bit mask and a select between 1 and 0; a later select on those numbers reads the
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from xdsl.context import Context
@@ -72,13 +73,24 @@ def legalize(group: fusion.GroupOp, soc: Soc) -> bool:
 
 def is_legalizable(op: ElementwiseInterface, soc: Soc) -> bool:
     """Whether the vector unit can give exactly the bits of `op`. If not, it needs the AI CPU."""
+    return legalized_depth(op, soc) is not None
+
+
+def legalized_depth(op: ElementwiseInterface, soc: Soc) -> int | None:
+    """The longest chain among the instructions that give `op`, if there are any that do."""
+
+    @cache
+    def depth(origin: Origin) -> int:
+        return 1 + max(map(depth, origin.operands)) if isinstance(origin, Call) else 0
+
     operands = [Candidate(soc, at, tensor_type(value).element) for at, value in enumerate(op.operands)]
     if isinstance(op, fusion.VectorOp):  # most chips shift only by a literal
         last = op.operands[-1].owner
         last = last.input.owner if isinstance(last, LoadOp) else last
         if isinstance(last, ConstantOp) and last.is_splat:
             operands[-1] = Candidate(soc, last.value.data, operands[-1].element)
-    return _cheapest(op, soc, operands) is not None
+    candidate = _cheapest(op, soc, operands)
+    return None if candidate is None else depth(candidate.origin)
 
 
 @dataclass
