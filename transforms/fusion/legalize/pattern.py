@@ -88,7 +88,7 @@ def legalized_depth(op: ElementwiseInterface, soc: Soc) -> int | None:
         last = op.operands[-1].owner
         last = last.input.owner if isinstance(last, LoadOp) else last
         if isinstance(last, ConstantOp) and last.is_splat:
-            operands[-1] = Candidate(soc, last.value.data, operands[-1].element)
+            operands[-1] = Candidate(soc, last.values.tobytes(), operands[-1].element)
     candidate = _cheapest(op, soc, operands)
     return None if candidate is None else depth(candidate.origin)
 
