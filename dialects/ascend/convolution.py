@@ -42,7 +42,7 @@ from .reductions import Reduction
 Padding = Sequence[tuple[Size, Size]]
 """For each axis that a window slides along, the elements added before it and after it."""
 
-_CLAUSES = (
+WINDOW_CLAUSES = (
     "(`stride` custom<Sizes>($stride)^)? (`padding` custom<SizeLists>($padding)^)? "
     "(`dilation` custom<Sizes>($dilation)^)?"
 )
@@ -106,9 +106,14 @@ class SlidingWindowOp(AscendOp, ABC):
     def sliding_axes(self) -> list[SlidingAxis]:
         """The axes after the batch and the channels."""
 
+    @property
+    def image_shape(self) -> Sequence[Size]:
+        """The extents of those axes."""
+        return tensor_type(self.operands[0]).shape[2:]
+
     def _slide(self, window: Sequence[Size], ceil_mode: bool = False) -> list[SlidingAxis]:
         return _sliding_axes(
-            tensor_type(self.operands[0]),
+            self.image_shape,
             window,
             static(self.stride.data) if self.stride else (),
             [(before, after) for before, after in (pair.data for pair in self.padding or ())],
@@ -128,8 +133,12 @@ class SlidingWindowOp(AscendOp, ABC):
         return every[:, :, *starts, *taps]
 
     def _verify_windows(self, window: Sequence[Size], channels: Size) -> None:
-        source = tensor_type(self.operands[0])
-        count = source.rank - 2
+        self._verify_sliding(window)
+        batch, counts = tensor_type(self.operands[0]).shape[0], (axis.count for axis in self.sliding_axes)
+        require_shape(self, "result", self.result.type, (batch, channels, *counts))
+
+    def _verify_sliding(self, window: Sequence[Size]) -> None:
+        count = len(self.image_shape)
         if len(window) != count or any(exceeds(1, extent) for extent in window):
             raise VerifyException(f"window {spell(window)} must have {count} extents of 1 or more")
         for keyword, steps in (("stride", self.stride), ("dilation", self.dilation)):
@@ -145,8 +154,6 @@ class SlidingWindowOp(AscendOp, ABC):
                     f"on axis {number} the window spans {axis.span} elements, "
                     f"but with padding there are {axis.before + axis.extent + axis.after}"
                 )
-        counts = (axis.count for axis in self.sliding_axes)
-        require_shape(self, "result", self.result.type, (source.shape[0], channels, *counts))
 
     def _verify_input(self) -> None:
         require_gm(self)
@@ -181,7 +188,7 @@ class ConvOp(SlidingWindowOp):
 
     traits = traits_def(Approximate(sum_length=_products_summed))
     assembly_format = (
-        f"$input `,` $weight (`bias` $bias^)? {_CLAUSES} (`groups` custom<Axis>($groups)^)? "
+        f"$input `,` $weight (`bias` $bias^)? {WINDOW_CLAUSES} (`groups` custom<Axis>($groups)^)? "
         "attr-dict `:` functional-type(operands, results)"
     )
 
@@ -199,11 +206,11 @@ class ConvOp(SlidingWindowOp):
     ) -> None:
         """By default the result has the operands' type."""
         source, (outputs, _, *window) = tensor_type(input), tensor_type(weight).shape
-        counts = (axis.count for axis in _sliding_axes(source, window, stride, padding, dilation))
+        counts = (axis.count for axis in _sliding_axes(source.shape[2:], window, stride, padding, dilation))
         super().__init__(
             operands=[input, weight, bias],
             properties={
-                **_properties(stride, padding, dilation),
+                **window_properties(stride, padding, dilation),
                 "groups": None if groups == 1 else IntegerAttr(groups, i64),
             },
             result_types=[source.with_(shape=(source.shape[0], outputs, *counts), element=element)],
@@ -301,7 +308,7 @@ class PoolOp(SlidingWindowOp):
     traits = traits_def(Approximate(sum_length=_taps, when=_is_average))
     irdl_options = (ParsePropInAttrDict(),)
     assembly_format = (
-        f"$kind $input `window` custom<Sizes>($window) {_CLAUSES} "
+        f"$kind $input `window` custom<Sizes>($window) {WINDOW_CLAUSES} "
         "attr-dict `:` type($input) `->` type($result)"
     )
 
@@ -318,13 +325,16 @@ class PoolOp(SlidingWindowOp):
         count_padding: bool = False,
     ) -> None:
         source = tensor_type(input)
-        counts = (axis.count for axis in _sliding_axes(source, window, stride, padding, dilation, ceil_mode))
+        counts = (
+            axis.count
+            for axis in _sliding_axes(source.shape[2:], window, stride, padding, dilation, ceil_mode)
+        )
         super().__init__(
             operands=[input],
             properties={
                 "kind": PoolingAttr(kind),
                 "window": SizesAttr(tuple(window)),
-                **_properties(stride, padding, dilation),
+                **window_properties(stride, padding, dilation),
                 "ceil_mode": UnitAttr() if ceil_mode else None,
                 "count_padding": UnitAttr() if count_padding else None,
             },
@@ -359,7 +369,7 @@ class PoolOp(SlidingWindowOp):
 
 
 def _sliding_axes(
-    source: TensorType,
+    image: Sequence[Size],
     window: Sequence[Size],
     stride: Sequence[int],
     padding: Padding,
@@ -367,14 +377,14 @@ def _sliding_axes(
     ceil_mode: bool = False,
 ) -> list[SlidingAxis]:
     ones, none = [1] * len(window), [(0, 0)] * len(window)
-    columns = zip(source.shape[2:], window, stride or ones, dilation or ones, padding or none, strict=False)
+    columns = zip(image, window, stride or ones, dilation or ones, padding or none, strict=False)
     return [
         SlidingAxis(extent, taps, step, spacing, before, after, ceil_mode)
         for extent, taps, step, spacing, (before, after) in columns
     ]
 
 
-def _properties(
+def window_properties(
     stride: Sequence[int], padding: Padding, dilation: Sequence[int]
 ) -> dict[str, Attribute | None]:
     is_padded = any(margin != 0 for pair in padding for margin in pair)

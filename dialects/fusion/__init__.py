@@ -18,6 +18,7 @@ from .attributes import (
     UnitKindAttr,
 )
 from .groups import FusionKey, GroupOp, LaunchOp, is_fused, iterators_for, launches, product_iterators
+from .img2col import Img2ColOp
 from .instructions import CompareOp, HalfOp, NarrowOp, PairOp, SelectOp
 from .lookups import GatherOp, IndexedAxis, Indexing, IndexingAttr, LookupOp, ScatterOp
 from .memory import AccessOp, BufferOp, PickOp, ReadingOp, ReadOp, WriteOp, WritingOp, choices, in_ub
@@ -50,6 +51,7 @@ __all__ = [
     "GatherOp",
     "GroupOp",
     "HalfOp",
+    "Img2ColOp",
     "IndexedAxis",
     "Indexing",
     "IndexingAttr",
@@ -98,6 +100,7 @@ FUSION = Dialect(
         GatherOp,
         ScatterOp,
         PickOp,
+        Img2ColOp,
         FillOp,
         MergeOp,
         VectorOp,

@@ -10,7 +10,7 @@
       fusion.write %e to %z strides [768, 1]
     }
 
-The axes are the batch axes, then m, n and k.
+The axes are the batch axes, then m, n and k. In a convolution, the left operand is a `fusion.img2col` of a read.
 """
 
 from __future__ import annotations
@@ -27,6 +27,7 @@ from ..interfaces import ElementwiseInterface
 from ..sizes import spell
 from ..tensor import tensor_type
 from .attributes import Extents
+from .img2col import Img2ColOp
 from .instructions import Legalised
 from .memory import ReadOp, WriteOp, static_type
 from .values import FillOp
@@ -44,13 +45,17 @@ class ProductBody:
     """The writes of `gm` values: the product, or a relu or a cast of it, which the cube applies on the way out."""
     epilogue: list[Operation]
     """The ops on `ub` values, with the loads of the product and the writes."""
+    windows: Img2ColOp | None
+    """What stands between `lhs` and the product, in a convolution."""
 
     @staticmethod
     def of(ops: Iterable[Operation], extents: Extents) -> ProductBody:
         """Raises `VerifyException` if the body is not of this form."""
         ops = list(ops)
         product, *others = (op for op in ops if isinstance(op, MatmulOp))
-        reads = [value.owner for value in product.operands if isinstance(value.owner, ReadOp)]
+        windows = product.lhs.owner if isinstance(product.lhs.owner, Img2ColOp) else None
+        operands = [windows.input if windows else product.lhs, *product.operands[1:]]
+        reads = [value.owner for value in operands if isinstance(value.owner, ReadOp)]
         if others or len(reads) != len(product.operands) or product.result.type.memory is not Memory.GM:
             raise VerifyException(
                 "a tiled group on cube holds one ascend.matmul, whose operands are reads in gm"
@@ -58,14 +63,16 @@ class ProductBody:
         if len(extents) < 3:
             raise VerifyException(f"a product's extents are its batch axes, m, n and k, not {spell(extents)}")
         *batch, m, n, k = extents
-        for read, shape in zip(reads, ((*batch, m, k), (*batch, k, n)), strict=False):
-            if read.tensor.shape != shape:
+        for factor, shape in zip(
+            map(tensor_type, product.operands), ((*batch, m, k), (*batch, k, n)), strict=False
+        ):
+            if factor.shape != shape:
                 raise VerifyException(
-                    f"in a group of {spell(extents)}, an operand is {spell(shape)}, not {spell(read.tensor.shape)}"
+                    f"in a group of {spell(extents)}, an operand is {spell(shape)}, not {spell(factor.shape)}"
                 )
         stores, epilogue = list[WriteOp](), list[Operation]()
         for op in ops:
-            if op is product or op in reads:
+            if op is product or op is windows or op in reads:
                 continue
             tensor = static_type((*op.results, *op.operands)[0])
             if tensor.shape != extents[:-1]:
@@ -89,7 +96,9 @@ class ProductBody:
                 raise VerifyException(
                     f"{op.name} in {tensor.memory} cannot follow a product; use elementwise ops in ub"
                 )
-        return ProductBody(product, reads[0], reads[1], reads[2] if product.acc else None, stores, epilogue)
+        return ProductBody(
+            product, reads[0], reads[1], reads[2] if product.acc else None, stores, epilogue, windows
+        )
 
 
 def is_product(ops: Iterable[Operation]) -> bool:

@@ -28,7 +28,7 @@ from ...hardware.costs import launch_ns
 from ...hardware.errors import CompileError
 from ...hardware.soc import Soc
 from ...hardware.units import Memory
-from ..fusion_to_tiling.matmul.product import Product, can_store
+from ..fusion_to_tiling.matmul.product import Product, can_store, writes_columns
 from ..fusion_to_tiling.matmul.schedule import ProductSearch
 from .launches import PendingLaunch
 from .products import ProductKernel
@@ -84,7 +84,7 @@ class EpilogueFusion:
         unread = {buffer for buffer, count in taken.items() if readers[buffer] == count}
         if (fused := _fused(cube, group, unread, self._soc)) is None:
             return False
-        if not self._is_worthwhile(cube, fused):
+        if len(writes_columns(fused.body.ops)) > 1 or not self._is_worthwhile(cube, fused):
             fused.drop_all_references()
             return False
         readers.subtract(taken)
@@ -197,6 +197,9 @@ def _fused(cube: GroupOp, group: GroupOp, unread: Collection[SSAValue], soc: Soc
     pieces = _common_axes(cube.extents[:-1], writes[handed[0].buffer].access, group.extents, handed[0].access)
     if pieces is None:
         return None
+    is_convolution = any(isinstance(op, fusion.Img2ColOp) for op in cube.body.ops)
+    if is_convolution and pieces[-2].extent != cube.extents[-3]:
+        return None  # its rows are windows, which no stride steps over
     body = _FusedBody(cube, pieces, soc)
     if any(body.of_reader(read.access) != body.of_product(writes[read.buffer].access) for read in handed):
         return None
@@ -246,10 +249,15 @@ class _FusedBody:
             if op is body.lhs:
                 *strides, _ = self.of_product(Access(0, (*strides, rows, 0))).strides
                 shape, strides = (*batch, m, k), (*strides, columns)
+                if body.windows:
+                    shape, strides = (*batch, *op.tensor.static_shape[-2:]), (*strides[:-2], rows, columns)
             else:
                 *strides, _, along_n = self.of_product(Access(0, (*strides, 0, columns))).strides
                 shape, strides = (*batch, k, n), (*strides, rows, along_n)
             self._add(op, ReadOp.of(op.buffer, Access(offset, strides), TensorType(shape, op.tensor.element)))
+            return
+        if isinstance(op, fusion.Img2ColOp):
+            self._add(op, fusion.Img2ColOp(self._values[op.input], op.sliding_axes))
             return
         memory = tensor_type((*op.results, *op.operands)[0]).memory
         access = self.of_product(op.access) if isinstance(op, fusion.AccessOp) else None

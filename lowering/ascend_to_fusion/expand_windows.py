@@ -5,7 +5,8 @@
     stride [2]                           %y = ascend.max %w0, %w1
 
 A pool or a depthwise convolution combines one shifted view for each tap, or reduces over a view of all its windows if
-the taps are many. Any other convolution is a matmul of its weights and its windows.
+the taps are many. Any other convolution is a matmul. Where the cube can form the windows itself, they are a
+`fusion.img2col` of the image with its channels last. Otherwise they are a strided view.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,14 +19,17 @@ from xdsl.builder import Builder
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ascend, fusion
-from ...dialects.ascend import ConvOp, Pooling, PoolOp, SlidingWindowOp
+from ...dialects.ascend import ConvOp, Pooling, PoolOp, SlidingAxis, SlidingWindowOp
 from ...dialects.ascend.composites import Expansion
 from ...dialects.ascend.reductions import Reduction
 from ...dialects.fusion import Access, Extents
 from ...dialects.layout import replaced
 from ...dialects.tensor import static, tensor_type
 from ...hardware.soc import Soc
+from ...hardware.units import ceil_div
 from ...transforms.ascend.decompose import replace_by_ops
+from ..fusion_to_tiling.cube_builder import block_elements
+from ..fusion_to_tiling.matmul.windows import why_no_img2col
 
 _MAX_UNROLLED_TAPS = 49
 
@@ -49,7 +53,11 @@ class _Windows(Expansion):
         if isinstance(op, PoolOp):
             return self.finish(self._pool(op))
         assert isinstance(op, ConvOp)
-        return self.finish(self._depthwise(op) if op.is_depthwise else self._product_of_views(op))
+        if op.is_depthwise:
+            return self.finish(self._depthwise(op))
+        return self.finish(
+            self._product_by_img2col(op) if self._suits_img2col() else self._product_of_views(op)
+        )
 
     def _pool(self, op: PoolOp) -> SSAValue:
         if op.kind.data is Pooling.MAX:
@@ -86,6 +94,44 @@ class _Windows(Expansion):
         if op.bias is None:
             return sums
         return self.apply(ascend.AddOp, sums, self.reshape(op.bias, (groups, each, *ones)))
+
+    @property
+    def _image_axes(self) -> list[SlidingAxis]:
+        """A line is an image of one column, as a tile loads whole rows."""
+        return [*self._axes, SlidingAxis(1, 1)][:2]
+
+    def _suits_img2col(self) -> bool:
+        """Windows that neither overlap nor have padding take no more bytes than the image, so a copy will do."""
+        source = tensor_type(self._input)
+        spans = static(axis.span for axis in self._axes)
+        are_patches = all(
+            (span <= axis.stride or axis.count == 1) and axis.before == axis.after == 0
+            for span, axis in zip(spans, self._axes, strict=True)
+        )
+        if are_patches or not source.count:
+            return False
+        return why_no_img2col(self._soc, source.element, self._image_axes) is None
+
+    def _product_by_img2col(self, op: ConvOp) -> SSAValue:
+        """Windows times weights, which gives the channels last."""
+        (batch, _, *image), groups = _shape(self._input), op.group_count
+        outputs, channels, taps = _shape(op.weight)[0] // groups, _shape(op.weight)[1], prod(self._window)
+        block = block_elements(tensor_type(op.input).element)
+        planes, missing = ceil_div(channels, block), -channels % block
+        pixels = self.reshape(self._input, (batch, groups, channels, prod(image)))
+        if channels < block or not self._soc.cube.has_nd_to_nz:  # such pixels would be slow to load
+            pixels = self._extended(pixels, 2, 0, missing)
+        windows = self.add(fusion.Img2ColOp(self._transposed(pixels, (0, 1, 3, 2)), self._image_axes))
+        weights = self._extended(self.reshape(op.weight, (groups * outputs, channels, taps)), 1, 0, missing)
+        weights = self._transposed(
+            self.reshape(weights, (groups * outputs, planes, block, taps)), (0, 1, 3, 2)
+        )
+        weights = self._transposed(self.reshape(weights, (groups, outputs, planes * taps * block)), (0, 2, 1))
+        bias = op.bias and self.broadcast(
+            self.reshape(op.bias, (groups, 1, outputs)), (batch, groups, prod(self._counts), outputs)
+        )
+        sums = self.add(ascend.MatmulOp(windows, weights, bias, op.result.type.element))
+        return self._transposed(sums, (0, 1, 3, 2))
 
     def _product_of_views(self, op: ConvOp) -> SSAValue:
         """Weights times windows. Under a filter of one tap the windows are the input itself, which is read in place."""

@@ -93,8 +93,18 @@ class ProductGroups:
     def _is_loadable(self, view: NodeView, memory: Memory) -> bool:
         if not isinstance(base := view.base, Source):
             return False
-        operand = MatrixOperand.of(self._soc, base.buffer, base.element, view.shape, view.access, memory)
+        turns = self._may_transpose(view, memory)
+        operand = MatrixOperand.of(
+            self._soc, base.buffer, base.element, view.shape, view.access, memory, turns
+        )
         return operand is not None and operand.has_regular_rows(self._soc)
+
+    def _may_transpose(self, view: NodeView, memory: Memory) -> bool:
+        return can_transpose(self._soc, view.base.element, memory)
+
+    def _packs_rows(self, memory: Memory) -> bool:
+        """Whether the rows of a copied operand lie back to back, and so need not be whole blocks."""
+        return False
 
     def _copied(self, view: NodeView, memory: Memory, op: Operation, kernel: Hashable) -> NodeView:
         """In rows of whole blocks, transposed only if the cube cannot do that. A broadcast batch is copied once."""
@@ -104,10 +114,10 @@ class ProductGroups:
             for axis, (n, stride) in enumerate(zip(view.shape, strides, strict=True))
         )
         is_turned = abs(strides[-2]) < abs(strides[-1]) and strides[-2] != 0
-        if not can_transpose(self._soc, element, memory):
+        if not self._may_transpose(view, memory):
             is_turned = memory is Memory.L0B
         order = [*range(len(shape) - 2), *((-1, -2) if is_turned else (-2, -1))]
-        rows = _new_rows(tuple(shape[axis] for axis in order), element, "rows", op, is_dense=False)
+        rows = _new_rows(tuple(shape[axis] for axis in order), element, "rows", op, self._packs_rows(memory))
         assert isinstance(rows.base, Source)
         place = Access(0, tuple(rows.access.strides[axis] for axis in order))
         cause = Cause(op, kernel, "the cube reads its operands from gm, as matrices with contiguous rows")

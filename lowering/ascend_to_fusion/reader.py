@@ -6,7 +6,7 @@ from functools import partial
 from math import prod
 
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue, Use
 
 from ...dialects import fusion
 from ...dialects.ascend import (
@@ -43,6 +43,7 @@ from ...transforms.ascend.concat_rules import row_too_long, unequal_widths
 from ...transforms.fusion.legalize.pattern import legalized_depth
 from ..fusion_to_tiling.untiled import custom_kernel
 from .attention import add_attention_group
+from .convolutions import ConvolutionGroups
 from .cube import CubeGroups, is_cube_side
 from .launches import Cause, LaunchList, new_buffer
 from .lookups import gathered, write_scattered
@@ -70,6 +71,7 @@ class GraphReader:
         """Computed values that lie in `gm` already, so that a store of one has nothing left to do."""
         self._cube = CubeGroups(self._views, launches)
         self._products = ProductGroups(self._views, launches)
+        self._convolutions = ConvolutionGroups(self._views, launches)
         for argument in function.args:
             self._views.define_buffer(argument, argument)
         for op in function.body.block.ops:
@@ -111,8 +113,11 @@ class GraphReader:
             case ReinterpretOp():
                 cause = Cause(op, self._kernel(op), f"{op.name} reads the bytes of a dense buffer")
                 self._views.define_buffer(op.result, self._views.buffer(op.input, cause))
+            case fusion.Img2ColOp() if all(_is_left_factor(use) for use in op.result.uses):
+                pass  # part of the product's group
             case MatmulOp():
-                if rest := self._products.add(op, self._kernel(op)):
+                groups = self._convolutions if isinstance(op.lhs.owner, fusion.Img2ColOp) else self._products
+                if rest := groups.add(op, self._kernel(op)):
                     self._define(op, rest)
                 else:
                     self._in_workspace.add(op.result)
@@ -260,6 +265,10 @@ class GraphReader:
         if not is_workspace or tensor_type(buffer).device_bytes != tensor.device_bytes:
             buffer = self._views.new_buffer(value, cause)
         self.results[buffer] = tensor
+
+
+def _is_left_factor(use: Use) -> bool:
+    return isinstance(use.operation, MatmulOp) and use.index == 0
 
 
 def _keeps_order(op: StridedInterface) -> bool:

@@ -162,6 +162,10 @@ class CubeBuilder:
     def __init__(self, builder: KernelBuilder) -> None:
         self._builder, self._soc = builder, builder.soc
 
+    @property
+    def builder(self) -> KernelBuilder:
+        return self._builder
+
     def alloc_tile(self, element: Element, shape: tuple[int, int], name: str, copies: int = 1) -> NzTile:
         buffer = self._builder.alloc(Memory.L1, tile_bytes(element, shape), name, copies)
         return NzTile(buffer, element, round_up(shape[0], square_side(element)))

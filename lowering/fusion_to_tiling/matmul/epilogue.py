@@ -3,6 +3,8 @@
 If k is whole, the cube core hands over each tile in a ring of two slots, and its vector cores share the tile's rows.
 If k is split, all partial sums are stored first. After a barrier, the vector cores add them up in order, and do all
 that the cube would otherwise have done to the sums.
+
+Where the results are written transposed, the vector group has n before m, so its rows are the product's columns.
 """
 
 from __future__ import annotations
@@ -48,6 +50,7 @@ class _VectorPart:
 
     def __init__(self, product: Product, soc: Soc) -> None:
         self.product, self.soc, self.shape = product, soc, product.group.extents[:-1]
+        self._extents = product.as_written(self.shape)
         self._ops: list[Operation] = []
         self._values: dict[SSAValue, SSAValue] = {}
         self._originals: dict[SSAValue, SSAValue] = {}
@@ -57,8 +60,13 @@ class _VectorPart:
         self._ops.append(located(op, self.product.group))
         return op.results[0]
 
+    def _as_written(self, access: Access) -> Access:
+        return Access(access.offset, self.product.as_written(access.strides))
+
     def _read_sums(self, buffer: SSAValue, access: Access) -> SSAValue:
-        value = self._add(ReadOp.of(buffer, access, in_ub(self.shape, tensor_type(buffer).element)))
+        value = self._add(
+            ReadOp.of(buffer, self._as_written(access), in_ub(self._extents, tensor_type(buffer).element))
+        )
         value.name_hint = "product"
         return value
 
@@ -67,14 +75,16 @@ class _VectorPart:
         if isinstance(op, fusion.AccessOp) and op.buffer not in self._values:
             self._values[op.buffer] = fusion.BufferOp(tensor_type(op.buffer)).result
             self._originals[self._values[op.buffer]] = op.buffer
-        types = (in_ub(self.shape, tensor_type(result).element) for result in op.results)
-        self._ops.append(fusion.retyped(op, [self._values[value] for value in op.operands], *types))
-        self._values.update(zip(op.results, self._ops[-1].results, strict=True))
+        types = (in_ub(self._extents, tensor_type(result).element) for result in op.results)
+        self._ops.append(new := fusion.retyped(op, [self._values[value] for value in op.operands], *types))
+        if isinstance(new, fusion.AccessOp):
+            new.properties = {**new.properties, "access": fusion.AccessAttr(self._as_written(new.access))}
+        self._values.update(zip(op.results, new.results, strict=True))
 
     def _group(self) -> GroupOp:
         rank = len(self.shape)
         group = located(
-            GroupOp.of(self._ops, self.shape, fusion.iterators_for(rank, rank)), self.product.group
+            GroupOp.of(self._ops, self._extents, fusion.iterators_for(rank, rank)), self.product.group
         )
         legalize(group, self.soc)
         return group
@@ -107,7 +117,11 @@ class TileEpilogue(_VectorPart):
     def programs(self, rows: int) -> list[TileProgram]:
         """For so many rows at a time. They are several if a short last tile needs code of its own."""
         if rows not in self._programs:
-            shape = (*(1,) * len(self.product.batch), rows, self.columns)
+            shape = (
+                *(1,) * len(self.product.batch),
+                rows,
+                self.product.as_written((self.rows, self.columns))[1],
+            )
             self._programs[rows] = list(self._planned(Tile.over(self._tiled, shape)))
         return self._programs[rows]
 
@@ -164,7 +178,8 @@ class TileEpilogue(_VectorPart):
             sub = _enter_vector_part(regions, builder)
             count = builder.quotient(builder.quotient(rows + (step - 1), step) - sub + (each - 1), each)
             number = regions.enter_context(builder.loop(0, count, "rows"))
-            start = (*corner[:-2], corner[-2] + (number * each + sub) * step, corner[-1])
+            *batch, row, column = self.product.as_written(corner)
+            start = (*batch, row + (number * each + sub) * step, column)
             shifts: dict[SSAValue, tuple[SSAValue, Index]] = {}
             for load, ring in self._rings.items():
                 slot = self.slot(load, builder, turn)
@@ -172,7 +187,7 @@ class TileEpilogue(_VectorPart):
             for tile, emitter in self._emitters:
                 with ExitStack() as guards:
                     for at, first, covered, total in zip(
-                        start, tile.corner, tile.covered, self.shape, strict=True
+                        start, tile.corner, tile.covered, self._extents, strict=True
                     ):
                         if covered < total:
                             guard = (
@@ -202,7 +217,7 @@ class SplitEpilogue(_VectorPart):
             else:
                 self._clone(op)
         self._op = self._group()
-        self._op.schedule = Schedule(tile=tile)
+        self._op.schedule = Schedule(tile=tile and product.as_written(tile))
 
     def _total(self, parts: int) -> SSAValue:
         total = self._read_sums(self._partials, self._access)

@@ -126,9 +126,10 @@ class _ProductEmitter:
 
     def emit(self) -> None:
         builder, epilogue, vector_tile = self._builder, self._epilogue, self._search.vector_tile or (1, 1)
+        vector_rows = self._product.as_written(vector_tile)[-2]
         builder.describe(self._plan())
         if isinstance(epilogue, TileEpilogue):
-            epilogue.prepare(builder, self._host_buffer, vector_tile[-2])
+            epilogue.prepare(builder, self._host_buffer, vector_rows)
         elif epilogue:
             epilogue.prepare(builder)
         work = prod(self._product.batch) * prod(self._search.tile_counts) * self._tiling.split
@@ -144,7 +145,8 @@ class _ProductEmitter:
             with builder.on_cube() if epilogue and self._soc.cores.are_split else nullcontext():
                 self._store(self._multiply(number), number)
             if isinstance(epilogue, TileEpilogue):
-                epilogue.emit(builder, (*tile.batch, *tile.starts), tile.extents[0], number, vector_tile[-2])
+                rows, _ = self._product.as_written(tile.extents)
+                epilogue.emit(builder, (*tile.batch, *tile.starts), rows, number, vector_rows)
         if isinstance(epilogue, SplitEpilogue):
             builder.sync_all()
             epilogue.emit(builder, self._host_buffer)

@@ -41,6 +41,10 @@ class Operand(ABC):
     def gm_bytes(self) -> int:
         """The bytes that it has in `gm`, however often they are read."""
 
+    def depths(self, k: int) -> Sequence[int]:
+        """The k that one load might best cover, if one of the other operand covers `k`."""
+        return (k,)
+
     @abstractmethod
     def l1_bytes(self, outer: int, k: int) -> int:
         """What `allocate` takes for one copy."""
@@ -77,12 +81,18 @@ class MatrixOperand(Operand):
 
     @staticmethod
     def of(
-        soc: Soc, buffer: SSAValue, element: Element, shape: Extents, access: Access, memory: Memory
+        soc: Soc,
+        buffer: SSAValue,
+        element: Element,
+        shape: Extents,
+        access: Access,
+        memory: Memory,
+        may_transpose: bool = True,
     ) -> MatrixOperand | None:
         """The left operand if `memory` is L0A, or else the right. None if the chip cannot load it in place."""
         order = slice(None, None, 1 if memory is Memory.L0A else -1)
         (outer, k), (outer_stride, k_stride) = shape[-2:][order], access.strides[-2:][order]
-        turns = can_transpose(soc, element, memory)
+        turns = may_transpose and can_transpose(soc, element, memory)
         if turns and outer_stride == 1 and outer > 1 and (k_stride != 1 or k == 1):
             rows_are_k = True
         elif k_stride == 1 or k == 1:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from xdsl.ir import Operation, SSAValue
 
@@ -13,7 +14,7 @@ from ....dialects.arithmetic import accumulator_for
 from ....dialects.ascend import CastOp, LoadOp, ReluOp
 from ....dialects.casts import Rounding
 from ....dialects.elements import Element
-from ....dialects.fusion import Access, Extents, GroupOp, ProductBody, ReadOp, WriteOp
+from ....dialects.fusion import Access, Extents, GroupOp, Img2ColOp, ProductBody, ReadOp, WriteOp
 from ....dialects.fusion.products import conversions
 from ....dialects.locations import error_at
 from ....dialects.sizes import spell
@@ -22,6 +23,9 @@ from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, Memory, round_up
 from ..cube_builder import stores_any_row
 from .operands import MatrixOperand, Operand
+from .windows import ImageAxis, WindowsOperand, why_no_img2col
+
+_T = TypeVar("_T")
 
 
 class Conversion(NamedTuple):
@@ -76,6 +80,15 @@ def can_store(soc: Soc, buffer: SSAValue, element: Element, shape: Extents, acce
     return is_padded and tensor_type(buffer).device_bytes == prod(padded) * size
 
 
+def writes_columns(body: Iterable[Operation]) -> set[bool]:
+    """For each write of a matrix from `ub`, whether it is contiguous along m, and not along n."""
+    return {
+        op.access.strides[-2] == 1 != op.access.strides[-1]
+        for op in body
+        if isinstance(op, WriteOp) and op.tensor.memory is Memory.UB and min(op.tensor.static_shape[-2:]) > 1
+    }
+
+
 @dataclass(frozen=True)
 class Product:
     """A group with the extents `[*batch, m, n, k]`. Another way to load an operand needs only another `Operand`."""
@@ -92,7 +105,8 @@ class Product:
     def of(group: GroupOp, soc: Soc) -> Product:
         """Of a group that holds an `ascend.matmul`."""
         body = ProductBody.of(group.body.ops, group.extents)
-        lhs, rhs = _operand(body.lhs, Memory.L0A, soc), _operand(body.rhs, Memory.L0B, soc)
+        lhs = _windows(body.windows, body.lhs, soc) if body.windows else _operand(body.lhs, Memory.L0A, soc)
+        rhs = _operand(body.rhs, Memory.L0B, soc)
         product = Product(group, lhs, rhs, body.bias, body.product.result, body.stores, body.epilogue)
         product.check(soc)
         return product
@@ -114,6 +128,15 @@ class Product:
     def loads(self) -> list[LoadOp]:
         """Where the epilogue takes the product from the cube."""
         return [op for op in self.epilogue if isinstance(op, LoadOp)]
+
+    @cached_property
+    def is_transposed(self) -> bool:
+        """Whether the vector cores write columns, as they do to give a convolution its channels first."""
+        return writes_columns(self.epilogue) == {True}
+
+    def as_written(self, values: Sequence[_T]) -> tuple[_T, ...]:
+        """Values for the batch axes, m and n, in the order of the vector cores' loops. It is its own inverse."""
+        return (*values[:-2], values[-1], values[-2]) if self.is_transposed else tuple(values)
 
     def conversion(self, value: SSAValue, soc: Soc) -> Conversion:
         """How the cube gives a `gm` value of the body."""
@@ -155,9 +178,18 @@ class Product:
             )
 
 
-def _operand(read: ReadOp, memory: Memory, soc: Soc) -> MatrixOperand:
+def _windows(op: Img2ColOp, image: ReadOp, soc: Soc) -> WindowsOperand:
+    if problem := why_no_img2col(soc, image.tensor.element, op.sliding_axes):
+        raise error_at(op, problem)
+    pixels = _operand(image, Memory.L0A, soc, may_transpose=False)
+    return WindowsOperand(pixels.element, False, pixels, *map(ImageAxis.of, op.sliding_axes))
+
+
+def _operand(read: ReadOp, memory: Memory, soc: Soc, may_transpose: bool = True) -> MatrixOperand:
     tensor = read.tensor
-    operand = MatrixOperand.of(soc, read.buffer, tensor.element, tensor.static_shape, read.access, memory)
+    operand = MatrixOperand.of(
+        soc, read.buffer, tensor.element, tensor.static_shape, read.access, memory, may_transpose
+    )
     if operand is None:
         raise error_at(
             read,

@@ -10,10 +10,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from math import ceil, prod, sqrt
+from math import ceil, gcd, prod, sqrt
 
 from ....dialects.elements import Element
-from ....dialects.fusion import Extents, Schedule
+from ....dialects.fusion import Extents, Schedule, WriteOp
 from ....dialects.locations import error_at
 from ....dialects.sizes import spell
 from ....hardware.costs import launch_ns, mmad_cost, nanoseconds, on_chip_cost, store_cost
@@ -28,6 +28,8 @@ from .product import Product
 
 _EXTENTS = (16, 32, 64, 128, 256, 512, 1024)
 """What m and n are cut at, before the tiles are evened out."""
+_TRANSPOSED_EXTENTS = (176, 208, 384)
+"""More cuts of m where it is the length of each store, which is slow up to 512 bytes unless it is aligned."""
 _STEPS_A_LOAD = (1, 2, 4, 8, 16)
 _OPS_A_STEP = 12
 """About how many instructions and flags the scalar unit issues for each step along k."""
@@ -99,7 +101,7 @@ class ProductSearch:
             buffers=best.buffers,
             inner_tile=(*batch, best.m, best.n, best.step),
             inner_buffers=best.inner_buffers,
-            lhs_depth=given.lhs_depth,
+            lhs_depth=given.lhs_depth or (best.lhs_depth if best.lhs_depth != best.k else None),
             split=best.split,
             band=self.band,
             unit_flag=int(best.unit_flag),
@@ -200,7 +202,8 @@ class ProductSearch:
             self._cores or self._soc.cube_cores,
             set[tuple[int, int]](),
         )
-        for rows in {_even(m, ceil_div(m, most), self._units[0]) for most in _EXTENTS}:
+        heights = (*_EXTENTS, *_TRANSPOSED_EXTENTS) if self.product.is_transposed else _EXTENTS
+        for rows in {_even(m, ceil_div(m, most), self._units[0]) for most in heights}:
             others = prod(self.product.batch) * ceil_div(m, rows)
             counts = {ceil_div(n, most) for most in _EXTENTS}
             counts |= {max(round_up(count * others, cores) // others, 1) for count in counts}
@@ -217,9 +220,16 @@ class ProductSearch:
             return
         tiles = self._tiles(m, n)
         free = (self._cores or soc.cube_cores) // tiles if soc.cores.has_sync_all else 1
+        if self.product.is_transposed and self.product.stores:
+            free = 1  # after a split, the vector cores would have to write both rows and columns
         depths = [given.tile[-1]] if given.tile else {min(step * count, total) for count in _STEPS_A_LOAD}
-        for depth in sorted(depths, reverse=True):
-            tiling = CubeTiling(m, n, depth, given.lhs_depth or depth, step, buffers, inner_buffers, 1)
+        pairs = {
+            (depth, given.lhs_depth or min(lhs_depth, total))
+            for depth in depths
+            for lhs_depth in self.product.lhs.depths(depth)
+        }
+        for depth, lhs_depth in sorted(pairs, reverse=True):
+            tiling = CubeTiling(m, n, depth, lhs_depth, step, buffers, inner_buffers, 1)
             loads = ceil_div(total, max(depth, tiling.lhs_depth))
             if (given.split or 1) > loads:
                 self._problem = f"split = {given.split} is more than the {loads} loads that k = {total} takes"
@@ -338,7 +348,7 @@ class ProductSearch:
         if tiling.split > 1:
             try:
                 split = SplitEpilogue(product, self._soc, tiling.split, tiling.cores, given)
-                return tiling, split, split.search.best.tilings[0].shape
+                return tiling, split, product.as_written(split.search.best.tilings[0].shape)
             except CompileError:
                 if self._given.split:
                     raise
@@ -359,30 +369,37 @@ class ProductSearch:
                 )
                 return None
             tiling = replace(tiling, cores=1)
-        return tiling, epilogue, (*(1,) * len(product.batch), rows, tiling.n)
+        _, width = product.as_written((tiling.m, tiling.n))
+        return tiling, epilogue, product.as_written((*(1,) * len(product.batch), rows, width))
 
     def _vector_rows(self, tiling: CubeTiling, epilogue: TileEpilogue) -> int | None:
         """The most rows that fit UB, as long as each vector core has two turns to overlap."""
         room, given = usable_ub(self._soc) - self._staging_bytes(tiling), self._given.vector_tile
-        is_whole = tiling.m == self.product.mnk[0]
-        options = [rows for rows in range(tiling.m, 0, -1) if is_whole or tiling.m % rows == 0]
+        product = self.product
+        height, width = product.as_written((tiling.m, tiling.n))
+        is_whole = height == product.as_written(product.mnk[:2])[0]
+        options = [rows for rows in range(height, 0, -1) if is_whole or height % rows == 0]
         if given:
-            if prod(given[:-2]) > 1 or given[-1] != tiling.n or given[-2] not in options:
+            *batch, rows, columns = product.as_written(given)
+            if prod(batch) > 1 or columns != width or rows not in options:
+                lines = "columns" if product.is_transposed else "rows"
                 self._problem = (
-                    f"vector_tile = {spell(given)} must be rows of one tile of {spell((tiling.m, tiling.n))}, "
+                    f"vector_tile = {spell(given)} must be {lines} of one tile of {spell((tiling.m, tiling.n))}, "
                     "and divide it evenly"
                 )
                 return None
-            options = [given[-2]]
+            options = [rows]
         else:
-            shared = ceil_div(tiling.m, 2 * vector_cores_each(self._soc))
-            most = max(min(shared, int(room / self._probe[1] / tiling.n * 1.2)), 1)
+            shared = ceil_div(height, 2 * vector_cores_each(self._soc))
+            if product.is_transposed:  # a transpose takes 16 rows at a time
+                shared = round_up(shared, FRACTAL_ROWS)
+            most = max(min(shared, int(room / self._probe[1] / width * 1.2)), 1)
             options = [rows for rows in options if rows <= most]
         while (needed := epilogue.ub_bytes(rows := options[0])) > room:
             if len(options) == 1:
                 self._problem = (
-                    f"vector_tile = {spell((rows, tiling.n))} needs {needed:,} bytes of UB, and {self._soc.name} "
-                    f"has {room:,} for it\nnote: make the tile smaller"
+                    f"vector_tile = {spell(product.as_written((rows, width)))} needs {needed:,} bytes of UB, "
+                    f"and {self._soc.name} has {room:,} for it\nnote: make the tile smaller"
                 )
                 return None
             options = [each for each in options[1:] if each * needed <= rows * room] or options[-1:]
@@ -393,10 +410,12 @@ class ProductSearch:
         """What an element of the epilogue takes of one vector core: nanoseconds, and bytes of UB."""
         if not self.product.epilogue:
             return 0.0, 0.0
-        rows, columns = map(min, _PROBE, self.product.mnk)
-        program = TileEpilogue(self.product, self._soc, rows, columns).programs(rows)[0]
+        rows, columns = map(min, _PROBE, self.product.as_written(self.product.mnk[:2]))
+        epilogue = TileEpilogue(self.product, self._soc, *self.product.as_written((rows, columns)))
+        program = epilogue.programs(rows)[0]
         work, count = program.work, rows * columns
-        return max(work.load, work.compute, work.store) / count, program.with_copies(2).ub_bytes / count
+        store = 0.0 if self.product.is_transposed else work.store  # `_vector_ns` prices it for each tile
+        return max(work.load, work.compute, store) / count, program.with_copies(2).ub_bytes / count
 
     @property
     def epilogue_ns(self) -> float:
@@ -442,9 +461,24 @@ class ProductSearch:
             )
             last = 3 * handover + reading + tiling.split * issue + self.epilogue_ns / (tiling.cores * each)
         else:
-            vector = self._probe[0] * tiling.m * tiling.n / min(each, tiling.m)
+            vector = self._vector_ns(tiling, busy * each)
             period, last = max(period, vector), vector + handover * bool(vector)
         return launch_ns(soc, tiling.cores) + latency + storing + (rounds - 1) * period + last
+
+    def _vector_ns(self, tiling: CubeTiling, cores: int) -> float:
+        """What a tile takes of one vector core. Short columns that split a block are far slower to store."""
+        product, each = self.product, vector_cores_each(self._soc)
+        if not product.is_transposed:
+            return self._probe[0] * tiling.m * tiling.n / min(each, tiling.m)
+        columns, storing = min(round_up(ceil_div(tiling.n, each), FRACTAL_ROWS), tiling.n), 0.0
+        for write in (op for op in product.epilogue if isinstance(op, WriteOp)):
+            size, (offset, strides) = write.tensor.element.size, write.access
+            alignment = gcd(self._soc.timing.line_bytes, gcd(offset, tiling.m, strides[-1]) * size)
+            lengths = tiling.m, product.mnk[0] % tiling.m or tiling.m
+            storing += max(
+                store_cost(self._soc, columns, n * size, alignment, cores).busy_ns for n in lengths
+            )
+        return max(self._probe[0] * tiling.m * columns, storing)
 
     def _loading_ns(self, tiling: CubeTiling, cores: int) -> tuple[float, float]:
         """For both operands and the depth of the deeper load: until they are in L1, and what that takes of MTE2."""

@@ -1,0 +1,65 @@
+"""Builds the group of a product whose left operand is a `fusion.img2col`.
+
+Its image is read in place if the channels come last, as an earlier convolution leaves them. Otherwise a vector launch
+copies it first, the same that reorders the weights.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from xdsl.ir import SSAValue
+
+from ...dialects import fusion
+from ...dialects.ascend import MatmulOp
+from ...dialects.fusion import GroupOp, Img2ColOp, ReadOp, Unit, WriteOp
+from ...dialects.layout import Layout
+from ...dialects.locations import located
+from ...dialects.tensor import TensorType
+from ...hardware.units import Memory
+from .nodes import Source
+from .products import ProductGroups
+from .views import NodeView
+
+
+class ConvolutionGroups(ProductGroups):
+    def _operand(self, op: MatmulOp, value: SSAValue, memory: Memory, kernel: Hashable) -> NodeView:
+        """For the windows, their image."""
+        image = value.owner.input if isinstance(value.owner, Img2ColOp) else value
+        return super()._operand(op, image, memory, kernel)
+
+    def _may_transpose(self, view: NodeView, memory: Memory) -> bool:
+        return memory is Memory.L0B and super()._may_transpose(view, memory)
+
+    def _packs_rows(self, memory: Memory) -> bool:
+        """A pixel is a short row, which is slow to store by itself."""
+        return self._soc.cube.has_nd_to_nz
+
+    def _group(
+        self, op: MatmulOp, lhs: NodeView, rhs: NodeView, bias: NodeView | None, product: NodeView
+    ) -> GroupOp:
+        windows, product = op.lhs.owner, _squeezed(product)
+        assert isinstance(windows, Img2ColOp)
+        assert isinstance(product.base, Source)
+        image, *others = (_read(_squeezed(view)) for view in (lhs, rhs, bias) if view)
+        matrix = located(Img2ColOp(image.result, windows.sliding_axes), op)
+        operands = [matrix.result, *(read.result for read in others)]
+        new = fusion.retyped(op, operands, TensorType(product.shape, product.base.element))
+        write = WriteOp.of(new.results[0], product.base.buffer, product.access)
+        body = [located(each, op) for each in (image, matrix, *others, new, write)]
+        extents = (*product.shape, rhs.shape[-2])
+        return GroupOp.of(body, extents, fusion.product_iterators(len(extents)), Unit.CUBE)
+
+
+def _squeezed(view: NodeView) -> NodeView:
+    """Without the batch axes of extent 1."""
+    shape, (offset, strides) = view.shape, view.access
+    kept = [axis for axis, extent in enumerate(shape) if extent > 1 or axis >= len(shape) - 2]
+    return NodeView(
+        view.base, Layout(*(tuple(each[axis] for axis in kept) for each in (shape, strides)), offset)
+    )
+
+
+def _read(view: NodeView) -> ReadOp:
+    assert isinstance(view.base, Source)
+    return ReadOp.of(view.base.buffer, view.access, TensorType(view.shape, view.base.element))
