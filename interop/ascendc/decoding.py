@@ -34,6 +34,7 @@ from .calls.forms import (
     Answer,
     Barrier,
     Buffer,
+    Caveat,
     CoreState,
     CrossFlag,
     Dump,
@@ -117,6 +118,8 @@ class CallDecoder:
                     plan.steps += [step] if is_needed and self._is_own(call, role, step) else []
                 case Answer():
                     plan.answer = step.bits
+                case Caveat():
+                    warn(self.marker(call), f"{call.name} {step.text}")
                 case Dump():
                     plan.dump = step
                 case _:

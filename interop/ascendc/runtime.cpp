@@ -16,6 +16,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+int64_t block_idx, block_num;
+
 namespace AscendC::sim {
 
 namespace {
@@ -271,6 +273,8 @@ void RunCores(Site at, const char* name, int type, const Parameter* parameters, 
         running = cores + number;
         core = &running->core;
         if (!running->stack) Start(*running);
+        block_idx = core->block;
+        block_num = core->blocks;
         swapcontext(&scheduler, &running->context);
         fflush(stdout);
         Flush();

@@ -15,6 +15,7 @@ from .forms import (
     PIPES,
     Answer,
     Barrier,
+    Caveat,
     CoreState,
     CrossFlag,
     Dump,
@@ -84,6 +85,11 @@ def sync_all(core: CoreState, vector_only: int) -> Steps:
 @form
 def catch_up(core: CoreState) -> Steps:
     return ()
+
+
+@form
+def system_cycle(core: CoreState) -> Steps:
+    yield Caveat("gives 0, since time is modelled only once a launch has run; see the report")
 
 
 @form

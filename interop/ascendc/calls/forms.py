@@ -184,13 +184,19 @@ class Answer(NamedTuple):
     bits: int
 
 
+class Caveat(NamedTuple):
+    """A warning about the call."""
+
+    text: str
+
+
 class Dump(NamedTuple):
     tensor: Tensor
     label: int
     elements: int
 
 
-Step: TypeAlias = Work | Flag | CrossFlag | Barrier | SyncAll | Order | Answer | Dump
+Step: TypeAlias = Work | Flag | CrossFlag | Barrier | SyncAll | Order | Answer | Caveat | Dump
 Steps: TypeAlias = Iterable[Step]
 
 

@@ -17,6 +17,7 @@ inline int64_t GetSubBlockIdx() { return sim::core->subBlock; }
 inline int64_t GetTaskRatio() { return GetSubBlockNum(); }
 inline int64_t GetTaskRation() { return GetSubBlockNum(); }
 inline int64_t GetBlockIdx() { return sim::core->block * GetSubBlockNum() + GetSubBlockIdx(); }
+inline int64_t GetSystemCycle(SIM_SITE) { return sim::Ask(at, "GetSystemCycle", "system_cycle"); }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 constexpr uint32_t GetUBSizeInBytes() { return TOTAL_UB_SIZE; }
 
@@ -146,5 +147,5 @@ inline void wait_flag(pipe_t source, pipe_t destination, int32_t id, SIM_SITE) {
     AscendC::sim::Wait(at, "WaitFlag", AscendC::sim::Event(source, destination), id);
 }
 inline void pipe_barrier(pipe_t pipe, SIM_SITE) { AscendC::sim::Barrier(at, "PipeBarrier", pipe); }
-inline int64_t get_block_idx() { return AscendC::sim::core->block; }
-inline int64_t get_block_num() { return AscendC::sim::core->blocks; }
+inline int64_t get_block_idx() { return block_idx; }
+inline int64_t get_block_num() { return block_num; }

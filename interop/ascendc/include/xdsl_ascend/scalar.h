@@ -34,8 +34,6 @@ template <class... Arguments> int PRINTF(const char* format, Arguments... argume
     ((condition) ? void()                                                                                              \
                  : (__VA_OPT__(printf(__VA_ARGS__), )::AscendC::sim::Fail(::AscendC::sim::Site::Here(), "assert",      \
                                                                           "assertion", "finds " #condition " false")))
-#undef assert
-#define assert ascendc_assert
 
 // As in a build for a device, these three check nothing.
 #define ASCENDC_ASSERT(...)

@@ -11,6 +11,9 @@
 // The last parameter of every call, which is given the caller's file and line.
 #define SIM_SITE ::AscendC::sim::Site at = ::AscendC::sim::Site::Here()
 
+// The compiler's own variables for the running block and the number of blocks.
+extern int64_t block_idx, block_num;
+
 namespace AscendC {
 class TPipe;
 }
