@@ -48,6 +48,9 @@ def _dispatch(argv: Sequence[str]) -> int:
     command = _load(argv[0])
     parser = ArgumentParser(f"xdsl-ascend {argv[0]}", description=getdoc(command), allow_abbrev=False)
     command.add_arguments(parser)
+    if parser.get_default("passed_on") is not None and "--" in argv:
+        parser.set_defaults(passed_on=argv[argv.index("--") + 1 :])
+        argv = argv[: argv.index("--")]
     return command.main(_parse(parser, argv[1:]))
 
 

@@ -31,9 +31,10 @@ _MAX_LAUNCHES_LISTED = 20
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [OPTIONS] FILE [-- ARGS]"
+    parser.set_defaults(passed_on=())
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="the source, such as main.asc")
-    add("arguments", nargs="*", metavar="-- ARG", help="the program's own arguments")
     add("--soc", metavar="CHIP", default=DEFAULT_SOC, help=f"a name or a .toml file (default: {DEFAULT_SOC})")
     add(
         "--no-auto-sync",
@@ -73,7 +74,7 @@ def main(args: Namespace) -> int:
         args.max_instructions or DEFAULT_MAX_INSTRUCTIONS,
         args.timeout or DEFAULT_TIMEOUT,
     )
-    command, output = [str(args.file), *args.arguments], sys.__stderr__ and sys.__stderr__.fileno()
+    command, output = [str(args.file), *args.passed_on], sys.__stderr__ and sys.__stderr__.fileno()
     with (
         collect_warnings() as warnings,
         running(executable, soc, options, command, output if args.json else None) as host,

@@ -47,6 +47,12 @@ class IndexedOp(_ShuffleOp, ABC):
     def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
         yield Limit("the count", values["count"][0])
 
+    def alignments(self, soc: Soc) -> Sequence[int]:
+        """The call adds a base, of any whole number of elements, to the place that the offsets count from."""
+        found = list(super().alignments(soc))
+        found[self.INDEXED] = self.element.size
+        return found
+
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         return vector_cost(soc, self.name.removeprefix("tiling."), self.element.bits, values["count"][0])
 

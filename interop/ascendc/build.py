@@ -51,6 +51,7 @@ _OTHER_HEADERS = (
     "utils/debug/asc_printf.h",
 )
 """The vendor's headers whose calls, as far as we have them, are in the two that every source is given."""
+_CORE_VERSIONS = {"1001": 100, "2002": 200, "2201": 220, "3002": 300, "3510": 310}
 _KEPT_BUILDS = 200
 _SEE_MANUAL = "note: docs/ascendc.md lists the calls that are supported"
 
@@ -118,6 +119,7 @@ def chip_defines(soc: Soc) -> list[str]:
     }
     facts = {
         "__NPU_ARCH__": soc.architecture if soc.architecture.isdecimal() else 0,
+        "__CCE_AICORE__": _CORE_VERSIONS.get(soc.architecture, 0),
         "SIM_USABLE_UB_BYTES": soc.usable(Memory.UB),
         "SIM_SUMS_TO_SCALAR": int(bool(soc.widths("sum_to_scalar"))),
     }
@@ -226,6 +228,8 @@ def explain(diagnostics: str, source: Path | None) -> str:
 
 
 def _cause(error: str) -> str:
+    if found := re.match(r"attempt to use poisoned .(\w+)", error):
+        return f"{found[1]} is unsupported\nnote: test ASCEND_IS_AIV or ASCEND_IS_AIC, or define it yourself with -D"
     if found := re.match(r"(.+): No such file or directory", error):
         advice = (
             "note: if it is yours, add its folder with -I or include_dirs; if it is CANN's, it is unsupported"

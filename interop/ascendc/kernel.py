@@ -31,6 +31,8 @@ from .process import Call, Crash, Process
 from .source import Source
 
 DEFAULT_TIMEOUT = 10.0
+_LONGEST_POLL = 128
+"""The most reads in one round of a loop that is recognised as polling."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class RunOptions:
     max_instructions: int = DEFAULT_MAX_INSTRUCTIONS
     """For each launch."""
     timeout: float = DEFAULT_TIMEOUT
-    """For how many seconds a core may go on without making a call, or repeat one read and nothing else."""
+    """For how many seconds a core may go on without making a call, or keep reading the same values."""
 
 
 class SourceKernel(TranslatedKernel):
@@ -95,6 +97,7 @@ class _RunningCore:
         self._plans = kernel.decoder.plans(core.role, self._modes)
         self._last: Plan | None = None
         self._undefined: tuple[int, Undefined] | None = None
+        self._last_read, self._since, self._repeated = 0, 0.0, set[object]()
         self._address = b""
         """What the last call gave for its place in `gm`."""
 
@@ -106,20 +109,34 @@ class _RunningCore:
         )
         identity = core.block, core.role.sub_block, siblings, is_cube, kind is not CoreKind.CUBE
         reply: tuple[int, ...] = (0, *identity, self._modes.control)
-        previous, since = None, 0.0
         while plan := self._take_calls(reply):
             if plan.call.form == "fail":
                 self._fail(plan.call)
             value, undefined = (yield self._events.pop() if plan.has_result else self._pause) or (0, None)
             self._undefined = undefined and (value, undefined)
             self._finish(plan)
-            if (state := (plan, self._address, value, len(self._events))) != previous:
-                since = time.monotonic()
-            elif time.monotonic() - since > kernel.options.timeout:
-                cause = "has done nothing else for too long; a core that polls never sees what another core writes"
-                self._stop(FaultKind.DEADLOCK, plan.call, cause)
-            previous = *state[:3], state[3] + 1
+            self._watch_for_polling(plan, value)
             reply = (value if plan.has_result else plan.answer,)
+
+    def _watch_for_polling(self, plan: Plan, value: int) -> None:
+        """Stops a core that only keeps reading the same values. The core that it waits for would never get to run."""
+        if not plan.has_result:
+            return
+        recent, self._last_read = tuple(self._events[self._last_read :]), len(self._events)
+        only_reads = not any(
+            each.decoded.gm_writes or (each.decoded.sized and each.decoded.pipe in (Pipe.V, Pipe.M))
+            for each in recent
+        )
+        if not only_reads or len(self._repeated) > _LONGEST_POLL:
+            self._repeated.clear()
+        if (recent, value) not in self._repeated:
+            self._repeated.add((recent, value))
+            self._since = time.monotonic()
+        elif time.monotonic() - self._since > self._kernel.options.timeout:
+            cause = (
+                "keeps reading the same value; polling is unsupported, so use SyncAll or a cross-core flag"
+            )
+            self._stop(FaultKind.DEADLOCK, plan.call, cause)
 
     def _take_calls(self, reply: Sequence[int]) -> Plan | None:
         """Lists the core's events until it ends, or waits in a call. Returns the plan of that call."""

@@ -92,6 +92,7 @@ def reword(message: str) -> str:
     message = re.sub(
         r"tiling\.barrier (\w+)", lambda found: f"PipeBarrier<PIPE_{found[1].upper()}>()", message
     )
+    message = re.sub(r"(?: or|;) use tiling\.aicpu", "", message)
     message = re.sub(r"\btiling\.(\w+)", lambda found: _CALLS.get(found[1], found[0]), message)
     return re.sub(r"^(.+?):(\d+): (?:error|note): .*$", _with_quotation, message, flags=re.MULTILINE)
 

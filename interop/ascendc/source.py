@@ -66,6 +66,8 @@ def rewrite(text: str, path: str, has_main: bool, name: str | None, tiling: np.d
     rewriter = _Rewriter(text)
     kernels = list(rewriter.wrap_kernels())
     rewriter.rewrite_launches()
+    for found in rewriter.find(r"\b(constexpr)\s*\([^;{]*sim::core->is"):
+        rewriter.erase(*found.span(1))  # which kind of core runs is known only as it does
     rewriter.name_tiling_structs(tiling)
     mains = list(rewriter.find(r"\b(?:int|int32_t|auto)\s+(main)\s*\("))
     if has_main and not mains:

@@ -6,7 +6,17 @@ import sys
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
-BENCHMARKS = ("kernels", "reductions", "products", "lookups", "schedules", "passes", "simulator", "cat", "ascendc")
+BENCHMARKS = (
+    "kernels",
+    "reductions",
+    "products",
+    "lookups",
+    "schedules",
+    "passes",
+    "simulator",
+    "cat",
+    "ascendc",
+)
 
 
 def main():

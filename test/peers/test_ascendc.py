@@ -69,9 +69,8 @@ RESULTS = {
     " Gather(b, a, c.ReinterpretCast<uint32_t>(), 4, 8);": X[1:24:3],
     "LocalTensor<float> to[16], from[16]; for (int i = 0; i < 16; ++i) to[i] = b[8 * i], from[i] = a[16 * i];"
     " TransDataTo5HD(to, from, {});": X.reshape(16, 16)[:, :8].T,
-    "Sync<HardEvent::V_MTE2>(); DataCopyPad(b, xGm, {1, 12, 0, 0, 0}, {true, 1, 2, 9.0f}); Sync<HardEvent::MTE2_V>();": (
-        [9, *X[:3], 9, 9, 9, 9]
-    ),
+    "Sync<HardEvent::V_MTE2>(); DataCopyPad(b, xGm, {1, 12, 0, 0, 0}, {true, 1, 2, 9.0f});"
+    " Sync<HardEvent::MTE2_V>();": [9, *X[:3], 9, 9, 9, 9],
     "LocalTensor<float> alias(TPosition::VECCALC, 512, 128); Copy(b, alias, 128);": X[128:],
     "fresh(1) = fresh.GetValue(0); b(0) = a.GetValue(a.GetValue(0) < 100 ? 5 : 6);": [X[5]],
     "Sync<HardEvent::MTE2_MTE3>(); DataCopy(yGm, a, 8); PipeBarrier<PIPE_ALL>(); b(0) = y[3];": [X[3]],
@@ -101,7 +100,8 @@ FAULTS = {
     'assert(GetBlockNum() == 2, "%d blocks", 1);': ("assertion", r"GetBlockNum\(\) == 2"),
     "*(float*)a.GetPhyAddr() = 1;": ("out-of-bounds", "raw pointer to on-chip memory"),
     "for (volatile int i = 0;;) i = i + 0;": ("limit", "seems never to end"),
-    "for (;;) PipeBarrier<PIPE_V>();": ("limit", "budget of 100,000 calls"),
+    "while (xGm.GetValue(0) != 99) DataSyncBarrier<MemDsbT::ALL>();": ("deadlock", "polling is unsupported"),
+    "for (;;) PipeBarrier<PIPE_V>();": ("limit", "budget of 300,000 calls"),
 }
 
 REFUSALS = {
@@ -133,7 +133,7 @@ def cases(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def kernel(cases):
-    return ascendc.load(cases, timeout=3, max_instructions=100_000)
+    return ascendc.load(cases, timeout=2, max_instructions=300_000)
 
 
 def line_of(body):
@@ -264,7 +264,7 @@ __global__ __aicore__ void k(__gm__ half* a, __gm__ half* b, __gm__ float* works
         Fixpipe(between[256 * GetBlockIdx()], sums, FixpipeParamsV220(16, 16, 16, 16, true));
         CrossCoreSetFlag<2, PIPE_FIX>(3);
     }
-    if ASCEND_IS_AIV {
+    if constexpr (g_coreType == AIV) {
         CrossCoreWaitFlag(3);
         if (!TILING_KEY_IS(1)) SyncAll();
         LocalTensor<float> half(TPosition::VECIN, 0, 128);
@@ -317,13 +317,14 @@ def test_only_what_can_go_together_is_listed_as_unneeded(tmp_path):
         ("Add(t, t, t);", "this form of Add is unsupported"),
         ("Transpose(t, t);", "static assertion failed"),
         ('\n#include "lib/matmul_intf.h"', "cannot find the header lib/matmul_intf.h"),
+        ("\n#ifdef __DAV_C220_VEC__\n#endif", "__DAV_C220_VEC__ is unsupported"),
         ("GET_TILING_DATA(data, nullptr);", "GET_TILING_DATA needs a struct"),
     ],
 )
 def test_what_does_not_compile_gets_a_short_message(tmp_path, statement, message):
     with pytest.raises(api.CompileError) as caught:
         load(tmp_path, f"__global__ void k() {{\nAscendC::LocalTensor<float> t;\n{statement}\n}}")
-    assert f"k.cpp:{3 + statement.count(chr(10))}: error: {message}" in str(caught.value)
+    assert f"k.cpp:{3 + statement.startswith(chr(10))}: error: {message}" in str(caught.value)
     assert str(caught.value).count("\n") <= 3
 
 

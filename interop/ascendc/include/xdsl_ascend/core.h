@@ -6,10 +6,18 @@
 // One program serves both kinds of core, so these are decided as it runs.
 #define ASCEND_IS_AIC (::AscendC::sim::core->isCube)
 #define ASCEND_IS_AIV (::AscendC::sim::core->isVector)
+#define g_coreType (ASCEND_IS_AIV ? ::AscendC::AIV : ::AscendC::AIC)
 #define ASCEND_IS_NOT_AIC (!ASCEND_IS_AIC)
 #define ASCEND_IS_NOT_AIV (!ASCEND_IS_AIV)
 
+// The vendor's compiler builds a source once with each of these. Left undefined, they would silently drop code.
+#if !defined(__DAV_C220_VEC__) && !defined(__DAV_C220_CUBE__) && !defined(__DAV_VEC__) && !defined(__DAV_CUBE__)
+#pragma GCC poison __DAV_C220_VEC__ __DAV_C220_CUBE__ __DAV_VEC__ __DAV_CUBE__
+#endif
+
 namespace AscendC {
+
+constexpr int32_t AIC = 1, AIV = 2;
 
 inline int64_t GetBlockNum() { return sim::core->blocks; }
 inline int64_t GetSubBlockNum() { return sim::core->subBlocks; }
@@ -57,7 +65,7 @@ inline void Order(Site at, const char* name, pipe_t earlier, pipe_t later) {
     Describe(at, name, "order", earlier, later);
 }
 
-constexpr int FLOAT_OVERFLOWS = 48, CAST_WRAPS = 59;
+constexpr int FLOAT_OVERFLOWS = 48, CAST_WRAPS = 59, GLOBAL_SATURATION = 60;
 
 inline void SetControl(Site at, const char* name, int first, int last, uint64_t value) {
     const uint64_t field = (~0ULL >> (63 - last + first)) << first;
@@ -129,7 +137,7 @@ template <int8_t first, int8_t last> int64_t GetCtrlSpr() {
     return sim::core->control >> first & ~0ULL >> (63 - last + first);
 }
 template <int8_t first, int8_t last> void ResetCtrlSpr(SIM_SITE) {
-    sim::SetControl(at, "ResetCtrlSpr", first, last, (1ULL << sim::FLOAT_OVERFLOWS) >> first);
+    sim::SetControl(at, "ResetCtrlSpr", first, last, (1ULL << sim::GLOBAL_SATURATION) >> first);
 }
 
 inline void InitSocState(SIM_SITE) {

@@ -233,6 +233,31 @@ SIM_VECTOR_CALL(Select, (class T, class U),
 #undef SIM_VECTOR_CALL
 #undef SIM_LIST
 
+// These are declared, so that a source still builds if only a branch that it does not take has them.
+struct GatherRepeatParams {
+    uint8_t dstBlkStride = 1, dstRepStride = 8;
+};
+enum class TransposeType { TRANSPOSE_ND2ND_B16, TRANSPOSE_NCHW2NHWC, TRANSPOSE_NHWC2NCHW };
+struct TransposeParamsExt {
+    uint16_t nSize = 0, cSize = 0, hSize = 0, wSize = 0;
+    TransposeType transposeType = TransposeType::TRANSPOSE_ND2ND_B16;
+};
+template <class T>
+void Gatherb(const LocalTensor<T>&, const LocalTensor<T>&, const LocalTensor<uint32_t>&, uint8_t,
+             const GatherRepeatParams&, SIM_SITE) {
+    sim::Refuse(at, "Gatherb", "in any form");
+}
+template <class T>
+void Transpose(const LocalTensor<T>&, const LocalTensor<T>&, const LocalTensor<uint8_t>&, const TransposeParamsExt&,
+               SIM_SITE) {
+    sim::Refuse(at, "Transpose", "with TransposeParamsExt");
+}
+template <class T, bool setsMask = true>
+void Compare(const LocalTensor<T>&, const LocalTensor<T>&, CMPMODE, sim::Mask, const BinaryRepeatParams&, SIM_SITE) {
+    sim::Refuse(at, "Compare", "into the mask register");
+}
+template <class T> void GetCmpMask(const LocalTensor<T>&, SIM_SITE) { sim::Refuse(at, "GetCmpMask", "in any form"); }
+
 // The chip's cast from int32_t to half multiplies by this scale, and the simulator's by 1.
 inline void SetDeqScale(half scale, SIM_SITE) {
     if (static_cast<float>(scale) != 1) sim::Refuse(at, "SetDeqScale", "with a scale other than 1");
