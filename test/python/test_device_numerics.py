@@ -144,5 +144,7 @@ def test_arithmetic(soc, element):
         expected = expected_result(name, a, b)
         at = wrong(actual, expected)[:4]
         assert not at.size, f"{name} of {a[at]} and {b[at]} gives {actual[at]}, not {expected[at]}"
-    needs_aicpu = element.bits == 64 or (element.bits == 32 and element.is_integer)  # the latter for div
+    lacks_routines = element.is_float and soc in ("Ascend910A", "Ascend310B1")
+    lacks_division = element is Element.I64 and soc in ("Ascend910A", "Ascend310P3")
+    needs_aicpu = element in (Element.F64, Element.C64) or lacks_routines or lacks_division
     assert bool(result.report.aicpu_tasks) == needs_aicpu
