@@ -13,7 +13,7 @@ merge the parts in order.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -93,6 +93,14 @@ class _Factor(NamedTuple):
     most: int
 
 
+class _Destination(NamedTuple):
+    """Where so many rows of a product go, from its row `first`."""
+
+    matrix: GmMatrix
+    first: int
+    rows: Index
+
+
 class _Products:
     """The two stages on the cube."""
 
@@ -108,13 +116,21 @@ class _Products:
         with self._builder.on_cube():
             queries = self._tile(kernel["queries_l1"], depth if query.rows_are_k else tiling.rows)
             keys = self._tile(kernel.slot("keys_l1", step.number), depth if key.rows_are_k else tiling.keys)
-            for _ in kernel.if_positive(step.work):
-                for _ in kernel.if_positive(1 - step.index):
+            for _ in kernel.if_positive(step.is_busy):
+                for _ in kernel.if_positive(1 - step.is_continued):
                     self._load_queries(step, queries)
                 self._load_shared(key, step, Window((), step.key, step.keys, 0, depth), keys)
                 lhs = _Factor(queries, query.rows_are_k, step.tile.rows, tiling.rows)
                 rhs = _Factor(keys, key.rows_are_k, step.keys, tiling.keys)
-                self._multiply("scoring", tiling.scoring, lhs, rhs, depth, depth, scores)
+                self._multiply(
+                    "scoring",
+                    tiling.scoring,
+                    lhs,
+                    rhs,
+                    depth,
+                    depth,
+                    [_Destination(scores, 0, step.tile.rows)],
+                )
 
     def multiply_values(self, step: Step) -> None:
         kernel, tiling, whole, value = self._kernel, self._tiling, self._whole, self._operands.value
@@ -122,19 +138,32 @@ class _Products:
         source = GmMatrix(
             buffer, offset, whole.element, (tiling.rows, tiling.keys), tiling.padded_keys * whole.element.size
         )
-        buffer, offset = self._builder.ring_slot(kernel.products, step.number)
-        product = GmMatrix(buffer, offset, SCORE, (tiling.rows, whole.width), whole.padded_width * SCORE.size)
         with self._builder.on_cube():
+            product = self._product_places(step)
             weights = self._tile(kernel.slot("weights_l1", step.number), tiling.rows)
             values = self._tile(
                 kernel.slot("values_l1", step.number), tiling.keys if value.rows_are_k else whole.width
             )
-            for _ in kernel.if_positive(step.work):
+            for _ in kernel.if_positive(step.is_busy):
                 self._load_shared(value, step, Window((), 0, whole.width, step.key, step.keys), values)
                 self._cube.load(source, (0, 0), (step.tile.rows, step.keys), weights, rows_are_k=False)
                 lhs = _Factor(weights, False, step.tile.rows, tiling.rows)
                 rhs = _Factor(values, value.rows_are_k, whole.width, whole.width)
                 self._multiply("weighing", tiling.weighing, lhs, rhs, step.keys, tiling.keys, product)
+
+    def _product_places(self, step: Step) -> list[_Destination]:
+        """A slot in `gm`, or each vector core's rows in its own UB."""
+        kernel, builder, share, rows = self._kernel, self._builder, self._tiling.share, step.tile.rows
+        form = SCORE, (self._tiling.rows, self._whole.width), self._whole.padded_width * SCORE.size
+        if kernel.products:
+            return [_Destination(GmMatrix(*builder.ring_slot(kernel.products, step.number), *form), 0, rows)]
+        incoming = kernel.slot("incoming", step.number)
+        return [
+            _Destination(
+                GmMatrix(builder.peer(incoming, core), 0, *form), first, builder.minimum(rows - first, share)
+            )
+            for core, first in enumerate(range(0, self._tiling.rows, share))
+        ]
 
     def _tile(self, buffer: SSAValue, rows: int) -> NzTile:
         return NzTile(buffer, self._whole.element, round_up(rows, FRACTAL_ROWS))
@@ -157,9 +186,16 @@ class _Products:
         operand.load(self._cube, self._kernel.host_buffer, window._replace(batch=batch), tile)
 
     def _multiply(
-        self, name: str, inner: InnerTile, lhs: _Factor, rhs: _Factor, k: Index, most_k: int, result: GmMatrix
+        self,
+        name: str,
+        inner: InnerTile,
+        lhs: _Factor,
+        rhs: _Factor,
+        k: Index,
+        most_k: int,
+        result: Sequence[_Destination],
     ) -> None:
-        """From L1 to `gm`. A left operand that fits L0A whole is loaded once."""
+        """From L1 to the vector cores. A left operand that fits L0A whole is loaded once."""
         kernel, cube, is_deep = self._kernel, self._cube, inner.k < most_k
         whole_lhs = None if is_deep else self._to_l0(lhs, (0, 0), (lhs.outer, k), kernel[f"{name}_lhs"])
         with kernel.parts(rhs.outer, rhs.most, inner.n, "columns") as (strip, columns):
@@ -174,7 +210,9 @@ class _Products:
                     left, self._to_l0(rhs, (strip * inner.n, start), (columns, depth), l0b), l0c, part
                 )
             sums = cube.sums(l0c, self._whole.element, lhs.outer, lhs.rows_are_k)
-            cube.store(sums, (0, 0), (lhs.outer, columns), result, (0, strip * inner.n), lhs.most)
+            for matrix, first, rows in result:
+                for _ in kernel.if_positive(rows if first else 1):
+                    cube.store(sums, (first, 0), (rows, columns), matrix, (0, strip * inner.n), lhs.most)
 
     def _to_l0(
         self, factor: _Factor, start: tuple[Index, Index], extents: tuple[Index, Index], destination: SSAValue

@@ -175,9 +175,9 @@ class CausalMask(ScoreChange):
 
     def begin(self, step: Step, first: Index, rows: Index, width: Index) -> None:
         kernel, limits = self._kernel, (self._kernel["limits"], 0)
-        for _ in kernel.if_positive(step.key + width - 1 - step.tile.query):
+        for _ in kernel.if_positive(width - 1 - step.diagonal):
             positions = kernel["positions"], kernel.tiling.padded_keys * SCORE.size
-            offset = step.tile.query - step.key
+            offset = step.diagonal
             self._builder.vector(
                 Function.ADD, Element.I32, [positions, limits], count=rows, runtime_scalar=offset
             )
@@ -186,8 +186,8 @@ class CausalMask(ScoreChange):
 
     def apply(self, step: Step, first: Index, chunk: Index, scores: Rows) -> None:
         kernel, builder, row = self._kernel, self._builder, chunk * self._kernel.tiling.chunk
-        lowest = step.tile.query + (first + row if kernel.tiling.heads == 1 else 0)
-        seen_by_all = builder.quotient(builder.maximum(lowest + 1 - step.key, 0), LANES)
+        lowest = step.diagonal + (first + row if kernel.tiling.heads == 1 else 0)
+        seen_by_all = builder.quotient(builder.maximum(lowest + 1, 0), LANES)
         with builder.loop(seen_by_all, builder.quotient(scores.width, LANES), "strip") as strip:
             places = [
                 (kernel["ramp"], strip * REPEAT_BYTES),

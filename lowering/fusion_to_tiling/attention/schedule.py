@@ -140,7 +140,7 @@ class AttentionSearch:
                 used = given.cores or (
                     min(cores, tiling.units) if self._fixed_cores else ceil_div(tiling.units, rounds)
                 )
-                tiling = replace(tiling, cores=used, lead=given.lead or 1)
+                tiling = replace(tiling, cores=used, lead=given.lead or shape.lead)
                 yield (
                     replace(tiling, chunk=given.vector_tile[0])
                     if given.vector_tile
@@ -176,13 +176,15 @@ def time_ns(tiling: Tiling) -> float:
         keys = tiling.keys
     busy = _busy_ns(tiling, keys)
     latency = soc.timing.transfer_latency_ns
-    step = max(*busy, 6 * latency)
+    # A step passes between the cores three times, with a store, a flag and a load each time.
+    chain = sum(busy) + 3 * (4 * latency + nanoseconds(soc, soc.cores.cross_latency_cycles))
+    step = max(*busy, chain / (tiling.lead + 1))
     merge = 2 * latency + tiling.sums_bytes / soc.timing.load_gbps + 2 * _FIXED_INSTRUCTIONS * _fixed_ns(soc)
     merges = (
         tiling.split * ceil_div(tiling.units // tiling.split, tiling.cores) + 2 if tiling.split > 1 else 0
     )
     rounds = ceil_div(tiling.units, tiling.cores)
-    return launch_ns(soc, tiling.cores) + sum(busy) + (rounds * steps - 1) * step + merges * merge
+    return launch_ns(soc, tiling.cores) + chain + (rounds * steps - 1) * step + merges * merge
 
 
 def _fixed_ns(soc: Soc) -> float:

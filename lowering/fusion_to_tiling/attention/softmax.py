@@ -75,8 +75,8 @@ class OnlineSoftmax:
         repeats = kernel.covering(step.keys, LANES)
         with self._builder.on_vector() as core:
             new = self._statistics(kernel.slot("statistics", step.number))
-            for share in self._share(core, step.tile, step.work):
-                for _ in kernel.if_positive(1 - step.index):
+            for share in self._share(core, step.tile, step.is_busy):
+                for _ in kernel.if_positive(1 - step.is_continued):
                     rows.fill(_LOWEST, self._peaks, count=share.rows)
                 for change in self._changes:
                     change.begin(step, share.first, share.rows, repeats * LANES)
@@ -145,33 +145,41 @@ class OnlineSoftmax:
     def accumulate(self, step: Step) -> None:
         """Adds the step's product to the sums, and stores them after the last."""
         kernel, pitch = self._kernel, self._whole.padded_width * SCORE.size
-        source = self._builder.ring_slot(kernel.products, step.number)
+        source = kernel.products and self._builder.ring_slot(kernel.products, step.number)
         with self._builder.on_vector() as core:
             new = self._statistics(kernel.slot("statistics", step.number))
-            for share in self._share(core, step.tile, step.work):
-                self._copy(shifted(source, share.first * pitch), (kernel["incoming"], 0), share.rows * pitch)
-                self._add_incoming(step.index, new, share.rows)
-                for _ in kernel.if_positive(1 - step.later_keys):
+            incoming = kernel.slot("incoming", step.number), 0
+            for share in self._share(core, step.tile, step.is_busy):
+                if source:
+                    self._copy(shifted(source, share.first * pitch), incoming, share.rows * pitch)
+                self._add(incoming, new, step.is_continued, share.rows)
+                for _ in kernel.if_positive(1 - step.continues):
                     if self._tiling.split > 1:
                         self._store_part(self._part(step.unit, share), new.peaks, share.rows)
                     else:
                         self._store_result(step.tile, share)
 
-    def _add_incoming(self, index: Index, new: _Statistics, count: Index) -> None:
-        rows, sums, incoming = self._rows, self._features("sums", count), (self._kernel["incoming"], 0)
-        for _ in self._kernel.if_positive(1 - index):
+    def _add(self, incoming: Place, new: _Statistics, is_continued: Index, count: Index) -> None:
+        rows, sums = self._rows, self._features(self._kernel["sums"], count)
+        for _ in self._kernel.if_positive(1 - is_continued):
             rows.copy(new.totals, self._totals, count)
             rows.copy(incoming, sums.start, rows.size(sums))
-        for _ in self._kernel.if_positive(index):
+        for _ in self._kernel.if_positive(is_continued):
             rows.apply(Function.MUL, [self._totals, new.factors, self._totals], count)
             rows.apply(Function.ADD, [self._totals, new.totals, self._totals], count)
             rows.scale_rows(Function.MUL, sums, new.factors)
             rows.apply(Function.ADD, [sums.start, incoming, sums.start], rows.size(sums))
 
     def _store_result(self, tile: RowTile, share: _Share) -> None:
-        rows, element, sums = self._rows, self._whole.element, self._features("sums", share.rows)
+        rows, element, sums = (
+            self._rows,
+            self._whole.element,
+            self._features(self._kernel["sums"], share.rows),
+        )
         rows.with_scalar(Function.MAX, self._totals, 1, self._totals, share.rows)
-        rows.scale_rows(Function.DIV, sums, self._totals)
+        rows.fill(1, inverses := (self._kernel["inverses"], 0), count=share.rows)
+        rows.apply(Function.DIV, [inverses, self._totals, inverses], share.rows)
+        rows.scale_rows(Function.MUL, sums, inverses)
         result, length = self._kernel["result"], self._whole.width * element.size
         if element is SCORE:
             rows.copy(sums.start, (result, 0), rows.size(sums))
@@ -205,7 +213,7 @@ class OnlineSoftmax:
             number, peaks = turn * builder.cores + builder.core, (builder.slot(higher, 0), 0)
             tile = kernel.unpaired_tile(number)
             for share in self._share(core, tile, 1):
-                incoming = self._features("incoming", share.rows)
+                incoming = self._features(kernel.slot("incoming", 0), share.rows)
                 rows.fill(_LOWEST, self._peaks, count=share.rows)
                 with builder.loop(0, split, "part") as index:
                     part = self._part(number * split + index, share)
@@ -217,7 +225,7 @@ class OnlineSoftmax:
                     rows.apply(Function.MUL, [new.totals, new.factors, new.totals], share.rows)
                     rows.scale_rows(Function.MUL, incoming, new.factors)
                     self._raise_peaks(peaks, new.factors, share.rows)
-                    self._add_incoming(index, new, share.rows)
+                    self._add(incoming.start, new, index, share.rows)
                 self._store_result(tile, share)
 
     def _share(self, core: Index, tile: RowTile, work: Index) -> Iterator[_Share]:
@@ -231,9 +239,9 @@ class OnlineSoftmax:
     def _statistics(self, buffer: SSAValue) -> _Statistics:
         return _Statistics(*((buffer, number * self._tiling.column_bytes) for number in range(3)))
 
-    def _features(self, name: str, count: Index) -> Rows:
+    def _features(self, buffer: SSAValue, count: Index) -> Rows:
         width = self._whole.padded_width
-        return Rows(self._kernel[name], count, width, width // PER_BLOCK, (self._tiling.share, width))
+        return Rows(buffer, count, width, width // PER_BLOCK, (self._tiling.share, width))
 
     def _copy(self, source: Place, result: Place, length: Index) -> None:
         self._builder.instruction(tiling.CopyOp, [source, result], length=length)

@@ -33,18 +33,21 @@ class RowTile(NamedTuple):
 
 @dataclass(frozen=True)
 class Step:
+    """Each condition is 0 or 1, and `diagonal` is clamped, so that an estimate finds most steps alike."""
+
     number: Index
     """Counts this core's steps, to choose among the copies of a buffer."""
     unit: Index
     tile: RowTile
     key: Index
     keys: Index
-    index: Index
-    """How many steps of these rows come before it."""
-    later_keys: Index
-    """Over 0 unless it is their last step."""
-    work: Index
-    """Over 0 unless it is idle."""
+    is_busy: Index
+    is_continued: Index
+    """Whether an earlier step had the same rows."""
+    continues: Index
+    """Whether a later one has."""
+    diagonal: Index
+    """The last column that the first query sees under a causal mask, or the tile's width if that is less."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,9 @@ class Kernel:
         self.weights = builder.ring(
             rows * tiling.padded_keys * whole.element.size, "weights", tiling.lead + 1
         )
-        self.products = builder.ring(rows * whole.padded_width * SCORE.size, "products")
+        self.products = (
+            None if tiling.stores_to_ub else builder.ring(rows * whole.padded_width * SCORE.size, "products")
+        )
 
     def __getitem__(self, name: str) -> SSAValue:
         return self._buffers[name]
@@ -127,10 +132,14 @@ class Kernel:
             tile=self.row_tile(head_tile, query_tile),
             key=key,
             keys=keys,
-            index=index,
-            later_keys=stop - key - tiling.keys,
-            work=builder.minimum(work, stop - key, "work"),
+            is_busy=self._is_positive(builder.minimum(work, stop - key), "is_busy"),
+            is_continued=self._is_positive(index, "is_continued"),
+            continues=self._is_positive(stop - key - tiling.keys, "continues"),
+            diagonal=builder.minimum(query_tile * tiling.queries - key, tiling.padded_keys, "diagonal"),
         )
+
+    def _is_positive(self, amount: Index, name: str) -> Index:
+        return self.builder.minimum(self.builder.maximum(amount, 0), 1, name)
 
     def unpaired_tile(self, number: Index) -> RowTile:
         return self.row_tile(*self._divided(number, self.tiling.query_tiles))

@@ -173,7 +173,7 @@ class Tiling:
     keys: int
     split: int = 1
     buffers: int = 1
-    lead: int = 1
+    lead: int = 2
     chunk: int = REPEAT_BLOCKS
     """The rows of scores that a vector core takes at a time."""
 
@@ -185,6 +185,11 @@ class Tiling:
     def share(self) -> int:
         """The rows of each vector core."""
         return ceil_div(self.rows, vector_cores_each(self.soc))
+
+    @property
+    def stores_to_ub(self) -> bool:
+        """Whether the cube hands its second product straight to the vector cores, and not through `gm`."""
+        return (Memory.L0C, Memory.UB) in self.soc.paths
 
     @property
     def padded_keys(self) -> int:
@@ -301,13 +306,14 @@ class Tiling:
             "blocks": self.block_bytes,
             "peaks": self.column_bytes,
             "totals": self.column_bytes,
-            "incoming": self.sums_bytes,
+            "inverses": self.column_bytes,
             "sums": self.sums_bytes,
             "result": self.sums_bytes // SCORE.size * size,
         }
         buffers = {
             "scores": Buffer(Memory.UB, count * SCORE.size, copies),
             "weights": Buffer(Memory.UB, count * size, copies),
+            "incoming": Buffer(Memory.UB, self.sums_bytes, 1 + self.stores_to_ub),
             "statistics": Buffer(Memory.UB, 3 * self.column_bytes, self.lead + 1),
         }
         if self.split > 1:
