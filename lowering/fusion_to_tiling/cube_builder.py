@@ -406,10 +406,12 @@ class CubeBuilder:
         relu: bool = False,
         unit_flag: Index = 0,
         atomic: tiling.AtomicAttr | None = None,
+        pitch: Index | None = None,
     ) -> None:
         """Stores a window of at most `most_rows` rows, converted to the destination's type, with its corner `at`.
 
-        The window starts on a multiple of 16 columns. Unless `stores_any_row`, the pitch is whole blocks.
+        The window starts on a multiple of 16 columns. Unless `stores_any_row`, the pitch is whole blocks. If it
+        holds, `pitch` may replace the destination's with a run-time value.
         """
         builder, (rows, columns) = self._builder, extents
         corner = builder.product(start[1], sums.height) * _SUM_BYTES
@@ -424,7 +426,7 @@ class CubeBuilder:
             clauses = {
                 "shape": extents,
                 "source_stride": column_stride,
-                "pitch": destination.pitch,
+                "pitch": pitch or destination.pitch,
                 "unit_flag": unit_flag,
             }
             builder.insert(tiling.FixpipeOp.of(places, clauses, atomic_mode=atomic, **types))

@@ -6,9 +6,9 @@
       cube:    product(i - lead) = weights(i - lead) · values
       vector:  sums = sums * exp(old peak - new peak) + product(i - lead); after the last keys, divide and store
 
-This is the online softmax of Dao et al., "FlashAttention". The stages meet in rings in `gm`, and `tiling-insert-sync`
-places the flags between them. If the keys are split, each unit stores its sums, and after a barrier the vector cores
-merge the parts in order.
+This is the online softmax of Dao et al., "FlashAttention". The stages meet in rings in `gm`, or in UB where the cube
+can store there, and `tiling-insert-sync` places the flags between them. If the keys are split, each unit stores its
+sums, and after a barrier the vector cores merge the parts in order.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from ....dialects.fusion import GroupOp
 from ....dialects.fusion.attention import AttentionBody
 from ....dialects.tiling import HostBuilder, Index
 from ....dialects.tiling.attributes import LaunchKind
+from ....dialects.tiling.builder import GmRing
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.units import round_up
 from ..cube_builder import CubeBuilder, GmMatrix, L0Operand, NzTile
@@ -31,7 +32,7 @@ from ..matmul.operands import MatrixOperand, Window
 from .schedule import AttentionSearch
 from .softmax import OnlineSoftmax
 from .steps import Kernel, Step
-from .tiles import SCORE, InnerTile, Operands, Tiling
+from .tiles import LANES, SCORE, InnerTile, Operands, Tiling
 
 
 class AttentionLowering(LaunchLowering):
@@ -99,6 +100,8 @@ class _Destination(NamedTuple):
     matrix: GmMatrix
     first: int
     rows: Index
+    width: Index
+    """The elements from one row to the next."""
 
 
 class _Products:
@@ -111,9 +114,9 @@ class _Products:
     def score(self, step: Step) -> None:
         kernel, tiling, depth = self._kernel, self._tiling, self._whole.depth
         query, key = self._operands.query, self._operands.key
-        buffer, offset = self._builder.ring_slot(kernel.scores, step.number)
-        scores = GmMatrix(buffer, offset, SCORE, (tiling.rows, tiling.keys), tiling.padded_keys * SCORE.size)
+        width = kernel.covering(step.keys, LANES) * LANES
         with self._builder.on_cube():
+            scores = self._destinations(step, kernel.scores, "scores", tiling.padded_keys, width)
             queries = self._tile(kernel["queries_l1"], depth if query.rows_are_k else tiling.rows)
             keys = self._tile(kernel.slot("keys_l1", step.number), depth if key.rows_are_k else tiling.keys)
             for _ in kernel.if_positive(step.is_busy):
@@ -129,7 +132,7 @@ class _Products:
                     rhs,
                     depth,
                     depth,
-                    [_Destination(scores, 0, step.tile.rows)],
+                    scores,
                 )
 
     def multiply_values(self, step: Step) -> None:
@@ -139,7 +142,9 @@ class _Products:
             buffer, offset, whole.element, (tiling.rows, tiling.keys), tiling.padded_keys * whole.element.size
         )
         with self._builder.on_cube():
-            product = self._product_places(step)
+            product = self._destinations(
+                step, kernel.products, "incoming", whole.padded_width, whole.padded_width
+            )
             weights = self._tile(kernel.slot("weights_l1", step.number), tiling.rows)
             values = self._tile(
                 kernel.slot("values_l1", step.number), tiling.keys if value.rows_are_k else whole.width
@@ -151,16 +156,21 @@ class _Products:
                 rhs = _Factor(values, value.rows_are_k, whole.width, whole.width)
                 self._multiply("weighing", tiling.weighing, lhs, rhs, step.keys, tiling.keys, product)
 
-    def _product_places(self, step: Step) -> list[_Destination]:
-        """A slot in `gm`, or each vector core's rows in its own UB."""
-        kernel, builder, share, rows = self._kernel, self._builder, self._tiling.share, step.tile.rows
-        form = SCORE, (self._tiling.rows, self._whole.width), self._whole.padded_width * SCORE.size
-        if kernel.products:
-            return [_Destination(GmMatrix(*builder.ring_slot(kernel.products, step.number), *form), 0, rows)]
-        incoming = kernel.slot("incoming", step.number)
+    def _destinations(
+        self, step: Step, ring: GmRing | None, name: str, columns: int, width: Index
+    ) -> list[_Destination]:
+        """A slot of the ring with rows of `columns`, or else each vector core's own buffer, with rows of `width`."""
+        builder, share, rows = self._builder, self._tiling.share, step.tile.rows
+        form = SCORE, (self._tiling.rows, columns), columns * SCORE.size
+        if ring:
+            return [_Destination(GmMatrix(*builder.ring_slot(ring, step.number), *form), 0, rows, columns)]
+        buffer = self._kernel.slot(name, step.number)
         return [
             _Destination(
-                GmMatrix(builder.peer(incoming, core), 0, *form), first, builder.minimum(rows - first, share)
+                GmMatrix(builder.peer(buffer, core), 0, *form),
+                first,
+                builder.minimum(rows - first, share),
+                width,
             )
             for core, first in enumerate(range(0, self._tiling.rows, share))
         ]
@@ -210,9 +220,17 @@ class _Products:
                     left, self._to_l0(rhs, (strip * inner.n, start), (columns, depth), l0b), l0c, part
                 )
             sums = cube.sums(l0c, self._whole.element, lhs.outer, lhs.rows_are_k)
-            for matrix, first, rows in result:
+            for matrix, first, rows, width in result:
                 for _ in kernel.if_positive(rows if first else 1):
-                    cube.store(sums, (first, 0), (rows, columns), matrix, (0, strip * inner.n), lhs.most)
+                    cube.store(
+                        sums,
+                        (first, 0),
+                        (rows, columns),
+                        matrix,
+                        (0, strip * inner.n),
+                        lhs.most,
+                        pitch=width * SCORE.size,
+                    )
 
     def _to_l0(
         self, factor: _Factor, start: tuple[Index, Index], extents: tuple[Index, Index], destination: SSAValue

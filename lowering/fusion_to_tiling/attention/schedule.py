@@ -12,7 +12,7 @@ from ....dialects.fusion import GroupOp, Schedule
 from ....dialects.locations import error_at
 from ....dialects.sizes import spell
 from ....dialects.tensor import tensor_type
-from ....hardware.costs import launch_ns, mmad_cost, nanoseconds, vector_cost
+from ....hardware.costs import launch_ns, mmad_cost, nanoseconds, vector_cost, write_ns_per_byte
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.soc import Soc
 from ....hardware.units import REPEAT_BLOCKS, ceil_div, round_up
@@ -196,7 +196,10 @@ def _busy_ns(tiling: Tiling, keys: int) -> list[float]:
     soc, whole, timing = tiling.soc, tiling.attention, tiling.soc.timing
     features, size = whole.depth + whole.width, whole.element.size
     operands, weights = keys * features * size, tiling.rows * keys * size
-    products = tiling.rows * (keys + whole.width) * SCORE.size
+    # What the cube stores, and the part of that which goes through gm:
+    sums, products = tiling.rows * (keys + whole.width) * SCORE.size, 0
+    products += 0 if tiling.scores_go_to_ub else tiling.rows * keys * SCORE.size
+    products += 0 if tiling.stores_to_ub else tiling.rows * whole.width * SCORE.size
     fractals = ceil_div(tiling.rows, FRACTAL_ROWS) * keys * features // FRACTAL_ROWS**2
     work = [*_SCORE_WORK, *("default",) * 2 * (whole.has_mask + bool(whole.bias))]
     scores, chunks = tiling.share * round_up(keys, LANES), ceil_div(tiling.share, tiling.chunk)
@@ -206,13 +209,14 @@ def _busy_ns(tiling: Tiling, keys: int) -> list[float]:
     )
     vector += 2 * vector_cost(soc, "default", SCORE.bits, tiling.share * whole.width).busy_ns
     readers = tiling.query_tiles * whole.sharers // tiling.heads
-    shared = (
-        operands / readers / timing.memory_read_gbps + (operands + 2 * (weights + products)) / timing.l2_gbps
-    )
+    tensors = whole.batch * whole.heads * (whole.queries + whole.keys // whole.sharers) * features * size
+    rings = tiling.cores * (tiling.lead + 1) * (weights + products)
+    shared = operands / readers / timing.memory_read_gbps + (operands + weights + products) / timing.l2_gbps
+    shared += (weights + products) * write_ns_per_byte(soc, tensors + rings)
     return [
         (operands + weights) / soc.cube.timing.load_gbps,
         mmad_cost(soc, fractals * size // 2, whole.element is SCORE).busy_ns,
-        products / soc.cube.timing.store_gbps,
+        sums / soc.cube.timing.store_gbps,
         products / vector_cores_each(soc) / timing.load_gbps,
         vector,
         shared * tiling.cores,

@@ -69,12 +69,12 @@ class OnlineSoftmax:
     def weigh(self, step: Step) -> None:
         """From the step's scores to its weights and its statistics."""
         kernel, rows, chunk_rows = self._kernel, self._rows, self._tiling.chunk
-        source, result = (
-            self._builder.ring_slot(ring, step.number) for ring in (kernel.scores, kernel.weights)
-        )
+        source = kernel.scores and self._builder.ring_slot(kernel.scores, step.number)
+        result = self._builder.ring_slot(kernel.weights, step.number)
         repeats = kernel.covering(step.keys, LANES)
         with self._builder.on_vector() as core:
             new = self._statistics(kernel.slot("statistics", step.number))
+            handed = None if source else kernel.slot("scores", step.number)
             for share in self._share(core, step.tile, step.is_busy):
                 for _ in kernel.if_positive(1 - step.is_continued):
                     rows.fill(_LOWEST, self._peaks, count=share.rows)
@@ -83,10 +83,15 @@ class OnlineSoftmax:
                 with kernel.parts(share.rows, self._tiling.share, chunk_rows, "chunk") as (chunk, count):
                     most = chunk_rows, self._tiling.padded_keys
                     scores = Rows(
-                        kernel.slot("scores", chunk), count, repeats * LANES, repeats * REPEAT_BLOCKS, most
+                        handed or kernel.slot("scores", chunk),
+                        count,
+                        repeats * LANES,
+                        repeats * REPEAT_BLOCKS,
+                        most,
                     )
                     first = share.first + chunk * chunk_rows
-                    rows.load(*self._in_ring(source, first, scores, scores.buffer, SCORE.size))
+                    if source:
+                        rows.load(*self._in_ring(source, first, scores, scores.buffer, SCORE.size))
                     self._complete_scores(step, share, chunk, scores)
                     weights = self._exponentiate(chunk, scores, new)
                     run, buffer, row = self._in_ring(result, first, scores, weights, self._whole.element.size)
@@ -180,7 +185,10 @@ class OnlineSoftmax:
         rows.fill(1, inverses := (self._kernel["inverses"], 0), count=share.rows)
         rows.apply(Function.DIV, [inverses, self._totals, inverses], share.rows)
         rows.scale_rows(Function.MUL, sums, inverses)
-        result, length = self._kernel["result"], self._whole.width * element.size
+        result = (
+            self._kernel["result"] if self._tiling.has_result_buffer else self._kernel.slot("incoming", 0)
+        )
+        length = self._whole.width * element.size
         if element is SCORE:
             rows.copy(sums.start, (result, 0), rows.size(sums))
         else:

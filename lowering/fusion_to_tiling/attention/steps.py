@@ -72,15 +72,14 @@ class Kernel:
             name: builder.alloc(memory, size, name, copies)
             for name, (memory, size, copies) in tiling.all_buffers().items()
         }
-        # `tiling-insert-sync` bounds a burst's length and its gap each alone, and must see every copy within its slot.
-        rows = 2 * vector_cores_each(builder.soc) * round_up(tiling.share, tiling.chunk)
-        self.scores = builder.ring(rows * tiling.padded_keys * SCORE.size, "scores", tiling.lead + 1)
-        self.weights = builder.ring(
-            rows * tiling.padded_keys * whole.element.size, "weights", tiling.lead + 1
-        )
-        self.products = (
-            None if tiling.stores_to_ub else builder.ring(rows * whole.padded_width * SCORE.size, "products")
-        )
+        # `tiling-insert-sync` must see each copy within its slot. It bounds a burst's length and its gap each alone,
+        # so to it the last chunk may be twice as long.
+        rows = vector_cores_each(builder.soc) * round_up(tiling.share, tiling.chunk) + tiling.chunk
+        count, copies = rows * tiling.padded_keys, tiling.lead + 1
+        self.scores = None if tiling.scores_go_to_ub else builder.ring(count * SCORE.size, "scores", copies)
+        self.weights = builder.ring(count * whole.element.size, "weights", copies)
+        size = vector_cores_each(builder.soc) * tiling.sums_bytes
+        self.products = None if tiling.stores_to_ub else builder.ring(size, "products")
 
     def __getitem__(self, name: str) -> SSAValue:
         return self._buffers[name]

@@ -192,6 +192,11 @@ class Tiling:
         return (Memory.L0C, Memory.UB) in self.soc.paths
 
     @property
+    def scores_go_to_ub(self) -> bool:
+        """Whether it does so with the scores too, for which a vector core must take all its rows at once."""
+        return self.stores_to_ub and self.chunk == self.share
+
+    @property
     def padded_keys(self) -> int:
         return round_up(self.keys, LANES)
 
@@ -281,6 +286,11 @@ class Tiling:
         """Of a vector core's rows of the result, before they are divided."""
         return self.share * self.attention.padded_width * SCORE.size
 
+    @property
+    def has_result_buffer(self) -> bool:
+        """Where rows take several steps, their result is rare, and is stored from the buffer of the last product."""
+        return self.key_tiles == 1 or self.stores_to_ub
+
     def all_buffers(self) -> dict[str, Buffer]:
         """By name. The search adds them up, and the kernel allocates those that it uses."""
         whole, element = self.attention, self.attention.element
@@ -308,14 +318,15 @@ class Tiling:
             "totals": self.column_bytes,
             "inverses": self.column_bytes,
             "sums": self.sums_bytes,
-            "result": self.sums_bytes // SCORE.size * size,
         }
         buffers = {
-            "scores": Buffer(Memory.UB, count * SCORE.size, copies),
+            "scores": Buffer(Memory.UB, count * SCORE.size, 2 if self.stores_to_ub else copies),
             "weights": Buffer(Memory.UB, count * size, copies),
             "incoming": Buffer(Memory.UB, self.sums_bytes, 1 + self.stores_to_ub),
             "statistics": Buffer(Memory.UB, 3 * self.column_bytes, self.lead + 1),
         }
+        if self.has_result_buffer:
+            sizes["result"] = self.sums_bytes // SCORE.size * size
         if self.split > 1:
             sizes["part_statistics"] = 3 * self.column_bytes
         if whole.is_causal:
