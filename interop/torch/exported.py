@@ -12,13 +12,14 @@ from typing import Any, cast
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
-from torch.fx import Node
+from torch.fx import Graph, Node
 from torch.utils import _pytree as pytree
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from ...dialects.locations import printable
 from ...hardware.errors import CompileError
+from .expansion import expand
 from .nodes import Translator
 from .sizes import SizeNames, declared_dims
 from .tensors import to_array
@@ -32,7 +33,7 @@ def import_module(
 ) -> ModuleOp:
     source = type(module).__name__
     args = tuple(cast(Sequence[Any], args)) if isinstance(args, tuple | list) else (args,)
-    program = _export(module, args, kwargs, dynamic_shapes)
+    program, aten_graph = _export(module, args, kwargs, dynamic_shapes)
     sizes = SizeNames()
     translator = Translator(source, sizes.size_of)
     graph = translator.graph
@@ -40,7 +41,7 @@ def import_module(
     inputs = {spec.arg.name: spec for spec in program.graph_signature.input_specs}
     user_inputs = {name for name, spec in inputs.items() if spec.kind is InputKind.USER_INPUT}
     state: dict[Any, Any] = {**program.state_dict, **program.constants}
-    *nodes, output = cast(Sequence[Node], program.graph.nodes)
+    *nodes, output = cast(Sequence[Node], aten_graph.nodes)
     # The user's inputs go first, so that any weights without values follow them as arguments.
     for node in sorted(nodes, key=lambda node: node.name not in user_inputs):
         example = node.meta.get("val")
@@ -74,17 +75,21 @@ def import_module(
 
 def _export(
     module: torch.nn.Module, args: tuple[Any, ...], kwargs: Mapping[str, Any], dynamic_shapes: Any
-) -> ExportedProgram:
+) -> tuple[ExportedProgram, Graph]:
+    """The program, and its graph with what has no translation decomposed."""
     if _CACHES in sys.modules:
         _make_caches_exportable()
     try:
         program = torch.export.export(module, args, dict(kwargs), dynamic_shapes=dynamic_shapes)
+        if (graph := expand(program.graph_module)) is not None:
+            return program, graph
         # With examples, decomposing would trace the Python of torch's guards, whose `min` adds needless guards.
         cast(Any, program).example_inputs = None
         _flatten_signature(program)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # torch warns about its own use of pytrees
-            return cast(Any, program).run_decompositions(dict(decompositions()))
+            program = cast(Any, program).run_decompositions(dict(decompositions()))
+        return program, program.graph
     except Exception as error:
         # The model's own code runs here, so any exception may arrive.
         cause = "\n".join(map(printable, str(error).strip().splitlines()[:12]))
