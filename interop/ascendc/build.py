@@ -80,10 +80,8 @@ def build(path: Path, options: BuildOptions) -> Executable:
         )
     compiler, folder = find_compiler(), _cache_folder()
     with TemporaryDirectory(prefix="building-", dir=folder) as scratch:
-        text = _run(
-            [*compiler, "-E", *_LANGUAGE, *_search_flags(options, folder), "-x", "c++", _as_operand(path)],
-            scratch,
-        )
+        preprocess = [*compiler, "-E", *_LANGUAGE, *_search_flags(options, folder), "-x", "c++", "-"]
+        text = _run(preprocess, scratch, path, _main_text(path, options.defines))
         source = rewrite(text, str(path), options.has_main, options.name, options.tiling)
         runtime = _runtime(compiler, options.soc, folder, scratch)
         executable = folder / f"{_digest(source.text, runtime.name, *_LANGUAGE, *_CODE)}.program"
@@ -132,21 +130,32 @@ def _search_flags(options: BuildOptions, folder: Path) -> list[str | Path]:
         if not (others / name).exists():
             (others / name).parent.mkdir(parents=True, exist_ok=True)
             (others / name).touch()
-    prelude = others / "prelude.h"
-    if not prelude.exists():
-        _write_whole(prelude, "#include <kernel_operator.h>\n#include <acl/acl.h>\n")
     return [
         *chip_defines(options.soc),
-        *(f"-D{name}" if value is None else f"-D{name}={value}" for name, value in options.defines.items()),
+        *(f"-D{name}={_value(value)}" for name, value in options.defines.items() if name.startswith("__")),
         *(f"-I{_as_operand(each)}" for each in options.include_dirs),
-        *("-isystem", INCLUDE, "-isystem", others, "-include", prelude),
+        *("-isystem", INCLUDE, "-isystem", others),
     ]
 
 
-def _write_whole(path: Path, text: str) -> None:
-    with TemporaryDirectory(prefix="building-", dir=path.parent) as scratch:
-        Path(scratch, path.name).write_text(text)
-        Path(scratch, path.name).replace(path)
+def _main_text(path: Path, defines: Mapping[str, object]) -> str:
+    """The user's macros come after our headers, which a name such as `M` would otherwise break."""
+    for name, value in defines.items():
+        if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, .]*\))?", name) or "\n" in _value(value):
+            raise CompileError(
+                f"error: cannot define {name!r}: a macro needs a C++ name, and a value of one line"
+            )
+    if set(str(path)) & set('"\n'):
+        raise CompileError(
+            f"{path}: error: C++ cannot include a path that has a quotation mark or a line break"
+        )
+    macros = (f"#define {name} {_value(value)}" for name, value in defines.items())
+    includes = ("#include <kernel_operator.h>", "#include <acl/acl.h>")
+    return "\n".join([*includes, *macros, "#include <assert.h>", f'#include "{path}"\n'])
+
+
+def _value(value: object) -> str:
+    return "1" if value is None else str(int(value) if isinstance(value, bool) else value)
 
 
 def _as_operand(path: Path) -> str:
@@ -192,15 +201,15 @@ def _evict(folder: Path) -> None:
             old.unlink()
 
 
-def _run(command: Sequence[str | Path], scratch: str, source: Path | None = None) -> str:
+def _run(command: Sequence[str | Path], scratch: str, source: Path | None = None, given: str = "") -> str:
     """The compiler's output. If it is interrupted, its own children are stopped too."""
     environment = os.environ | {"LC_ALL": "C", "TMPDIR": scratch}
     pipe = subprocess.PIPE
     with subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=environment, process_group=0
+        command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, process_group=0
     ) as compiler:
         try:
-            output, errors = compiler.communicate()
+            output, errors = compiler.communicate(os.fsencode(given))
         except BaseException:
             with suppress(ProcessLookupError):
                 os.killpg(compiler.pid, signal.SIGKILL)

@@ -184,7 +184,11 @@ def running(
     """Starts the program. An error within the block ends it, and is put in the terms of its source."""
     try:
         with start(executable.path, command, address_space(soc), output) as process:
-            yield Host(executable, soc, options, process)
+            host = Host(executable, soc, options, process)
+            try:
+                yield host
+            finally:
+                host.memory.release()
     except Crash as crash:
         kind = FaultKind.OUT_OF_BOUNDS if crash.is_bad_access else FaultKind.LIMIT
         raise DeviceFault(

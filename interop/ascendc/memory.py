@@ -66,6 +66,13 @@ class SourceMemory(DeviceMemory):
         self.arrays[buffer.index] = NOTHING
         self.shadow.end_task([buffer])
 
+    def release(self) -> None:
+        """A finished run keeps its events for its reports, and should not keep its bytes."""
+        self.shadow.end_task(self.host.buffers)
+        self.arrays.clear()
+        self._actions.clear()
+        self._on_chip.clear()
+
     def find(self, address: int) -> tuple[BufferInstance, int] | None:
         """The allocation that an address is in or near, and where that starts."""
         at = bisect(self._starts, address + _GAP // 2) - 1

@@ -92,6 +92,10 @@ class Process:
         """Gives the pages of a range of memory back to the host. They read as zeros afterwards."""
         self._memory.madvise(mmap.MADV_REMOVE, start, size)
 
+    def release(self) -> None:
+        """The mapping goes as soon as no array views it."""
+        del self.memory, self._memory
+
     def exit_status(self) -> int:
         if (status := self._child.wait()) < 0:
             raise Crash(-status)
@@ -166,4 +170,6 @@ def start(
         stack.callback(child.wait)
         stack.callback(child.kill)
         theirs.close()
-        yield Process(executable, child, ours, memory)
+        process = Process(executable, child, ours, memory)
+        stack.callback(process.release)
+        yield process

@@ -97,7 +97,7 @@ def _choose(kernels: list[_Kernel], name: str | None, path: str) -> _Kernel:
         raise CompileError(f"{path}: error: there is no __global__ function here")
     if name is None and len(kernels) > 1:
         raise CompileError(f"{path}: error: choose a kernel with `name`: {', '.join(names)}")
-    bare = (name or names[0]).partition("<")[0].strip()
+    bare = (name or names[0]).partition("<")[0].rpartition("::")[2].strip()
     if bare not in names:
         raise CompileError(
             f"{path}: error: there is no kernel '{bare}'{suggest(bare, names) or '; it has ' + ', '.join(names)}"

@@ -188,6 +188,19 @@ def test_automatic_synchronisation_can_be_turned_off(cases, kernel):
         ascendc.load(cases, auto_sync=False).launch(1, X, X.copy(), tiling_key=0)
 
 
+def test_a_finished_run_keeps_no_descriptor(kernel):
+    before = len(os.listdir("/proc/self/fd"))
+    runs = [kernel.launch(1, X, X.copy()) for _ in range(3)]
+    assert len(os.listdir("/proc/self/fd")) <= before
+    assert len({run.report for run in runs}) == 1
+
+
+def test_a_call_of_several_lines_is_named_by_its_first(tmp_path):
+    loaded = load(tmp_path, FRAME % "DataCopy(c,\n xGm,\n 9); Sync<HardEvent::MTE2_V>();")
+    (warning,) = loaded.launch(1, X, X.copy()).warnings
+    assert "k.cpp:15: warning: DataCopy moves whole 32-byte blocks" in warning
+
+
 def test_cores_that_write_the_same_bytes_race(kernel):
     with pytest.raises(api.DeviceFault, match="DataCopy on MTE3 of core 1 writes gm y"):
         kernel.launch(2, X, X.copy())
@@ -216,10 +229,11 @@ def test_arguments_and_tiling_structs(tmp_path):
     namespace ops { template <class T> __global__ __aicore__ void k(__gm__ T* y, half h, bfloat16_t w, Pair p, int8_t n,
                                                                    GM_ADDR tiling) {
         GET_TILING_DATA(t, tiling);
-        T all[] = {h, w, p.a, p.b, n, t.n, t.steps[1], bfloat16_t(1.00390625f), bfloat16_t(1.01171875f), EXTRA};
+        T all[] = {h, w, p.a, p.b, n, t.n, t.steps[1], bfloat16_t(1.00390625f), bfloat16_t(1.01171875f),
+                   min(M, sqrt(81.0f))};
         memcpy(y, all, sizeof all);
     } }"""
-    loaded = load(tmp_path, text, name="k<float>", tiling=layout, defines={"EXTRA": 8})
+    loaded = load(tmp_path, text, name="k<float>", tiling=layout, defines={"M": 8})
     y, pair = np.zeros(20, np.float32), np.array((3, 4.5), [("a", "u1"), ("b", "f8")])[()]
     good = [y[::2], 1.5, ml_dtypes.bfloat16(2.5), pair, -5, np.array([(6, (0, 7))], layout)]
     loaded.launch(1, *good)

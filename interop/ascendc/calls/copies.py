@@ -6,7 +6,7 @@ from xdsl.ir import Attribute
 
 from ....dialects import tiling
 from ....hardware.units import BLOCK, Memory
-from .forms import CoreState, Scalar, Steps, Tensor, Unsupported, Work, form, unit
+from .forms import Caveat, CoreState, Scalar, Steps, Tensor, Unsupported, Work, form, unit
 
 _SMALL_BUFFER_UNITS = {Memory.BT: 64, Memory.FIX: 128}
 """What a length counts in a copy to these memories. 3510 counts in half of each."""
@@ -24,6 +24,8 @@ def _copy_properties(core: CoreState, destination: Tensor, source: Tensor) -> di
 def copy_count(core: CoreState, destination: Tensor, source: Tensor, count: int) -> Steps:
     """A count that is no whole number of blocks is rounded down, as on the chip."""
     length = count * source.bits // 8 // BLOCK * BLOCK
+    if count * source.bits % (8 * BLOCK):
+        yield Caveat("moves whole 32-byte blocks, so it drops the last of these elements; use DataCopyPad")
     properties = _copy_properties(core, destination, source)
     yield Work(tiling.CopyOp, [source, destination], {"length": length}, properties)
 

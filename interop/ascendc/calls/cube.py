@@ -283,7 +283,9 @@ def load_scales(core: CoreState, source: Tensor, columns: int) -> Steps:
 
 @form
 def set_scales(core: CoreState, scales: Tensor) -> Steps:
-    return core.set(scales=scales)
+    """Assumed from the vendor's samples, which put no barrier there: it waits for the copy that loads them."""
+    core.set(scales=scales)
+    yield Order(Pipe.FIX, Pipe.FIX)
 
 
 @form

@@ -152,6 +152,7 @@ public:
         isLive = true;
     }
     void Reset(SIM_SITE) {
+        Init();
         Drain(at, "TPipe");
         sim::Barrier(at, "TPipe", PIPE_ALL);
         for (uint8_t& each : takenIds) each = 0;
@@ -159,6 +160,7 @@ public:
     void Destroy(SIM_SITE) {
         Reset(at);
         isLive = false;
+        if (sim::core->pipe == this) sim::core->pipe = nullptr;
     }
 
     TEventID FetchEventID(HardEvent event, SIM_SITE) { return FreeId(at, "FetchEventID", event); }
@@ -202,7 +204,8 @@ private:
 } // namespace AscendC
 
 inline AscendC::TPipe* GetTPipePtr(SIM_SITE) {
-    if (!AscendC::sim::core->pipe) AscendC::sim::Fail(at, "GetTPipePtr", "uninitialised", "comes before any TPipe");
+    if (!AscendC::sim::core->pipe)
+        AscendC::sim::Fail(at, "GetTPipePtr", "uninitialised", "is called while there is no TPipe");
     return AscendC::sim::core->pipe;
 }
 

@@ -6,6 +6,20 @@
 #include <cassert>
 #include <cstdio>
 #include <cstring>
+#include <stdlib.h>
+
+// The vendor's compiler has these built in. The empty pack lets any `min` or `max` of the user's win.
+extern "C" double sqrt(double) noexcept;
+template <class A, class B, class... None>
+    requires(sizeof...(None) == 0)
+constexpr std::common_type_t<A, B> min(A a, B b, None...) {
+    return b < a ? b : a;
+}
+template <class A, class B, class... None>
+    requires(sizeof...(None) == 0)
+constexpr std::common_type_t<A, B> max(A a, B b, None...) {
+    return a < b ? b : a;
+}
 
 namespace AscendC::sim {
 
