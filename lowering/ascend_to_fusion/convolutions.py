@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ...dialects import fusion
 from ...dialects.ascend import MatmulOp
@@ -23,6 +23,10 @@ from .views import NodeView
 
 
 class ConvolutionGroups(ProductGroups):
+    def _computed(self, op: MatmulOp) -> list[Operation]:
+        assert isinstance(op.lhs.owner, Img2ColOp)
+        return [op.lhs.owner, op]
+
     def _operand(self, op: MatmulOp, value: SSAValue, memory: Memory, kernel: Hashable) -> NodeView:
         """For the windows, their image."""
         image = value.owner.input if isinstance(value.owner, Img2ColOp) else value

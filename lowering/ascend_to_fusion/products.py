@@ -65,11 +65,15 @@ class ProductGroups:
         assert isinstance(rows, Source)
         product = NodeView(ProductSource(rows.count, element, rows.buffer), product.layout)
         cause = Cause(op, ProductKernel(op, kernel), "the cube stores a product in gm")
-        self._launches.add(self._group(op, lhs, rhs, bias, product), cause, [op])
+        self._launches.add(self._group(op, lhs, rhs, bias, product), cause, self._computed(op))
         if rest or element is not result.element:
             return _finished(op, product.node, rest)
         self._views[op.result] = product
         return None
+
+    def _computed(self, op: MatmulOp) -> list[Operation]:
+        """The ops that name the launch."""
+        return [op]
 
     def _operand(self, op: MatmulOp, value: SSAValue, memory: Memory, kernel: Hashable) -> NodeView:
         """With all the batch axes of the result."""

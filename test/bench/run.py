@@ -10,6 +10,7 @@ BENCHMARKS = (
     "kernels",
     "reductions",
     "products",
+    "convolutions",
     "lookups",
     "schedules",
     "passes",

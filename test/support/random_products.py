@@ -46,10 +46,15 @@ _EPILOGUES = (
 )
 
 
+def small_integers(text):
+    """Inputs for a program."""
+    rng, types = np.random.default_rng(0), entry_function(load_module(text)).function_type.inputs
+    return [rng.integers(-3, 4, each.static_shape).astype(each.element.dtype) for each in types]
+
+
 def assert_exact(text, **options):
     """On small integers every order of summation gives the same bits, so no tolerance hides a wrong element."""
-    rng, types = np.random.default_rng(0), entry_function(load_module(text)).function_type.inputs
-    inputs = [rng.integers(-3, 4, each.static_shape).astype(each.element.dtype) for each in types]
+    inputs = small_integers(text)
     program = api.compile(text, strict=True, **options)
     actual, expected = program.run(*inputs).outputs, api.evaluate(text, *inputs)
     # The order of summation does decide the sign of a zero.

@@ -23,6 +23,7 @@ from ....dialects.sizes import spell
 from ....dialects.tiling import HostBuilder, Index, KernelBuilder
 from ....dialects.tiling.attributes import LaunchKind
 from ....dialects.tiling.cube import UNIT_FLAG_FLIP, UNIT_FLAG_KEEP
+from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.units import Memory, ceil_div, round_up
 from ..cube_builder import CubeBuilder, GmMatrix, NzTile, Sums, operand_bytes, outer_unit, sums_bytes
 from ..launch_lowering import HostBuffers, LaunchLowering
@@ -259,10 +260,14 @@ class _ProductEmitter:
         destinations, tile = list(self._destinations(turn)), self._tile
         for count, (matrix, corner, relu) in enumerate(destinations, 1):
             unit_flag = UNIT_FLAG_FLIP if count == len(destinations) else UNIT_FLAG_KEEP
+            rows, columns = tile.extents
+            if isinstance(self._epilogue, TileEpilogue) and count <= len(self._product.loads):
+                # A slot has room for whole fractals, and short rows that split a block are slow to store.
+                columns = self._builder.quotient(columns + (FRACTAL_ROWS - 1), FRACTAL_ROWS) * FRACTAL_ROWS
             self._cube.store(
                 sums,
                 (0, 0),
-                tile.extents,
+                (rows, columns),
                 matrix,
                 corner,
                 self._tiling.m,
