@@ -59,9 +59,8 @@ def _squeezed(view: NodeView) -> NodeView:
     """Without the batch axes of extent 1."""
     shape, (offset, strides) = view.shape, view.access
     kept = [axis for axis, extent in enumerate(shape) if extent > 1 or axis >= len(shape) - 2]
-    return NodeView(
-        view.base, Layout(*(tuple(each[axis] for axis in kept) for each in (shape, strides)), offset)
-    )
+    layout = Layout(tuple(shape[axis] for axis in kept), tuple(strides[axis] for axis in kept), offset)
+    return NodeView(view.base, layout)
 
 
 def _read(view: NodeView) -> ReadOp:

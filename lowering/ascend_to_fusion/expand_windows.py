@@ -181,7 +181,8 @@ class _Windows(Expansion):
         """The input with all the padding that a window reads. It is stored, as each tap would cut it differently."""
         x = self._input
         for number, axis in enumerate(self._axes, 2):
-            x = self._extended(x, number, *static((axis.before, axis.reach)), fill)
+            before, after = static((axis.before, axis.reach))
+            x = self._extended(x, number, before, after, fill)
         return x if x is self._input else self.add(ascend.StoreOp(self.add(ascend.LoadOp(x))))
 
     def _extended(self, x: SSAValue, axis: int, before: int, after: int, fill: float = 0) -> SSAValue:

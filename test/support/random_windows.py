@@ -70,7 +70,7 @@ def random_network(seed):
     spare = [0, 1, 6, 14, 29] if rank == 2 else [0, 1, 15, 100, 700]
     extents = [step * (n - 1) + 1 + rng.choice(spare) for n, step in zip(window, dilation, strict=True)]
     groups, channels = rng.choice([1, 1, 1, 2, 3]), rng.choice([2, 3, 16, 17, 40, 70])
-    element = "f16" if kind == "average" else element
+    element = "f16" if kind == "average" or (kind == "max" and "f8" in element) else element
     network = Network(
         element, rng.choice([1, 1, 2]), groups * channels, *extents, channels_last=rng.random() < 0.3
     )
