@@ -11,6 +11,7 @@ BENCHMARKS = (
     "reductions",
     "products",
     "convolutions",
+    "attention",
     "lookups",
     "schedules",
     "passes",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -89,17 +90,34 @@ class RowBuilder:
         self._builder.insert(tiling.CastOp.of([source, result], {"count": count}, **types))
 
     def reduce(self, function: Function, rows: Rows, result: Place) -> None:
-        """One number for each row, whose width is whole repeats: its blocks first, and then their results."""
-        if rows.most[1] <= LANES:
-            self.reduce_repeats(function, rows.start, result, rows.count, LANES, REPEAT_BLOCKS)
+        """The sum or the maximum of each row, whose width is whole repeats.
+
+        Each reduction of blocks makes the rows an eighth as long. That of whole repeats is several times slower, but
+        saves instructions, so it finishes where rows are few.
+        """
+        source, length, pitch = rows.start, rows.width, rows.pitch
+        if rows.most[1] > LANES:
+            source, length, pitch = (
+                (self._kernel["block_results"], 0),
+                pitch,
+                self._builder.quotient(pitch, PER_BLOCK),
+            )
+            self._reduce_blocks(function, rows.start, source, count=self.size(rows))
+        if rows.most[0] <= REPEAT_BLOCKS or self._builder.soc.masked_results not in ("unwritten", "identity"):
+            self.reduce_repeats(function, source, result, rows.count, length, pitch)
             return
-        blocks, properties = (self._kernel["block_results"], 0), _reduction(function)
-        self._builder.insert(
-            tiling.ReduceBlocksOp.of([rows.start, blocks], {"count": self.size(rows)}, **properties)
+        blocks, count = (self._kernel["row_blocks"], 0), rows.count * PER_BLOCK
+        if self._builder.soc.masked_results == "unwritten" and length != LANES:
+            self.fill(0 if function is Function.ADD else -inf, blocks, count=count)
+        self._reduce_blocks(
+            function, source, blocks, repeats=rows.count, mask=length, repeat_strides=(pitch, 1)
         )
-        self.reduce_repeats(
-            function, blocks, result, rows.count, rows.pitch, self._builder.quotient(rows.pitch, PER_BLOCK)
-        )
+        self._reduce_blocks(function, blocks, result, count=count)
+
+    def _reduce_blocks(
+        self, function: Function, source: Place, result: Place, **clauses: Index | Sequence[Index]
+    ) -> None:
+        self._builder.insert(tiling.ReduceBlocksOp.of([source, result], clauses, **_reduction(function)))
 
     def reduce_repeats(
         self, function: Function, source: Place, result: Place, count: Index, length: Index, pitch: Index

@@ -22,6 +22,8 @@ from .tiles import LANES, MAX_KEYS, SCORE, Attention, Tiling
 _FLOATS = (Element.F16, Element.BF16, Element.F32)
 _MAX_ROWS = 256
 _MAX_LEAD = 4
+_EXPOSED = 0.3
+"""The part of the second busiest pipe's time that the busiest does not hide, fitted to the timing model."""
 _SCORE_WORK = ("unary", "reduce_blocks", "default", "exp", "reduce_blocks", "unary")
 """What the vector unit does to each score: scale, maximum, subtract, exp, sum and cast."""
 _FIXED_INSTRUCTIONS = 10
@@ -177,8 +179,9 @@ def time_ns(tiling: Tiling) -> float:
     busy = _busy_ns(tiling, keys)
     latency = soc.timing.transfer_latency_ns
     # A step passes between the cores three times, with a store, a flag and a load each time.
-    chain = sum(busy) + 3 * (4 * latency + nanoseconds(soc, soc.cores.cross_latency_cycles))
-    step = max(*busy, chain / (tiling.lead + 1))
+    chain = sum(busy[:-1]) + 3 * (4 * latency + nanoseconds(soc, soc.cores.cross_latency_cycles))
+    *_, second, first = sorted(busy)
+    step = max(first + _EXPOSED * second, chain / (tiling.lead + 1))
     merge = 2 * latency + tiling.sums_bytes / soc.timing.load_gbps + 2 * _FIXED_INSTRUCTIONS * _fixed_ns(soc)
     merges = (
         tiling.split * ceil_div(tiling.units // tiling.split, tiling.cores) + 2 if tiling.split > 1 else 0
@@ -192,7 +195,7 @@ def _fixed_ns(soc: Soc) -> float:
 
 
 def _busy_ns(tiling: Tiling, keys: int) -> list[float]:
-    """What a step of so many keys takes of each pipe, and of the memory that the cores share."""
+    """What a step of so many keys takes of each pipe, and last of the memory that the cores share."""
     soc, whole, timing = tiling.soc, tiling.attention, tiling.soc.timing
     features, size = whole.depth + whole.width, whole.element.size
     operands, weights = keys * features * size, tiling.rows * keys * size
@@ -208,13 +211,14 @@ def _busy_ns(tiling: Tiling, keys: int) -> list[float]:
         soc
     )
     vector += 2 * vector_cost(soc, "default", SCORE.bits, tiling.share * whole.width).busy_ns
+    per_core = (operands + weights) * tiling.cores / timing.l2_gbps
     readers = tiling.query_tiles * whole.sharers // tiling.heads
     tensors = whole.batch * whole.heads * (whole.queries + whole.keys // whole.sharers) * features * size
     rings = tiling.cores * (tiling.lead + 1) * (weights + products)
     shared = operands / readers / timing.memory_read_gbps + (operands + weights + products) / timing.l2_gbps
     shared += (weights + products) * write_ns_per_byte(soc, tensors + rings)
     return [
-        (operands + weights) / soc.cube.timing.load_gbps,
+        max((operands + weights) / soc.cube.timing.load_gbps, per_core),
         mmad_cost(soc, fractals * size // 2, whole.element is SCORE).busy_ns,
         sums / soc.cube.timing.store_gbps,
         products / vector_cores_each(soc) / timing.load_gbps,

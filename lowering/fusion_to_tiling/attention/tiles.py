@@ -35,7 +35,7 @@ SCORE = Element.F32
 LANES = REPEAT_BYTES // SCORE.size
 """The scores in one repeat. Rows of scores are padded to whole repeats."""
 MAX_KEYS = LANES * REPEAT_BLOCKS
-"""The longest row that two instructions reduce: one for its blocks, and one for their results."""
+"""The longest row whose blocks have one repeat of results."""
 
 
 @dataclass(frozen=True)
@@ -313,6 +313,7 @@ class Tiling:
         count = round_up(self.chunk * self.padded_keys, 2 * LANES)
         sizes = {
             "block_results": count * SCORE.size // REPEAT_BLOCKS,
+            "row_blocks": rows * BLOCK,
             "blocks": self.block_bytes,
             "peaks": self.column_bytes,
             "totals": self.column_bytes,
