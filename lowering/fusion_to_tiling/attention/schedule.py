@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 from ....dialects.ascend import AttentionOp
 from ....dialects.elements import Element
@@ -23,7 +24,7 @@ _FLOATS = (Element.F16, Element.BF16, Element.F32)
 _MAX_ROWS = 256
 _MAX_LEAD = 4
 _EXPOSED = 0.3
-"""The part of the second busiest pipe's time that the busiest does not hide, fitted to the timing model."""
+"""The part of a vector core's loads that its work does not hide, fitted to the timing model."""
 _SCORE_WORK = ("unary", "reduce_blocks", "default", "exp", "reduce_blocks", "unary")
 """What the vector unit does to each score: scale, maximum, subtract, exp, sum and cast."""
 _FIXED_INSTRUCTIONS = 10
@@ -169,7 +170,7 @@ def _schedule(tiling: Tiling) -> Schedule:
 
 
 def time_ns(tiling: Tiling) -> float:
-    """The longest unit sets the pace. Steps overlap, so all but the first cost what their busiest pipe does."""
+    """The longest unit sets the pace. Steps overlap, so all but the first cost what their busier core does."""
     soc, last = tiling.soc, tiling.query_tiles - 1
     tiles = [0, last] if tiling.is_paired else [last]
     steps = ceil_div(tiling.key_tiles, tiling.split) + tiling.is_paired
@@ -179,9 +180,10 @@ def time_ns(tiling: Tiling) -> float:
     busy = _busy_ns(tiling, keys)
     latency = soc.timing.transfer_latency_ns
     # A step passes between the cores three times, with a store, a flag and a load each time.
-    chain = sum(busy[:-1]) + 3 * (4 * latency + nanoseconds(soc, soc.cores.cross_latency_cycles))
-    *_, second, first = sorted(busy)
-    step = max(first + _EXPOSED * second, chain / (tiling.lead + 1))
+    chain = sum(busy) - busy.memory + 3 * (4 * latency + nanoseconds(soc, soc.cores.cross_latency_cycles))
+    # The cube's loads wait for its last product, and a vector core's first load for its last step.
+    cube = max(busy.cube_load, busy.memory) + max(busy.multiply, busy.cube_store)
+    step = max(cube, busy.vector + _EXPOSED * busy.vector_load, chain / (tiling.lead + 1))
     merge = 2 * latency + tiling.sums_bytes / soc.timing.load_gbps + 2 * _FIXED_INSTRUCTIONS * _fixed_ns(soc)
     merges = (
         tiling.split * ceil_div(tiling.units // tiling.split, tiling.cores) + 2 if tiling.split > 1 else 0
@@ -194,8 +196,18 @@ def _fixed_ns(soc: Soc) -> float:
     return vector_cost(soc, "default", SCORE.bits, 0).busy_ns + nanoseconds(soc, 2 * soc.timing.issue_cycles)
 
 
-def _busy_ns(tiling: Tiling, keys: int) -> list[float]:
-    """What a step of so many keys takes of each pipe, and last of the memory that the cores share."""
+class _Busy(NamedTuple):
+    """The nanoseconds that a step takes of each pipe, and of the memory that the cores share."""
+
+    cube_load: float
+    multiply: float
+    cube_store: float
+    vector_load: float
+    vector: float
+    memory: float
+
+
+def _busy_ns(tiling: Tiling, keys: int) -> _Busy:
     soc, whole, timing = tiling.soc, tiling.attention, tiling.soc.timing
     features, size = whole.depth + whole.width, whole.element.size
     operands, weights = keys * features * size, tiling.rows * keys * size
@@ -211,17 +223,16 @@ def _busy_ns(tiling: Tiling, keys: int) -> list[float]:
         soc
     )
     vector += 2 * vector_cost(soc, "default", SCORE.bits, tiling.share * whole.width).busy_ns
-    per_core = (operands + weights) * tiling.cores / timing.l2_gbps
     readers = tiling.query_tiles * whole.sharers // tiling.heads
     tensors = whole.batch * whole.heads * (whole.queries + whole.keys // whole.sharers) * features * size
     rings = tiling.cores * (tiling.lead + 1) * (weights + products)
     shared = operands / readers / timing.memory_read_gbps + (operands + weights + products) / timing.l2_gbps
     shared += (weights + products) * write_ns_per_byte(soc, tensors + rings)
-    return [
-        max((operands + weights) / soc.cube.timing.load_gbps, per_core),
-        mmad_cost(soc, fractals * size // 2, whole.element is SCORE).busy_ns,
-        sums / soc.cube.timing.store_gbps,
-        products / vector_cores_each(soc) / timing.load_gbps,
-        vector,
-        shared * tiling.cores,
-    ]
+    return _Busy(
+        cube_load=(operands + weights) / soc.cube.timing.load_gbps,
+        multiply=mmad_cost(soc, fractals * size // 2, whole.element is SCORE).busy_ns,
+        cube_store=sums / soc.cube.timing.store_gbps,
+        vector_load=products / vector_cores_each(soc) / timing.load_gbps,
+        vector=vector,
+        memory=shared * tiling.cores,
+    )
