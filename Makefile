@@ -15,7 +15,7 @@ CXX_SOURCES = $(shell find interop examples -name "*.h" -o -name "*.cpp" -o -nam
 	touch $@
 
 demo: .venv/installed
-	$(BIN)/xdsl-ascend run examples/rope.mlir --soc Ascend910B2 --cores 48
+	$(BIN)/xdsl-ascend run examples/decoder_layer.mlir --soc Ascend910B2
 
 test: .venv/installed
 	$(BIN)/lit --succinct --verbose --no-progress-bar test/filecheck

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -21,7 +21,8 @@ from ..dialects.tiling import is_lowered
 from ..dialects.warnings import collect_warnings, warn_of_missing_forms, warn_of_unknown_attributes
 from ..hardware.catalog import ChipSource
 from ..hardware.errors import CompileError
-from ..hardware.soc import Soc
+from ..hardware.soc import UNLIMITED, Soc
+from ..hardware.units import Memory
 from ..interpreter import reference
 from ..interpreter.device import Device, Report
 from ..interpreter.device.report import LaunchTimeline
@@ -51,6 +52,7 @@ class _CompileOptions:
     optimize: bool
     max_instructions: int | None
     strict: bool = False
+    must_fit: bool = True
 
 
 @dataclass(frozen=True)
@@ -110,20 +112,23 @@ class Program:
         *arrays: Any,
         check: bool = True,
         progress: Callable[[float], None] | None = None,
-        timeline: bool = False,
+        timeline: bool | Callable[[Report], Container[int]] = False,
         printer: Callable[[str], None] = print,
     ) -> Result:
         """Runs on NumPy arrays, in argument order. `progress` is told the share that is done.
 
-        With `timeline`, the result has one, in which a launch that depends on data is shown as it ran. `printer`
-        is given each line that a kernel prints.
+        With `timeline`, the result has one, in which a launch that depends on data is shown as it ran. It may be
+        a function that picks the launches to show in detail, by position. `printer` is given each line that a
+        kernel prints.
         """
         self.signature.require_weights()
         arguments, sizes = self.signature.match(arrays, self._options.sizes)
         lowered = self._lowered(sizes)
+        lowered.device.require_fit(self.soc)
         require_run_memory(entry_function(lowered.module), workspace_bytes=lowered.device.workspace_bytes)
         outcome = lowered.device.execute(arguments, check, progress, printer)
-        return Result(outcome.results, outcome.report, outcome.timeline() if timeline else ())
+        detailed = timeline(outcome.report) if callable(timeline) else None
+        return Result(outcome.results, outcome.report, outcome.timeline(detailed) if timeline else ())
 
     @within_host_limits
     @pausing_gc()
@@ -132,9 +137,9 @@ class Program:
         return self._lowered(self._options.sizes).device.estimate()
 
     @within_host_limits
-    def timeline(self) -> tuple[LaunchTimeline, ...]:
-        """When each pipe works, as modelled."""
-        return self._lowered(self._options.sizes).device.timeline()
+    def timeline(self, detailed: Container[int] | None = None) -> tuple[LaunchTimeline, ...]:
+        """When each pipe works, as modelled: in every launch, or only in those at the positions in `detailed`."""
+        return self._lowered(self._options.sizes).device.timeline(detailed)
 
     @within_host_limits
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -168,7 +173,10 @@ class Program:
                 pipeline = CompilePass(cores=options.cores, optimize=options.optimize, remarks=True)
                 pipeline.apply(new_context(), module)
         self._warnings |= warnings
-        device = Device(entry_function(module), self.soc, options.max_instructions)
+        soc = self.soc
+        if not options.must_fit:
+            soc = replace(soc, capacity={**soc.capacity, Memory.GM: UNLIMITED})
+        device = Device(entry_function(module), soc, options.max_instructions)
         return _Lowered(module, device, tuple(remarks))
 
 
@@ -184,6 +192,7 @@ def compile(
     function: str | None = None,
     max_instructions: int | None = None,
     strict: bool = False,
+    must_fit: bool = True,
 ) -> Program:
     """Compiles a path (`.mlir` or `.onnx`), IR text or a module. One in the `tiling` dialect is taken as written.
 
@@ -191,13 +200,15 @@ def compile(
     each op that moves data, and no rewrites. `ub_reserve` keeps bytes at the top of UB free. `function` chooses
     among several. A run that passes `max_instructions` is stopped, and by default a launch that passes a budget of
     its own. With `strict`, a warning is a `CompileError`.
+    Without `must_fit`, a program that needs more `gm` than the chip has can still be estimated, but not run.
     """
     cores, ub_reserve = _whole("cores", cores, 1), _whole("ub_reserve", ub_reserve, 0)
     budget = _whole("max_instructions", max_instructions, 1)
     module = load_module(source, function)
     chip = target(module, soc, ub_reserve)
     check_cores(cores, chip)
-    return Program(module, _CompileOptions(sizes or {}, cores, bool(optimize), budget, bool(strict)))
+    options = _CompileOptions(sizes or {}, cores, bool(optimize), budget, bool(strict), bool(must_fit))
+    return Program(module, options)
 
 
 @within_host_limits

@@ -73,7 +73,7 @@ class RunTarget(Target):
             print(f"result {index}: {spell(array.shape)} of {Element.of(array)}", file=output)
             print(_spell_values(array), file=output)
         for key, value in asdict(result.report).items():
-            if value or key != "assumptions":
+            if key != "kernels" and (value or key != "assumptions"):
                 print(f"{key}: {value:.3f}" if isinstance(value, float) else f"{key}: {value}", file=output)
 
     def _arguments(self, signature: Signature, sizes: Mapping[str, int]) -> Iterator[Array]:

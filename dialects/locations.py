@@ -86,6 +86,14 @@ def spell_location(location: Attribute) -> str | None:
             return None
 
 
+def module_path(op: Operation) -> str:
+    """The part of a model that an imported op is from, such as `layers.0.mlp`. Importers name ops `path/node`."""
+    location = op.location
+    return (
+        printable(location.desc.data.rpartition("/")[0].strip("/")) if isinstance(location, NameLoc) else ""
+    )
+
+
 def printable(text: str) -> str:
     """`text` with control characters escaped, so that a name cannot steer a terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -4,7 +4,7 @@ from math import gcd
 from typing import NamedTuple
 
 from .soc import Soc
-from .units import BLOCK, Memory, ceil_div
+from .units import BLOCK, REPEAT_BYTES, Memory, ceil_div
 
 SLOW_STORE_BYTES = 512
 """The longest row whose store is slow if it splits a block, in the vendor's performance model."""
@@ -119,6 +119,17 @@ def matmul_cost(soc: Soc, products: int, bits: int) -> Cost:
         nanoseconds(soc, products * bits / 16 / soc.timing.matmul_macs_per_cycle),
         soc.timing.transfer_issue_ns,
     )
+
+
+def cube_peak_tflops(soc: Soc, bits: int, cycles: float = 1) -> float:
+    """Of all cube units together, on operands of this width, if a product of two fractals takes `cycles`."""
+    per_cycle = 2 * soc.timing.matmul_macs_per_cycle * 16 / bits / cycles
+    return per_cycle * soc.cube_cores * soc.clock_mhz / 1e6
+
+
+def vector_peak_tflops(soc: Soc, bits: int) -> float:
+    """Of all vector units together, at one repeat a cycle."""
+    return REPEAT_BYTES * 8 / bits * soc.vector_cores * soc.clock_mhz / 1e6
 
 
 def scalar_cost(soc: Soc, accesses: int) -> Cost:

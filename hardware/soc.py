@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .cube import Cube
-from .units import BLOCK, CoreKind, Memory, Pipe, spelled_bits
+from .units import BLOCK, CoreKind, InstructionKind, Memory, Pipe, spelled_bits
 
 UNLIMITED = 2**63 - 1
 
@@ -92,6 +92,13 @@ class Timing:
     aicpu_ns_per_element: float
     vector: Mapping[str, tuple[float, float]]
     """Cycles for each element and for the instruction, by `operation.bits`, or by `operation` for 32 bits."""
+    fitted_kinds: tuple[InstructionKind, ...] = (
+        InstructionKind.COPY,
+        InstructionKind.ELEMENTWISE,
+        InstructionKind.CAST,
+        InstructionKind.ROUTINE,
+    )
+    """With a fitted `basis`, the kinds of instruction that those timings cover."""
 
 
 @dataclass(frozen=True)

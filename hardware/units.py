@@ -41,6 +41,25 @@ class Pipe(StrEnum):
     FIX = auto()
 
 
+class InstructionKind(StrEnum):
+    """The groups of instructions for which a chip's timing constants are either fitted or assumed."""
+
+    COPY = auto()
+    """Between `gm` and UB."""
+    ELEMENTWISE = auto()
+    CAST = auto()
+    ROUTINE = auto()
+    REDUCTION = auto()
+    SHUFFLE = auto()
+    """Whatever moves elements within UB."""
+    CUBE = auto()
+    """Products, and the copies to and from their memories."""
+    SCALAR = auto()
+    AICPU = auto()
+    OTHER = auto()
+    """The vector instructions of other packages."""
+
+
 def spelled_bits(element: str) -> int:
     """The width that the name of a scalar type states: 16 for `bf16`, and 8 for `f8E5M2`."""
     digits = re.search(r"\d+", element)

@@ -5,7 +5,6 @@ The exit status is 1 after a fault, or if the program's own is not 0.
 """
 
 import json
-import os
 import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
@@ -14,17 +13,16 @@ from pathlib import Path
 from ...dialects.locations import printable
 from ...dialects.warnings import collect_warnings
 from ...hardware.catalog import DEFAULT_SOC, load_soc, read_chip
-from ...hardware.errors import InputError
 from ...interop.ascendc.build import BuildOptions, build
 from ...interop.ascendc.host import running
 from ...interop.ascendc.kernel import DEFAULT_TIMEOUT, RunOptions
 from ...interpreter.device import DEFAULT_MAX_INSTRUCTIONS
 from ..ascendc import Run
-from ..files.output_files import check_destination, whole_file
+from ..files.output_files import whole_file
 from ..reports.html_report import html_report
 from ..reports.summary import caveat, counted, summary_rows
 from ..reports.trace import chrome_trace
-from .options import whole_number
+from .options import check_destinations, whole_number
 from .terminal import print_table, print_warnings, progress_bar
 
 _MAX_LAUNCHES_LISTED = 20
@@ -60,7 +58,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    _check_destinations(args)
+    check_destinations(args, args.file, ("trace", "report"))
     chip = read_chip(args.soc)
     soc = load_soc(chip)
     defines = {
@@ -92,14 +90,9 @@ def main(args: Namespace) -> int:
             stream.write(
                 html_report(args.file.name, soc, run.report, launches, unneeded or (), None).encode()
             )
-    kernels = [
-        {"name": each.kernel.op.kernel_name.data, "cores": each.kernel.cores, "time_us": time}
-        for each, time in zip(host.launches, host.time.durations_us(), strict=True)
-    ]
     if args.json:
         facts = {
             "exit_status": status,
-            "kernels": kernels,
             "warnings": run.warnings,
             "unneeded_sync": unneeded,
         }
@@ -107,23 +100,14 @@ def main(args: Namespace) -> int:
     else:
         print(printable(f"{args.file.name} on {soc.name}"))
         rows = [
-            (str(each["name"]), f"{counted(int(each['cores']), 'core')}, {each['time_us']:,.2f} us")
-            for each in kernels[:_MAX_LAUNCHES_LISTED]
+            (each.name, f"{counted(each.cores, 'core')}, {each.time_us:,.2f} us")
+            for each in run.report.kernels[:_MAX_LAUNCHES_LISTED]
         ]
         print_table(rows + summary_rows(run.report), "<<", indent="  ")
-        if note := caveat(run.report):
+        if note := caveat(run.report, soc):
             print(printable(f"note: {note}"))
         if unneeded is not None:
             print(*unneeded or ["every barrier and flag was needed"], sep="\n")
     if status:
         print(printable(f"{args.file}: error: the program exits with status {status}"), file=sys.stderr)
     return 1 if status else 0
-
-
-def _check_destinations(args: Namespace) -> None:
-    taken = {os.path.realpath(args.file): "the program"}
-    for option in ("trace", "report"):
-        if path := getattr(args, option):
-            check_destination(path)
-            if (other := taken.setdefault(os.path.realpath(path), f"--{option}")) != f"--{option}":
-                raise InputError(f"{path}: error: --{option} names the same file as {other}")

@@ -9,14 +9,14 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.signature import entry_function
 from ...dialects.target import SOC
 from ...dialects.tiling import is_lowered
-from ...hardware.catalog import canonical_name, load_soc, soc_names
+from ...hardware.catalog import soc_names
 from ...hardware.errors import AscendError
 from ...interpreter.device.report import Report
 from ...transforms.ascend.bind_sizes import parse_bindings
 from ..arguments import Signature
 from ..reports.summary import cause
 from ..source import load_module
-from .options import add_program_options, compile_as_asked
+from .options import add_chips_option, add_program_options, chips_asked, compile_as_asked
 from .terminal import print_table, print_warnings, progress_bar
 
 _HEADINGS = ("chip", "modelled us", "bottleneck", "bandwidth", "launches", "AI CPU", "gm bytes", "UB bytes")
@@ -24,13 +24,7 @@ _HEADINGS = ("chip", "modelled us", "bottleneck", "bandwidth", "launches", "AI C
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_program_options(parser)
-    parser.add_argument(
-        "--soc",
-        action="append",
-        default=[],
-        metavar="CHIP",
-        help="names or .toml files, with commas between; may be repeated (default: the program's, or all)",
-    )
+    add_chips_option(parser, "the program's, or all")
     parser.add_argument("--json", action="store_true", help="print a list of reports as JSON")
 
 
@@ -68,7 +62,7 @@ def main(args: Namespace) -> int:
         return 0
     print_table([_HEADINGS, *(_row(name, outcome) for name, outcome in outcomes)], "<><>>>>>")
     if any(isinstance(outcome, Report) and outcome.time_basis == "assumed" for _, outcome in outcomes):
-        print("* The time constants of this chip are assumed: no timings from a device stand behind them.")
+        print("* Assumed: no timings from this chip stand behind some or all of the instructions that run.")
     for line in dict.fromkeys(
         line for _, each in outcomes if isinstance(each, Report) for line in each.assumptions.splitlines()
     ):
@@ -80,14 +74,7 @@ def _chips(asked: list[str], module: ModuleOp) -> list[str | None]:
     """The chips to compare, where None is the program's own."""
     if not asked:
         return [None] if SOC in module.attributes or is_lowered(module) else [*soc_names()]
-    names: list[str | None] = []
-    for name in (name for entry in asked for name in entry.split(",")):
-        if name.lower() == "all":
-            names += soc_names()
-        else:
-            load_soc(name)  # a mistyped chip is an error of the command, and not a row of its table
-            names.append(canonical_name(name))
-    return names
+    return chips_asked(asked)
 
 
 def _row(name: str, outcome: Report | AscendError) -> list[str]:

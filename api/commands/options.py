@@ -1,24 +1,30 @@
 """The options that several commands share: how to compile a program, and which files hold its arguments."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Mapping
-from os.path import expanduser
+from collections.abc import Callable, Mapping, Sequence
+from os.path import expanduser, realpath
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.elements import Array
+from ...hardware.catalog import canonical_name, load_soc, soc_names
 from ...hardware.errors import InputError
 from ...transforms.ascend.bind_sizes import parse_bindings
 from ..arguments import Signature, no_argument
+from ..files.output_files import check_destination
 from ..files.tensor_files import is_raw, read_tensor, read_tensors
 from ..program import Program, compile
 
 
 def add_program_options(parser: ArgumentParser) -> None:
     """The file to compile, and how. Each command adds a `--soc` of its own."""
+    parser.add_argument("file", type=Path, metavar="FILE", help="the program: IR text, or an .onnx model")
+    add_compile_options(parser)
+
+
+def add_compile_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="the program: IR text, or an .onnx model")
     add("--function", metavar="NAME", help="the function to compile, if there are several")
     add("--size", action="append", default=[], metavar="NAME=N", help="a symbolic size; may be repeated")
     add("--cores", type=whole_number(1), metavar="N", help="the cores of each launch (default: the fastest)")
@@ -37,7 +43,9 @@ def add_strict_option(parser: ArgumentParser) -> None:
     parser.add_argument("--strict", action="store_true", help="make each warning an error")
 
 
-def compile_as_asked(args: Namespace, module: ModuleOp, soc: str | None, sizes: Mapping[str, int]) -> Program:
+def compile_as_asked(
+    args: Namespace, module: ModuleOp, soc: str | None, sizes: Mapping[str, int], must_fit: bool = True
+) -> Program:
     return compile(
         module,
         soc=soc,
@@ -47,7 +55,44 @@ def compile_as_asked(args: Namespace, module: ModuleOp, soc: str | None, sizes: 
         ub_reserve=args.ub_reserve,
         max_instructions=args.max_instructions,
         strict=args.strict,
+        must_fit=must_fit,
     )
+
+
+def add_chips_option(parser: ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--soc",
+        action="append",
+        default=[],
+        metavar="CHIP",
+        help=f"names or .toml files, with commas between; may be repeated (default: {default})",
+    )
+
+
+def chips_asked(entries: Sequence[str]) -> list[str | None]:
+    names: list[str | None] = []
+    for name in (name for entry in entries for name in entry.split(",")):
+        if name.lower() == "all":
+            names += soc_names()
+        else:
+            load_soc(name)  # a mistyped chip is an error of the command, and not a row of its table
+            names.append(canonical_name(name))
+    return names
+
+
+def add_picture_options(add: Callable[..., object]) -> None:
+    add("--trace", type=Path, metavar="FILE", help="write the timeline as Chrome trace JSON, for Perfetto")
+    add("--report", type=Path, metavar="FILE", help="write the report as one HTML page")
+
+
+def check_destinations(args: Namespace, program: str | Path, options: Sequence[str]) -> None:
+    """Refuses files that cannot be written, or that would replace the program or each other."""
+    taken = {realpath(program): "the program"}
+    for option in options:
+        if path := getattr(args, option):
+            check_destination(path)
+            if (other := taken.setdefault(realpath(path), f"--{option}")) != f"--{option}":
+                raise InputError(f"{path}: error: --{option} names the same file as {other}")
 
 
 def whole_number(least: int) -> Callable[[str], int]:

@@ -4,11 +4,11 @@ Arguments that are not given are seeded random values. The exit status is 1 afte
 """
 
 import json
-import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
@@ -22,24 +22,35 @@ from ...dialects.sizes import spell
 from ...dialects.tensor import tensor_type
 from ...hardware.catalog import DEFAULT_SOC
 from ...hardware.errors import InputError
+from ...hardware.soc import Soc
 from ...interpreter.device.faults import DeviceFault, OverBudget
 from ...interpreter.device.report import LaunchTimeline, Report
 from ..arguments import Signature
 from ..checking.comparison import first_difference, result_tolerances
-from ..files.output_files import check_destination, whole_file
+from ..files.output_files import whole_file
 from ..files.tensor_files import check_output, write_tensors
 from ..host_memory import require_reference_memory, require_run_memory
 from ..program import Program, Result, evaluate
-from ..reports.html_report import html_report
+from ..reports.html_report import html_report, launches_to_draw
+from ..reports.kernel_table import kernel_rows
 from ..reports.summary import caveat, counted, summary_rows
 from ..reports.trace import chrome_trace
 from ..reports.traffic import least_traffic
 from ..samples import argument_stream, random_array, within_tables
 from ..source import load_module
-from .options import add_input_options, add_program_options, compile_as_asked, given_inputs, whole_number
-from .terminal import print_table, print_warnings, progress_bar
+from .options import (
+    add_input_options,
+    add_picture_options,
+    add_program_options,
+    check_destinations,
+    compile_as_asked,
+    given_inputs,
+    whole_number,
+)
+from .terminal import print_kernels, print_table, print_warnings, progress_bar
 
 _MAX_RESULTS_LISTED = 8
+_MAX_KERNELS_LISTED = 20
 _VERDICTS = {
     "equal": "equal to the reference, bit for bit",
     "close": "equal to the reference, within the tolerance of its approximate ops",
@@ -56,8 +67,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seed", type=whole_number(0), default=0, metavar="N", help="of the random arguments (default: 0)")
     add("--no-check", action="store_true", help="skip the device's fault checks")
     add("--output", type=Path, metavar="FILE", help="write the results as .npy, .npz, .safetensors or .bin")
-    add("--trace", type=Path, metavar="FILE", help="write the timeline as Chrome trace JSON, for Perfetto")
-    add("--report", type=Path, metavar="FILE", help="write the report as one HTML page")
+    add_picture_options(add)
     add(
         "--dump",
         type=Path,
@@ -99,7 +109,7 @@ def main(args: Namespace) -> int:
             ("results", _spell_results(result.outputs)),
             ("comparison", _VERDICTS[verdict] + (f": {difference}" if difference else "")),
         ]
-        _print_summary(rows, result.report, explanation)
+        _print_summary(rows, result.report, program.soc, explanation)
     return 1 if difference else 0
 
 
@@ -111,6 +121,8 @@ def _run(
         with progress_bar("running") as progress:
             arrays = _arguments(function, given, args.seed)
             timeline = bool(args.trace or args.report or args.explain)
+            if timeline and not args.trace:
+                timeline = partial(launches_to_draw, soc=program.soc)
             return arrays, program.run(
                 *arrays, check=not args.no_check, progress=progress, timeline=timeline, printer=printed.append
             )
@@ -135,12 +147,7 @@ def _check_destinations(args: Namespace, function: FuncOp) -> None:
         check_output(args.output, len(function.function_type.outputs))
     if args.dump and args.dump.suffix.lower() not in (".npz", ".safetensors"):
         raise InputError(f"{args.dump}: error: --dump writes several arrays; use .npz or .safetensors")
-    taken = {os.path.realpath(args.file): "the program"}
-    for option in ("output", "trace", "report", "dump"):
-        if path := getattr(args, option):
-            check_destination(path)
-            if (other := taken.setdefault(os.path.realpath(path), f"--{option}")) != f"--{option}":
-                raise InputError(f"{path}: error: --{option} names the same file as {other}")
+    check_destinations(args, args.file, ("output", "trace", "report", "dump"))
 
 
 def _arguments(function: FuncOp, given: Mapping[int, Array], seed: int) -> list[Array]:
@@ -198,9 +205,14 @@ def _spell_results(outputs: Sequence[Array]) -> str:
     return ", ".join(listed) or "none"
 
 
-def _print_summary(rows: list[tuple[str, str]], report: Report, explanation: Mapping[str, list[str]]) -> None:
+def _print_summary(
+    rows: list[tuple[str, str]], report: Report, soc: Soc, explanation: Mapping[str, list[str]]
+) -> None:
     print_table(rows + summary_rows(report), "<<", indent="  ")
-    if note := caveat(report):
+    if len(report.kernels) > 1:
+        print()
+        print_kernels(kernel_rows(report, soc), _MAX_KERNELS_LISTED)
+    if note := caveat(report, soc):
         print(printable(f"note: {note}"))
     for heading, lines in explanation.items():
         print(f"{heading}:", *map(printable, lines or ["none"]), sep="\n  ")

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from threading import Timer
 
 from ...dialects.locations import printable
+from ..reports.kernel_table import ALIGNMENT, HEADINGS, KernelRow
 
 _PATIENCE_SECONDS = 0.5
 
@@ -18,6 +19,16 @@ def print_table(rows: Sequence[Sequence[str]], alignment: str, indent: str = "")
     for row in rows:
         cells = zip(map(printable, row), alignment, widths, strict=False)
         print(indent + "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
+
+
+def print_kernels(rows: Sequence[KernelRow], most: int) -> None:
+    """The first `most` rows, and a line for the rest. A column that they leave empty is left out."""
+    cells = [row.cells() for row in rows[:most]]
+    if columns := [column for column in range(len(HEADINGS)) if any(each[column] for each in cells)]:
+        table = [[each[column] for column in columns] for each in (HEADINGS, *cells)]
+        print_table(table, "".join(ALIGNMENT[column] for column in columns))
+    if rest := rows[most:]:
+        print(f"and {len(rest):,} more, with {sum(row.share for row in rest):.1%} of the time")
 
 
 def print_warnings(lines: Iterable[str]) -> None:

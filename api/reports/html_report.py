@@ -6,12 +6,36 @@ from string import Template
 
 from ...hardware.soc import Soc
 from ...hardware.units import Memory
-from ...interpreter.device.report import LaunchTimeline, Report
-from .charts import MAX_CORES_DRAWN, launches_chart, pipes_chart, pipes_legend, text, ub_chart
+from ...interpreter.device.report import Kernel, LaunchTimeline, Report
+from .charts import (
+    MAX_CORES_DRAWN,
+    bound_style,
+    launches_chart,
+    memory_chart,
+    pipes_chart,
+    pipes_legend,
+    text,
+)
+from .kernel_table import ALIGNMENT, HEADINGS, KernelRow, kernel_rows, time_by_bound
+from .roofline import roofline_chart
 from .summary import caveat, counted, summary_rows
 
 MAX_LAUNCHES_DRAWN = 6
+MAX_KERNELS_LISTED = 200
 MAX_LINES = 200
+_ROWS_SHOWN = 15
+"""The others fold away, so that the roofline stays near the top."""
+_LAUNCH_BYTES = 1_200_000
+"""What the sections on single launches may take together."""
+
+_MEMORIES = {Memory.UB: "Unified Buffer"} | {
+    each: each.name for each in (Memory.L1, Memory.L0A, Memory.L0B, Memory.L0C)
+}
+
+
+def launches_to_draw(report: Report, soc: Soc) -> list[int]:
+    """The positions of the launches that the page shows in detail: the first of each of the slowest kernels."""
+    return [row.launches[0] for row in kernel_rows(report, soc)[:MAX_LAUNCHES_DRAWN]]
 
 
 def html_report(
@@ -21,6 +45,7 @@ def html_report(
     launches: Sequence[LaunchTimeline],
     remarks: Sequence[str],
     least_traffic: tuple[int, int] | None,
+    description: str = "",
 ) -> str:
     """`least_traffic` is the bytes read and written, or None if they are unknown."""
     figures = (
@@ -28,16 +53,65 @@ def html_report(
         for label, figure in summary_rows(report)
         if label != "gm traffic"
     )
-    note = caveat(report)
+    note, rows = caveat(report, soc), kernel_rows(report, soc)
     return Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8")).substitute(
         name=text(name),
         soc=text(soc.name),
-        caveat=f'<p class="caveat">Note: {text(note)}.</p>' if note else "",
+        description=f"{text(description)}. " if description else "",
         figures="".join(figures),
+        kernels=_kernels(rows),
+        caveat=f'<p class="caveat">* {text(note[0].upper() + note[1:])}.</p>' if note else "",
+        overview=_overview(report, rows, soc),
         traffic=_traffic(report, least_traffic),
-        launches=_launches(launches, soc),
+        launches=_launches(report, rows, launches, soc),
         remarks=_lines(remarks) or "<p>The passes made no remarks.</p>",
     )
+
+
+def _kernels(rows: Sequence[KernelRow]) -> str:
+    if not rows:
+        return "<p>Nothing runs.</p>"
+    parts = [_kernel_table(rows[:_ROWS_SHOWN], 1)]
+    if rest := rows[_ROWS_SHOWN:]:
+        listed = rows[_ROWS_SHOWN:MAX_KERNELS_LISTED]
+        parts.append(
+            f"<details><summary>{len(rest):,} more, with {sum(row.share for row in rest):.1%} of the time"
+            f"{f'; the first {len(listed)} follow' if len(listed) < len(rest) else ''}</summary>"
+            f"{_kernel_table(listed, _ROWS_SHOWN + 1)}</details>"
+        )
+    return "".join(parts)
+
+
+def _kernel_table(rows: Sequence[KernelRow], first_number: int) -> str:
+    """The module and the source, which are the last two cells of a row, go under the kernel's name."""
+    sides = ["" if side == ">" else ' class="left"' for side in ALIGNMENT]
+    headings = (
+        f"<th{side}>{'µs' if name == 'us' else name}</th>"
+        for name, side in zip(HEADINGS[:-2], sides, strict=False)
+    )
+    lines = [f"<tr><th></th>{''.join(headings)}</tr>"]
+    for number, row in enumerate(rows, first_number):
+        name, *figures, bound, module, source = (text(cell, 100) for cell in row.cells())
+        lines.append(
+            f'<tr><td>{number}</td><td class="left name"><b>{name}</b> <small>{module} {source}</small></td>'
+            f"{''.join(f'<td>{figure}</td>' for figure in figures)}"
+            f'<td class="left"><i class="{bound_style(row.bound)}"></i>{bound}</td></tr>'
+        )
+    return f'<table class="kernels">{"".join(lines)}</table>'
+
+
+def _overview(report: Report, rows: Sequence[KernelRow], soc: Soc) -> str:
+    parts: list[str] = []
+    if roofline := roofline_chart(rows[:MAX_KERNELS_LISTED], soc):
+        keys = "".join(
+            f'<i class="{bound_style(name)}"></i>{name}: {time / report.time_us:.0%}'
+            for name, time in time_by_bound(report.kernels)
+        )
+        parts.append("<h2>Roofline <small>a dot for each kernel, sized by its share of the time</small></h2>")
+        parts.append(f'{roofline}<p class="legend">Bound by{keys}</p>')
+    if len(report.kernels) > 1:
+        parts.append(f"<h2>Launches <small>by what bounds them</small></h2>{launches_chart(report.kernels)}")
+    return "".join(parts)
 
 
 def _traffic(report: Report, least: tuple[int, int] | None) -> str:
@@ -55,7 +129,7 @@ def _traffic(report: Report, least: tuple[int, int] | None) -> str:
         rows += bar(label, moved[index], "moved")
         rows += bar("least possible", least[index], "least") if least else ""
     if least is None:
-        verdict = "The least possible traffic is known only for a graph, and one of moderate size."
+        verdict = "<code>xdsl-ascend run</code> compares this with the least possible, for a graph of moderate size."
     elif sum(least):
         verdict = f"This is <b>{sum(moved) / sum(least):.2f} times</b> the least possible: "
         verdict += "the results, and the elements of the arguments that they depend on."
@@ -64,32 +138,35 @@ def _traffic(report: Report, least: tuple[int, int] | None) -> str:
     return f"<table>{rows}</table><p>{verdict}</p>"
 
 
-def _launches(launches: Sequence[LaunchTimeline], soc: Soc) -> str:
-    if not launches:
-        return "<h2>Launches</h2><p>Nothing runs.</p>"
-    longest = sorted(range(len(launches)), key=lambda at: launches[at].start_us - launches[at].end_us)
-    parts = [f"<h2>Launches</h2>{launches_chart(launches)}"] if len(launches) > 1 else []
-    if len(launches) > MAX_LAUNCHES_DRAWN:
-        parts.append(f"<p>The {MAX_LAUNCHES_DRAWN} longest of the {len(launches):,} follow.</p>")
-    parts += (_launch(at, launches[at], soc) for at in sorted(longest[:MAX_LAUNCHES_DRAWN]))
-    return "\n".join(parts)
+def _launches(report: Report, rows: Sequence[KernelRow], launches: Sequence[LaunchTimeline], soc: Soc) -> str:
+    sections, room = list[str](), _LAUNCH_BYTES
+    for number, row in enumerate(rows[:MAX_LAUNCHES_DRAWN], 1):
+        at = row.launches[0]
+        section = _launch(number, at, report.kernels[at], launches[at], soc)
+        if (room := room - len(section.encode())) < 0:
+            break
+        sections.append(section)
+    if len(sections) < len(rows):
+        sections.insert(0, f"<p>The {len(sections)} slowest of the {len(rows):,} kernels follow.</p>")
+    return "\n".join(sections)
 
 
-def _launch(number: int, launch: LaunchTimeline, soc: Soc) -> str:
+def _launch(number: int, position: int, kernel: Kernel, launch: LaunchTimeline, soc: Soc) -> str:
     where = counted(launch.cores, "core") if launch.cores else "the AI CPU"
+    module = f" of {text(kernel.module)}" if kernel.module else ""
     parts = [
-        f"<h2>Launch {number}: {text(launch.name)} "
-        f"<small>{launch.end_us - launch.start_us:,.2f} µs on {where}</small></h2>"
+        f"<h2>Kernel {number}: {text(launch.name)} "
+        f"<small>launch {position}{module}, {kernel.time_us:,.2f} µs on {where}</small></h2>"
     ]
     if launch.plan:
         parts.append(f"<h3>Tiling plan</h3>{_lines(launch.plan)}")
     if launch.spans:
-        parts.append(
-            f"<h3>Pipes <small>{_pipe_notes(launch)}</small></h3>{pipes_chart(launch)}{pipes_legend(launch)}"
-        )
-    if any(buffer.memory is Memory.UB for buffer in launch.buffers):
-        note = f"each buffer's addresses and lifetime on the busiest core, which has {soc.capacity[Memory.UB]:,} bytes"
-        parts.append(f"<h3>Unified Buffer <small>{note}</small></h3>{ub_chart(launch)}")
+        chart = pipes_chart(launch) + pipes_legend(launch, kernel.busy)
+        parts.append(f"<h3>Pipes <small>{_pipe_notes(launch)}</small></h3>{chart}")
+    for memory, name in _MEMORIES.items():
+        if any(buffer.memory is memory for buffer in launch.buffers):
+            note = f"each buffer's addresses and lifetime on the slowest core, which has {soc.capacity[memory]:,} bytes"
+            parts.append(f"<h3>{name} <small>{note}</small></h3>{memory_chart(launch, memory)}")
     return f'<section class="launch">{"".join(parts)}</section>'
 
 

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from ...interpreter.device.report import Report
+from ...hardware.soc import Soc
+from ...interpreter.device.report import LAUNCH, Report
 
 _UNITS = {
     "S": "scalar unit",
@@ -25,7 +26,10 @@ def summary_rows(report: Report) -> list[tuple[str, str]]:
         ("UB peak", f"{report.ub_peak_bytes:,} bytes"),
         ("workspace", f"{report.workspace_bytes:,} bytes"),
         ("modelled time", f"{report.time_us:,.2f} us"),
-        ("bottleneck", spell_unit(report.bottleneck) or "none"),
+        (
+            "bottleneck",
+            "launch cost" if report.bottleneck == LAUNCH else spell_unit(report.bottleneck) or "none",
+        ),
         ("launch cost", f"{report.launch_share:.0%} of the time"),
         ("bandwidth", f"{report.bandwidth_share:.0%} of the memory's peak{with_l2}"),
     ]
@@ -36,10 +40,26 @@ def spell_unit(name: str) -> str:
     return f"{name} ({_UNITS[name]})" if name in _UNITS else name
 
 
-def caveat(report: Report) -> str | None:
+def caveat(report: Report, soc: Soc) -> str | None:
     if report.time_basis == "fitted":
         return None
-    return f"the time constants of {report.soc} are assumed: no timings from a device stand behind them"
+    if soc.timing.basis == "assumed":
+        return f"the time constants of {report.soc} are assumed: no timings from a device stand behind them"
+    kinds = ", ".join(sorted({kind for kernel in report.kernels for kind in kernel.assumed_kinds}))
+    return (
+        f"the time is partly assumed: no timings from {report.soc} stand behind these instructions: {kinds}"
+    )
+
+
+def spell_bytes(size: int) -> str:
+    for power, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if size >> power:
+            return f"{size / (1 << power):,.1f} {unit}"
+    return counted(size, "byte")
+
+
+def spell_time(time_us: float) -> str:
+    return f"{time_us / 1000:,.2f} ms" if time_us >= 1000 else f"{time_us:,.2f} us"
 
 
 def tally(kinds: Counter[str], most: int) -> str:

@@ -17,7 +17,7 @@ from xdsl.utils.str_enum import StrEnum
 
 from ...hardware.costs import Cost, vector_cost
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, REPEAT_BLOCKS, Memory
+from ...hardware.units import BLOCK, REPEAT_BLOCKS, InstructionKind, Memory
 from .accessors import clause_def, opt_clause_def, place_def
 from .footprint import Box, Footprint
 from .instruction import Limit, Overlap, Values
@@ -52,6 +52,8 @@ class PatternAttr(EnumAttribute[Pattern], SpacedOpaqueSyntaxAttribute):
 
 class CompactionOp(VectorUnitOp, ABC):
     """A repeat reads 256 bytes of the source, or else `count` elements. The strides are the source's, in blocks."""
+
+    VECTOR_KIND: ClassVar[InstructionKind] = InstructionKind.SHUFFLE
 
     source = place_def(-2)
     repeats = clause_def(default=1)

@@ -15,7 +15,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.costs import Cost, block_copy_cost, load_cost, on_chip_cost, store_cost
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, Memory, Pipe, round_up
+from ...hardware.units import BLOCK, InstructionKind, Memory, Pipe, round_up
 from ..elements import Element
 from ..tensor import TensorType
 from ..warnings import HasChipWarnings
@@ -135,6 +135,8 @@ class CopyOp(_BurstOp):
     """
 
     name = "tiling.copy"
+
+    VECTOR_KIND: ClassVar[InstructionKind] = InstructionKind.SHUFFLE
 
     def warnings(self, soc: Soc) -> Iterator[str]:
         yield from super().warnings(soc)

@@ -13,7 +13,7 @@ from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import VerifyException
 
-from ...hardware.costs import Cost, matmul_cost, mmad_cost
+from ...hardware.costs import Cost, cube_peak_tflops, matmul_cost, mmad_cost
 from ...hardware.cube import FRACTAL, FRACTAL_ROWS
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, LANES, Memory, Pipe, ceil_div, round_up
@@ -169,6 +169,13 @@ class MmadOp(UnitFlagOp):
             yield Limit(name, extent, soc.limits.matmul_extent)
         yield self.unit_flag_limit(values)
 
+    def flops(self, values: Values) -> int:
+        return 2 * prod(values["shape"])
+
+    def peak_tflops(self, soc: Soc) -> float:
+        cycles = soc.cube.timing.f32_cycles if self.element is Element.F32 and not self.hf32 else 1
+        return cube_peak_tflops(soc, 4 if self.is_i4 else self.element.bits, cycles)
+
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         return mmad_cost(soc, prod(self.fractals(values)), self.element is Element.F32 and not self.hf32)
 
@@ -247,6 +254,12 @@ class MatmulOp(Instruction, HasChipWarnings):
     def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
         for name, extent in zip("mkn", values["shape"], strict=True):
             yield Limit(name, extent, soc.limits.matmul_extent)
+
+    def flops(self, values: Values) -> int:
+        return 2 * prod(values["shape"])
+
+    def peak_tflops(self, soc: Soc) -> float:
+        return cube_peak_tflops(soc, self.element.bits)
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         products = prod(round_up(extent, LANES) for extent in values["shape"])

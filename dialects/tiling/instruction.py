@@ -23,7 +23,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.costs import Cost
 from ...hardware.soc import Soc
-from ...hardware.units import Memory, Pipe
+from ...hardware.units import InstructionKind, Memory, Pipe
 from ..elements import Element
 from ..literals import BitsAttr, encode, parse_number, spell_number
 from .accessors import BufferPlace, Clause
@@ -99,6 +99,8 @@ class Instruction(KernelOp, ABC):
     """Whether its repeats may write the same bytes, so that the last one counts."""
     RESULT_TYPES: ClassVar[tuple[Attribute, ...]] = ()
     RUNS_ON_AICPU: ClassVar[bool] = False
+    VECTOR_KIND: ClassVar[InstructionKind] = InstructionKind.OTHER
+    """Its `kind`, if it runs on the vector unit."""
 
     disjoint = opt_prop_def(UnitAttr)
 
@@ -227,6 +229,22 @@ class Instruction(KernelOp, ABC):
 
     @abstractmethod
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost: ...
+
+    def flops(self, values: Values) -> int:
+        """Its arithmetic on floats, and its products of any type. A multiply-add counts as two."""
+        return 0
+
+    def peak_tflops(self, soc: Soc) -> float:
+        """The rate that its `flops` are measured against: that of all the chip's units of its kind, on its type."""
+        return 0.0
+
+    def kind(self, soc: Soc) -> InstructionKind:
+        pipe = self.pipe(soc)
+        if pipe is Pipe.S:
+            return InstructionKind.SCALAR
+        if not {Memory.GM, Memory.UB}.issuperset(self.memories):
+            return InstructionKind.CUBE
+        return self.VECTOR_KIND if pipe is Pipe.V else InstructionKind.COPY
 
     def widest_footprints(self, values: Values) -> Sequence[Footprint | None]:
         """Footprints that reach as far as those of any execution whose clauses are at most `values`."""

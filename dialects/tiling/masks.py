@@ -16,7 +16,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.costs import Cost, vector_cost
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, Memory, ceil_div
+from ...hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, InstructionKind, Memory, ceil_div
 from ..arithmetic import Predicate
 from ..elements import Array, Element
 from ..literals import BitsAttr
@@ -42,6 +42,8 @@ def has_compare(soc: Soc, predicate: Predicate, element: Element, with_scalar: b
 
 class _BitMaskOp(MaskedOp, ABC):
     """One buffer is a bit mask, which has no strides. The others hold elements."""
+
+    VECTOR_KIND: ClassVar[InstructionKind] = InstructionKind.ELEMENTWISE
 
     scalar = opt_prop_def(BitsAttr)
     runtime_scalar = opt_scalar_clause_def()

@@ -64,6 +64,9 @@ class MulAddOp(RepeatingOp):
                 Limit("a block stride", n, soc.limits.binary_block_stride) for n in values["block_strides"]
             )
 
+    def flops(self, values: Values) -> int:
+        return 2 * self.unmasked(values) if self.element.is_float else 0
+
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         words = self.work(values) * self.elements[-1].bits / 32
         return vector_cost(soc, self.row, 32, words)

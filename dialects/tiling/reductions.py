@@ -18,7 +18,7 @@ from xdsl.utils.str_enum import StrEnum
 
 from ...hardware.costs import Cost, vector_cost
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, REPEAT_BLOCKS, Memory
+from ...hardware.units import BLOCK, REPEAT_BLOCKS, InstructionKind, Memory
 from ..arithmetic import Function
 from ..elements import Element, Kind
 from .accessors import clause_def, place_def
@@ -51,6 +51,7 @@ class ReduceOrderAttr(EnumAttribute[ReduceOrder], SpacedOpaqueSyntaxAttribute):
 class ReductionOp(MaskedOp, ABC):
     """Cuts each repeat of its source into groups of neighbours, and writes one result for each group."""
 
+    VECTOR_KIND: ClassVar[InstructionKind] = InstructionKind.REDUCTION
     WORDS: ClassVar[tuple[str, ...]] = ()
     FUNCTIONS: ClassVar[tuple[Function, ...]] = (Function.ADD, Function.MAX, Function.MIN)
 
@@ -123,6 +124,9 @@ class ReductionOp(MaskedOp, ABC):
 
     def alignments(self, soc: Soc) -> Sequence[int]:
         return BLOCK, min(self.bytes_per_repeat, BLOCK)
+
+    def flops(self, values: Values) -> int:
+        return self.unmasked(values) if self.element.is_float else 0
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         whole_repeats = -(-self.work(values) // self.per_repeat) * self.per_repeat
@@ -272,6 +276,7 @@ class SumToScalarOp(VectorUnitOp):
 
     name = "tiling.sum_to_scalar"
 
+    VECTOR_KIND: ClassVar[InstructionKind] = InstructionKind.REDUCTION
     WRITES: ClassVar = False
 
     source = place_def(0)
@@ -287,6 +292,9 @@ class SumToScalarOp(VectorUnitOp):
 
     def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
         yield Limit("the count", values["count"][0])
+
+    def flops(self, values: Values) -> int:
+        return values["count"][0]
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         per_repeat = REPEAT_BLOCKS * BLOCK // self.element.size
@@ -316,6 +324,8 @@ class BroadcastOp(VectorUnitOp):
     """
 
     name = "tiling.broadcast"
+
+    VECTOR_KIND: ClassVar[InstructionKind] = InstructionKind.SHUFFLE
 
     source = place_def(0)
     repeats = clause_def(default=1)

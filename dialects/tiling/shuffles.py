@@ -11,7 +11,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.costs import Cost, transpose_cost, vector_cost
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, LANES, Memory
+from ...hardware.units import BLOCK, LANES, InstructionKind, Memory
 from ..warnings import HasChipWarnings
 from .accessors import clause_def, list_clause_def, place_def
 from .footprint import Box
@@ -22,6 +22,8 @@ OFFSET_BYTES = 4
 
 
 class _ShuffleOp(VectorUnitOp, ABC):
+    VECTOR_KIND: ClassVar[InstructionKind] = InstructionKind.SHUFFLE
+
     source = place_def(0)
 
     def verify_shuffle(self, buffers: int, widest: int) -> None:

@@ -13,9 +13,9 @@ from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import VerifyException
 
-from ...hardware.costs import Cost, arithmetic_cost, cast_cost, routine_cost, vector_cost
+from ...hardware.costs import Cost, arithmetic_cost, cast_cost, routine_cost, vector_cost, vector_peak_tflops
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, REPEAT_BLOCKS, Memory, Pipe
+from ...hardware.units import BLOCK, REPEAT_BLOCKS, InstructionKind, Memory, Pipe
 from ..arithmetic import BITWISE, LOGIC, Function
 from ..casts import Rounding, default_rounding, integer_range, rounding_of
 from ..elements import Element, Kind
@@ -108,9 +108,14 @@ class VectorUnitOp(Instruction, ABC):
     def pipe(self, soc: Soc) -> Pipe:
         return Pipe.V
 
+    def peak_tflops(self, soc: Soc) -> float:
+        return vector_peak_tflops(soc, max(element.bits for element in self.elements))
+
 
 class VectorComputeOp(VectorUnitOp, ABC):
     """An instruction in which each element of the result depends on the same element of each source."""
+
+    VECTOR_KIND: ClassVar[InstructionKind] = InstructionKind.ELEMENTWISE
 
     @abstractmethod
     def work(self, values: Values) -> int:
@@ -144,6 +149,10 @@ class MaskedOp(VectorUnitOp, ABC):
             bits = sum(word % (1 << 64) << 64 * at for at, word in enumerate(values["bits"]))
             return [lane for lane in range(self.per_repeat) if bits >> lane & 1]
         return range(values["mask"][0] if values["mask"] else self.per_repeat)
+
+    def unmasked(self, values: Values) -> int:
+        """How many elements it computes."""
+        return values["count"][0] if values["count"] else values["repeats"][0] * len(self.lanes(values))
 
     def mask_limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
         yield from (Limit("the count", count) for count in values["count"])
@@ -243,6 +252,9 @@ class VectorOp(RepeatingOp, HasChipWarnings):
     scalar = opt_prop_def(BitsAttr)
     runtime_scalar = opt_scalar_clause_def()
     saturate = opt_prop_def(UnitAttr)
+
+    def flops(self, values: Values) -> int:
+        return self.unmasked(values) if self.element.is_float else 0
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         tensors = len(self.buffers) - 1
@@ -421,6 +433,7 @@ class CastOp(RepeatingOp, HasChipWarnings):
 
     name = "tiling.cast"
 
+    VECTOR_KIND: ClassVar[InstructionKind] = InstructionKind.CAST
     ELEMENTS: ClassVar = ("element_type", "result_type")
     RUNS_ON_AICPU: ClassVar = True
 
@@ -482,6 +495,8 @@ class RoutineOp(VectorComputeOp):
 
     name = "tiling.routine"
 
+    VECTOR_KIND: ClassVar[InstructionKind] = InstructionKind.ROUTINE
+
     function = prop_def(FunctionAttr)
     scratch_buffer = place_def(-2)
     count = clause_def()
@@ -504,6 +519,9 @@ class RoutineOp(VectorComputeOp):
 
     def overlap(self, values: Values) -> Overlap:
         return Overlap.NEVER
+
+    def flops(self, values: Values) -> int:
+        return self.work(values) if self.element.is_float else 0
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         return routine_cost(

@@ -1,12 +1,15 @@
 """Imports a whole `torch.nn.Module` through `torch.export`."""
 
 import importlib
+import logging
 import sys
 import warnings
+import zipfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import chain, repeat
+from pathlib import Path
 from typing import Any, cast
 
 import torch
@@ -34,10 +37,33 @@ def import_module(
     source = type(module).__name__
     args = tuple(cast(Sequence[Any], args)) if isinstance(args, tuple | list) else (args,)
     program, aten_graph = _export(module, args, kwargs, dynamic_shapes)
+    return _import_program(program, aten_graph, source, declared_dims(module, args, kwargs, dynamic_shapes))
+
+
+def import_archive(path: Path) -> ModuleOp:
+    """The program that `torch.export.save` wrote."""
+    name, logger = printable(str(path)), logging.getLogger("torch.export")
+    if not zipfile.is_zipfile(path):
+        cause = "this is not an archive of torch.export.save" if path.is_file() else "there is no such file"
+        raise CompileError(f"{name}: error: {cause}")
+    was_disabled, logger.disabled = logger.disabled, True  # it would print a traceback of its own
+    try:
+        program, aten_graph = _decomposed(torch.export.load(path))
+    except Exception as error:
+        cause = printable(" ".join(str(error).split())[:400])
+        raise CompileError(f"{name}: error: torch.export cannot read this archive: {cause}") from error
+    finally:
+        logger.disabled = was_disabled
+    return _import_program(program, aten_graph, printable(path.stem), [])
+
+
+def _import_program(
+    program: ExportedProgram, aten_graph: Graph, source: str, dims: Sequence[dict[int, Any]]
+) -> ModuleOp:
     sizes = SizeNames()
     translator = Translator(source, sizes.size_of)
     graph = translator.graph
-    declared = chain(declared_dims(module, args, kwargs, dynamic_shapes), repeat(dict[int, Any]()))
+    declared = chain(dims, repeat(dict[int, Any]()))
     inputs = {spec.arg.name: spec for spec in program.graph_signature.input_specs}
     user_inputs = {name for name, spec in inputs.items() if spec.kind is InputKind.USER_INPUT}
     state: dict[Any, Any] = {**program.state_dict, **program.constants}
@@ -81,19 +107,23 @@ def _export(
         _make_caches_exportable()
     try:
         program = torch.export.export(module, args, dict(kwargs), dynamic_shapes=dynamic_shapes)
-        if (graph := expand(program.graph_module)) is not None:
-            return program, graph
-        # With examples, decomposing would trace the Python of torch's guards, whose `min` adds needless guards.
-        cast(Any, program).example_inputs = None
-        _flatten_signature(program)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FutureWarning)  # torch warns about its own use of pytrees
-            program = cast(Any, program).run_decompositions(dict(decompositions()))
-        return program, program.graph
+        return _decomposed(program)
     except Exception as error:
         # The model's own code runs here, so any exception may arrive.
         cause = "\n".join(map(printable, str(error).strip().splitlines()[:12]))
         raise CompileError(f"{type(module).__name__}: error: torch.export failed: {cause}") from error
+
+
+def _decomposed(program: ExportedProgram) -> tuple[ExportedProgram, Graph]:
+    if (graph := expand(program.graph_module)) is not None:
+        return program, graph
+    # With examples, decomposing would trace the Python of torch's guards, whose `min` adds needless guards.
+    cast(Any, program).example_inputs = None
+    _flatten_signature(program)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # torch warns about its own use of pytrees
+        program = cast(Any, program).run_decompositions(dict(decompositions()))
+    return program, program.graph
 
 
 def _flatten_signature(program: ExportedProgram) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
@@ -76,7 +76,7 @@ class _Run:
 class RunOutcome(NamedTuple):
     results: list[Array]
     report: Report
-    timeline: Callable[[], tuple[LaunchTimeline, ...]]
+    timeline: Callable[[Container[int] | None], tuple[LaunchTimeline, ...]]
     """As `Device.timeline`, but a launch whose time depends on data is shown as it ran."""
 
 
@@ -143,11 +143,14 @@ class Device:
         # The fault may name the lines and buffers of another, equal launch. Find it again with a kernel for each.
         return self._unshared.execute(arguments, check, printer=printer)
 
+    def require_fit(self, soc: Soc) -> None:
+        self._host.require_fit(soc)
+
     def estimate(self) -> Report:
         return self._estimate.report()
 
-    def timeline(self) -> tuple[LaunchTimeline, ...]:
-        return tuple(self._estimate.timeline())
+    def timeline(self, detailed: Container[int] | None = None) -> tuple[LaunchTimeline, ...]:
+        return tuple(self._estimate.timeline(detailed))
 
     @cached_property
     def _unshared(self) -> Device:
@@ -203,9 +206,11 @@ class Device:
         results = memories.end_run()
         self._idle.put(memories)
         known = {task: traces for task, traces in run.traces.items() if traces[0].kernel.deciding_reads}
-        return RunOutcome(
-            results, report, lambda: tuple(self._time_with(known).timeline()) if known else self.timeline()
-        )
+
+        def timeline(detailed: Container[int] | None = None) -> tuple[LaunchTimeline, ...]:
+            return tuple((self._time_with(known) if known else self._estimate).timeline(detailed))
+
+        return RunOutcome(results, report, timeline)
 
     def _record(self, run: _Run) -> _Recording:
         """Executes every task."""

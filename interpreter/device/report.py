@@ -1,9 +1,42 @@
 """What the device tells about a run. Every time in it is modelled, not measured."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ...hardware.units import Memory, Pipe
+
+LAUNCH, AI_CPU = "launch", "AI CPU"
+"""The bottlenecks that are not pipes."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One launch, or one AI CPU task, which has no cores."""
+
+    name: str
+    source: str = field(compare=False)
+    """`file:line:column`, or the name of an imported node."""
+    module: str = field(compare=False)
+    """The path of the submodule in an imported model."""
+    same_as: int = field(compare=False)
+    """The position in `Report.kernels` of the first launch of an equal kernel, which may be this one."""
+    cores: int
+    time_us: float
+    launch_us: float
+    """The part of `time_us` that goes to starting it."""
+    gm_read_bytes: int
+    gm_write_bytes: int
+    flops: int
+    """Counted from the instructions, so padding and work that is done twice are included."""
+    peak_tflops: float
+    """The chip's peak for the unit and the type that do most of those."""
+    busy: Mapping[str, float] = field(hash=False)
+    """For each pipe that is used, the share of `time_us` that it is at work on the slowest core that has it."""
+    bottleneck: str
+    time_basis: Literal["fitted", "assumed"]
+    assumed_kinds: tuple[str, ...]
+    """The kinds of its instructions that no timings from this chip stand behind."""
 
 
 @dataclass(frozen=True)
@@ -17,15 +50,28 @@ class Report:
     workspace_bytes: int
     time_us: float
     time_basis: Literal["fitted", "assumed"]
-    """Whether timings from a device stand behind this chip's time constants."""
+    """Whether timings from a device stand behind every kind of instruction that runs, on this chip."""
     bottleneck: str
-    """The pipe that is at work the longest, such as "MTE2", or "AI CPU". Empty if nothing runs."""
+    """The pipe that is at work the longest, such as "MTE2", or else "launch" or "AI CPU". Empty if nothing runs."""
     launch_share: float
     """The part of the time that goes to starting kernels."""
     bandwidth_share: float
     """The `gm` traffic over the time, as a share of the chip's memory bandwidth. L2 can lift it past 1."""
     assumptions: str = ""
     """In an estimate, a line for each kernel whose time depends on data, with what was taken for that data."""
+    constant_bytes: int = 0
+    gm_peak_bytes: int = 0
+    """Arguments, results, constants and workspace together."""
+    kernels: tuple[Kernel, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """What a copy moves. Each end is a memory and a buffer, such as `gm %x`."""
+
+    source: str
+    destination: str
+    size: int
 
 
 @dataclass(frozen=True)
@@ -38,11 +84,21 @@ class Span:
     end_us: float
     name: str
     place: str
+    transfer: Transfer | None = None
+
+
+@dataclass(frozen=True)
+class Wait:
+    """A pipe that stalls until a flag is set."""
+
+    waiting: Span
+    setting: Span
+    """Takes no time."""
 
 
 @dataclass(frozen=True)
 class BufferSpan:
-    """One copy of an on-chip buffer of the busiest core, from its first use to its last."""
+    """One copy of an on-chip buffer of the slowest core that has its memory, from its first use to its last."""
 
     name: str
     memory: Memory
@@ -68,3 +124,4 @@ class LaunchTimeline:
     """Whether long loops show only some of their iterations, so that the spans end before the launch does."""
     core_names: tuple[str, ...] = ()
     """For each `Span.core`, a name such as "core 3" or "vector core 7"."""
+    waits: tuple[Wait, ...] = ()

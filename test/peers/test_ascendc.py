@@ -346,7 +346,8 @@ def test_the_command_runs_a_program(tmp_path):
     done = command(tmp_path, ROOT / "examples/scale.asc", "--json", "--trace", "t.json", "--report", "r.html")
     summary = json.loads(done.stdout)
     assert (done.returncode, done.stderr) == (0, "the last result is 65535\n")
-    assert summary["kernels"] == [{"name": "scale", "cores": 4, "time_us": summary["time_us"]}]
+    (kernel,) = summary["kernels"]
+    assert (kernel["name"], kernel["cores"], kernel["time_us"]) == ("scale", 4, summary["time_us"])
     assert "Muls" in (tmp_path / "t.json").read_text()
     assert sorted(each.name for each in tmp_path.iterdir()) == ["r.html", "t.json"]
 

@@ -12,7 +12,8 @@ const frame = document.querySelector("iframe"), page = frame.contentDocument;
 const boxes = [...page.querySelectorAll("rect")].map(rect => {
   const box = rect.getBoundingClientRect(), chart = rect.closest("svg").getBoundingClientRect();
   return {
-    style: rect.classList[0], fill: frame.contentWindow.getComputedStyle(rect).fill, title: rect.textContent,
+    style: rect.parentNode.classList[0], fill: frame.contentWindow.getComputedStyle(rect).fill,
+    title: rect.parentNode.textContent,
     visible: box.width > 0 && box.height > 0 && box.left >= chart.left && box.right <= chart.right
       && box.top >= chart.top - 1 && box.bottom <= chart.bottom,
   };
@@ -40,15 +41,24 @@ def shown(folder, program):
     return json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
 
 
-def test_the_report_of_the_demo(tmp_path):
+def test_the_report_of_one_kernel(tmp_path):
     page = shown(tmp_path, ROOT / "examples" / "rope.mlir")
     assert page["title"] == "llama2_rope_prefill on Ascend910B2"
-    for words in ("modelled time", "least possible", "Tiling plan", "Pipes", "Unified Buffer", "Remarks"):
+    for words in (
+        "Kernels",
+        "Roofline",
+        "least possible",
+        "Tiling plan",
+        "Pipes",
+        "Unified Buffer",
+        "Remarks",
+    ):
         assert words in page["text"]
     assert page["overflow"] == 0
     assert all(box["visible"] and "rope.mlir:" in box["title"] for box in page["boxes"])
     fills = {box["style"]: box["fill"] for box in page["boxes"]}
     assert len({fills[style] for style in ("mte2", "v", "mte3", "buffer")}) == 4
+    assert len({box["fill"] for box in page["boxes"] if box["style"] == "buffer"}) > 1
 
 
 def test_names_from_the_program_stay_text(tmp_path):

@@ -6,6 +6,7 @@ import pty
 import select
 import signal
 import sys
+from dataclasses import asdict
 from importlib.metadata import version
 
 import ml_dtypes
@@ -42,13 +43,26 @@ def as_json(*words):
     return json.loads(out)
 
 
+def as_in_json(report):
+    return json.loads(json.dumps(asdict(report)))
+
+
 def test_the_demo():
+    status, out, err = command("run", ROOT / "examples" / "decoder_layer.mlir")
+    assert (status, err) == (0, "")
+    assert "equal to the reference" in out
+    names = [line.split()[0] for line in out.splitlines() if "decoder_layer.mlir:" in line]
+    assert {"rms_norm", "attention", "matmul"} <= set(names)
+
+
+def test_the_summary_of_a_run():
     status, out, err = command("run", ROPE, "--soc", "910b2", "--cores", 48, "--explain")
     assert (status, err) == (0, "")
     assert out.startswith("llama2_rope_prefill on Ascend910B2\n")
     for words in ("equal to the reference, bit for bit", "bottleneck", "of the memory's peak", "on 48 cores"):
         assert words in out
-    assert "assumed" not in out
+    assert out.count("assumed") == 1
+    assert "behind these instructions: shuffle" in out
 
 
 def test_a_chip_without_timings_says_so():
@@ -63,7 +77,9 @@ def test_files_in_and_out(given):
     assert np.array_equal(np.load("the result.npy"), np.hstack([X, np.maximum(Y, 0)]))
     assert (facts["sizes"], facts["comparison"], facts["difference"]) == ({"n": 4}, "equal", None)
     assert facts["results"] == [{"shape": [4, 5], "type": "f32"}]
-    assert facts.items() >= vars(api.compile(JOIN).run(X, Y).report).items()
+    expected = as_in_json(api.compile(JOIN).run(X, Y).report)
+    expected["kernels"][0]["source"] = facts["kernels"][0]["source"]
+    assert facts.items() >= expected.items()
 
 
 def test_bf16_from_numpy_to_safetensors(folder):
@@ -163,13 +179,13 @@ def test_socs():
 def test_estimate_compares_chips():
     words = ("estimate", ROPE, "--soc", "310B1,910A", "--soc", "910B2")
     small, refused, large = as_json(*words)
-    assert large == vars(api.compile(ROPE).estimate()) | {"warnings": []}
+    assert large == as_in_json(api.compile(ROPE).estimate()) | {"warnings": []}
     assert small["time_us"] > large["time_us"]
     assert "Ascend910A has no bf16" in refused["error"]
     _, *rows, note = (line.split() for line in command(*words)[1].splitlines())
     assert rows[0][:2] == ["Ascend310B1", f"{small['time_us']:.2f}*"]
     assert rows[1] == ["Ascend910A", "Ascend910A", "has", "no", "bf16"]
-    assert rows[2][:2] == ["Ascend910B2", f"{large['time_us']:.2f}"]
+    assert rows[2][:2] == ["Ascend910B2", f"{large['time_us']:.2f}*"]
     assert note[0] == "*"
     assert command("estimate", ROPE, "--soc", "910A")[0] == 2
 

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -22,7 +23,7 @@ def pictures(folder, text, *words):
 def tracks(events):
     names = {(e["name"], e["pid"], e["tid"]): e["args"].get("name") for e in events if e["ph"] == "M"}
     found = defaultdict(list)
-    for e in (event for event in events if event["ph"] == "X"):
+    for e in (event for event in events if event["ph"] == "X" and event["cat"] != "wait"):
         found[names["process_name", e["pid"], 0], names["thread_name", e["pid"], e["tid"]]].append(e)
     return found
 
@@ -59,7 +60,7 @@ def test_the_page_has_each_part(tmp_path):
         summary["plans"][1].strip(),
     ):
         assert part in page
-    assert page.count("<svg") == 2
+    assert page.count("<svg") == 3
     assert not [word for word in ("<script", "src=", "href=", "url(") if word in page]
 
 
@@ -72,17 +73,49 @@ def test_programs_without_a_kernel(tmp_path, text, words):
     assert words in pictures(tmp_path, text)[2]
 
 
-def test_a_kernel_steered_by_its_data_has_no_timeline(tmp_path):
-    (tmp_path / "p.mlir").write_text(KERNEL.replace("%a = ", "%k = tiling.read i32 %x\n%a = "))
-    status, _, err = command("run", tmp_path / "p.mlir", "--output", tmp_path / "y.npy", "--explain")
-    assert (status, "reads data with its scalar unit" in err) == (2, True)
-    assert not (tmp_path / "y.npy").exists()
+def test_the_trace_names_transfers_and_joins_each_wait_to_its_set(tmp_path):
+    _, events, _ = pictures(tmp_path, KERNEL)
+    found = tracks(events)
+    (load, _), (compute, _), (store, _) = (found["core 1", pipe] for pipe in ("MTE2", "V", "MTE3"))
+    moves = [[each["args"][key] for key in ("from", "to", "bytes")] for each in (load, store)]
+    assert moves == [["gm %x", "ub %a", 256], ["ub %a", "gm %y", 256]]
+    wait = next(e for e in events if e.get("cat") == "wait" and e["tid"] == compute["tid"])
+    assert wait["name"] == "tiling.wait_flag mte2 -> v id 0"
+    assert wait["ts"] + wait["dur"] == pytest.approx(compute["ts"], abs=2e-3)
+    head = next(e for e in events if e["ph"] == "f" and e["tid"] == wait["tid"])
+    (tail,) = (e for e in events if e["ph"] == "s" and e["id"] == head["id"])
+    assert tail["tid"] == load["tid"]
+    assert load["ts"] + load["dur"] <= tail["ts"] <= head["ts"] == pytest.approx(compute["ts"], abs=2e-3)
+
+
+def test_a_mixed_kernel_shows_every_memory_and_arrows_between_cores(tmp_path):
+    tensor = "!ascend.tensor<[64, 64], f16>"
+    product = f"%p = ascend.matmul %x, %x : ({tensor}, {tensor}) -> {tensor}\n%y = ascend.tanh %p"
+    _, events, page = pictures(tmp_path, negation("64, 64", "f16").replace("%y = ascend.neg %x", product))
+    tails = {e["id"]: e for e in events if e["ph"] == "s"}
+    arrows = [(tails[e["id"]], e) for e in events if e["ph"] == "f"]
+    assert any(tail["pid"] != head["pid"] for tail, head in arrows)
+    assert all(tail["ts"] <= head["ts"] for tail, head in arrows)
+    parts = [
+        'class="kernels"',
+        ">Roofline ",
+        ">Pipes ",
+        ">Unified Buffer ",
+        ">L1 ",
+        ">L0A ",
+        ">L0B ",
+        ">L0C ",
+    ]
+    assert sorted(parts, key=page.index) == parts
 
 
 def test_the_page_stays_small_for_a_long_program():
     program = api.compile(JOIN, sizes={"n": 600_000_000})
-    page = html_report("f", program.soc, program.estimate(), program.timeline() * 500, ["why"] * 9000, None)
-    assert len(page) < 1_000_000
-    assert "The 6 longest of the 500 follow" in page
+    report = program.estimate()
+    kernels = tuple(replace(report.kernels[0], same_as=at, module="m" * 500) for at in range(1000))
+    report = replace(report, kernels=kernels, time_us=1000 * report.time_us)
+    page = html_report("f", program.soc, report, program.timeline() * 1000, ["why"] * 9000, None)
+    assert len(page.encode()) < 1_000_000
+    assert "The 6 slowest of the 1,000 kernels follow" in page
     assert "and 8,800 more" in page
     assert "only some of their iterations" in page

@@ -89,12 +89,12 @@ def test_the_estimate_and_a_run_agree_on_what_is_read_again():
     assert report.time_us < 0.6 * report.gm_read_bytes / 1400 / 1000
 
 
-def test_the_bottleneck_is_a_pipe_even_where_the_launch_takes_longer():
+def test_the_bottleneck_is_the_launch_where_that_takes_longer_than_any_pipe():
     short, long = (
         api.compile(sketch(lambda x: x.apply("tanh"), ("f32", n)), cores=1).estimate()
         for n in (4096, 1 << 20)
     )
-    assert short.bottleneck == long.bottleneck == "V"
+    assert (short.bottleneck, long.bottleneck) == ("launch", "V")
     assert short.launch_share > 0.5 > 0.1 > long.launch_share
 
 

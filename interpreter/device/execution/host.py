@@ -109,11 +109,15 @@ class HostProgram:
             self._read(op)
         self.last_use = {buffer: task for task in self.tasks for buffer in task.used & self.workspaces}
         self.workspace_bytes = max(self._workspace_in_use(), default=0)
-        gm_bytes = self.workspace_bytes + sum(b.size for b in self.buffers if b not in self.workspaces)
-        if gm_bytes > soc.capacity[Memory.GM]:
+        self.gm_bytes = self.workspace_bytes + sum(b.size for b in self.buffers if b not in self.workspaces)
+        self._function = function
+        self.require_fit(soc)
+
+    def require_fit(self, soc: Soc) -> None:
+        if self.gm_bytes > soc.capacity[Memory.GM]:
             raise error_at(
-                function,
-                f"this program needs {gm_bytes:,} bytes of gm, and {soc.name} has {soc.capacity[Memory.GM]:,}",
+                self._function,
+                f"this program needs {self.gm_bytes:,} bytes of gm, and {soc.name} has {soc.capacity[Memory.GM]:,}",
             )
 
     def add(self, name: str, memory: Memory, size: int, op: Operation, address: int = 0) -> BufferInstance:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain, repeat
@@ -12,9 +12,11 @@ from typing import TypeAlias
 from xdsl.dialects import scf
 from xdsl.ir import Operation
 
+from ....dialects.locations import module_path
+from ....dialects.tiling import Instruction
 from ....hardware.costs import Cost, launch_ns, nanoseconds
-from ....hardware.units import Pipe
-from ..events import BufferInstance, Core, EventKind
+from ....hardware.units import InstructionKind, Pipe
+from ..events import BufferInstance, Core, EventKind, SizedInstruction
 from ..execution.interleaving import Interleaving
 from ..execution.tracing import CoreTrace, InstructionBudget
 from ..execution.translation import TranslatedKernel
@@ -48,6 +50,8 @@ class LaunchTime:
     kernel: TranslatedKernel
     traffic: GmTraffic
     cores: Sequence[CoreTime]
+    executions: Mapping[SizedInstruction, int]
+    """How often each instruction does work, over all cores."""
 
     @property
     def overhead_ns(self) -> float:
@@ -58,14 +62,44 @@ class LaunchTime:
         return max(self.cores, key=lambda core: core.end_ns)
 
     @cached_property
+    def slowest_of_each_kind(self) -> list[CoreTime]:
+        """In a mixed kernel a cube core and a vector core, and otherwise one core."""
+        by_time = sorted(self.cores, key=lambda core: core.end_ns)
+        return list({core.trace.core.role.kind: core for core in by_time}.values())
+
+    @cached_property
     def busy_ns(self) -> Counter[Pipe]:
-        """How long each pipe of the slowest core is at work."""
-        core, busy = self.slowest, Counter[Pipe]()
-        for position, start, end in core.played.spans:
-            busy[core.trace.events[position].decoded.pipe] += round(
-                (end - start) * core.end_ns / core.played.end
+        """How long each pipe is at work, on the slowest core that has it."""
+        busiest = Counter[Pipe]()
+        for core in self.slowest_of_each_kind:
+            events, busy = core.trace.events, defaultdict[Pipe, float](float)
+            for position, start, end in core.played.spans:
+                busy[events[position].decoded.pipe] += end - start
+            busiest |= Counter(
+                {pipe: round(ns * core.end_ns / core.played.end) for pipe, ns in busy.items() if ns}
             )
-        return busy
+        return busiest
+
+    @cached_property
+    def flops(self) -> Counter[Instruction]:
+        found = Counter[Instruction]()
+        for sized, count in self.executions.items():
+            found[sized.op] += count * sized.op.flops(sized.values)
+        return +found
+
+    @cached_property
+    def main_instruction(self) -> Instruction | None:
+        """In an imported model, the instruction with the most FLOPs of the submodule that has the most."""
+        by_module = Counter[str]()
+        for op, flops in self.flops.items():
+            by_module[module_path(op)] += flops
+        if not (module := max(by_module, key=by_module.__getitem__, default="")):
+            return None
+        return next(op for op, _ in self.flops.most_common() if module_path(op) == module)
+
+    @cached_property
+    def kinds(self) -> frozenset[InstructionKind]:
+        return frozenset(op.kind(self.kernel.soc) for op in {sized.op for sized in self.executions})
 
 
 def sample_launch(kernel: TranslatedKernel, budget: InstructionBudget) -> list[CoreTrace]:
@@ -110,7 +144,15 @@ def time_launch(
                 _extrapolate(team, rates[part], budget) if _is_shortened(team) else _play(team, rates[part])
             )
         cores += played[key]
-    return LaunchTime(kernel, traffic, cores)
+    return LaunchTime(kernel, traffic, cores, _executions(traces))
+
+
+def _executions(traces: Sequence[CoreTrace]) -> dict[SizedInstruction, int]:
+    counts = defaultdict[SizedInstruction | None, int](int)
+    for trace in traces:
+        for event, weight in zip(trace.events, weights_of(trace), strict=False):
+            counts[event.decoded.sized] += weight
+    return {sized: count for sized, count in counts.items() if sized and not sized.is_idle}
 
 
 def _typical(kernel: TranslatedKernel, budget: InstructionBudget) -> Sequence[CoreTrace]:

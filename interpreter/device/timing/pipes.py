@@ -24,13 +24,24 @@ class TransferRates(NamedTuple):
     issue: float
 
 
+class Signal(NamedTuple):
+    """The setting of a flag."""
+
+    arrival: float
+    core: int
+    """The setter's position in its team."""
+    position: int
+    sent: float
+
+
 class _Team:
     """What the simulations of a team's cores share."""
 
     def __init__(self, traces: Sequence[CoreTrace]) -> None:
         soc = traces[0].kernel.soc
-        self.counters = Counters[float]([trace.core for trace in traces], soc)
+        self.counters = Counters[Signal]([trace.core for trace in traces], soc)
         self.latency_ns = nanoseconds(soc, soc.cores.cross_latency_cycles)
+        self.first_core = traces[0].core.index
         self.woken: dict[Core, None] = {}
         """The cores whose counters have gone up since they were last resumed."""
 
@@ -68,10 +79,13 @@ class PipeSimulation:
         )
         self.spans: list[tuple[int, float, float]] = []
         """The position of each instruction, with when it starts and ends on its pipe."""
+        self.stalls: list[tuple[int, float, Signal]] = []
+        """The position of each wait that held up its pipe, with when it began and what ended it."""
+        self._member = trace.core.index - team.first_core
         self._queues: defaultdict[Pipe, deque[tuple[int, float]]] = defaultdict(deque)
         self._free = dict.fromkeys(Pipe, 0.0)
         self._done = dict.fromkeys(Pipe, 0.0)
-        self._raised: defaultdict[FlagId | None, deque[float]] = defaultdict(deque)
+        self._raised: defaultdict[FlagId | None, deque[Signal]] = defaultdict(deque)
         self._units = UnitFlags[tuple[float, float]]()
         """Stamped with when an instruction was done with its first unit, and with its last."""
         self._port = 0.0
@@ -152,24 +166,32 @@ class PipeSimulation:
                 has_set |= use is not None
                 self._work(position, pipe, start, start + cost.busy_ns)
             elif decoded.kind is EventKind.SET:
-                self._raised[decoded.flag].append(max(start, self._done[pipe]))
+                sent = max(start, self._done[pipe])
+                self._raised[decoded.flag].append(Signal(sent, self._member, position, sent))
                 has_set = True
             elif decoded.kind is EventKind.BARRIER:
                 self._free[pipe] = max(start, self._done[pipe])
             elif decoded.cross_flag and decoded.kind is EventKind.CROSS_SET:
-                arrival = max(start, self._done[pipe]) + self._team.latency_ns
-                for counter in self._team.counters.set(self._core, decoded.cross_flag, arrival):
+                sent = max(start, self._done[pipe])
+                signal = Signal(sent + self._team.latency_ns, self._member, position, sent)
+                for counter in self._team.counters.set(self._core, decoded.cross_flag, signal):
                     self._team.woken[counter.core] = None
             elif decoded.cross_flag:
                 if (arrivals := self._team.counters.take(self._core, decoded.cross_flag)) is None:
                     break
-                self._free[pipe] = max(start, *arrivals)
+                self._wait(position, pipe, start, max(arrivals))
             elif raised := self._raised[decoded.flag]:
-                self._free[pipe] = max(start, raised.popleft())
+                self._wait(position, pipe, start, raised.popleft())
             else:
                 break
             queue.popleft()
         return has_set
+
+    def _wait(self, position: int, pipe: Pipe, start: float, signal: Signal) -> None:
+        if signal.arrival > start:
+            self.stalls.append((position, start, signal))
+            start = signal.arrival
+        self._free[pipe] = start
 
     def _can_start(self, position: int) -> bool:
         decoded = self._events[position].decoded

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 
 from xdsl.ir import Operation
 
 from ....dialects import tiling
-from ....dialects.locations import place, printable
+from ....dialects.locations import module_path, place
 from ....hardware.costs import aicpu_ns
-from ....hardware.units import Memory
+from ....hardware.units import InstructionKind, Memory, Pipe
 from ..events import BufferInstance
 from ..execution.aicpu import AiCpuRoutine
 from ..execution.host import HostProgram, HostTask
 from ..execution.tracing import CoreTrace, InstructionBudget
-from ..execution.translation import TranslatedKernel, copy_name
-from ..faults import name_of
-from ..report import BufferSpan, LaunchTimeline, Report, Span
-from .launch import CoreTime, LaunchTime, time_launch
+from ..execution.translation import TranslatedKernel
+from ..report import AI_CPU, LAUNCH, Kernel, LaunchTimeline, Report
+from .launch import LaunchTime, time_launch
+from .timeline import launch_timeline
 
 
 class ProgramTime:
@@ -55,45 +55,93 @@ class ProgramTime:
 
     def report(self) -> Report:
         soc = self._host.soc
+        kernels = tuple(self._kernels())
         launches = [task for task in self._tasks.values() if isinstance(task, LaunchTime)]
-        others = [task for task in self._tasks.values() if isinstance(task, AiCpuRoutine)]
-        read = sum(each.traffic.read.total() for each in launches)
-        read += sum(each.traffic(writes=False) for each in others)
-        written = sum(each.traffic.written.total() for each in launches)
-        written += sum(each.traffic(writes=True) for each in others)
+        read = sum(kernel.gm_read_bytes for kernel in kernels)
+        written = sum(kernel.gm_write_bytes for kernel in kernels)
         time_ns = sum(map(self._duration_ns, self._tasks.values()))
-        shares = Counter({"AI CPU": round(sum(map(self._duration_ns, others)))})
-        for launch in launches:
-            shares.update({pipe.name: ns for pipe, ns in launch.busy_ns.items()})
+        shares = Counter[str]()
+        for task in self._tasks.values():
+            shares.update(self._shares_ns(task))
+        is_assumed = any(kernel.assumed_kinds for kernel in kernels)
         return Report(
             soc=soc.name,
             launches=len(launches),
-            aicpu_tasks=len(others),
+            aicpu_tasks=len(kernels) - len(launches),
             gm_read_bytes=read,
             gm_write_bytes=written,
             ub_peak_bytes=max((launch.kernel.extent.get(Memory.UB, 0) for launch in launches), default=0),
             workspace_bytes=self._host.workspace_bytes,
             time_us=time_ns / 1000,
-            time_basis=soc.timing.basis,
-            bottleneck=max(+shares, key=shares.__getitem__, default=""),
+            time_basis="assumed" if is_assumed else soc.timing.basis,
+            bottleneck=max(shares, key=shares.__getitem__, default=""),
             launch_share=sum(launch.overhead_ns for launch in launches) / time_ns if time_ns else 0.0,
             bandwidth_share=(read + written) / time_ns / soc.timing.memory_read_gbps if time_ns else 0.0,
             assumptions="\n".join(self.assumptions),
+            constant_bytes=sum(
+                each.size for each in self._host.by_value.values() if each.constant is not None
+            ),
+            gm_peak_bytes=self._host.gm_bytes,
+            kernels=kernels,
         )
 
-    def durations_us(self) -> list[float]:
-        return [self._duration_ns(task) / 1000 for task in self._tasks.values()]
-
-    def timeline(self) -> Iterator[LaunchTimeline]:
+    def timeline(self, detailed: Container[int] | None = None) -> Iterator[LaunchTimeline]:
+        """Only the launches at the positions in `detailed` get their spans, buffers and waits. None stands for all."""
         start = 0.0
-        for host_task, task in self._tasks.items():
+        for position, (host_task, task) in enumerate(self._tasks.items()):
             end = start + self._duration_ns(task) / 1000
             if isinstance(task, AiCpuRoutine):
-                plan = tuple(f"{sized.op.name} {sized.op.spell_words()}" for sized, _ in task.work)
-                yield LaunchTimeline("AI CPU", plan, 0, start, end, (), (), shortened=False)
+                yield LaunchTimeline(AI_CPU, _steps(task), 0, start, end, (), (), shortened=False)
             else:
-                yield _launch_timeline(host_task.op, task, start, end)
+                is_detailed = detailed is None or position in detailed
+                yield launch_timeline(self._host, host_task, task, start, end, is_detailed)
             start = end
+
+    def _kernels(self) -> Iterator[Kernel]:
+        firsts: dict[Hashable, int] = {}
+        for position, (host_task, task) in enumerate(self._tasks.items()):
+            key = task.kernel if isinstance(task, LaunchTime) else (_steps(task), task.elements)
+            yield self._kernel(host_task.op, task, firsts.setdefault(key, position))
+
+    def _kernel(self, op: Operation, task: LaunchTime | AiCpuRoutine, same_as: int) -> Kernel:
+        soc, time_ns, shares = self._host.soc, self._duration_ns(task), self._shares_ns(task)
+        origin = op
+        if isinstance(task, LaunchTime):
+            if task.main_instruction:
+                origin = _counterpart(task.main_instruction, op)
+            cores, kinds = task.kernel.cores, task.kinds
+            read, written = task.traffic.read.total(), task.traffic.written.total()
+            flops = task.flops.total()
+            peak = task.flops.most_common(1)[0][0].peak_tflops(soc) if flops else 0.0
+        else:
+            cores, kinds, peak = 0, frozenset([InstructionKind.AICPU]), 0.0
+            read, written = task.traffic(writes=False), task.traffic(writes=True)
+            flops = sum(sized.op.flops(sized.values) for sized, _ in task.work)
+        fitted = soc.timing.fitted_kinds if soc.timing.basis == "fitted" else ()
+        assumed = tuple(sorted(str(kind) for kind in kinds if kind not in fitted))
+        return Kernel(
+            name=op.kernel_name.data if isinstance(op, tiling.LaunchOp) else AI_CPU,
+            source=place(origin),
+            module=module_path(origin),
+            same_as=same_as,
+            cores=cores,
+            time_us=time_ns / 1000,
+            launch_us=shares.get(LAUNCH, 0) / 1000,
+            gm_read_bytes=read,
+            gm_write_bytes=written,
+            flops=flops,
+            peak_tflops=peak,
+            busy={pipe.name: shares[pipe.name] / time_ns for pipe in Pipe if pipe.name in shares},
+            bottleneck=max(shares, key=shares.__getitem__),
+            time_basis="assumed" if assumed else soc.timing.basis,
+            assumed_kinds=assumed,
+        )
+
+    def _shares_ns(self, task: LaunchTime | AiCpuRoutine) -> dict[str, float]:
+        """The time of each thing that could be the bottleneck."""
+        if isinstance(task, AiCpuRoutine):
+            return {AI_CPU: self._duration_ns(task)}
+        return {LAUNCH: task.overhead_ns, **{pipe.name: ns for pipe, ns in task.busy_ns.items()}}
 
     def _duration_ns(self, task: LaunchTime | AiCpuRoutine) -> float:
         if isinstance(task, AiCpuRoutine):
@@ -101,48 +149,15 @@ class ProgramTime:
         return task.overhead_ns + task.slowest.end_ns
 
 
-def _launch_timeline(op: Operation, launch: LaunchTime, start_us: float, end_us: float) -> LaunchTimeline:
-    """`launch` may have been timed on an equal launch, so names and locations are taken from `op`."""
-    assert isinstance(op, tiling.LaunchOp)
-    own = dict(zip(launch.kernel.op.walk(), op.walk(), strict=True))
-    begin_us = start_us + launch.overhead_ns / 1000
-    return LaunchTimeline(
-        name=op.kernel_name.data,
-        plan=tuple(line.data for line in op.plan),
-        cores=launch.kernel.cores,
-        start_us=start_us,
-        end_us=end_us,
-        spans=tuple(_spans(launch, own, begin_us)),
-        buffers=tuple(_lifetimes(launch.slowest, own, begin_us)),
-        shortened=any(core.end_ns != core.played.end for core in launch.cores),
-        core_names=tuple(core.name for team in launch.kernel.teams for core in team),
-    )
+def _counterpart(op: Operation, launch: Operation) -> Operation:
+    """The op of `launch` that stands where `op` does in an equal launch."""
+    block, parent = op.parent_block(), op.parent_op()
+    if isinstance(op, tiling.LaunchOp) or block is None or parent is None:
+        return launch
+    regions = zip(parent.regions, _counterpart(parent, launch).regions, strict=True)
+    own = next(own for theirs, own in regions if theirs is block.parent)
+    return next(mine for other, mine in zip(block.ops, own.block.ops, strict=True) if other is op)
 
 
-def _spans(launch: LaunchTime, own: Mapping[Operation, Operation], begin_us: float) -> Iterator[Span]:
-    for number, core in enumerate(launch.cores):
-        for position, start, end in core.played.spans:
-            decoded = core.trace.events[position].decoded
-            name = f"{name_of(decoded.op)} {decoded.sized.op.spell_words() if decoded.sized else ''}".strip()
-            yield Span(
-                number,
-                decoded.pipe,
-                begin_us + start / 1000,
-                begin_us + end / 1000,
-                name,
-                place(own[decoded.op]),
-            )
-
-
-def _lifetimes(core: CoreTime, own: Mapping[Operation, Operation], begin_us: float) -> Iterator[BufferSpan]:
-    lives: dict[BufferInstance, tuple[float, float]] = {}
-    for position, start, end in core.played.spans:
-        for access in core.trace.events[position].decoded.on_chip:
-            first, last = lives.get(access.buffer, (start, end))
-            lives[access.buffer] = min(first, start), max(last, end)
-    for buffer, (first, last) in lives.items():
-        times = begin_us + first / 1000, begin_us + last / 1000
-        alloc = own[buffer.op]
-        assert isinstance(alloc, tiling.AllocOp)
-        name = printable(f"%{copy_name(alloc, buffer.copy)}")
-        yield BufferSpan(name, buffer.memory, buffer.address, buffer.size, *times, place(alloc))
+def _steps(task: AiCpuRoutine) -> tuple[str, ...]:
+    return tuple(f"{sized.op.name} {sized.op.spell_words()}" for sized, _ in task.work)
