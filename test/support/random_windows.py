@@ -1,5 +1,6 @@
 """Seeded convolutions and pools with awkward shapes, layouts and neighbours."""
 
+from functools import cached_property
 from random import Random
 
 from agreement import ARCHITECTURES
@@ -50,7 +51,7 @@ class Network:
         self.add(ascend.BroadcastOp(self.argument((shape[1], *(1,) * (len(shape) - 2))), shape))
         return self.add(ascend.MulOp(x, self.x))
 
-    @property
+    @cached_property
     def text(self):
         return print_module(self._builder.finish([self.x]))
 
