@@ -107,7 +107,9 @@ def _overview(report: Report, rows: Sequence[KernelRow], soc: Soc) -> str:
             f'<i class="{bound_style(name)}"></i>{name}: {time / report.time_us:.0%}'
             for name, time in time_by_bound(report.kernels)
         )
-        parts.append("<h2>Roofline <small>a dot for each kernel, sized by its share of the time</small></h2>")
+        parts.append(
+            "<h2>Roofline <small>a dot for each kernel with 0.1% of the time or more, sized by its share</small></h2>"
+        )
         parts.append(f'{roofline}<p class="legend">Bound by{keys}</p>')
     if len(report.kernels) > 1:
         parts.append(f"<h2>Launches <small>by what bounds them</small></h2>{launches_chart(report.kernels)}")

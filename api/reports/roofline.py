@@ -10,11 +10,14 @@ from .kernel_table import KernelRow
 
 _LEFT, _TOP, _WIDTH, _HEIGHT, _MARGIN = 130, 12, 900, 260, 40
 _MAX_NUMBERED = 12
+_LEAST_SHARE = 0.001
+"""Of the time. A lesser kernel would only stretch the axes."""
 
 
 def roofline_chart(rows: Sequence[KernelRow], soc: Soc) -> str:
     """A dot for each kernel that computes and moves data, numbered as in `rows`. Empty if there is none."""
     dots = [(number, row) for number, row in enumerate(rows, 1) if row.tflops and row.gm_bytes]
+    dots = [(number, row) for number, row in dots if row.share >= _LEAST_SHARE]
     if not dots:
         return ""
     peaks = {"cube, 16 bits": cube_peak_tflops(soc, 16), "vector, f32": vector_peak_tflops(soc, 32)}

@@ -184,7 +184,7 @@ def _step(name: str, model: Any, inputs: ModelInputs) -> _Step:
         return _Step({main: ids, **no_cache}, shape, batch * tokens)
     accept("a decoder", "tokens", "past")
     cache = _past(model, batch, inputs.past) if inputs.past else []
-    _pass_cache_as_tensors(model)
+    _pass_cache_as_tensors(model, inputs.past or 0)
     last_token = {"logits_to_keep": 1} if model._supports_logits_to_keep() else {}  # as `generate` asks
     kwargs = {main: ids, "past_key_values": cache, "use_cache": True, **last_token}
     description = f"decode step of {shape} after {inputs.past:,}" if inputs.past else f"prefill of {shape}"
@@ -211,16 +211,23 @@ def _past(model: Any, batch: int, length: int) -> list[torch.Tensor]:
     """Keys and values for each layer, shaped like those that the model makes for one token."""
     with FakeTensorMode(allow_non_fake_inputs=True):
         cache = model(input_ids=_empty(torch.long, batch, 1), use_cache=True).past_key_values
-    return [_empty(each.dtype, *each.shape[:-2], length, each.shape[-1]) for each in _tensors_of(cache)]
+    tensors: list[torch.Tensor] = []
+    for layer in cache.layers:
+        kept = min(length, layer.sliding_window - 1) if layer.is_sliding else length
+        for each in (layer.keys, layer.values):
+            tensors.append(_empty(each.dtype, *each.shape[:-2], kept, each.shape[-1]))
+    return tensors
 
 
-def _pass_cache_as_tensors(model: Any) -> None:
+def _pass_cache_as_tensors(model: Any, length: int) -> None:
     """Makes the model take its cache as a list, and return its logits and that list. A wrapper would change paths."""
 
     def before(_: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         cache, past = transformers.DynamicCache(config=model.config), kwargs["past_key_values"]
         for layer, (keys, values) in enumerate(zip(past[::2], past[1::2], strict=True)):
             cache.update(keys, values, layer)
+            if cache.layers[layer].is_sliding:  # it has seen more tokens than it keeps
+                cache.layers[layer].cumulative_length = length
         return args, kwargs | {"past_key_values": cache}
 
     def after(_: Any, args: Any, output: Any) -> tuple[torch.Tensor, ...]:

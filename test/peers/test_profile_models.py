@@ -7,6 +7,8 @@ import pytest
 import torch
 import transformers as hf
 from programs import command
+from xdsl_ascend.api.profiling import load_pretrained
+from xdsl_ascend.interop.workload import ModelInputs
 
 SMALL = {"num_hidden_layers": 2, "hidden_size": 64, "num_attention_heads": 4, "intermediate_size": 96}
 
@@ -42,6 +44,14 @@ def test_a_decoder(tmp_path, past, tokens):
         and "modeling_llama.py" in row["source"]
         for row in found["kernels"]
     )
+
+
+def test_a_sliding_window_keeps_only_its_part_of_the_cache(tmp_path):
+    hf.MistralConfig(**SMALL, num_key_value_heads=2, vocab_size=320, sliding_window=16).save_pretrained(
+        tmp_path
+    )
+    workload = load_pretrained(str(tmp_path), ModelInputs(past=40, dtype="f16"))
+    assert workload.cache_bytes == 2 * 2 * 32 * 2 * (15 + 15)
 
 
 def test_an_encoder(tmp_path):
