@@ -210,7 +210,7 @@ def _print_text(
     rows = [[label, *(column[label] for column in columns)] for label in columns[0]]
     print_table([row for row in rows if any(row[1:])], "<" * len(rows[0]))
     for chip, error in errors.items():
-        print(printable(f"{chip} cannot take this model: {cause(error)}"))
+        print(printable(f"{chip} cannot take this model: {cause(error).partition(';')[0]}"))
     for found in profiles:
         print()
         print(printable(f"{counted(len(found.rows), 'kernel')} on {found.report.soc}:"))
