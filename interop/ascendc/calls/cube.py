@@ -12,7 +12,7 @@ from ....dialects import tiling
 from ....dialects.literals import BitsAttr
 from ....hardware.units import BLOCK, Memory, Pipe, round_up
 from .copies import hint
-from .forms import CoreState, Invalid, Order, Scalar, Steps, Tensor, Unsupported, Work, form, unit
+from .forms import Caveat, CoreState, Invalid, Order, Scalar, Steps, Tensor, Unsupported, Work, form, unit
 
 _FRACTAL = 512
 _SUM_ROW = 64
@@ -191,13 +191,15 @@ def mmad(
         bias = core.all_of(Memory.BT, to.spelling)
     biases = [bias] if bias and bias.memory is Memory.BT else []
     accumulates = not biases and (bias is not None or not from_zero)
+    if k_align and not core.soc.cube.has_k_align:
+        yield Caveat(f"has kDirectionAlign, which {core.soc.name} lacks, so it has no effect")
     is_f32, modes = a.spelling == "f32", core.modes
     properties = {
         "element_type": a.type,
         "result_type": to.type,
         "rhs_type": None if a.spelling == b.spelling else b.type,
         "hf32": StringAttr("zero" if modes.hf32_ties_to_zero else "even") if is_f32 and modes.hf32 else None,
-        "k_align": unit(k_align and is_f32),
+        "k_align": unit(k_align and is_f32 and core.soc.cube.has_k_align),
         "no_gemv": unit(no_gemv and core.soc.cube.has_gemv_switch),
     }
     clauses = {"shape": (m, k, n), "accumulate": int(accumulates), "unit_flag": unit_flag}
