@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 from xdsl.dialects.builtin import UnrealizedConversionCastOp
@@ -21,7 +22,7 @@ from ...dialects.tiling.roles import Role, cross_core_problem
 from ...dialects.warnings import HasChipWarnings, warn
 from ...hardware.errors import CompileError
 from ...hardware.units import CoreKind, Memory, Pipe
-from ...interpreter.device.events import BufferInstance, DecodedOp, EventKind
+from ...interpreter.device.events import BufferInstance, DecodedOp, Event, EventKind
 from ...interpreter.device.execution.decoding import (
     InstructionDecoder,
     decode_cross_flag,
@@ -42,6 +43,7 @@ from .calls.forms import (
     Invalid,
     Modes,
     Order,
+    Site,
     SyncAll,
     Unsupported,
     Work,
@@ -56,7 +58,7 @@ _Op = TypeVar("_Op", bound=Operation)
 class Issue(NamedTuple):
     """An op to issue. Only an instruction has a `reach`."""
 
-    decoded: DecodedOp
+    event: Event
     reach: Reach | None = None
     gm_offset: int | None = None
     """Where its place in `gm` is, from the address that the call gives."""
@@ -89,7 +91,8 @@ class CallDecoder:
         self._plans: dict[tuple[Role, Modes], dict[bytes, Plan]] = {}
         self._ops: dict[Hashable, Operation] = {}
         self._decoders: dict[Hashable, InstructionDecoder] = {}
-        self._syncs: dict[Hashable, list[DecodedOp]] = {}
+        self._syncs: dict[Hashable, list[Event]] = {}
+        self.ordering = cache(self._ordering)
         self._buffers: dict[tuple[Buffer, int], BufferInstance] = {}
         self._in_gm = tiling.WorkspaceOp(0).result
         self.extent: dict[Memory, int] = {}
@@ -112,7 +115,7 @@ class CallDecoder:
             match step:
                 case Work():
                     plan.steps += (issues := self._instruction(call, step, role))
-                    plan.has_result = any(issue.decoded.op.results for issue in issues)
+                    plan.has_result = any(issue.event.decoded.op.results for issue in issues)
                 case Order():
                     is_needed = step.earlier is not step.later or not self._soc.orders(step.later)
                     plan.steps += [step] if is_needed and self._is_own(call, role, step) else []
@@ -123,7 +126,7 @@ class CallDecoder:
                 case Dump():
                     plan.dump = step
                 case _:
-                    plan.steps += map(Issue, self.synchronisation(call, step, role))
+                    plan.steps += map(Issue, self._synchronisation(call, step, role))
         self.plans(role, modes)[description] = plan
         return plan
 
@@ -134,12 +137,23 @@ class CallDecoder:
             self._ops[key] = at_site(tiling.BarrierOp(None), call.site, call.name)
         return self._ops[key]
 
-    def synchronisation(
+    def _ordering(
+        self, site: Site, name: str, earlier: Pipe, later: Pipe, free_id: int | None, role: Role
+    ) -> list[Event]:
+        call = Call("order", name, site, [])
+        if free_id is None:
+            return self._synchronisation(call, Barrier(later if earlier is later else None), role)
+        flags = (Flag(op_type, earlier, later, free_id) for op_type in (tiling.SetFlagOp, tiling.WaitFlagOp))
+        return [event for flag in flags for event in self._synchronisation(call, flag, role)]
+
+    def _synchronisation(
         self, call: Call, step: Flag | CrossFlag | Barrier | SyncAll, role: Role
-    ) -> list[DecodedOp]:
+    ) -> list[Event]:
         key = call.site, call.name, type(step), step, role.kind
         if key not in self._syncs:
-            self._syncs[key] = list(self._decode_synchronisation(call, step, role))
+            self._syncs[key] = [
+                Event(each, None, 0, ()) for each in self._decode_synchronisation(call, step, role)
+            ]
         return self._syncs[key]
 
     def buffer(self, buffer: Buffer, role: Role) -> BufferInstance:
@@ -214,7 +228,7 @@ class CallDecoder:
             numbers += [given] if isinstance(given, int) else given
         decoded = decoder.decode(*(each for place in on_chip for each in place), *numbers)
         in_gm = next((place.offset for place in work.places if not place.buffer), None)
-        return [Issue(decoded, Reach.of(decoded), in_gm)]
+        return [Issue(Event(decoded, None, 0, ()), Reach.of(decoded), in_gm)]
 
     def _new_instruction(self, call: Call, work: Work, role: Role) -> tiling.Instruction:
         places = [

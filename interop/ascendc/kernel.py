@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NoReturn
@@ -24,7 +24,7 @@ from ...interpreter.device.execution.translation import CoreProgram, Tracer, Tra
 from ...interpreter.device.faults import FaultKind, OverBudget, PendingScalarFault, fault
 from ...interpreter.device.semantics.base import semantics_of
 from .auto_sync import AutoSync
-from .calls.forms import Barrier, Dump, Flag, Modes, Order, Scalar, Site
+from .calls.forms import Dump, Modes, Order, Scalar, Site
 from .decoding import CallDecoder, Plan
 from .memory import SourceMemory
 from .process import Call, Crash, Process
@@ -176,7 +176,9 @@ class _RunningCore:
         steps = [
             step
             if isinstance(step, Order)
-            else step._replace(decoded=replace(step.decoded, scalar_mark=undefined.mark))
+            else step._replace(
+                event=Event(replace(step.event.decoded, scalar_mark=undefined.mark), None, 0, ())
+            )
             for step in plan.steps
         ]
         return replace(plan, steps=steps)
@@ -185,25 +187,23 @@ class _RunningCore:
         events, auto_sync = self._events, self._auto_sync
         for step in plan.steps:
             if isinstance(step, Order):
-                for decoded in self._ordering(plan.call, step):
-                    self._synchronise(decoded)
+                for event in self._ordering(plan.call.site, plan.call.name, *step):
+                    self._synchronise(event)
                 continue
-            decoded, reach, gm_offset = step
+            event, reach, gm_offset = step
             if reach is None:
-                self._synchronise(decoded)
+                self._synchronise(event)
                 continue
-            buffer, offset = (
-                (None, 0) if gm_offset is None else self._place_in_gm(plan.call, gm_offset, decoded)
-            )
-            for earlier in auto_sync.before(decoded, reach, buffer) if auto_sync else ():
-                call = plan.call._replace(name="automatic synchronisation")
-                events += (
-                    Event(each, None, 0, ()) for each in self._ordering(call, Order(earlier, decoded.pipe))
-                )
-            events.append(Event(decoded, buffer, offset, ()))
+            decoded = event.decoded
+            if gm_offset is not None:
+                event = Event(decoded, *self._place_in_gm(plan.call, gm_offset, decoded), ())
+            for earlier in auto_sync.before(decoded, reach, event.gm_buffer) if auto_sync else ():
+                events += self._ordering(plan.call.site, "automatic synchronisation", earlier, decoded.pipe)
+            events.append(event)
 
-    def _synchronise(self, decoded: DecodedOp) -> None:
-        self._events.append(Event(decoded, None, 0, ()))
+    def _synchronise(self, event: Event) -> None:
+        self._events.append(event)
+        decoded = event.decoded
         if decoded.flag:
             self._raised[decoded.flag] += 1 if decoded.kind is EventKind.SET else -1
         elif decoded.cross_flag:
@@ -211,16 +211,13 @@ class _RunningCore:
         if self._auto_sync:
             self._auto_sync.observe(decoded)
 
-    def _ordering(self, call: Call, order: Order) -> Iterator[DecodedOp]:
-        decode, role = self._kernel.decoder.synchronisation, self._core.role
-        ids = range(self._kernel.soc.event_ids)[::-1]
-        if order.earlier is order.later:
-            yield from decode(call, Barrier(order.later), role)
-        elif (free := next((each for each in ids if not self._raised[FlagId(*order, each)]), None)) is None:
-            yield from decode(call, Barrier(None), role)
-        else:
-            for op_type in (tiling.SetFlagOp, tiling.WaitFlagOp):
-                yield from decode(call, Flag(op_type, *order, free), role)
+    def _ordering(self, site: Site, name: str, earlier: Pipe, later: Pipe) -> Sequence[Event]:
+        """A barrier within a pipe, or else a flag with the highest id that is free."""
+        free = None
+        if earlier is not later:
+            ids = reversed(range(self._kernel.soc.event_ids))
+            free = next((each for each in ids if not self._raised[FlagId(earlier, later, each)]), None)
+        return self._kernel.decoder.ordering(site, name, earlier, later, free, self._core.role)
 
     def _place_in_gm(
         self, call: Call, offset: int, decoded: DecodedOp | None = None
