@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch_models import assert_same_tensor, tensor, tiny_llama
 from xdsl_ascend import api
-from xdsl_ascend.interop.torch.partition import NOT_EXACT
+from xdsl_ascend.interop.torch.partition import NOT_EXACT, ONLY_A_VIEW
 
 
 @pytest.fixture(autouse=True)
@@ -147,6 +147,16 @@ def generate(model):
     done = model.generate(prompt, min_new_tokens=4, max_new_tokens=4, do_sample=False, **extras)
     caches = [each for layer in done.past_key_values.layers for each in (layer.keys, layer.values)]
     return [*done.logits, *caches]
+
+
+def test_without_exact_each_forward_is_one_program():
+    model = tiny_llama()
+    expected = generate(model)
+    model.forward = compiled(model.forward, exact=False)
+    torch.testing.assert_close(generate(model), expected)
+    reports = api.torch_reports()
+    assert len(reports.runs) == 4  # the prompt, and three more tokens
+    assert {reason for _, reason in reports.left_to_torch} <= {ONLY_A_VIEW}
 
 
 def test_llama_generates_the_logits_and_caches_of_eager():

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain, repeat
+from operator import sub
 from typing import TypeAlias
 
 from xdsl.dialects import scf
@@ -33,6 +34,8 @@ WHOLE_LAUNCH = 30_000
 _FREE = Cost(0.0)
 _WHOLE_LOOPS = 16
 """In a longer launch, it simulates every iteration of a loop that has at most this many."""
+_SIMILAR = 0.02
+"""If even the samples are long, as in causal attention, teams whose work differs by this share are timed as one."""
 _WHOLE_CORE = 5000
 """The most ops that are listed in full to find what a core reads twice."""
 
@@ -132,18 +135,30 @@ def time_launch(
     ]
     issue = nanoseconds(soc, soc.timing.issue_cycles)
     rates = [TransferRates(read * share, write * share, issue) for share in fair_shares(demands)]
-    played: dict[object, list[CoreTime]] = {}
-    cores: list[CoreTime] = []
-    for members in kernel.teams:
-        part = slice(members[0].index, members[-1].index + 1)
-        team = traces[part]
-        flags = [event.decoded.flag or event.decoded.cross_flag for trace in team for event in trace.events]
+    parts = [slice(members[0].index, members[-1].index + 1) for members in kernel.teams]
+    first_with: dict[object, int] = {}
+    equals: list[int] = []
+    for number, part in enumerate(parts):
+        events = (event for trace in traces[part] for event in trace.events)
+        flags = [event.decoded.flag or event.decoded.cross_flag for event in events]
         key = tuple(demands[part]), tuple(map(id, chain(*costs[part]))), tuple(flags)
-        if key not in played:
-            played[key] = (
-                _extrapolate(team, rates[part], budget) if _is_shortened(team) else _play(team, rates[part])
-            )
-        cores += played[key]
+        equals.append(first_with.setdefault(key, number))
+    sampled = {
+        number: parts[number] for number in first_with.values() if _is_shortened(traces[parts[number]])
+    }
+    if sum(len(trace.events) for part in sampled.values() for trace in traces[part]) > WHOLE_LAUNCH:
+        work = {
+            number: _work_ns(traces[part], costs[part], demands[part]) for number, part in sampled.items()
+        }
+        stand_ins = _stand_ins(work)
+        equals = [stand_ins.get(number, number) for number in equals]
+    played: dict[int, list[CoreTime]] = {}
+    for number in dict.fromkeys(equals):
+        team, own_rates = traces[parts[number]], rates[parts[number]]
+        played[number] = (
+            _extrapolate(team, own_rates, budget) if number in sampled else _play(team, own_rates)
+        )
+    cores = [core for number in equals for core in played[number]]
     return LaunchTime(kernel, traffic, cores, _executions(traces))
 
 
@@ -153,6 +168,32 @@ def _executions(traces: Sequence[CoreTrace]) -> dict[SizedInstruction, int]:
         for event, weight in zip(trace.events, weights_of(trace), strict=False):
             counts[event.decoded.sized] += weight
     return {sized: count for sized, count in counts.items() if sized and not sized.is_idle}
+
+
+def _work_ns(
+    team: Sequence[CoreTrace], costs: Sequence[Sequence[Cost]], demands: Sequence[float]
+) -> list[float]:
+    """For each core, how long its transfers take, and how long each pipe is busy."""
+    work = list(demands)
+    for trace, own_costs in zip(team, costs, strict=True):
+        busy = dict.fromkeys(Pipe, 0.0)
+        for event, cost, weight in zip(trace.events, own_costs, weights_of(trace), strict=False):
+            busy[event.decoded.pipe] += weight * cost.busy_ns
+        work += busy.values()
+    return work
+
+
+def _stand_ins(work: Mapping[int, Sequence[float]]) -> dict[int, int]:
+    """For each team, the busiest one that has nearly the same work."""
+    chosen: list[int] = []
+    stand_ins: dict[int, int] = {}
+    for number in sorted(work, key=lambda number: -sum(work[number])):
+        margin = _SIMILAR * max(work[number])
+        similar = (each for each in chosen if max(map(abs, map(sub, work[each], work[number]))) <= margin)
+        stand_ins[number] = next(similar, number)
+        if stand_ins[number] == number:
+            chosen.append(number)
+    return stand_ins
 
 
 def _typical(kernel: TranslatedKernel, budget: InstructionBudget) -> Sequence[CoreTrace]:
