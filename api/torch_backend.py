@@ -18,6 +18,7 @@ from ..dialects.interfaces import (
     TensorOpInterface,
 )
 from ..dialects.locations import spell_location
+from ..dialects.signature import functions
 from ..hardware.catalog import DEFAULT_SOC, ChipSource, read_chip
 from ..hardware.errors import CompileError, suggest
 from ..hardware.soc import Soc
@@ -34,6 +35,9 @@ from .torch import RECORD, TorchRun
 
 _MAX_KEPT = 256
 """Compiled parts. Each step of a decoder adds a few, for its new cache length."""
+_LARGE_PART = 200
+_MAX_LARGE_KEPT = 8
+"""A part of more nodes than `_LARGE_PART`, such as a whole `forward`, takes far more memory once compiled."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,13 @@ def _obstacle(options: BackendOptions, soc: Soc, module: ModuleOp) -> str | None
     computing = (op for op in module.walk() if isinstance(op, TensorOpInterface) and op.operands)
     if all(isinstance(op, ElementwiseInterface | StridedInterface | PiecewiseInterface) for op in computing):
         return None
+    for op in module.walk():  # without names, the same op in another layer has the same text
+        for value in op.results:
+            value.name_hint = None
+    for function in functions(module):
+        function.arg_attrs = None
+        for value in function.args:
+            value.name_hint = None
     return _compile_error(options, print_module(module))
 
 
@@ -107,14 +118,15 @@ def _compile_error(options: BackendOptions, text: str) -> str | None:
 
 
 def _runner(options: BackendOptions, part: TorchPart) -> Runner:
+    specialise = _specialise_large if len(part.nodes) > _LARGE_PART else _specialise_small
+
     def run_part(*inputs: torch.Tensor | int) -> Sequence[torch.Tensor]:
         layouts = tuple(each if isinstance(each, int) else TensorLayout.of(each) for each in inputs)
-        return _specialise(options, part, layouts)(*inputs)
+        return specialise(options, part, layouts)(*inputs)
 
     return run_part
 
 
-@lru_cache(maxsize=_MAX_KEPT)
 def _specialise(options: BackendOptions, part: TorchPart, inputs: tuple[TensorLayout | int, ...]) -> Runner:
     try:
         module, outputs = part.translate(inputs, options.exact)
@@ -133,6 +145,10 @@ def _specialise(options: BackendOptions, part: TorchPart, inputs: tuple[TensorLa
         return list(map(TensorLayout.holding, outputs, result.outputs))
 
     return run
+
+
+_specialise_small = lru_cache(_MAX_KEPT)(_specialise)
+_specialise_large = lru_cache(_MAX_LARGE_KEPT)(_specialise)
 
 
 def _run_in_torch(part: TorchPart, reason: str, *inputs: torch.Tensor | int) -> Sequence[torch.Tensor]:

@@ -5,7 +5,7 @@ xDSL 0.75 prints such a string with escapes, as in `"gr\\C3\\B6\\C3\\9Fe"`, and 
 
 from xdsl.dialects.builtin import BytesAttr, StringAttr
 from xdsl.ir import Attribute
-from xdsl.parser import Parser
+from xdsl.parser import AttrParser
 
 
 def string_value(attribute: Attribute | None) -> str | None:
@@ -15,7 +15,7 @@ def string_value(attribute: Attribute | None) -> str | None:
     return attribute.data if isinstance(attribute, StringAttr) else None
 
 
-def parse_string(parser: Parser) -> str:
+def parse_string(parser: AttrParser) -> str:
     data = parser.parse_optional_bytes_literal()
     return parser.parse_str_literal() if data is None else _decoded(data)
 

@@ -31,7 +31,7 @@ def read_onnx(path: Path, content: bytes | None = None) -> ModuleOp:
     from .importer import import_model
     from .model import load_model
 
-    return import_model(load_model(path, content))
+    return import_model(load_model(path, content, weights_apart=True))
 
 
 def require_onnx(path: Path) -> None:

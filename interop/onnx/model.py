@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
 
+from ...dialects.blobs import MAX_COPIED_BYTES
 from ...dialects.locations import printable
 from ...hardware.errors import CompileError
 
@@ -24,6 +25,8 @@ class Model:
 
     path: Path
     proto: ModelProto
+    weights: dict[str, bytes] = field(default_factory=dict[str, bytes])
+    """The data of large initializers that stays out of `proto`, which would copy it on the way in and out."""
 
     @property
     def graph(self) -> GraphProto:
@@ -43,7 +46,8 @@ class Model:
         return CompileError(printable(f"{self.path}: error: {message}"))
 
 
-def load_model(path: Path, content: bytes | None = None) -> Model:
+def load_model(path: Path, content: bytes | None = None, *, weights_apart: bool = False) -> Model:
+    """With `weights_apart`, large initializers in external files are read into `Model.weights`."""
     model = Model(path, ModelProto())
     try:
         model.proto.ParseFromString(path.read_bytes() if content is None else content)
@@ -60,9 +64,12 @@ def load_model(path: Path, content: bytes | None = None) -> Model:
         except (onnx.checker.ValidationError, RuntimeError, ValueError) as error:
             raise model.error(f"cannot inline the model's functions: {first_line(error)}") from None
     _check_names(model)
+    for tensor in model.graph.initializer if weights_apart else ():
+        if tensor.data_location == TensorProto.EXTERNAL and prod(tensor.dims) > MAX_COPIED_BYTES:
+            model.weights[tensor.name] = _take_external(model, tensor)
     for tensor in _tensors(model.graph):
         if tensor.data_location == TensorProto.EXTERNAL:
-            _load_external(model, tensor)
+            tensor.raw_data = _take_external(model, tensor)
     return model
 
 
@@ -145,7 +152,8 @@ def _byte_count(tensor: TensorProto) -> int:
     return -(-prod(tensor.dims) * bits // 8)
 
 
-def _load_external(model: Model, tensor: TensorProto) -> None:
+def _take_external(model: Model, tensor: TensorProto) -> bytes:
+    """Reads the tensor's data, and removes its reference to the file."""
     entries = {entry.key: str(entry.value) for entry in tensor.external_data}
     location = entries.get("location", "")
     what = f"the data of '{tensor.name}' in '{location}'"
@@ -162,8 +170,9 @@ def _load_external(model: Model, tensor: TensorProto) -> None:
             raise model.error(f"{what} is {length:,} bytes from {offset:,}, but the file has {size:,}")
         with file.open("rb") as stream:
             stream.seek(offset)
-            tensor.raw_data = stream.read(length)
+            data = stream.read(length)
     except (KeyError, OSError, RuntimeError, ValueError) as error:
         raise model.error(f"cannot read {what}: {first_line(error)}") from None
     tensor.data_location = TensorProto.DEFAULT
     del tensor.external_data[:]
+    return data

@@ -19,6 +19,7 @@ from xdsl.dialects.builtin import FileLineColLoc
 from xdsl.ir import SSAValue
 
 from ...dialects.elements import Array, Element
+from ...dialects.packing import from_device_bytes
 from ...dialects.sizes import Size, spell
 from ..graph_builder import GraphBuilder, innermost_line
 from ..unsupported import Unsupported
@@ -68,12 +69,19 @@ class OnnxValue:
         return OnnxValue(data.shape, code_of(element), data)
 
     @staticmethod
-    def from_proto(tensor: TensorProto) -> OnnxValue:
+    def from_proto(tensor: TensorProto, raw: bytes | None = None) -> OnnxValue:
+        """`raw` is the tensor's data, if that is held apart. The value then shares it."""
         shape = tuple(tensor.dims)
         if _TYPE_NAMES.get(tensor.data_type) not in _ELEMENTS:
             return OnnxValue(shape, tensor.data_type)
+        element = element_of(tensor.data_type)
+        if raw is not None and len(raw) != -(-prod(shape) * element.bits // 8):
+            raise Unsupported(f"{len(raw):,} bytes are not the data of shape {list(shape)}")
         try:
-            data = numpy_helper.to_array(tensor).view(element_of(tensor.data_type).dtype)
+            if raw is not None:
+                data = from_device_bytes(np.frombuffer(raw, np.uint8), element, prod(shape)).reshape(shape)
+            else:
+                data = numpy_helper.to_array(tensor).view(element.dtype)
         except (TypeError, ValueError, OverflowError) as error:
             raise Unsupported(f"the data does not fill shape {list(shape)}: {first_line(error)}") from None
         return OnnxValue(data.shape, tensor.data_type, data)
@@ -95,7 +103,7 @@ def initializers(model: Model) -> dict[str, OnnxValue]:
     values: dict[str, OnnxValue] = {}
     for tensor in model.graph.initializer:
         try:
-            values[tensor.name] = OnnxValue.from_proto(tensor)
+            values[tensor.name] = OnnxValue.from_proto(tensor, model.weights.get(tensor.name))
         except Unsupported as error:
             raise model.error(f"initializer '{tensor.name}': {error}") from None
     return values

@@ -93,7 +93,8 @@ class _Expander:
         if not all(isinstance(each, torch.Tensor) and each.layout is torch.strided for each in examples):
             raise _NeedsFullTrace
         layouts = [(x.shape, x.stride(), x.dtype, x.device) for x in cast(list[torch.Tensor], examples)]
-        key = repr((node.target, map_arg((node.args, node.kwargs), lambda n: {inputs.index(n)}), layouts))
+        numbered = map_arg((node.args, node.kwargs), lambda each: f"%{inputs.index(each)}")
+        key = repr((node.target, numbered, layouts))
         if key not in self._definitions:
             self._definitions[key] = _trace(node, layouts)
         return self._definitions[key]

@@ -16,6 +16,7 @@ BENCHMARKS = (
     "schedules",
     "passes",
     "simulator",
+    "models",
     "cat",
     "ascendc",
 )

@@ -16,7 +16,10 @@ from onnx_models import parse_model, ramp, run_reference, write_model
 from xdsl_ascend import api
 from xdsl_ascend.api import cli
 from xdsl_ascend.api.source import load_module, print_module
+from xdsl_ascend.dialects.ascend import ConstantOp
 from xdsl_ascend.interop.onnx.frontend import read_onnx
+from xdsl_ascend.interop.onnx.importer import import_model
+from xdsl_ascend.interop.onnx.model import load_model
 
 ROTATE = """
 rotate (float[batch, seq, 8] x, float[batch, past, 8] cache) => (float[batch, ?, 2, 4] y)
@@ -259,6 +262,17 @@ def external(tmp_path):
 
 def test_external_data_is_read_beside_the_model(external):
     assert_matches_reference(external, ramp(2000))
+
+
+def test_large_external_weights_are_held_once(tmp_path):
+    model = parse_model("g (float[500000] x) => (float[500000] y) { y = Add(x, a) }")
+    model.graph.initializer.append(numpy_helper.from_array(weight := ramp(500_000), "a"))
+    onnx.save(model, path := tmp_path / "model.onnx", save_as_external_data=True, location="weights.bin")
+    assert_matches_reference(path, weight)
+    loaded = load_model(path, weights_apart=True)
+    assert loaded.proto.ByteSize() < 1000
+    (constant,) = (op for op in import_model(loaded).walk() if isinstance(op, ConstantOp))
+    assert np.shares_memory(constant.values, np.frombuffer(loaded.weights["a"], np.uint8))
 
 
 def test_external_data_needs_no_length(external):

@@ -11,6 +11,7 @@ from random_products import scheduled
 from sketch import cat, sketch
 from xdsl_ascend import api
 from xdsl_ascend.hardware.catalog import load_soc
+from xdsl_ascend.interpreter.device.timing import launch
 
 FUSING = ("Ascend910B2", "Ascend950PR_9589")
 
@@ -120,3 +121,15 @@ def test_neither_the_kernel_nor_its_workspace_grows_with_the_tokens():
     )
     assert large.count("\n") <= 1.1 * small.count("\n")
     assert re.findall(r"workspace \d+", large) == re.findall(r"workspace \d+", small)
+
+
+def test_an_estimate_times_teams_of_nearly_equal_work_as_one(monkeypatch):
+    graph = attention((1, 10, 1024, 64), (1, 10, 1024, 64), causal=True)
+    simulated, extrapolate = [], launch._extrapolate
+    monkeypatch.setattr(launch, "_extrapolate", lambda *args: simulated.append(1) or extrapolate(*args))
+    monkeypatch.setattr(launch, "WHOLE_LAUNCH", 1000)
+    quick, teams = api.compile(graph, cores=6).estimate(), len(simulated)
+    monkeypatch.setattr(launch, "_stand_ins", lambda work: {})
+    each_alone = api.compile(graph, cores=6).estimate()
+    assert teams < len(simulated) - teams
+    assert quick.time_us == pytest.approx(each_alone.time_us, rel=0.03)
