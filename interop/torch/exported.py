@@ -71,7 +71,9 @@ def _import_program(
     # The user's inputs go first, so that any weights without values follow them as arguments.
     for node in sorted(nodes, key=lambda node: node.name not in user_inputs):
         example = node.meta.get("val")
-        if node.op == "call_function" and not _is_bookkeeping(node):
+        if _only_restrides(node) and node.all_input_nodes[0] in translator.values:
+            translator.values[node] = translator.values[node.all_input_nodes[0]]
+        elif node.op == "call_function" and not _is_bookkeeping(node):
             translator.translate(node, example)
         elif node.op == "placeholder":
             spec = inputs[node.name]
@@ -162,6 +164,20 @@ def _is_bookkeeping(node: Node) -> bool:
         return True
     is_number = isinstance(node.meta.get("val"), torch.SymInt | torch.SymBool | bool)
     return is_number and all(map(_is_bookkeeping, node.users)) and all(u.op != "output" for u in node.users)
+
+
+def _only_restrides(node: Node) -> bool:
+    """Whether it is an `as_strided` that changes only the strides of axes of one element, as global pooling does."""
+    if str(node.target) != "aten.as_strided.default" or len(node.args) != 3 or node.kwargs:
+        return False
+    before, after = node.all_input_nodes[0].meta["val"], node.meta["val"]
+
+    def layout(tensor: torch.Tensor) -> list[tuple[str, str]]:
+        """As text, since comparing symbolic sizes would add guards."""
+        axes = zip(map(str, tensor.shape), map(str, tensor.stride()), strict=True)
+        return [(extent, "" if extent == "1" else stride) for extent, stride in axes]
+
+    return layout(before) == layout(after)
 
 
 def _weight(translator: Translator, name: str, tensor: torch.Tensor) -> SSAValue:

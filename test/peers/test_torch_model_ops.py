@@ -219,6 +219,16 @@ def test_only_a_graph_that_writes_or_has_dynamic_sizes_is_traced_twice():
     assert not is_expanded(Forward(torch.Tensor.half), normal(3, 4), dynamic_shapes=(({0: Dim("n")},),))
 
 
+def test_as_strided_is_taken_only_where_it_changes_no_element():
+    def pool(x):
+        return F.adaptive_avg_pool1d(x.transpose(1, 2), 1)
+
+    x = normal(2, 5, 3)
+    assert_close(api.evaluate(api.from_torch(Forward(pool), (x,)), to_array(x)), [pool(x)])
+    with pytest.raises(api.CompileError, match="as_strided"):
+        api.from_torch(Forward(lambda x: x.as_strided((2, 5, 3), (15, 1, 5))), (x,))
+
+
 def test_nodes_that_differ_only_in_their_arguments_are_decomposed_apart():
     def f(x, y):
         return F.softplus(x), F.softplus(x, 2.0), x.lerp(y, x), x.lerp(y, y), x.to(y), x.to(torch.int32)
