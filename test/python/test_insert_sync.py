@@ -62,6 +62,28 @@ def test_random_mixed_kernels_run_clean(name):
     assert with_flags >= 5 if soc.cores.are_split else not with_flags
 
 
+@pytest.mark.parametrize("copies", [1, 2, 3])
+def test_each_flag_of_a_queue_is_needed_and_a_second_pass_adds_none(copies):
+    body = f"""
+        %tiles = tiling.alloc l1 512 copies {copies}
+        %a = tiling.alloc l0a 8192
+        tiling.for %i = 0 to 4 {{
+          tiling.for %j = 0 to %i {{
+            %tile = tiling.slot %tiles[%i * 5 + %j + 1]
+            tiling.copy %x[%j * 512] to %tile length 512
+            tiling.load_2d f16 %tile to %a[%i * 1536 + %j * 512] repeats 1 {{disjoint}}
+          }}
+        }}"""
+    whole = print_module(completed(program(body, "[4096], f32", "[0], f32", kind="cube")))
+    device(load_module(whole)).run([ZEROS])
+    assert print_module(completed(whole)) == whole
+    flags = list(re.finditer(r".*_flag .*\n", whole))
+    assert len(flags) == 4 + 2 * copies
+    for flag in flags:
+        with pytest.raises(DeviceFault):
+            device(load_module(whole[: flag.start()] + whole[flag.end() :])).run([ZEROS])
+
+
 def test_kernels_that_have_lost_some_flags_are_completed():
     soc, faulty = load_soc("Ascend910B2"), 0
     for seed in range(6):

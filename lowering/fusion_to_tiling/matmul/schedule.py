@@ -435,9 +435,7 @@ class ProductSearch:
         if tiling.inner_buffers == 1:
             computing = steps * max(feed + multiply + drain, issue)
         else:
-            # The pipes drain at the end of each loop over steps.
-            drains = covered / min(tiling.k, tiling.lhs_depth) if tiling.step < tiling.k else 0
-            computing = steps * max(feed, multiply, issue) + drains * (min(feed, multiply) + drain)
+            computing = steps * max(feed, multiply, issue)
         # A buffer in L1 is held from the start of its load to the end of its last step.
         held = first_load + feed + max(feed, multiply) * (depth / tiling.step - 1)
         loading = max(loading, held / tiling.buffers) * covered / depth

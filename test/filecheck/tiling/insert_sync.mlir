@@ -269,6 +269,42 @@ func.func @own_flags(%x: !ascend.tensor<[64], f32>) {
 
 // -----
 
+// In a nest of loops, the flags of a cube operand follow its copies, and are primed and drained outside the nest.
+func.func @queue(%x: !ascend.tensor<[4096], f16>) {
+  tiling.launch "k" cube cores 1 as %core {
+    %tiles = tiling.alloc l1 512 copies 2
+    %a = tiling.alloc l0a 8192
+    tiling.for %i = 0 to 4 {
+      tiling.for %j = 0 to 3 {
+        %tile = tiling.slot %tiles[%i * 3 + %j]
+        tiling.copy %x[%j * 512] to %tile length 512
+        tiling.load_2d f16 %tile to %a[%i * 1536 + %j * 512] repeats 1
+      }
+    }
+  }
+  func.return
+}
+// CHECK-LABEL: @queue
+// CHECK: tiling.set_flag mte1 -> mte2 id 4
+// CHECK-NEXT: tiling.set_flag mte1 -> mte2 id 5
+// CHECK-NEXT: for [[I:%\w+]] =
+// CHECK-NOT: _flag
+// CHECK: for [[J:%\w+]] =
+// CHECK: [[SUM:%.*]] = arith.addi [[I]], [[J]]
+// CHECK-NEXT: [[COPY:%.*]] = arith.remui [[SUM]],
+// CHECK-NEXT: tiling.wait_flag mte1 -> mte2 id [[COPY]] + 4
+// CHECK-NEXT: tiling.copy
+// CHECK-NEXT: tiling.set_flag mte2 -> mte1 id [[COPY]] + 4
+// CHECK-NEXT: tiling.wait_flag mte2 -> mte1 id [[COPY]] + 4
+// CHECK-NEXT: tiling.load_2d
+// CHECK-NEXT: tiling.set_flag mte1 -> mte2 id [[COPY]] + 4
+// CHECK-NEXT: }
+// CHECK-NEXT: }
+// CHECK-NEXT: tiling.wait_flag mte1 -> mte2 id 4
+// CHECK-NEXT: tiling.wait_flag mte1 -> mte2 id 5
+
+// -----
+
 // A copy on a path that the chip lacks has no pipe.
 func.func @no_path() {
   tiling.launch "k" cores 1 as %core {

@@ -206,7 +206,7 @@ def dependences(
         for access in found:
             by_buffer[access.buffer].append((position, access))
     result = [Dependences() for _ in ops]
-    for overlapping in _overlapping_buffers(list(by_buffer), accesses):
+    for overlapping in overlapping_buffers(list(by_buffer), accesses):
         if len(overlapping) == 1:
             aliases = _single_buffer_set(by_buffer[overlapping[0]], loop, accesses)
         else:
@@ -217,7 +217,7 @@ def dependences(
     return result
 
 
-def _overlapping_buffers(buffers: Sequence[SSAValue], accesses: AccessAnalysis) -> Iterator[list[SSAValue]]:
+def overlapping_buffers(buffers: Sequence[SSAValue], accesses: AccessAnalysis) -> Iterator[list[SSAValue]]:
     """Groups the buffers whose addresses overlap."""
     placed: list[tuple[str, int, int, SSAValue]] = []
     for buffer in buffers:

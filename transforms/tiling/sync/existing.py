@@ -60,6 +60,10 @@ class CoreFlags:
                 low, high = indices.range(*self._event_id(op))
                 self._taken[_pipes(op)].update(range(max(low, 0), min(high + 1, soc.event_ids)))
 
+    def has_any(self, first: Pipe, second: Pipe) -> bool:
+        """Whether the kernel has a flag between these pipes, either way."""
+        return bool(self._taken[first, second] or self._taken[second, first])
+
     def free_ids(self, edge: PipePair) -> range:
         """The longest run of ids that the kernel leaves. It is empty if the chip has no such flag."""
         if edge not in self._free:
