@@ -48,6 +48,7 @@ from .cube import CubeGroups, is_cube_side
 from .launches import Cause, LaunchList, new_buffer
 from .lookups import gathered, write_scattered
 from .nodes import Map, Node, Piece, Source, Splat, assembled, reduced
+from .overlays import is_better_joined, overlaid
 from .products import ProductGroups
 from .refinements import Nest
 from .untiled import add_aicpu_group, add_custom_group
@@ -216,18 +217,30 @@ class GraphReader:
         return not (unequal_widths(op) or row_too_long(op)) and (op.has_private_inputs or all(loads))
 
     def _scatter(self, op: AsStridedScatterOp) -> None:
-        """The base is copied whole, then the view is written over it by a later launch."""
+        """The base is copied whole, then the view is written over it by a later launch.
+
+        Short runs are joined with the gaps between them first. Unless the base is donated, that is the only launch.
+        """
         cause = Cause(op, self._kernel(op), f"{op.name} writes into a copy of its base in gm")
         view, base = self._views.seen_from(op.input, op, cause.kernel), self._views[op.base].node
-        name = op.result.name_hint or "scattered"
+        name, update = op.result.name_hint or "scattered", view.node
+        nest = Nest(view.shape, Access.dense(view.shape), NodeView(base, op.layout).access).in_memory_order()
+        if update.count and is_better_joined(nest, base.element.size, self._launches.soc):
+            base = self._views.seen_from(op.base, op, cause.kernel).node
+            if not self._is_in_place(op):
+                whole = overlaid(base, update, nest, range(base.count), op)
+                return self._views.define(op.result, self._launches.copy(whole, name, cause))
+            first, last = nest.place.bounds(nest.extents)
+            span = overlaid(base, update, nest, range(first, last + 1), op)
+            update = self._launches.copy(span, "between", cause)
+            nest = Nest((span.count,), Access(0, (1,)), Access(first, (1,)))
         if self._is_in_place(op):
             buffer = new_buffer(op.result.type, name, op, initial=op.base)
-        elif view.node.count < base.count:
+        elif update.count < base.count:
             buffer = self._views.copy(op.base, cause).buffer
         else:
             buffer = new_buffer(TensorType([base.count], base.element), name, op)
-        nest = Nest(view.shape, Access.dense(view.shape), NodeView(base, op.layout).access).in_memory_order()
-        self._launches.write(view.node, nest, buffer, cause)
+        self._launches.write(update, nest, buffer, cause)
         self._views.define(op.result, Source(base.count, base.element, buffer))
 
     def _scatter_by_data(self, op: ScatterOp) -> None:

@@ -50,8 +50,6 @@ def lane_transposes(
     if 8 * word not in soc.widths("transpose"):
         return None
     moves, lanes = _with_lane_axis(moves, shared, word), _lanes(word)
-    if any(move.axes[0].source < 0 for move in moves):
-        return None
     outer = moves[0].axes[0]
     unit = lcm(
         lanes * word // gcd(lanes * word, outer.destination),
@@ -67,9 +65,17 @@ def lane_transposes(
         columns = CopyAxis(round_up(lane.source_end - first) // word, word, lanes * word)
         if (key := (move.source, first, rows, columns)) not in transposed:
             transposed[key] = UbBuffer("lanes")
-            steps += _transpose_matrices(
-                soc, UbMove(move.source, first, transposed[key], 0, word, ()), rows, columns
-            )
+            matrix = UbMove(move.source, first, transposed[key], 0, word, ())
+            if rows.source < 0:
+                matrix = matrix._replace(source=UbBuffer("lanes"), source_offset=0)
+                rows = rows._replace(source=columns.count * word)
+                backwards = CopyAxis(
+                    ceil_div(outer.count, per_lane), per_lane * move.axes[0].source, rows.source
+                )
+                steps += _in_rising_order(
+                    soc, UbMove(move.source, first, matrix.source, 0, rows.source, [backwards])
+                )
+            steps += _transpose_matrices(soc, matrix, rows, columns)
         axes = [CopyAxis(axis.count, axis.source * lanes, axis.destination * lanes) for axis in lane.axes]
         source, destination = (lane.source_offset - first) * lanes, (lane.destination_offset - start) * lanes
         steps += block_copies(
@@ -103,6 +109,17 @@ def sliced_transposes(soc: Soc, move: UbMove, transposed: TransposedSources) -> 
         # Unused lanes run on into the next slice.
         step.disjoint &= step.places[-1].buffer is not move.destination
     return steps
+
+
+def _in_rising_order(soc: Soc, lanes: UbMove) -> list[Step]:
+    """Copies lanes that run backwards through their source. The last may be short, and start before its buffer."""
+    (axis,) = lanes.axes
+    if (missing := -lanes.source_start) <= 0:
+        return block_copies(soc, lanes)
+    end = (axis.count - 1) * axis.destination
+    last = lanes._replace(source_offset=0, destination_offset=end + missing, run=lanes.run - missing, axes=())
+    others = lanes._replace(axes=[axis._replace(count=axis.count - 1)])
+    return [*block_copies(soc, others), *block_copies(soc, last)]
 
 
 def _lanes(word: int) -> int:

@@ -1,6 +1,7 @@
 """Writes graphs as NumPy-like expressions."""
 
 import inspect
+from math import prod
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -43,6 +44,16 @@ class Tensor(Operators):
         ranges = [range(extent)[each] for extent, each in zip(self.shape, slices, strict=True)]
         starts, steps = [r.start for r in ranges], [r.step for r in ranges]
         return self._new(ascend.ViewOp(self.value, starts, map(len, ranges), steps))
+
+    def updated(self, slices, update):
+        """This tensor with `update` in the place of these slices of its leading axes."""
+        slices += (slice(None),) * (len(self.shape) - len(slices))
+        ranges = [range(extent)[each] for extent, each in zip(self.shape, slices, strict=True)]
+        pitches = [prod(self.shape[axis + 1 :]) for axis in range(len(ranges))]
+        strides = [r.step * pitch for r, pitch in zip(ranges, pitches, strict=True)]
+        offset = sum(r.start * pitch for r, pitch in zip(ranges, pitches, strict=True))
+        op = ascend.AsStridedScatterOp(update.value, self.reshape(-1).value, strides, offset)
+        return self._new(op).reshape(*self.shape)
 
     def reshape(self, *shape):
         return self._new(ascend.ReshapeOp(self.value, np.broadcast_to(0, self.shape).reshape(shape).shape))

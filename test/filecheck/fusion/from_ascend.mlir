@@ -134,6 +134,24 @@ func.func @scatter(%x: !x, %base: !base) -> !base {
 
 // -----
 
+// Many short runs are joined with the base's elements between them, and stored densely.
+!x = !ascend.tensor<[1000], f32>
+!base = !ascend.tensor<[3000], f32>
+func.func @scatter_of_short_runs(%x: !x, %base: !base) -> !base {
+  %y = ascend.as_strided_scatter %x into %base offset 2 strides [3] : (!x, !base) -> !base
+  func.return %y : !base
+}
+
+// CHECK-LABEL: @scatter_of_short_runs
+// CHECK:       [[GAPS:%.*]] = fusion.read %base strides [3, 1]
+// CHECK-NEXT:  [[X:%.*]] = fusion.read %x strides [1
+// CHECK-NEXT:  [[ROWS:%.*]] = fusion.merge [[GAPS]], [[X]] from axis 1
+// CHECK-NEXT:  fusion.write [[ROWS]] to %{{.*}} strides [3, 1]
+// CHECK-NOT:   fusion.launch
+// CHECK:       func.return
+
+// -----
+
 // What the vector unit cannot compute goes to the AI CPU.
 !t = !ascend.tensor<[8], f64>
 func.func @aicpu(%x: !t) -> !t {

@@ -1,0 +1,88 @@
+"""Programs that only move data stay near the modelled time of a copy, on every architecture."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from agreement import ARCHITECTURES, assert_device_agrees, assert_same_bits
+from graphs import random_values
+from layouts import random_layout
+from sketch import sketch
+from xdsl_ascend import api
+from xdsl_ascend.api.source import load_module
+from xdsl_ascend.dialects.signature import entry_function
+
+
+def inputs_for(text):
+    types = [argument.type for argument in entry_function(load_module(text)).args]
+    rng = np.random.default_rng(0)
+    return [random_values(rng, each.static_shape, each.element) for each in types]
+
+
+@cache
+def copy_us(size, soc):
+    return api.compile(sketch(lambda x: x, ("f16", size // 2)), soc=soc).estimate().time_us
+
+
+def times_a_copy(text, size, soc):
+    return api.compile(text, soc=soc).estimate().time_us / copy_us(size, soc)
+
+
+def strided_store(shape, strides, offset, count, element="f16", donated=False):
+    x, base = f"!ascend.tensor<{shape}, {element}>", f"!ascend.tensor<[{count}], {element}>"
+    return f"""
+        func.func @store(%x: {x}, %base: {base}{" {ascend.donated}" * donated}) -> {base} {{
+          %y = ascend.as_strided_scatter %x into %base offset {offset} strides {strides} : ({x}, {base}) -> {base}
+          func.return %y : {base}
+        }}"""
+
+
+@pytest.mark.parametrize("soc", ARCHITECTURES)
+@pytest.mark.parametrize("donated", [False, True])
+def test_a_store_into_every_second_element(soc, donated):
+    text = strided_store([500_000], [2], 1, 1_000_000, donated=donated)
+    assert times_a_copy(text, 2_000_000, soc) < 8
+
+
+STORES = {
+    "with base before and after": ([300], [3], 70, 1100),
+    "that ends the base within a gap": ([300], [3], 2, 900 + 1),
+    "whose last gap is cut off": ([300], [3], 0, 898),
+    "backwards": ([300], [-2], 601, 603),
+    "of rows that end within a gap": ([90, 3], [5, 2], 1, 451),
+    "of transposed runs": ([3, 200], [1, 7], 5, 1401),
+    "of interleaved axes": ([3, 200], [2, 3], 0, 602),
+    "of runs far apart": ([130], [700], 3, 91_000),
+}
+
+
+@pytest.mark.parametrize("soc", ["Ascend910A", "Ascend950PR_9589"])
+@pytest.mark.parametrize("case", STORES)
+def test_a_strided_store(case, soc):
+    text = strided_store(*STORES[case])
+    assert_device_agrees(text, inputs_for(text), soc=soc)
+
+
+def test_a_strided_store_into_a_donated_base():
+    text = strided_store([300], [3], 70, 1100, donated=True)
+    program, inputs = api.compile(text), inputs_for(text)
+    expected = api.evaluate(text, *inputs)
+    assert_same_bits(program.run(*inputs).outputs, expected)
+    assert program.estimate().gm_write_bytes == 2 * 2 * 898  # the span, to workspace and back
+
+
+def test_a_mirrored_image_without_gather():
+    text = sketch(lambda x: x[:, ::-1], ("ui8", 1080, 1920, 3))
+    assert times_a_copy(text, 1080 * 1920 * 3, "Ascend910A") < 8
+
+
+@pytest.mark.parametrize("shape", [("ui8", 1, 1001, 3), ("f16", 2, 515, 1), ("f32", 1, 4099, 1)])
+def test_a_mirror_by_transposes(shape):
+    text = sketch(lambda x: x[:, ::-1], shape)
+    assert "by transpose" in assert_device_agrees(text, inputs_for(text), soc="Ascend910A", cores=1).ir
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_layouts_agree(seed):
+    text, _, _ = random_layout(seed, 20_000)
+    assert_device_agrees(text, inputs_for(text), soc=ARCHITECTURES[seed % len(ARCHITECTURES)])
