@@ -16,7 +16,7 @@ from ..hardware.errors import AscendError, suggest
 from ..interpreter.device.faults import DeviceFault, OverBudget
 from .host_memory import within_host_limits
 
-COMMANDS = ("run", "profile", "estimate", "check", "cat", "scan", "ascendc", "socs")
+COMMANDS = ("run", "profile", "estimate", "check", "cat", "scan", "emit", "ascendc", "socs")
 
 _FAULT, _BAD_INPUT = 1, 2
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE

@@ -8,6 +8,7 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -23,6 +24,7 @@ from ..hardware.catalog import ChipSource
 from ..hardware.errors import CompileError
 from ..hardware.soc import UNLIMITED, Soc
 from ..hardware.units import Memory
+from ..interop.ascendc.emit.program import Project, emit
 from ..interpreter import reference
 from ..interpreter.device import Device, Report
 from ..interpreter.device.report import LaunchTimeline
@@ -30,6 +32,7 @@ from ..lowering.chip_checks import check_chip, check_cores
 from ..lowering.pipeline import CompilePass
 from ..transforms.remarks import collect_remarks
 from .arguments import Signature
+from .files.output_files import write_folder
 from .files.saved_modules import save_module
 from .host_memory import pausing_gc, require_reference_memory, require_run_memory, within_host_limits
 from .source import Source, load_module, new_context, parse, print_module, read_module
@@ -145,6 +148,28 @@ class Program:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the lowered module, as `api.save` writes a graph."""
         save_module(self._lowered(self._options.sizes).module, path)
+
+    @property
+    @within_host_limits
+    def ascend_c(self) -> str:
+        """The kernels and a `main` as one file of Ascend C."""
+        return self._project().as_one_file()
+
+    @within_host_limits
+    def emit(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Writes the program as Ascend C, with a project for the vendor's CMake. Returns the paths of the files."""
+        project = self._project()
+        texts = {name: text.encode() for name, text in project.sources.items()}
+        return write_folder(
+            Path(folder), {**texts, **{name: data.data for name, data in project.data.items()}}
+        )
+
+    def _project(self) -> Project:
+        self.signature.require_weights()
+        project = emit(entry_function(self._lowered(self._options.sizes).module), self.soc)
+        if self.is_lowered:
+            self.estimate()  # finds a number past the chip's limits, which C++ would silently cut to its field
+        return project
 
     @within_host_limits
     def __reduce__(self) -> tuple[Any, ...]:

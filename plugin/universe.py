@@ -40,6 +40,9 @@ UNIVERSE = Universe(
         "tiling-allocate": _lazy("transforms.tiling.allocate", "AllocatePass"),
         "tiling-insert-sync": _lazy("transforms.tiling.insert_sync", "InsertSyncPass"),
     },
-    all_targets={"ascend-run": _lazy("api.run_target", "RunTarget")},
+    all_targets={
+        "ascend-c": _lazy("api.emit_target", "AscendCTarget"),
+        "ascend-run": _lazy("api.run_target", "RunTarget"),
+    },
     all_frontends={"onnx": _lazy("interop.onnx.frontend", "OnnxFrontend")},
 )

@@ -1,7 +1,7 @@
 """Writes files whole or not at all."""
 
-from collections.abc import Generator
-from contextlib import contextmanager
+from collections.abc import Generator, Mapping
+from contextlib import ExitStack, contextmanager
 from os.path import realpath
 from pathlib import Path
 from secrets import token_hex
@@ -43,6 +43,21 @@ def whole_file(path: Path) -> Generator[BinaryIO]:
         raise
     except OSError as error:
         raise _unwritable(path, error) from None
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes | memoryview]) -> list[Path]:
+    """Makes the folder if need be. No file there is replaced until all are written, and other files are left alone."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: error: cannot make the folder: {error.strerror or error}") from None
+    with ExitStack() as drafts:
+        for name, data in files.items():
+            check_destination(folder / name)
+            stream = drafts.enter_context(whole_file(folder / name))
+            stream.write(data)
+            stream.close()
+    return [folder / name for name in files]
 
 
 def _unwritable(path: Path, error: OSError) -> InputError:

@@ -90,6 +90,12 @@ template <class T> struct LoadData3DParamsV2 {
     }
 };
 
+struct LoadDataRepeatParamWithStride {
+    uint16_t repeatStride = 0;
+    uint8_t repeatTime = 1, repeatMode = 0;
+    uint16_t dstStride = 0;
+};
+
 template <class T> struct InitConstValueParams {
     uint16_t repeatTimes = 0, blockNum = 0, dstGap = 0;
     T initValue = {};
@@ -229,6 +235,19 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadDa
 template <class T>
 void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData3DParamsV2<T>& params, SIM_SITE) {
     sim::Describe(at, "LoadData", "img2col", dst, src, params);
+}
+inline void SetLoadDataRepeatWithStride(const LoadDataRepeatParamWithStride& params, SIM_SITE) {
+    if (params.repeatTime != 1) sim::Refuse(at, "SetLoadDataRepeatWithStride", "with a repeatTime other than 1");
+    sim::core->img2colStride = params.dstStride;
+}
+template <class T>
+void LoadDataWithStride(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData3DParamsV2<T>& params,
+                        SIM_SITE) {
+    const bool turns = params.enTranspose || sim::MemoryOf(dst.place.buffer.position) == Hardware::L0B;
+    if (sim::core->img2colStride != ((turns ? params.kExtension : params.mExtension) + 15) / 16) {
+        sim::Refuse(at, "LoadDataWithStride", "with a dstStride that does not lay the fractals densely");
+    }
+    sim::Describe(at, "LoadDataWithStride", "img2col", dst, src, params);
 }
 template <class T>
 void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,

@@ -37,6 +37,7 @@ struct Core {
     TPipe* pipe;
     int64_t control;
     uint64_t lastSum;
+    int64_t img2colStride;
 };
 
 extern Core* core;

@@ -1,0 +1,1 @@
+"""Writes a native `tiling` program as Ascend C. `program.emit` is the way in."""
