@@ -166,7 +166,11 @@ class Program:
 
     def _project(self) -> Project:
         self.signature.require_weights()
-        project = emit(entry_function(self._lowered(self._options.sizes).module), self.soc)
+        function = entry_function(self._lowered(self._options.sizes).module)
+        with collect_warnings(self._options.strict) as warnings:
+            project = emit(function, self.soc)
+        with self._lock:
+            self._warnings |= warnings
         if self.is_lowered:
             self.estimate()  # finds a number past the chip's limits, which C++ would silently cut to its field
         return project

@@ -15,6 +15,7 @@ from ...hardware.errors import CompileError
 from ...hardware.soc import Soc
 from ...interpreter.device import DeviceFault, FaultKind
 from ...interpreter.device.events import BufferInstance
+from ...interpreter.device.execution.blas import BLAS_THREADS
 from ...interpreter.device.execution.cores import LaunchRunner
 from ...interpreter.device.execution.tracing import CoreTrace, InstructionBudget
 from ...interpreter.device.semantics.marks import INPUT
@@ -139,6 +140,7 @@ class Host:
         warn(at_site(tiling.WorkspaceOp(0), call.site), f"{call.name} {cause}")
 
     @np.errstate(all="ignore")
+    @BLAS_THREADS.only_one()
     def _launch(self, call: Call, blocks: int, kernel_type: int, *parameters: str | int) -> None:
         for name, address in zip(parameters[::2], parameters[1::2], strict=True):
             if found := self.memory.find(int(address)):

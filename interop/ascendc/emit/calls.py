@@ -12,6 +12,7 @@ from ....dialects import tiling
 from ....dialects.elements import Element
 from ....dialects.literals import BitsAttr
 from ....dialects.locations import error_at
+from ....dialects.tiling.attributes import memory_of
 from ....dialects.tiling.buffers import origins
 from ....dialects.tiling.linear import Linear
 from ....dialects.tiling.operands import SCALAR_FLOATS
@@ -182,13 +183,10 @@ def _(op: tiling.LoadStridedOp, writer: CallWriter) -> None:
 
 
 def _sync_cache(writer: CallWriter, place: tiling.BufferPlace, element: Element) -> None:
-    """S reaches `gm` through a cache of its own, of which the other pipes and cores know nothing."""
-    is_written = not writer.written.isdisjoint(origins(place.buffer))
-    if is_written and tiling.BufferType(Memory.UB) != place.buffer.type and writer.soc.architecture != "1001":
-        options = f"{CType.of(element)}, CacheLine::SINGLE_CACHE_LINE, DcciDst::CACHELINE_OUT"
-        with writer.code.block():
-            writer.code.add(f"auto {(line := writer.code.name('line'))} = {writer.at(place, element)};")
-            writer.call(f"DataCacheCleanAndInvalid<{options}>", line)
+    """Only a buffer that this kernel writes can differ from what S has in its cache. 1001 has no such call."""
+    is_written = memory_of(place.buffer) is Memory.GM and not writer.written.isdisjoint(origins(place.buffer))
+    if is_written and writer.soc.architecture != "1001":
+        writer.call("SyncCacheLine", writer.at(place, element))
 
 
 def _get_value(writer: CallWriter, place: tiling.BufferPlace, element: Element) -> str:

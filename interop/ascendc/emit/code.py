@@ -138,11 +138,12 @@ class Code:
 
 
 def _wrapped(line: str) -> Iterator[str]:
-    """Breaks a long line after commas: the outermost one in the second half of the room, or else the last."""
+    """Breaks a long line after a comma in the second half of the room: the last of the outermost ones."""
     indent = line[: len(line) - len(line.lstrip())]
     indent += "// " if line.lstrip().startswith("//") else _INDENT
-    while len(line) > WIDTH and '"' not in line:
-        commas = [found.end() for found in re.finditer(", ", line[: WIDTH + 1]) if found.end() > WIDTH // 2]
+    while len(line) > WIDTH:
+        earliest = max(WIDTH // 2, line.rfind('"'))  # never within a string
+        commas = [found.end() for found in re.finditer(", ", line[: WIDTH + 1]) if found.end() > earliest]
         if not commas:
             break
         end = min(

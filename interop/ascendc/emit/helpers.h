@@ -31,6 +31,11 @@ template <class T> __aicore__ inline uint64_t ToBits(T value) {
     return both.bits;
 }
 
+// GetValue and SetValue reach global memory through a cache that copies and other cores do not see.
+template <class T> __aicore__ inline void SyncCacheLine(GlobalTensor<T> element) {
+    DataCacheCleanAndInvalid<T, CacheLine::SINGLE_CACHE_LINE, DcciDst::CACHELINE_OUT>(element);
+}
+
 // The first bytes of a tensor. A library routine takes as many passes as its scratch makes necessary.
 __aicore__ inline LocalTensor<uint8_t> Scratch(LocalTensor<uint8_t> tensor, uint32_t bytes) {
     tensor.SetSize(bytes);

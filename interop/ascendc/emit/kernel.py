@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from itertools import groupby
 from math import gcd
 
 from xdsl.dialects import scf
@@ -88,8 +89,7 @@ class _KernelWriter(CallWriter):
             if launch.core.first_use is not None:
                 block = "GetBlockIdx() / GetTaskRatio()" if launch.is_mixed else "GetBlockIdx()"
                 self.scalars.declare(launch.core, "core", block, Known(0, blocks - 1))
-            for value, each in names.items():
-                self.tensors.add_parameter(value, each)
+            self.tensors.begin(names)
             self._block(launch.body.block, ())
             last = launch.body.block.last_op
             if not (isinstance(last, tiling.BarrierOp) and last.pipe is None):
@@ -123,15 +123,22 @@ class _KernelWriter(CallWriter):
             self.call(f"SetSaturationFlag<SaturationMode::{switch}>", saturates)
 
     def _block(self, block: Block, results: Sequence[str]) -> None:
-        for op in block.ops:
+        for kind, ops in groupby(
+            block.ops, lambda op: op.KIND if isinstance(op, tiling.CorePartOp) else None
+        ):
+            if kind:
+                self._parts(kind, [op.regions[0].block for op in ops])
+            else:
+                self._ops(ops, results)
+
+    def _ops(self, ops: Iterable[Operation], results: Sequence[str]) -> None:
+        for op in ops:
             if isinstance(op, scf.YieldOp):
                 self._assign(results, op.operands)
             elif isinstance(op, scf.ForOp):
                 self._loop(op)
             elif isinstance(op, scf.IfOp):
                 self._branch(op)
-            elif isinstance(op, tiling.CorePartOp):
-                self._part(op)
             elif isinstance(op, _BUFFER_OPS):
                 self.tensors.define(op)
             elif isinstance(op, tiling.Instruction):
@@ -179,16 +186,18 @@ class _KernelWriter(CallWriter):
                 with self.code.block("else"):
                     self._block(block, names)
 
-    def _part(self, op: tiling.CorePartOp) -> None:
+    def _parts(self, kind: CoreKind, blocks: Sequence[Block]) -> None:
+        """Neighbouring parts for one kind of core, under one test."""
         is_split = self.soc.cores.are_split
-        test = "if ASCEND_IS_AIC" if op.KIND is CoreKind.CUBE else "if ASCEND_IS_AIV"
+        test = "if ASCEND_IS_AIC" if kind is CoreKind.CUBE else "if ASCEND_IS_AIV"
         with self.code.block(test if is_split else ""):
-            for sub_block in op.body.block.args:
-                if is_split and sub_block.first_use is not None:
-                    self.scalars.declare(sub_block, "sub", "GetSubBlockIdx()", Known(0, 1))
-                else:
-                    self.scalars.bind(sub_block, 0)
-            self._block(op.body.block, ())
+            used = [each for block in blocks for each in block.args if each.first_use is not None]
+            if used and is_split:
+                self.scalars.declare(used[0], "sub", "GetSubBlockIdx()", Known(0, 1))
+            for sub_block in used:
+                self.scalars.bind(sub_block, self.scalars[used[0]] if is_split else 0)
+            for block in blocks:
+                self._block(block, ())
 
     def _instruction(self, op: tiling.Instruction) -> None:
         usual = self._usual_saturation
@@ -197,8 +206,10 @@ class _KernelWriter(CallWriter):
             # On 3510 a vector call must not be given a count of 0.
             has_count = self.is_3510 and isinstance(op, tiling.VectorUnitOp) and not op.results
             for count in op.clauses.get("count", ()) if has_count else ():
-                if self.scalars.known(self.scalars[count]).least < 1:
-                    guard.enter_context(self.code.block(f"if ({operand(self.scalars[count])} > 0)"))
+                value = self.scalars[count]
+                if self.scalars.known(value).least < 1:
+                    constant = value if isinstance(value, int) else value.constant
+                    guard.enter_context(self.code.block(f"if ({operand(value - constant)} > {-constant})"))
             for switch, wish in changes:
                 self._set_saturation(switch, wish)
             write_call(op, self)

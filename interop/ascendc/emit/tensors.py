@@ -9,7 +9,7 @@ all declared where the buffer is:
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from xdsl.ir import SSAValue
@@ -20,7 +20,7 @@ from ....dialects.locations import error_at
 from ....dialects.tensor import TensorType
 from ....dialects.tiling.buffers import origins
 from ....hardware.soc import Soc
-from ....hardware.units import Memory, ceil_div
+from ....hardware.units import REPEAT_BYTES, Memory, ceil_div
 from .code import Code, CType
 from .scalars import Expression, Scalars, spell
 
@@ -49,7 +49,8 @@ class _Buffer:
 
 class Tensors:
     def __init__(self, launch: tiling.LaunchOp, soc: Soc, code: Code, scalars: Scalars) -> None:
-        self._soc, self._code, self._scalars = soc, code, scalars
+        self._launch, self._soc, self._code, self._scalars = launch, soc, code, scalars
+        self._spare: tuple[str, int] | None = None
         self._buffers: dict[SSAValue, _Buffer] = {}
         self._lists: dict[SSAValue, str] = {}
         self._contents: dict[SSAValue, Element] = {}
@@ -59,11 +60,28 @@ class Tensors:
                     is_result = op.writes(position) or op.memories[position] is Memory.BT
                     self._contents.setdefault(origins(buffer)[0], op.elements[-1 if is_result else 0])
 
-    def add_parameter(self, value: SSAValue, name: str) -> None:
-        if isinstance(value.owner, tiling.ListOp):
-            self._lists[value] = f"reinterpret_cast<__gm__ uint64_t*>({name})"
-        else:
-            self._add(value, f"{name.removesuffix('_gm')}_gm", name, None)
+    def begin(self, parameters: Mapping[SSAValue, str]) -> None:
+        """Takes the kernel's parameters, at the top of its body."""
+        for value, name in parameters.items():
+            if isinstance(value.owner, tiling.ListOp):
+                self._lists[value] = f"reinterpret_cast<__gm__ uint64_t*>({name})"
+            else:
+                self._add(value, f"{name}_gm", name, None)
+        self._top = self._code.add(), self._code.scope
+
+    def spare(self) -> tuple[str, int]:
+        """A tensor of the usable bytes of `ub` above all buffers, and their number."""
+        if self._spare is None:
+            ends = (
+                op.address.value.data + op.extent(self._soc)
+                for op in self._launch.walk()
+                if isinstance(op, tiling.AllocOp) and op.memory is Memory.UB and op.address is not None
+            )
+            start, (declarations, scope) = max(ends, default=0), self._top
+            size = max(self._launch.usable(Memory.UB, self._soc) - start, 0) // REPEAT_BYTES * REPEAT_BYTES
+            self._spare = name, _ = self._code.name("spare", scope), size
+            declarations.append(f"LocalTensor<uint8_t> {name}(TPosition::VECCALC, {start}, {size});")
+        return self._spare
 
     def define(self, op: tiling.AllocOp | tiling.SlotOp | tiling.PickOp | tiling.PeerOp) -> None:
         hint = op.result.name_hint

@@ -12,6 +12,7 @@ from ....dialects.literals import encode
 from ....dialects.locations import error_at
 from ....dialects.tiling.reductions import ReductionOp
 from ....dialects.tiling.vector import ROUTINES, MaskedOp, RepeatingOp
+from ....dialects.warnings import warn
 from ....hardware.units import BLOCK, REPEAT_BLOCKS
 from .calls import CallWriter, applied, write_call
 from .code import CType, literal, unsigned
@@ -19,6 +20,8 @@ from .scalars import Expression, spell
 
 _NAMES = {Function.LOG: "Ln", Function.SHL: "ShiftLeft", Function.SHR: "ShiftRight"}
 """The others are called as in the IR."""
+_LEAST_SCRATCH = 2048
+"""Enough for one repeat of `f32` in a full-range `Sin`, which needs 8 bytes for each byte of its source."""
 _ROUNDINGS = {Rounding.AWAY: "ROUND"}
 _REDUCTIONS: dict[type[ReductionOp], str] = {
     tiling.ReduceOp: "ReduceRepeat",
@@ -66,39 +69,52 @@ def _elementwise(
     writer.call(name, destination, *sources, *scalar, *more, *extent)
 
 
-def _function_name(op: tiling.VectorOp | tiling.RoutineOp, writer: CallWriter) -> str:
-    function, kind = op.function.data, CType.of(op.element)
-    name = _NAMES.get(function) or function.title() + ("s" if op.has_scalar else "")
-    if writer.is_3510 and function is Function.DIV and op.element is Element.F32:
-        return f"Div<float, {'true, ' if op.count is None else ''}EXACT_DIV>"
-    if writer.is_3510 and function in (Function.SIN, Function.COS):
-        return f"{name}<{kind}, false, FULL_RANGE_{function.upper()}>"
-    return (
-        "BitwiseXor"
-        if writer.is_3510 and function is Function.XOR and isinstance(op, tiling.VectorOp)
-        else name
-    )
-
-
 @write_call.register
 def _(op: tiling.VectorOp, writer: CallWriter) -> None:
     function = op.function.data
-    if op.count is None and function in ROUTINES:
+    name = _NAMES.get(function) or function.title() + ("s" if op.has_scalar else "")
+    if function in ROUTINES and op.count is None:
         raise error_at(op, f"Ascend C's {function} takes a count, not repeats")
-    if op.count is None and function is Function.NEG:  # Neg takes only a count
+    if function is Function.XOR:
+        _elementwise(op, writer, "BitwiseXor")
+    elif function in ROUTINES:
+        # Without a scratch of its own, a routine would ask a TPipe for one, even where it uses none.
+        spare, size = writer.tensors.spare()
+        _elementwise(op, writer, _routine_name(op, writer, size), spare)
+    elif function is Function.DIV and op.element is Element.F32 and writer.is_3510:
+        _elementwise(op, writer, f"Div<float, {'true, ' if op.count is None else ''}EXACT_DIV>")
+    elif function is Function.NEG and op.count is None:  # Neg takes only a count
         _elementwise(op, writer, "Muls", literal(encode(-1, op.element), op.element))
+    elif function is Function.SHL:  # a signed shift to the left is documented to keep the sign
+        _elementwise(op, writer, name, seen_as=unsigned(op.element.bits))
     else:
-        # A signed shift to the left is documented to keep the sign.
-        seen_as = unsigned(op.element.bits) if function is Function.SHL else None
-        _elementwise(op, writer, _function_name(op, writer), seen_as=seen_as)
+        _elementwise(op, writer, name)
+
+
+def _routine_name(op: tiling.VectorOp | tiling.RoutineOp, writer: CallWriter, scratch: int) -> str:
+    """On 3510, `Sin` and `Cos` take any number if they have some bytes of scratch."""
+    function = op.function.data
+    if not writer.is_3510 or function not in (Function.SIN, Function.COS):
+        return function.title()
+    if scratch < _LEAST_SCRATCH:
+        warn(
+            op,
+            f"no UB is left for the scratch of {function}, so on a chip its input must lie within ±65,504; "
+            f"keep {_LEAST_SCRATCH:,} bytes or more free with ub_reserve",
+        )
+        return function.title()
+    return f"{function.title()}<{CType.of(op.element)}, false, FULL_RANGE_{function.upper()}>"
 
 
 @write_call.register
 def _(op: tiling.RoutineOp, writer: CallWriter) -> None:
     *sources, scratch, destination = op.places
     tensors = [writer.at(place, op.element) for place in (destination, *sources)]
-    bytes_given = applied("Scratch", writer.at(scratch, Element.UI8), writer.units(op.scratch))
-    writer.call(_function_name(op, writer), *tensors, bytes_given, writer.units(op.count))
+    size = writer.units(op.scratch)
+    name = _routine_name(op, writer, int(max(writer.scalars.known(size).least, 0)))
+    writer.call(
+        name, *tensors, applied("Scratch", writer.at(scratch, Element.UI8), size), writer.units(op.count)
+    )
 
 
 @write_call.register
