@@ -105,7 +105,7 @@ PROGRAMS = {
         "the reference interpreter needs 4,000,000,000,000,000",
     ),
     "more than the cap allows": (negation(3 * 10**8), "the host"),
-    "an endless kernel": (FOR_EVER, "p.mlir:8:5: error: limit: this loop takes the run past its budget"),
+    "an endless kernel": (FOR_EVER, "p.mlir:8:5: error: limit: this loop takes the launch past its budget"),
     "an endless empty loop": (spinning(1, 2**62), "budget of 5,000,000 instructions"),
     "endless nested loops": (spinning(6, 100_000), "--max-instructions"),
 }
