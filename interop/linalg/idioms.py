@@ -33,7 +33,7 @@ from ...dialects.elements import Element, Kind
 from ...dialects.tensor import tensor_type
 from ..graph_builder import GraphBuilder
 from ..unsupported import Unsupported
-from .scalars import MATH_OPS, Scalar, ScalarBuilder
+from .scalars import MATH_OPS, ScalarBuilder, TypedScalar
 from .types import MISSING, element_of, signless
 
 _OTHER_FLOAT_PREDICATES = {
@@ -53,7 +53,7 @@ _OTHER_FLOAT_PREDICATES = {
 class Idiom:
     """Scalar ops from `arguments` to `root`, and how to build the same on tensors."""
 
-    arguments: Sequence[Scalar]
+    arguments: Sequence[TypedScalar]
     root: SSAValue
     size: int
     emit: Callable[..., SSAValue]
@@ -129,11 +129,11 @@ def _signed_and_unsigned(element: Element) -> list[Element]:
 
 def _spellings(
     source: Element, to: Element
-) -> Iterator[tuple[int, Callable[..., Scalar], Callable[..., SSAValue]]]:
+) -> Iterator[tuple[int, Callable[..., TypedScalar], Callable[..., SSAValue]]]:
     """The operand count of each idiom, what writes it in MLIR, and what builds it on tensors."""
 
-    def single(op_type: type[Operation]) -> Callable[..., Scalar]:
-        def write(body: ScalarBuilder, *operands: Scalar) -> Scalar:
+    def single(op_type: type[Operation]) -> Callable[..., TypedScalar]:
+        def write(body: ScalarBuilder, *operands: TypedScalar) -> TypedScalar:
             return body.op(op_type, to, *operands)
 
         return write
@@ -186,7 +186,7 @@ def _spellings(
         yield 1, single(bitcast), partial(_reinterpret, to)
 
 
-def _write_function(op_type: type[ArithmeticOp], body: ScalarBuilder, *operands: Scalar) -> Scalar:
+def _write_function(op_type: type[ArithmeticOp], body: ScalarBuilder, *operands: TypedScalar) -> TypedScalar:
     return body.apply(op_type.FUNCTION, *operands)
 
 
@@ -194,11 +194,13 @@ def _emit_function(op_type: Callable[..., Operation], graph: GraphBuilder, *oper
     return graph.elementwise(op_type, *operands)
 
 
-def _write_comparison(predicate: Predicate, body: ScalarBuilder, a: Scalar, b: Scalar) -> Scalar:
+def _write_comparison(
+    predicate: Predicate, body: ScalarBuilder, a: TypedScalar, b: TypedScalar
+) -> TypedScalar:
     return body.holds(predicate, a, b)
 
 
-def _write_float_comparison(name: str, body: ScalarBuilder, a: Scalar, b: Scalar) -> Scalar:
+def _write_float_comparison(name: str, body: ScalarBuilder, a: TypedScalar, b: TypedScalar) -> TypedScalar:
     return body.compare(name, a, b)
 
 
@@ -226,7 +228,7 @@ def _round_once(to: Element, graph: GraphBuilder, value: SSAValue) -> SSAValue:
     return graph.cast(value, to)
 
 
-def _write_rectifier(body: ScalarBuilder, x: Scalar) -> Scalar:
+def _write_rectifier(body: ScalarBuilder, x: TypedScalar) -> TypedScalar:
     """A ReLU that turns -0.0 into 0.0, unlike `ascend.relu`."""
     zero = body.constant(0, x.element)
     return body.select(body.compare("ugt", x, zero), x, zero)
@@ -237,7 +239,7 @@ def _emit_rectifier(graph: GraphBuilder, value: SSAValue) -> SSAValue:
     return graph.elementwise(MaxOp, value, graph.constant(np.zeros((), kind.element.dtype), kind.shape))
 
 
-def _write_square(exponent: Element, body: ScalarBuilder, x: Scalar) -> Scalar:
+def _write_square(exponent: Element, body: ScalarBuilder, x: TypedScalar) -> TypedScalar:
     return body.op(
         math.PowFOp if exponent.is_float else math.FPowIOp, x.element, x, body.constant(2, exponent)
     )

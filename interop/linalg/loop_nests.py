@@ -19,7 +19,7 @@ from . import accesses
 from .accesses import affine_size, loop_index
 from .idioms import Idiom, convert_signed, recognise
 from .reader import LinalgReader
-from .reductions import Factor, read_product
+from .reductions import IndexedFactor, read_product
 from .scalars import SINGLE_OPS
 from .types import element_of, signless
 
@@ -114,9 +114,9 @@ def _reduction_of(step: Operation) -> tuple[Reduction, Element]:
 
 def _factors(
     reader: LinalgReader, op: Operation, block: Block, term: SSAValue, places: Sequence[Sequence[Size]]
-) -> list[Factor]:
+) -> list[IndexedFactor]:
     """The two operands whose product is `term`, with any widening in the body left out. Empty if it is no product."""
-    factors: list[Factor] = []
+    factors: list[IndexedFactor] = []
     for value in term.owner.operands if isinstance(term.owner, arith.MulfOp | arith.MuliOp) else ():
         widens = value.owner
         if isinstance(widens, arith.ExtFOp | arith.ExtSIOp | arith.ExtUIOp):
@@ -126,7 +126,7 @@ def _factors(
         position = block.args.index(value)
         element = Element[f"UI{element.bits}"] if isinstance(widens, arith.ExtUIOp) else element
         factors.append(
-            Factor(reader.graph.cast(reader.values[op.operands[position]], element), places[position])
+            IndexedFactor(reader.graph.cast(reader.values[op.operands[position]], element), places[position])
         )
     return factors
 

@@ -127,7 +127,7 @@ def _running_sums(ops: Expansion, op: ascend.CumSumOp, extent: int) -> SSAValue:
     return x
 
 
-class Factor(NamedTuple):
+class IndexedFactor(NamedTuple):
     """A tensor that a loop nest multiplies, and the indices that it is read at."""
 
     tensor: SSAValue
@@ -139,7 +139,7 @@ class Factor(NamedTuple):
 
 def read_product(
     graph: GraphBuilder,
-    factors: Sequence[Factor],
+    factors: Sequence[IndexedFactor],
     loops: Sequence[Size],
     kept: Sequence[int],
     start: SSAValue | None,
@@ -150,7 +150,7 @@ def read_product(
     A kept loop counts rows if the right factor ignores it, columns if only the left does, and otherwise the batch.
     """
     lhs, rhs = factors
-    narrow = [Factor(_before_widening(each.tensor, element), each.indices) for each in factors]
+    narrow = [IndexedFactor(_before_widening(each.tensor, element), each.indices) for each in factors]
     if len({tensor_type(each.tensor).element for each in narrow}) == 1:
         lhs, rhs = narrow
     given = tensor_type(lhs.tensor).element
@@ -170,7 +170,7 @@ def read_product(
         sides = (product(loops[loop] for loop in side) for side in (down, across))
         return graph.reshape(value, (*(loops[loop] for loop in batch), *sides))
 
-    def operand(factor: Factor, down: list[int], across: list[int]) -> SSAValue:
+    def operand(factor: IndexedFactor, down: list[int], across: list[int]) -> SSAValue:
         extents = [extent if loop in batch + down + across else 1 for loop, extent in enumerate(loops)]
         value = accesses.read(graph, factor.tensor, factor.indices, extents)
         return matrices(value, range(len(loops)), down, across)

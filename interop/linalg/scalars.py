@@ -87,7 +87,7 @@ MATH_OPS: dict[type[ascend.SameTypeOp], type[Operation]] = {
 """The ops that are one op in MLIR, though a chip needs several instructions."""
 
 
-class Scalar(NamedTuple):
+class TypedScalar(NamedTuple):
     """A value with the element type that it stands for, since MLIR's integers have no sign."""
 
     value: SSAValue
@@ -100,9 +100,9 @@ class ScalarBuilder:
     def __init__(self, elements: Iterable[Element]) -> None:
         elements = tuple(elements)
         self.block = Block(arg_types=map(scalar_type, elements))
-        self.arguments = list(map(Scalar, self.block.args, elements))
+        self.arguments = list(map(TypedScalar, self.block.args, elements))
 
-    def elementwise(self, op: ElementwiseInterface) -> Scalar:
+    def elementwise(self, op: ElementwiseInterface) -> TypedScalar:
         """`op` of the block's arguments."""
         match op:
             case ascend.CompareOp():
@@ -114,7 +114,7 @@ class ScalarBuilder:
             case _:
                 return op.emit_vector(self, *self.arguments)
 
-    def holds(self, predicate: ascend.Predicate, a: Scalar, b: Scalar) -> Scalar:
+    def holds(self, predicate: ascend.Predicate, a: TypedScalar, b: TypedScalar) -> TypedScalar:
         """As `ascend.compare`."""
         if a.element.is_float:
             prefix = "u" if predicate is ascend.Predicate.NE else "o"
@@ -124,7 +124,7 @@ class ScalarBuilder:
             prefix = "s" if a.element.kind is Kind.SIGNED else "u"
         return self.compare(prefix + predicate, a, b)
 
-    def apply(self, function: Function, *operands: Scalar) -> Scalar:
+    def apply(self, function: Function, *operands: TypedScalar) -> TypedScalar:
         x, element = operands[0], operands[0].element
         if op_type := SINGLE_OPS[element.kind].get(function):
             return self.op(op_type, element, *operands)
@@ -153,8 +153,8 @@ class ScalarBuilder:
                 return self.cast(self.holds(ascend.Predicate(function.value), *operands), element)
 
     def cast(
-        self, value: Scalar, to: Element, rounding: Rounding | None = None, saturate: bool = False
-    ) -> Scalar:
+        self, value: TypedScalar, to: Element, rounding: Rounding | None = None, saturate: bool = False
+    ) -> TypedScalar:
         source = value.element
         if source is Element.C64:
             real, imaginary = (self.op(part, Element.F32, value) for part in (complex.ReOp, complex.ImOp))
@@ -170,7 +170,7 @@ class ScalarBuilder:
         if to.is_float:
             return self._to_float(value, to, rounding or default_rounding(to), saturate)
         if scalar_type(source) == scalar_type(to):
-            return Scalar(value.value, to)
+            return TypedScalar(value.value, to)
         if to is Element.I1:
             return self.compare("une" if source.is_float else "ne", value, self.constant(0, source))
         if source.is_float:
@@ -179,14 +179,14 @@ class ScalarBuilder:
             return self.op(arith.TruncIOp, to, value)
         return self.op(arith.ExtSIOp if source.kind is Kind.SIGNED else arith.ExtUIOp, to, value)
 
-    def bitcast(self, value: Scalar, to: Element) -> Scalar:
+    def bitcast(self, value: TypedScalar, to: Element) -> TypedScalar:
         if Element.C64 in (value.element, to) and value.element is not to:
             raise Unsupported(f"MLIR cannot read the bits of {value.element} as {to}")
         if scalar_type(value.element) == scalar_type(to):
-            return Scalar(value.value, to)
+            return TypedScalar(value.value, to)
         return self.op(arith.BitcastOp, to, value)
 
-    def constant(self, number: float, element: Element) -> Scalar:
+    def constant(self, number: float, element: Element) -> TypedScalar:
         kind = scalar_type(element)
         if isa(kind, IntegerType):
             attribute = IntegerAttr(int(number), kind, truncate_bits=True)
@@ -196,25 +196,25 @@ class ScalarBuilder:
             return self.cast(self.constant(number, Element.F32), element)
         return self._add(arith.ConstantOp(attribute), element)
 
-    def op(self, op_type: type[Operation], result: Element, *operands: Scalar) -> Scalar:
+    def op(self, op_type: type[Operation], result: Element, *operands: TypedScalar) -> TypedScalar:
         values = [operand.value for operand in operands]
         return self._add(op_type.create(operands=values, result_types=[scalar_type(result)]), result)
 
-    def compare(self, predicate: str, a: Scalar, b: Scalar) -> Scalar:
+    def compare(self, predicate: str, a: TypedScalar, b: TypedScalar) -> TypedScalar:
         op_type = arith.CmpfOp if a.element.is_float else arith.CmpiOp
         return self._add(op_type(a.value, b.value, predicate), Element.I1)
 
-    def select(self, condition: Scalar, a: Scalar, b: Scalar) -> Scalar:
+    def select(self, condition: TypedScalar, a: TypedScalar, b: TypedScalar) -> TypedScalar:
         return self.op(arith.SelectOp, a.element, condition, a, b)
 
-    def _add(self, op: Operation, element: Element) -> Scalar:
+    def _add(self, op: Operation, element: Element) -> TypedScalar:
         self.block.add_op(op)
-        return Scalar(op.results[0], element)
+        return TypedScalar(op.results[0], element)
 
-    def _widened(self, x: Scalar) -> Scalar:
+    def _widened(self, x: TypedScalar) -> TypedScalar:
         return self.op(arith.ExtFOp, Element.F32, x) if x.element.bits < 32 else x
 
-    def _divide(self, a: Scalar, b: Scalar) -> Scalar:
+    def _divide(self, a: TypedScalar, b: TypedScalar) -> TypedScalar:
         """MLIR's divisions trap on a divisor of 0, and on the least integer over -1."""
         element = a.element
         zero, one = self.constant(0, element), self.constant(1, element)
@@ -226,7 +226,7 @@ class ScalarBuilder:
         quotient = self.op(arith.DivSIOp, element, a, self.select(negates, one, divisor))
         return self.select(by_zero, zero, self.select(negates, self.apply(Function.NEG, a), quotient))
 
-    def _shift(self, function: Function, x: Scalar, amount: Scalar) -> Scalar:
+    def _shift(self, function: Function, x: TypedScalar, amount: TypedScalar) -> TypedScalar:
         """MLIR's shifts by the width or more give poison."""
         element = x.element
         longest = self.constant(element.bits - 1, element)
@@ -235,7 +235,7 @@ class ScalarBuilder:
         shifted = self.op(arith.ShLIOp if function is Function.SHL else arith.ShRUIOp, element, x, amount)
         return self.select(self.compare("ule", amount, longest), shifted, self.constant(0, element))
 
-    def _to_integer(self, x: Scalar, to: Element, rounding: Rounding) -> Scalar:
+    def _to_integer(self, x: TypedScalar, to: Element, rounding: Rounding) -> TypedScalar:
         wide, (low, high) = x.element, integer_range(to)
         if rounding is Rounding.ODD:
             whole = self.op(math.TruncOp, wide, x)
@@ -253,7 +253,7 @@ class ScalarBuilder:
         clamped = self.select(above, self.constant(high, to), inside)
         return self.select(self.compare("uno", x, x), self.constant(0, to), clamped)
 
-    def _to_float(self, x: Scalar, to: Element, rounding: Rounding, saturate: bool) -> Scalar:
+    def _to_float(self, x: TypedScalar, to: Element, rounding: Rounding, saturate: bool) -> TypedScalar:
         source = x.element
         if not source.is_float:
             convert = arith.SIToFPOp if source.kind is Kind.SIGNED else arith.UIToFPOp
@@ -278,7 +278,7 @@ class ScalarBuilder:
             x = self.apply(Function.MIN, x, self.constant(largest, x.element))
         return x if x.element is to else self._narrow(x, to, rounding)
 
-    def _round_to_odd(self, x: Scalar) -> Scalar:
+    def _round_to_odd(self, x: TypedScalar) -> TypedScalar:
         """A 64-bit integer rounded to odd, so that `f64` holds it and a later rounding is not misled."""
         element = x.element
         low = self.constant(2047, element)
@@ -288,7 +288,7 @@ class ScalarBuilder:
             self.compare("ult", self.apply(Function.ABS, x), self.constant(2**53, element)), x, odd
         )
 
-    def _narrow(self, x: Scalar, to: Element, rounding: Rounding) -> Scalar:
+    def _narrow(self, x: TypedScalar, to: Element, rounding: Rounding) -> TypedScalar:
         """Rounds to nearest, then steps to the neighbour where another mode asks for that one."""
         nearest = self.op(arith.TruncFOp, to, x)
         if rounding is Rounding.RINT:
@@ -297,7 +297,7 @@ class ScalarBuilder:
             raise Unsupported(f'MLIR cannot convert to {to} with round = "{rounding}"')
         wide, word = x.element, Element.integer(to.bits)
 
-        def magnitude(narrow: Scalar) -> Scalar:
+        def magnitude(narrow: TypedScalar) -> TypedScalar:
             return self.apply(Function.ABS, self.op(arith.ExtFOp, wide, narrow))
 
         exact, rounded = self.apply(Function.ABS, x), magnitude(nearest)

@@ -26,7 +26,7 @@ from ...dialects.elements import Array, Element
 from ...dialects.layout import Layout
 from ...dialects.sizes import Derivation, Factor, Size, product
 from ..unsupported import Unsupported
-from .scalars import Scalar, ScalarBuilder
+from .scalars import ScalarBuilder, TypedScalar
 from .types import builtin_type, element_of, scalar_type
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -74,7 +74,7 @@ class LinalgWriter:
         inputs: Sequence[SSAValue],
         shape: Sequence[Size],
         body: ScalarBuilder,
-        result: Scalar,
+        result: TypedScalar,
         maps: Sequence[AffineMap] | None = None,
     ) -> SSAValue:
         """A tensor of `result`, where `body` has one argument for each input."""
@@ -91,7 +91,7 @@ class LinalgWriter:
         inputs: Sequence[SSAValue],
         start: SSAValue,
         body: ScalarBuilder,
-        result: Scalar,
+        result: TypedScalar,
         maps: Sequence[AffineMap],
     ) -> SSAValue:
         """Updates `start`, whose element is the last argument of `body`. Loops that its map lacks are reductions."""
@@ -197,7 +197,7 @@ class LinalgWriter:
             for offset, row in zip(offsets, strides, strict=True)
         ]
         body.block.add_op(read := tensor.ExtractOp(value, indices, scalar_type(element)))
-        return self.generic([], shape, body, Scalar(read.result, element))
+        return self.generic([], shape, body, TypedScalar(read.result, element))
 
     def scatter(self, value: SSAValue, base: SSAValue, layout: Layout) -> SSAValue:
         """Loops, since a `linalg.generic` that writes only part of its output may lose the rest."""

@@ -30,7 +30,7 @@ from ...dialects.layout import Layout
 from ...dialects.locations import error_at, located
 from ...dialects.tensor import TensorType, tensor_type
 from ...hardware.units import BLOCK, Memory, round_up
-from ..fusion_to_tiling.cube import Rows, operand_window, sums_window
+from ..fusion_to_tiling.cube import RowMatrix, operand_window, sums_window
 from ..fusion_to_tiling.cube_builder import can_transpose, stores_any_row, tile_bytes
 from .launches import Cause, LaunchList, PendingLaunch, new_buffer
 from .nodes import Source
@@ -45,11 +45,11 @@ def is_cube_side(op: Operation) -> bool:
 
 
 @dataclass(eq=False)
-class _Tile:
+class _LoadedMatrix:
     """A matrix in `gm` that an op brings into L1. `value` is its read, once something needs that."""
 
     source: Source
-    rows: Rows
+    rows: RowMatrix
     origin: Operation
     value: SSAValue | None = None
 
@@ -58,7 +58,7 @@ class _InGm(NamedTuple):
     """A value as a view of `gm`, and the tile that holds it, if one does."""
 
     view: NodeView
-    tile: _Tile | None
+    tile: _LoadedMatrix | None
 
 
 class _InSums(NamedTuple):
@@ -135,12 +135,12 @@ class CubeGroups:
 
     def _entering(self, view: NodeView, op: Operation, kernel: Hashable) -> _InGm:
         """The view with a tile that holds it: in place if it is a matrix in `gm` already, or else of a copy."""
-        if not (isinstance(view.base, Source) and Rows.covering(view.layout)):
+        if not (isinstance(view.base, Source) and RowMatrix.covering(view.layout)):
             view = self._copied(view, op, kernel)
-        rows = Rows.covering(view.layout)
+        rows = RowMatrix.covering(view.layout)
         assert isinstance(view.base, Source)
         assert rows is not None
-        return _InGm(view, _Tile(view.base, rows, op))
+        return _InGm(view, _LoadedMatrix(view.base, rows, op))
 
     def _copied(self, view: NodeView, op: Operation, kernel: Hashable) -> NodeView:
         """The same elements, in rows of whole blocks that the vector unit writes."""
@@ -190,9 +190,11 @@ class CubeGroups:
         if value not in self._loaded:
             found, move = self._values[value], value.owner if isinstance(value.owner, Operation) else op
             assert isinstance(found, _InGm)
-            view, own_rows = found.view, Rows.covering(found.view.layout)
+            view, own_rows = found.view, RowMatrix.covering(found.view.layout)
             own_tile = (
-                _Tile(view.base, own_rows, move) if own_rows and isinstance(view.base, Source) else None
+                _LoadedMatrix(view.base, own_rows, move)
+                if own_rows and isinstance(view.base, Source)
+                else None
             )
             shared_tile = found.tile if found.tile and self._is_worth_loading(found.tile) else None
             loaded = self._moved(value, _InGm(view, shared_tile), move) or self._moved(
@@ -212,7 +214,7 @@ class CubeGroups:
             self._loaded[value] = loaded
         return self._loaded[value]
 
-    def _is_worth_loading(self, tile: _Tile) -> bool:
+    def _is_worth_loading(self, tile: _LoadedMatrix) -> bool:
         """False for a large tile that is mostly padding as fractals, which might no longer fit L1."""
         (rows, columns), element = tile.rows.shape, tile.source.element
         return tile_bytes(element, tile.rows.shape) <= max(
@@ -229,7 +231,7 @@ class CubeGroups:
             source, start = self._add(TransposeOp(source, (1, 0)), op, None), start[::-1]
         return self._add(MoveOp(source, start, tensor.shape, tensor.memory), op, value.name_hint)
 
-    def _read(self, tile: _Tile) -> SSAValue:
+    def _read(self, tile: _LoadedMatrix) -> SSAValue:
         if tile.value is None:
             (offset, shape, pitch), result = tile.rows, tile.origin.results[0]
             tensor = TensorType(shape, tensor_type(result).element, Memory.L1)

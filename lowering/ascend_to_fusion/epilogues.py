@@ -141,7 +141,7 @@ def _hand_over_names(group: GroupOp, origin: PendingLaunch, launch: PendingLaunc
     launch.causes[1:] += [cause for cause in origin.causes if cause.op.location is group.location]
 
 
-class _Piece(NamedTuple):
+class _FusedAxis(NamedTuple):
     """An axis of the fused nest: so many steps along an axis of the product, and along one of the vector group."""
 
     extent: int
@@ -151,7 +151,7 @@ class _Piece(NamedTuple):
     reader_step: int = 0
 
 
-def _common_axes(shape: Extents, written: Access, extents: Extents, read: Access) -> list[_Piece] | None:
+def _common_axes(shape: Extents, written: Access, extents: Extents, read: Access) -> list[_FusedAxis] | None:
     """Axes that refine both nests, with the innermost of m and of n last. None unless they cover the same elements."""
     if written.offset != read.offset:
         return None
@@ -162,7 +162,7 @@ def _common_axes(shape: Extents, written: Access, extents: Extents, read: Access
         )
         for nest in ((shape, written.strides), (extents, read.strides))
     )
-    pieces: list[_Piece] = []
+    pieces: list[_FusedAxis] = []
     while ours and theirs:
         (stride, axis, step, left), (other_stride, other_axis, other_step, other_left) = (
             ours.pop(),
@@ -171,7 +171,7 @@ def _common_axes(shape: Extents, written: Access, extents: Extents, read: Access
         extent = min(left, other_left)
         if stride != other_stride or max(left, other_left) % extent:
             return None
-        pieces.append(_Piece(extent, axis, step, other_axis, other_step))
+        pieces.append(_FusedAxis(extent, axis, step, other_axis, other_step))
         if left > extent:
             ours.append((stride * extent, axis, step * extent, left // extent))
         if other_left > extent:
@@ -179,7 +179,7 @@ def _common_axes(shape: Extents, written: Access, extents: Extents, read: Access
     if ours or theirs:
         return None
     inner = [
-        next((each for each in pieces if each.axis == axis), _Piece(1, axis, 1))
+        next((each for each in pieces if each.axis == axis), _FusedAxis(1, axis, 1))
         for axis in range(len(shape))[-2:]
     ]
     outer = sorted((each for each in pieces if each not in inner), key=lambda each: (each.axis, -each.step))
@@ -207,7 +207,7 @@ def _fused(cube: GroupOp, group: GroupOp, unread: Collection[SSAValue], soc: Soc
 
 
 class _FusedBody:
-    def __init__(self, cube: GroupOp, pieces: Sequence[_Piece], soc: Soc) -> None:
+    def __init__(self, cube: GroupOp, pieces: Sequence[_FusedAxis], soc: Soc) -> None:
         self._cube, self._pieces, self._soc, self._product = cube, pieces, soc, Product.of(cube, soc)
         self._body = fusion.ProductBody.of(cube.body.ops, cube.extents)
         self._shape = tuple(piece.extent for piece in pieces)

@@ -50,7 +50,7 @@ _PART = 128
 """The m and n, and the bytes of k, of each part of a product that does not fit."""
 
 
-class Rows(NamedTuple):
+class RowMatrix(NamedTuple):
     """A matrix whose rows are contiguous and do not overlap, counted in elements."""
 
     offset: int
@@ -58,7 +58,7 @@ class Rows(NamedTuple):
     pitch: int
 
     @staticmethod
-    def covering(layout: Layout) -> Rows | None:
+    def covering(layout: Layout) -> RowMatrix | None:
         """The matrix that has the same elements as `layout`, if there is one."""
         offset, *strides = static((layout.offset, *layout.strides))
         axes = sorted(
@@ -70,7 +70,7 @@ class Rows(NamedTuple):
             if stride != rows * pitch:
                 return None
             rows *= extent
-        return Rows(offset, (rows, columns), pitch) if pitch >= columns else None
+        return RowMatrix(offset, (rows, columns), pitch) if pitch >= columns else None
 
     @property
     def layout(self) -> Layout:
@@ -100,7 +100,9 @@ class Window(NamedTuple):
         return self.is_transposed == (memory is Memory.L0A)
 
 
-def operand_window(soc: Soc, element: Element, rows: Rows, layout: Layout, memory: Memory) -> Window | None:
+def operand_window(
+    soc: Soc, element: Element, rows: RowMatrix, layout: Layout, memory: Memory
+) -> Window | None:
     """`layout` as a window that the chip can load into L0 from a tile that holds `rows`, with zeros to pad k."""
     block, side, most = block_elements(element), square_side(element), soc.cube.limits
     if rows.shape[0] > most.nz_rows or rows.shape[1] > most.field:
@@ -118,7 +120,7 @@ def operand_window(soc: Soc, element: Element, rows: Rows, layout: Layout, memor
 
 def sums_window(shape: tuple[int, ...], layout: Layout) -> Window | None:
     """`layout`, within a dense product of this shape, as a window that the chip can store."""
-    rows = Rows(0, (shape[0], shape[1]), shape[1])
+    rows = RowMatrix(0, (shape[0], shape[1]), shape[1])
     windows = rows.windows(layout) if len(layout.shape) == 2 else ()
     return next(
         (each for each in windows if not each.is_transposed and each.start[1] % FRACTAL_ROWS == 0), None
@@ -234,12 +236,12 @@ class _CubeEmitter:
             )
             self._cube.load(matrix, (0, 0), matrix.shape, NzTile(buffer, element, rows), rows_are_k=False)
 
-    def _rows(self, read: fusion.ReadOp) -> Rows:
-        if rows := Rows.covering(self._views[read.result].layout):
+    def _rows(self, read: fusion.ReadOp) -> RowMatrix:
+        if rows := RowMatrix.covering(self._views[read.result].layout):
             return rows
         raise error_at(read, "the cube side reads a matrix with contiguous rows; rearrange this in gm")
 
-    def _matrix(self, op: fusion.AccessOp, rows: Rows) -> GmMatrix:
+    def _matrix(self, op: fusion.AccessOp, rows: RowMatrix) -> GmMatrix:
         element, (height, width) = op.tensor.element, rows.shape
         if element.bits < 8:
             raise error_at(op, f"{element} is not modelled on the cube side")
@@ -273,7 +275,7 @@ class _CubeEmitter:
             ):
                 raise error_at(op, f"a value in {tensor.memory} is one contiguous row; rearrange it in gm")
             offset, count = static((view.layout.offset, last[0]))
-            matrix = self._matrix(read, Rows(offset, (1, count), count))
+            matrix = self._matrix(read, RowMatrix(offset, (1, count), count))
             if matrix.element.bits == 16:  # its bits are moved, not widened
                 matrix = matrix._replace(element=Element.I16)
             # There is room for the columns that pad a product.
@@ -421,7 +423,7 @@ class _CubeEmitter:
             raise error_at(
                 op, f"{self._soc.name} writes whole blocks, so these rows must be a multiple of {block} apart"
             )
-        destination = self._matrix(op, Rows(offset, window.extents, pitch))
+        destination = self._matrix(op, RowMatrix(offset, window.extents, pitch))
         if origin in self._sums:
             self._cube.store(self._sums[origin], window.start, window.extents, destination, (0, 0), rows)
             return

@@ -29,7 +29,7 @@ from .steps import Step, StepPlace, UbBuffer, of_width
 _BINARY = (Function.ADD, Function.SUB, Function.MUL, Function.DIV, Function.MIN, Function.MAX)
 
 
-class Rows(NamedTuple):
+class AlignedRows(NamedTuple):
     """Rows that start blocks, `pitch` bytes apart. With a pitch of 0 they are all the same."""
 
     buffer: UbBuffer
@@ -38,11 +38,11 @@ class Rows(NamedTuple):
     is_one_block: bool = False
     """Whether each row is a single block that stands for all its blocks."""
 
-    def shifted(self, size: int) -> Rows:
+    def shifted(self, size: int) -> AlignedRows:
         return self._replace(offset=self.offset + size)
 
 
-ConsecutiveSteps = Callable[[Sequence[Rows], int], list[Step]]
+ConsecutiveSteps = Callable[[Sequence[AlignedRows], int], list[Step]]
 """From two operands and a result that are one row each, and a count, to the steps that combine them."""
 
 
@@ -53,7 +53,7 @@ def takes_strides(soc: Soc, function: Function, element: Element) -> bool:
 
 
 def rowwise(
-    soc: Soc, function: Function, element: Element, operands: Sequence[Rows], rows: int, length: int
+    soc: Soc, function: Function, element: Element, operands: Sequence[AlignedRows], rows: int, length: int
 ) -> list[Step]:
     """A function of two sources on `length` elements of each row. `operands` ends with the result.
 
@@ -65,9 +65,9 @@ def rowwise(
         each.offset + (rows - 1) * each.pitch + (BLOCK if each.is_one_block else length * size)
         for each in operands
     ]
-    down = _Axis(rows, [each.pitch for each in operands])
+    down = _StridedAxis(rows, [each.pitch for each in operands])
 
-    def step(start: Sequence[int], clauses: _Clauses, count: int, loops: Sequence[_Axis]) -> Step:
+    def step(start: Sequence[int], clauses: _Clauses, count: int, loops: Sequence[_StridedAxis]) -> Step:
         places = [
             StepPlace(each.buffer, each.offset + shift, end)
             for each, shift, end in zip(operands, start, ends, strict=True)
@@ -84,7 +84,7 @@ def rowwise(
     advance, steps = [0 if each.is_one_block else REPEAT_BYTES for each in operands], list[Step]()
     whole, rest = divmod(length, per_repeat)
     for first, count, mask in ((0, whole, per_repeat), (whole, 1 if rest else 0, rest)):
-        along = _Axis(count, advance)
+        along = _StridedAxis(count, advance)
         inner, outer = (down, along) if can_repeat_rows and rows > count else (along, down)
         for done, repeats, loop in _in_repeats(soc, inner) if count else ():
             clauses: _Clauses = {
@@ -98,11 +98,14 @@ def rowwise(
     return steps
 
 
-def spread_to_blocks(soc: Soc, source: Rows, result: UbBuffer, rows: int, size: int) -> list[Step]:
+def spread_to_blocks(soc: Soc, source: AlignedRows, result: UbBuffer, rows: int, size: int) -> list[Step]:
     """Fills one block with each of `rows` consecutive elements (`Brcb`)."""
-    axis, steps = _Axis(ceil_div(rows, REPEAT_BLOCKS), [REPEAT_BLOCKS * size, REPEAT_BYTES]), list[Step]()
+    axis, steps = (
+        _StridedAxis(ceil_div(rows, REPEAT_BLOCKS), [REPEAT_BLOCKS * size, REPEAT_BYTES]),
+        list[Step](),
+    )
     for done, repeats, loop in _in_repeats(soc, axis):
-        places = axis.places([source, Rows(result, 0, BLOCK)], done)
+        places = axis.places([source, AlignedRows(result, 0, BLOCK)], done)
         cost = vector_cost(soc, "broadcast", 32, repeats * REPEAT_BYTES // 4)
         step = Step(tiling.BroadcastOp, places, {"repeats": repeats}, Pipe.V, cost, of_width(size))
         steps.append(_looped(step, [loop]))
@@ -122,27 +125,27 @@ class Folder:
         self._size, self._row = element.size, "reduce_sum" if function is Function.ADD else "reduce_max"
         self.has_whole_reduction = self.has_strides and soc.has_instruction(self._row, element)
 
-    def combine(self, a: Rows, b: Rows, result: Rows, rows: int, length: int) -> None:
+    def combine(self, a: AlignedRows, b: AlignedRows, result: AlignedRows, rows: int, length: int) -> None:
         if self.has_strides:
             steps = rowwise(self._soc, self._function, self._element, [a, b, result], rows, length)
             self.steps += (replace(step, disjoint=False) if a == result else step for step in steps)
         else:
-            scratch = Rows(UbBuffer("combined"), 0, 0)
+            scratch = AlignedRows(UbBuffer("combined"), 0, 0)
             self.steps += self._consecutive([a, b, scratch], length)
             self.copy(scratch, result, 1, length * self._size)
 
-    def copy(self, source: Rows, result: Rows, rows: int, size: int) -> None:
+    def copy(self, source: AlignedRows, result: AlignedRows, rows: int, size: int) -> None:
         axes = [CopyAxis(rows, source.pitch, result.pitch)]
         move = UbMove(source.buffer, source.offset, result.buffer, result.offset, round_up(size), axes)
         self.steps += (replace(step, disjoint=False) for step in block_copies(self._soc, move))
 
-    def fold(self, source: Rows, rows: int, length: int, unit: int) -> Rows:
+    def fold(self, source: AlignedRows, rows: int, length: int, unit: int) -> AlignedRows:
         """Folds each row to its first `unit` elements, which must be whole blocks."""
         while length > unit:
             source, length = self._halve(source, rows, length, unit)
         return source
 
-    def reduce_rows(self, source: Rows, rows: int, length: int) -> tuple[UbBuffer, int]:
+    def reduce_rows(self, source: AlignedRows, rows: int, length: int) -> tuple[UbBuffer, int]:
         """One result for each row, and the bytes between the results. It needs the whole reduction."""
         per_repeat = REPEAT_BYTES // self._size
         while length > per_repeat:
@@ -153,11 +156,11 @@ class Folder:
                 source, length = self._halve(source, rows, length, per_repeat)
         return self._reduce_repeats(source, rows, length)
 
-    def running(self, source: Rows, count: int, width: int) -> Rows:
+    def running(self, source: AlignedRows, count: int, width: int) -> AlignedRows:
         """Each of `count` consecutive runs of `width` elements, combined with all before it (Hillis and Steele)."""
         run = width * self._size
         for distance in (1 << step for step in range((count - 1).bit_length())):
-            result, shift = Rows(UbBuffer("running"), 0, 0), distance * run
+            result, shift = AlignedRows(UbBuffer("running"), 0, 0), distance * run
             self.copy(source, result, 1, shift)
             self.combine(source.shifted(shift), source, result.shifted(shift), 1, (count - distance) * width)
             source = result
@@ -168,9 +171,9 @@ class Folder:
         """On 16 bits, the block reduction is slower than folding."""
         return self._size == 4 and self._soc.has_instruction("reduce_blocks", self._element)
 
-    def _halve(self, source: Rows, rows: int, length: int, unit: int) -> tuple[Rows, int]:
+    def _halve(self, source: AlignedRows, rows: int, length: int, unit: int) -> tuple[AlignedRows, int]:
         size, kept = self._size, round_up(ceil_div(length, 2), unit)
-        result, paired = Rows(UbBuffer("folded"), 0, kept * size), length - kept
+        result, paired = AlignedRows(UbBuffer("folded"), 0, kept * size), length - kept
         if paired < kept:
             start = paired * size // BLOCK * BLOCK
             self.copy(source.shifted(start), result.shifted(start), rows, kept * size - start)
@@ -180,9 +183,9 @@ class Folder:
             self.steps[first:] = [replace(step, disjoint=False) for step in self.steps[first:]]
         return result, kept
 
-    def _reduce_blocks(self, source: Rows, rows: int, length: int) -> tuple[Rows, int]:
+    def _reduce_blocks(self, source: AlignedRows, rows: int, length: int) -> tuple[AlignedRows, int]:
         count, kept = rows * length, length * self._size // BLOCK
-        result = Rows(UbBuffer("blocks"), 0, kept * self._size)
+        result = AlignedRows(UbBuffer("blocks"), 0, kept * self._size)
         places = [
             StepPlace(source.buffer, source.offset, source.offset + count * self._size),
             StepPlace(result.buffer, 0, rows * result.pitch),
@@ -193,12 +196,12 @@ class Folder:
         )
         return result, kept
 
-    def _reduce_repeats(self, source: Rows, rows: int, length: int) -> tuple[UbBuffer, int]:
+    def _reduce_repeats(self, source: AlignedRows, rows: int, length: int) -> tuple[UbBuffer, int]:
         soc, properties, width = self._soc, self._properties(), self._size
         if self._function is not Function.ADD and ReduceOrder.VALUE not in soc.reduce_orders:
             properties["order"], width = ReduceOrderAttr(ReduceOrder.VALUE_INDEX), 2 * width
         pitch = source.pitch if rows > 1 else round_up(length * self._size)
-        result, axis = Rows(UbBuffer("reduced"), 0, width), _Axis(rows, [pitch, width])
+        result, axis = AlignedRows(UbBuffer("reduced"), 0, width), _StridedAxis(rows, [pitch, width])
         for done, repeats, loop in _in_repeats(soc, axis):
             clauses: _Clauses = {"repeats": repeats, "mask": length, "repeat_strides": [pitch // BLOCK, 1]}
             cost = vector_cost(soc, self._row, self._element.bits, repeats * REPEAT_BYTES // self._size)
@@ -215,29 +218,29 @@ class Folder:
 _Clauses = dict[str, int | list[int]]
 
 
-class _Axis(NamedTuple):
+class _StridedAxis(NamedTuple):
     """So many steps, with a stride in bytes for each place of an instruction."""
 
     extent: int
     strides: Sequence[int]
 
-    def places(self, operands: Sequence[Rows], done: int) -> list[StepPlace]:
+    def places(self, operands: Sequence[AlignedRows], done: int) -> list[StepPlace]:
         return [
             StepPlace(each.buffer, each.offset + done * stride, each.offset + self.extent * stride)
             for each, stride in zip(operands, self.strides, strict=True)
         ]
 
 
-def _in_repeats(soc: Soc, axis: _Axis) -> Iterator[tuple[int, int, _Axis]]:
+def _in_repeats(soc: Soc, axis: _StridedAxis) -> Iterator[tuple[int, int, _StridedAxis]]:
     """Cuts an axis by the most repeats of an instruction: the steps before each part, its repeats, and its loop."""
     most = axis.extent if axis.extent <= soc.limits.repeats else soc.limits.repeats // 2 * 2
     trips, rest = divmod(axis.extent, most)
-    yield 0, most, _Axis(trips, [stride * most for stride in axis.strides])
+    yield 0, most, _StridedAxis(trips, [stride * most for stride in axis.strides])
     if rest:
         yield trips * most, rest, axis._replace(extent=1)
 
 
-def _looped(step: Step, loops: Sequence[_Axis]) -> Step:
+def _looped(step: Step, loops: Sequence[_StridedAxis]) -> Step:
     step.loops = [CopyAxis(loop.extent, loop.strides[0], loop.strides[-1]) for loop in loops]
     step.inner_strides = [loop.strides[1:-1] for loop in loops]
     return step

@@ -25,7 +25,7 @@ from ...hardware.units import BLOCK, round_up
 from ...transforms.fusion.legalize.instructions import Compute, instruction_of
 from ...transforms.fusion.legalize.pattern import legalize
 from .copy_axes import CopyAxis
-from .folds import Folder, Rows, rowwise, spread_to_blocks, takes_strides
+from .folds import AlignedRows, Folder, rowwise, spread_to_blocks, takes_strides
 from .moves import UbMove
 from .planner import TilePlanner
 from .steps import Step, UbBuffer, UbView
@@ -71,7 +71,7 @@ class ReductionPlanner(TilePlanner):
         self._work, self._axes, self._shape = work, group.reduction_axes, tile.part_of(group.op.extents)
         self._reduced_shape, self._reduced_layout = carried_layout(group, tile)
         self._results: dict[BodyValue, UbView] = {}
-        self._blocks: dict[BodyValue, Rows] = {}
+        self._blocks: dict[BodyValue, AlignedRows] = {}
         super().__init__(group, tile, soc, scratch_bytes)
 
     def _store_all(self) -> None:
@@ -79,13 +79,13 @@ class ReductionPlanner(TilePlanner):
         self._layout = UbLayout(self._row_axis(self._shape), self._unit)
         for value, parts in work.gathered.items():
             folder, width = self._folder(value), self._width(value)
-            total = folder.fold(Rows(parts, 0, 0), 1, work.parts * width, width)
-            folder.copy(total, Rows(work.carried[value], 0, 0), 1, width * value.size)
+            total = folder.fold(AlignedRows(parts, 0, 0), 1, work.parts * width, width)
+            folder.copy(total, AlignedRows(work.carried[value], 0, 0), 1, width * value.size)
             self._add(folder.steps, value.op)
         for value in work.accumulated:
             view = self._materialize(value, reduced, self._reduced_layout)
-            folder, total = self._folder(value), Rows(work.carried[value], 0, 0)
-            folder.combine(total, Rows(view.buffer, view.offset, 0), total, 1, self._width(value))
+            folder, total = self._folder(value), AlignedRows(work.carried[value], 0, 0)
+            folder.combine(total, AlignedRows(view.buffer, view.offset, 0), total, 1, self._width(value))
             self._add(folder.steps, value.op)
         for write in work.writes:
             if write.tensor.shape == self._group.op.extents:
@@ -126,7 +126,7 @@ class ReductionPlanner(TilePlanner):
         if len(kinds) > 1 or not folder.has_strides:
             return self._reduce_outermost(value, view, shape)
         length, pitch = prod(shape[row_axis:]), round_up(prod(shape[row_axis:]), self._unit)
-        rows, outer = Rows(view.buffer, view.offset, 0), shape[:row_axis]
+        rows, outer = AlignedRows(view.buffer, view.offset, 0), shape[:row_axis]
         for axis in (axis for axis in self._axes if axis < row_axis and shape[axis] > 1):
             run = prod(outer[axis + 1 :]) * pitch
             rows = rows._replace(pitch=outer[axis] * run * size)
@@ -154,7 +154,7 @@ class ReductionPlanner(TilePlanner):
         folder, width = self._folder(value), self._width(value)
         view = self._with_reduction_axes_outermost(value, view, shape)
         length = prod(shape[axis] for axis in self._axes) * width
-        rows = folder.fold(Rows(view.buffer, view.offset, 0), 1, length, width)
+        rows = folder.fold(AlignedRows(view.buffer, view.offset, 0), 1, length, width)
         self._add(folder.steps, value.op)
         return UbView(rows.buffer, rows.offset, self._reduced_strides(value))
 
@@ -162,15 +162,15 @@ class ReductionPlanner(TilePlanner):
         folder, width, count = self._folder(value), self._width(value), self._shape[self._axes[0]]
         view = self._materialize(value.operands[0], self._shape, self._layout)
         view = self._with_reduction_axes_outermost(value, view, self._shape)
-        rows, run = Rows(view.buffer, view.offset, 0), width * value.size
+        rows, run = AlignedRows(view.buffer, view.offset, 0), width * value.size
         if buffer := self._work.carried.get(value):
-            carry, source, rows = Rows(buffer, 0, 0), rows, Rows(UbBuffer("continued"), 0, 0)
+            carry, source, rows = AlignedRows(buffer, 0, 0), rows, AlignedRows(UbBuffer("continued"), 0, 0)
             folder.combine(source, carry, rows, 1, width)
             if count > 1:
                 folder.copy(source.shifted(run), rows.shifted(run), 1, (count - 1) * run)
         rows = folder.running(rows, count, width)
         if buffer:
-            folder.copy(rows.shifted((count - 1) * run), Rows(buffer, 0, 0), 1, run)
+            folder.copy(rows.shifted((count - 1) * run), AlignedRows(buffer, 0, 0), 1, run)
         self._add(folder.steps, value.op)
         return UbView(rows.buffer, rows.offset, view.strides)
 
@@ -205,31 +205,31 @@ class ReductionPlanner(TilePlanner):
             and not any(isinstance(operand.op, FillOp) for operand in value.operands)
         ):
             return super()._compute(value, shape, layout, view)
-        operands, pitch = list[Rows](), round_up(length, layout.unit) * size
+        operands, pitch = list[AlignedRows](), round_up(length, layout.unit) * size
         for operand in value.operands:
             varies = [axis for axis in operand.varies if shape[axis] > 1]
             if all(axis < row_axis for axis in varies):
                 operands.append(self._one_block_a_row(operand))
             elif all(axis >= row_axis for axis in varies) and pitch >= _LONG_ROW_BYTES:
                 row = self._materialize(operand, reduced_extents(shape, range(row_axis)), layout)
-                operands.append(Rows(row.buffer, row.offset, 0))
+                operands.append(AlignedRows(row.buffer, row.offset, 0))
             else:
                 whole = self._materialize(operand, shape, layout)
-                operands.append(Rows(whole.buffer, whole.offset, pitch))
+                operands.append(AlignedRows(whole.buffer, whole.offset, pitch))
         if all(each.pitch == pitch and not each.is_one_block for each in operands):
             return super()._compute(value, shape, layout, view)
-        operands.append(Rows(view.buffer, view.offset, pitch))
+        operands.append(AlignedRows(view.buffer, view.offset, pitch))
         self._add(
             rowwise(self._soc, instruction.function, instruction.element, operands, rows, length), value.op
         )
 
-    def _one_block_a_row(self, value: BodyValue) -> Rows:
+    def _one_block_a_row(self, value: BodyValue) -> AlignedRows:
         if value not in self._blocks:
             shape = reduced_extents(self._shape, range(self._layout.row_axis, len(self._shape)))
             view, size = self._materialize(value, shape, UbLayout()), value.size
-            blocks = self._blocks[value] = Rows(UbBuffer("blocks"), 0, BLOCK, is_one_block=True)
+            blocks = self._blocks[value] = AlignedRows(UbBuffer("blocks"), 0, BLOCK, is_one_block=True)
             if 8 * size in self._soc.widths("broadcast"):
-                source = Rows(view.buffer, view.offset, size)
+                source = AlignedRows(view.buffer, view.offset, size)
                 self._add(spread_to_blocks(self._soc, source, blocks.buffer, prod(shape), size), value.op)
             else:
                 axes = [CopyAxis(prod(shape), size, BLOCK), CopyAxis(BLOCK // size, 0, size)]
@@ -265,7 +265,7 @@ def _combining_group(soc: Soc, function: Function, element: Element, count: int)
 
 
 def _legalised_steps(
-    soc: Soc, function: Function, element: Element, operands: Sequence[Rows], count: int
+    soc: Soc, function: Function, element: Element, operands: Sequence[AlignedRows], count: int
 ) -> list[Step]:
     return _CombiningPlanner(_combining_group(soc, function, element, count), soc, operands).steps
 
@@ -273,7 +273,7 @@ def _legalised_steps(
 class _CombiningPlanner(TilePlanner):
     """Plans a combining group whose operands and result lie in UB already."""
 
-    def __init__(self, group: TiledGroup, soc: Soc, operands: Sequence[Rows]) -> None:
+    def __init__(self, group: TiledGroup, soc: Soc, operands: Sequence[AlignedRows]) -> None:
         self._operands = operands
         super().__init__(group, Tile.over(group, group.extents), soc, None)
 

@@ -16,7 +16,7 @@ from xdsl_ascend.dialects.elements import Element, Kind
 from xdsl_ascend.dialects.fusion import launches
 from xdsl_ascend.hardware.catalog import load_soc
 from xdsl_ascend.lowering.ascend_to_fusion.conversion import AscendToFusionPass
-from xdsl_ascend.transforms.fusion.legalize.candidates import Call, Candidate, NotLegalizable
+from xdsl_ascend.transforms.fusion.legalize.candidates import Candidate, InstructionCall, NotLegalizable
 from xdsl_ascend.transforms.fusion.legalize.casts import cast_steps
 from xdsl_ascend.transforms.fusion.legalize.functions import function_steps
 from xdsl_ascend.transforms.fusion.legalize.instructions import Compare, Compute, Convert, Half, Pair, Select
@@ -37,7 +37,7 @@ def calls(origin):
     found = {}
 
     def visit(origin):
-        if isinstance(origin, Call) and origin not in found:
+        if isinstance(origin, InstructionCall) and origin not in found:
             for operand in origin.operands:
                 visit(operand)
             found[origin] = None

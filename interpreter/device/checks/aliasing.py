@@ -9,7 +9,7 @@ import numpy as np
 from ....dialects.elements import Array
 from ....dialects.tiling.footprint import shared_bytes
 from ..events import BufferAccess, BufferInstance, describe, locate
-from ..execution.tracing import Step
+from ..execution.tracing import ClockedEvent
 from ..faults import FaultKind, Finding, fault, note
 from .operands import first_partial_overlap
 
@@ -17,7 +17,7 @@ _OWN, _LOST = 1, 2
 """The states of a byte: written through its own buffer, and then overwritten through another."""
 
 
-def overlap_on_chip(steps: Sequence[Step], is_exact: bool) -> Finding | None:
+def overlap_on_chip(steps: Sequence[ClockedEvent], is_exact: bool) -> Finding | None:
     """The first read of overwritten data in one block. Unless `is_exact`, a gather touches all of its buffer."""
     overwriters = _overwriters(steps)
     states: dict[BufferInstance, Array] = {buffer: np.zeros(buffer.size, np.uint8) for buffer in overwriters}
@@ -50,7 +50,7 @@ def overlap_on_chip(steps: Sequence[Step], is_exact: bool) -> Finding | None:
     return None
 
 
-def _overwriters(steps: Sequence[Step]) -> dict[BufferInstance, list[BufferInstance]]:
+def _overwriters(steps: Sequence[ClockedEvent]) -> dict[BufferInstance, list[BufferInstance]]:
     """For each buffer, those at the same addresses that are written between its first write and last read."""
     times: dict[BufferInstance, list[int]] = {}  # first write, last write, last read
     for time, step in enumerate(steps):
@@ -81,7 +81,9 @@ def _overwrite(state: Array, victim: BufferInstance, access: BufferAccess) -> No
     state[(hit[victim.address - base :][: victim.size] == 1) & (state == _OWN)] = _LOST
 
 
-def _finding(earlier: Sequence[Step], step: Step, read: BufferAccess, is_exact: bool) -> Finding:
+def _finding(
+    earlier: Sequence[ClockedEvent], step: ClockedEvent, read: BufferAccess, is_exact: bool
+) -> Finding:
     start = read.buffer.address + read.offset
     culprit, write = next(
         (each, access)

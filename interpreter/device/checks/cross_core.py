@@ -18,7 +18,7 @@ from ....dialects.elements import Array
 from ....hardware.units import Pipe
 from ..events import Core, EventKind, describe
 from ..execution.counters import CounterId, Counters
-from ..execution.tracing import CoreTrace, Step
+from ..execution.tracing import ClockedEvent, CoreTrace
 from ..faults import FaultKind, Finding, fault, note
 from .ordering import PIPE_INDEX, waits_done
 
@@ -28,7 +28,7 @@ _StepId: TypeAlias = tuple[CoreTrace, int]
 class _Signal(NamedTuple):
     """A set, with the team clock of what precedes it, and that of what is sure once it has been counted."""
 
-    step: Step
+    step: ClockedEvent
     before: Array
     sure: Array
 
@@ -36,7 +36,7 @@ class _Signal(NamedTuple):
 class TeamOrder:
     """Happens-before for the events of one team."""
 
-    def __init__(self, traces: Sequence[CoreTrace], flag_steps: Sequence[Step]) -> None:
+    def __init__(self, traces: Sequence[CoreTrace], flag_steps: Sequence[ClockedEvent]) -> None:
         """`flag_steps` are the cross-core sets and waits, in an order that they allow."""
         self._soc, self._cores = traces[0].kernel.soc, [trace.core for trace in traces]
         self._nothing = np.full((len(traces), len(Pipe)), -1, np.int32)
@@ -47,7 +47,7 @@ class TeamOrder:
         if delays := self._overtakers():
             self._propagate(delays)
 
-    def precedes(self, earlier: Step, later: Step) -> bool:
+    def precedes(self, earlier: ClockedEvent, later: ClockedEvent) -> bool:
         """Whether the work of `earlier` is done before that of `later` starts."""
         pipe = earlier.event.decoded.pipe
         if earlier.trace is later.trace:
@@ -61,7 +61,7 @@ class TeamOrder:
     def _row(self, core: Core) -> int:
         return core.index - self._cores[0].index
 
-    def _heard(self, step: Step) -> list[Array]:
+    def _heard(self, step: ClockedEvent) -> list[Array]:
         """The team clock of the latest wait on each pipe that precedes a step."""
         found: list[Array] = []
         for pipe, (positions, clocks) in self._waits[step.trace].items():
@@ -100,7 +100,7 @@ class TeamOrder:
             if counters := self._counters.set(core, decoded.cross_flag, earlier[-1]):
                 self._check_increments(counters)
 
-    def _wait(self, step: Step, counter: CounterId) -> None:
+    def _wait(self, step: ClockedEvent, counter: CounterId) -> None:
         """A wait on another pipe may overtake this one, so only those that precede it count towards its turn."""
         own, takers = step.event.decoded.pipe, self._takers[counter]
         turn = sum(
@@ -140,7 +140,7 @@ class TeamOrder:
             if self.finding:
                 return
 
-    def _overflow(self, step: Step, counter: CounterId, level: int) -> Finding:
+    def _overflow(self, step: ClockedEvent, counter: CounterId, level: int) -> Finding:
         event, core, soc = step.event, step.trace.core, self._soc
         found = fault(
             FaultKind.LIMIT,
@@ -152,11 +152,11 @@ class TeamOrder:
         return Finding(core.index, step.position, found)
 
 
-def _mode(step: Step) -> int | None:
+def _mode(step: ClockedEvent) -> int | None:
     return (flag := step.event.decoded.cross_flag) and flag.mode
 
 
-def _mixed_modes(previous: Step, step: Step) -> Finding:
+def _mixed_modes(previous: ClockedEvent, step: ClockedEvent) -> Finding:
     event, core, other = step.event, step.trace.core, previous.event
     found = fault(
         FaultKind.FLAG,

@@ -19,7 +19,7 @@ from ....dialects.tiling.cores import kind_of_core
 from ....dialects.tiling.footprint import Box, shared_bytes
 from ....hardware.units import SCALAR_LINE, Memory, Pipe, round_up
 from ..events import BufferAccess, BufferInstance, Event, describe
-from ..execution.tracing import CoreTrace, Step
+from ..execution.tracing import ClockedEvent, CoreTrace
 from ..faults import FaultKind, Finding, fault, note
 from .cross_core import TeamOrder
 
@@ -38,7 +38,7 @@ def _commute(a: _Kind, b: _Kind) -> bool:
 class Touch(NamedTuple):
     """One access of one step."""
 
-    step: Step
+    step: ClockedEvent
     access: BufferAccess
 
     @property
@@ -48,7 +48,7 @@ class Touch(NamedTuple):
         return self.step.event.decoded.atomic or "write"
 
 
-def race_on_chip(steps: Iterable[Step], order: TeamOrder, is_exact: bool) -> Finding | None:
+def race_on_chip(steps: Iterable[ClockedEvent], order: TeamOrder, is_exact: bool) -> Finding | None:
     """The first race in the memories of one block. Unless `is_exact`, a gather touches all of its buffer."""
     touches = [
         Touch(step, access) for step in steps for access in step.on_chip(is_exact) if access.footprint.size
@@ -57,7 +57,7 @@ def race_on_chip(steps: Iterable[Step], order: TeamOrder, is_exact: bool) -> Fin
 
 
 def race_in_gm(
-    steps: Iterable[Step], order: TeamOrder, buffers: Collection[BufferInstance]
+    steps: Iterable[ClockedEvent], order: TeamOrder, buffers: Collection[BufferInstance]
 ) -> Finding | None:
     """The first race on these buffers within one team."""
     return _first_race(
@@ -176,7 +176,7 @@ class GmOwners:
             for position, event in enumerate(trace.events):
                 if not _touches(event, self._written):
                     continue
-                touch = Touch(Step(trace, position, ()), _claimed(event))
+                touch = Touch(ClockedEvent(trace, position, ()), _claimed(event))
                 (buffer, offset, footprint, _), kind = touch.access, touch.kind
                 for other, marks in self._marks[buffer].items():
                     if not _commute(other, kind) and (seen := footprint.read(marks, offset)).max():
@@ -200,7 +200,7 @@ class GmOwners:
         for trace in (trace for team in self._earlier for trace in team):
             for position, event in enumerate(trace.events):
                 if _touches(event, (buffer,)):
-                    earlier = Touch(Step(trace, position, ()), theirs := _claimed(event))
+                    earlier = Touch(ClockedEvent(trace, position, ()), theirs := _claimed(event))
                     if not _commute(earlier.kind, touch.kind) and shared_bytes(
                         theirs.footprint, theirs.offset, footprint, offset
                     ):
@@ -271,7 +271,7 @@ def _race_between_cores(earlier: Touch, later: Touch) -> Finding:
     return _finding(earlier, later, advice)
 
 
-def _is_written_before(a: Step, b: Step) -> bool:
+def _is_written_before(a: ClockedEvent, b: ClockedEvent) -> bool:
     """Whether `a` would come first if the parts of its kernel ran one after another. The author meant that order."""
     ops = list(a.trace.kernel.op.walk())
     pair = a.event.decoded.op, b.event.decoded.op

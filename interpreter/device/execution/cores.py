@@ -18,7 +18,7 @@ from .host import HostTask
 from .interleaving import Interleaving, Segment
 from .memory import BlockSwitch, DeviceMemory
 from .printing import spell_elements
-from .tracing import CoreTrace, InstructionBudget, Step
+from .tracing import ClockedEvent, CoreTrace, InstructionBudget
 from .translation import TranslatedKernel
 
 
@@ -281,7 +281,7 @@ def _gm_pattern(traces: Sequence[CoreTrace], buffers: Collection[BufferInstance]
     )
 
 
-def _is_clean_for_any_offsets(steps: Sequence[Step], order: TeamOrder) -> bool:
+def _is_clean_for_any_offsets(steps: Sequence[ClockedEvent], order: TeamOrder) -> bool:
     """Takes each gather and scatter to touch all of its buffer."""
     if any(_may_alias(found) for trace in {step.trace for step in steps} for found in trace.exact.values()):
         return False

@@ -12,7 +12,7 @@ from ..checks.ordering import Clock, waits_done
 from ..events import Core, EventKind, describe
 from ..faults import FaultKind, Finding, fault, note
 from .counters import CounterId, Counters
-from .tracing import CoreTrace, Step
+from .tracing import ClockedEvent, CoreTrace
 
 _MOST_NAMED = 4
 
@@ -31,9 +31,9 @@ class Interleaving:
         """`execute` is given each segment in turn. It must resume a trace whose scalar read ends the segment."""
         self.traces, self._execute = traces, execute
         self.segments: list[Segment] = []
-        self.flag_steps: list[Step] = []
+        self.flag_steps: list[ClockedEvent] = []
         """The cross-core sets and waits, in the order of the segments."""
-        self._counters = Counters[Step]([trace.core for trace in traces], traces[0].kernel.soc)
+        self._counters = Counters[ClockedEvent]([trace.core for trace in traces], traces[0].kernel.soc)
         self._done = dict.fromkeys(traces, 0)
 
     def run(self) -> None:
@@ -41,17 +41,19 @@ class Interleaving:
         while sum(map(self._run_block, blocks)) or any(map(self._overtake, self.traces)):
             pass
 
-    def steps(self, block: int | None = None) -> Iterator[Step]:
+    def steps(self, block: int | None = None) -> Iterator[ClockedEvent]:
         """Those of the team, or of one block, in order."""
         chosen = (segment for segment in self.segments if block in (None, segment.trace.core.block))
-        return (Step(trace, *each) for trace, retired in chosen for each in retired)
+        return (ClockedEvent(trace, *each) for trace, retired in chosen for each in retired)
 
     def unfinished(self) -> Finding | None:
         """After `run`: a deadlock, or else a flag that is left set. A core's own fault would explain either."""
         if any(trace.fault for trace in self.traces):
             return None
         stuck = [
-            Step(trace, *each) for trace, at in self._done.items() for each in trace.ordering.retired[at:][:1]
+            ClockedEvent(trace, *each)
+            for trace, at in self._done.items()
+            for each in trace.ordering.retired[at:][:1]
         ]
         if stuck:
             return self._deadlock(stuck)
@@ -92,7 +94,7 @@ class Interleaving:
         for at in range(start, len(retired)):
             decoded = events[retired[at][0]].decoded
             if flag := decoded.cross_flag:
-                step = Step(trace, *retired[at])
+                step = ClockedEvent(trace, *retired[at])
                 if decoded.kind is EventKind.CROSS_SET:
                     self._counters.set(trace.core, flag, step)
                 elif self._counters.take(trace.core, flag) is None:
@@ -123,8 +125,8 @@ class Interleaving:
                 return True
         return False
 
-    def _deadlock(self, stuck: Sequence[Step]) -> Finding:
-        alike: defaultdict[object, list[Step]] = defaultdict(list)
+    def _deadlock(self, stuck: Sequence[ClockedEvent]) -> Finding:
+        alike: defaultdict[object, list[ClockedEvent]] = defaultdict(list)
         for step in stuck:
             alike[step.event.decoded.op, step.event.decoded.cross_flag].append(step)
         first, *others = alike.values()
@@ -137,7 +139,7 @@ class Interleaving:
         )
         return Finding(first[0].trace.core.index, first[0].position, found)
 
-    def _describe_stuck(self, steps: Sequence[Step]) -> str:
+    def _describe_stuck(self, steps: Sequence[ClockedEvent]) -> str:
         event, core = steps[0].event, steps[0].trace.core
         assert event.decoded.cross_flag is not None
         awaited = self._counters.awaited(core, event.decoded.cross_flag)

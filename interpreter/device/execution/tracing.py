@@ -146,7 +146,7 @@ class CoreTrace:
             self._issued += 1
 
 
-class Step(NamedTuple):
+class ClockedEvent(NamedTuple):
     """An event of some core, with the clock of that core's work that precedes it."""
 
     trace: CoreTrace

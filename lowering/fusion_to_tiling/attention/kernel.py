@@ -28,7 +28,7 @@ from ....hardware.units import round_up
 from ..cube_builder import CubeBuilder, GmMatrix, L0Operand, NzTile
 from ..launch_lowering import HostBuffers, LaunchLowering
 from ..matmul.epilogue import vector_cores_each
-from ..matmul.operands import MatrixOperand, Window
+from ..matmul.operands import MatrixOperand, OperandWindow
 from .schedule import AttentionSearch
 from .softmax import OnlineSoftmax
 from .steps import Kernel, Step
@@ -122,7 +122,7 @@ class _Products:
             for _ in kernel.if_positive(step.is_busy):
                 for _ in kernel.if_positive(1 - step.is_continued):
                     self._load_queries(step, queries)
-                self._load_shared(key, step, Window((), step.key, step.keys, 0, depth), keys)
+                self._load_shared(key, step, OperandWindow((), step.key, step.keys, 0, depth), keys)
                 lhs = _Factor(queries, query.rows_are_k, step.tile.rows, tiling.rows)
                 rhs = _Factor(keys, key.rows_are_k, step.keys, tiling.keys)
                 self._multiply(
@@ -150,7 +150,7 @@ class _Products:
                 kernel.slot("values_l1", step.number), tiling.keys if value.rows_are_k else whole.width
             )
             for _ in kernel.if_positive(step.is_busy):
-                self._load_shared(value, step, Window((), 0, whole.width, step.key, step.keys), values)
+                self._load_shared(value, step, OperandWindow((), 0, whole.width, step.key, step.keys), values)
                 self._cube.load(source, (0, 0), (step.tile.rows, step.keys), weights, rows_are_k=False)
                 lhs = _Factor(weights, False, step.tile.rows, tiling.rows)
                 rhs = _Factor(values, value.rows_are_k, whole.width, whole.width)
@@ -181,7 +181,7 @@ class _Products:
     def _load_queries(self, step: Step, tile: NzTile) -> None:
         kernel, rows, depth = self._kernel, step.tile, self._whole.depth
         if self._tiling.heads == 1:
-            window = Window((rows.batch, rows.head), rows.query, rows.rows, 0, depth)
+            window = OperandWindow((rows.batch, rows.head), rows.query, rows.rows, 0, depth)
             self._operands.query.load(self._cube, kernel.host_buffer, window, tile)
             return
         with kernel.runs(self._operands.query_rows, rows, 0, rows.rows) as run:
@@ -190,7 +190,7 @@ class _Products:
                 matrix, (0, 0), (run.count, depth), tile._replace(first_row=run.row), rows_are_k=False
             )
 
-    def _load_shared(self, operand: MatrixOperand, step: Step, window: Window, tile: NzTile) -> None:
+    def _load_shared(self, operand: MatrixOperand, step: Step, window: OperandWindow, tile: NzTile) -> None:
         """From the key head of the step's rows."""
         batch = step.tile.batch, self._builder.quotient(step.tile.head, self._whole.sharers)
         operand.load(self._cube, self._kernel.host_buffer, window._replace(batch=batch), tile)

@@ -28,7 +28,7 @@ from ....hardware.units import Memory, ceil_div, round_up
 from ..cube_builder import CubeBuilder, GmMatrix, NzTile, Sums, operand_bytes, outer_unit, sums_bytes
 from ..launch_lowering import HostBuffers, LaunchLowering
 from .epilogue import SplitEpilogue, TileEpilogue, vector_cores_each
-from .operands import Operand, Window, offset_at
+from .operands import Operand, OperandWindow, offset_at
 from .product import Product
 from .schedule import ProductSearch, bias_bytes
 
@@ -218,7 +218,9 @@ class _ProductEmitter:
         row = GmMatrix(self._host_buffer(read.buffer), offset, element, (1, n), n * element.size)
         self._cube.load_table(row, tile.starts[1], tile.extents[1], *self._bias)
 
-    def _walk(self, span: _Span, depths: Sequence[int], loaded: Mapping[int, tuple[NzTile, Window]]) -> Sums:
+    def _walk(
+        self, span: _Span, depths: Sequence[int], loaded: Mapping[int, tuple[NzTile, OperandWindow]]
+    ) -> Sums:
         """Cuts the span at the first of `depths`, and loads the operands of that depth. `loaded` has the others."""
         builder, (depth, *shallower), loaded = self._builder, depths, dict(loaded)
         with ExitStack() as loop:
@@ -240,11 +242,11 @@ class _ProductEmitter:
                     side.operand.load(self._cube, self._host_buffer, loaded[at][1], tile)
             return self._walk(span, shallower, loaded) if shallower else self._step(span, loaded)
 
-    def _window(self, side: int, span: _Span) -> Window:
+    def _window(self, side: int, span: _Span) -> OperandWindow:
         tile = self._tile
-        return Window(tile.batch, tile.starts[side], tile.extents[side], span.start, span.length)
+        return OperandWindow(tile.batch, tile.starts[side], tile.extents[side], span.start, span.length)
 
-    def _step(self, span: _Span, loaded: Mapping[int, tuple[NzTile, Window]]) -> Sums:
+    def _step(self, span: _Span, loaded: Mapping[int, tuple[NzTile, OperandWindow]]) -> Sums:
         builder = self._builder
         lhs, rhs = (
             side.operand.to_l0(

@@ -20,7 +20,7 @@ from ..cube_builder import CubeBuilder, GmMatrix, L0Operand, NzTile, can_transpo
 from ..launch_lowering import HostBuffers
 
 
-class Window(NamedTuple):
+class OperandWindow(NamedTuple):
     """A part of one operand. `outer` is m for the left operand, and n for the right."""
 
     batch: Sequence[Index]
@@ -58,12 +58,17 @@ class Operand(ABC):
         """Room in L1 for a window of at most these extents."""
 
     @abstractmethod
-    def load(self, cube: CubeBuilder, host_buffer: HostBuffers, window: Window, tile: NzTile) -> None:
+    def load(self, cube: CubeBuilder, host_buffer: HostBuffers, window: OperandWindow, tile: NzTile) -> None:
         """From `gm` to L1."""
 
     @abstractmethod
     def to_l0(
-        self, cube: CubeBuilder, tile: NzTile, loaded: Window, part: Window, destination: SSAValue
+        self,
+        cube: CubeBuilder,
+        tile: NzTile,
+        loaded: OperandWindow,
+        part: OperandWindow,
+        destination: SSAValue,
     ) -> L0Operand:
         """From L1, which holds `loaded`, to L0. `part` differs from it only in k."""
 
@@ -145,7 +150,7 @@ class MatrixOperand(Operand):
     def allocate(self, cube: CubeBuilder, outer: int, k: int, name: str, copies: int) -> NzTile:
         return cube.alloc_tile(self.element, (k, outer) if self.rows_are_k else (outer, k), name, copies)
 
-    def load(self, cube: CubeBuilder, host_buffer: HostBuffers, window: Window, tile: NzTile) -> None:
+    def load(self, cube: CubeBuilder, host_buffer: HostBuffers, window: OperandWindow, tile: NzTile) -> None:
         size = self.element.size
         offset = offset_at(self.batch_access, window.batch) * size
         matrix = GmMatrix(host_buffer(self.buffer), offset, self.element, self.shape, self.pitch * size)
@@ -153,7 +158,12 @@ class MatrixOperand(Operand):
         cube.load(matrix, start, extents, tile, self.rows_are_k)
 
     def to_l0(
-        self, cube: CubeBuilder, tile: NzTile, loaded: Window, part: Window, destination: SSAValue
+        self,
+        cube: CubeBuilder,
+        tile: NzTile,
+        loaded: OperandWindow,
+        part: OperandWindow,
+        destination: SSAValue,
     ) -> L0Operand:
         start, extents = self._pair(0, part.k_start - loaded.k_start), self._pair(part.outer, part.k)
         return cube.load_operand(tile, start, extents, destination, self.rows_are_k)

@@ -25,7 +25,7 @@ from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, Memory, ceil_div, round_up
 from ..cube_builder import CubeBuilder, L0Operand, NzTile, block_elements
 from ..launch_lowering import HostBuffers
-from .operands import MatrixOperand, Operand, Window
+from .operands import MatrixOperand, Operand, OperandWindow
 
 _LEAST_TILES_IN_L1 = 4
 """Two planes, as a step along k may straddle them, and as much again for the weights."""
@@ -122,7 +122,7 @@ class WindowsOperand(Operand):
         buffer = cube.builder.alloc(Memory.L1, self.l1_bytes(outer, k), name, copies)
         return NzTile(buffer, self.element, self._pixel_count(outer))
 
-    def load(self, cube: CubeBuilder, host_buffer: HostBuffers, window: Window, tile: NzTile) -> None:
+    def load(self, cube: CubeBuilder, host_buffer: HostBuffers, window: OperandWindow, tile: NzTile) -> None:
         builder, total = cube.builder, self.pixels.shape[1]
         first, planes = self._plane_range(builder, window)
         start, channels = first * self._block, planes * self._block
@@ -130,11 +130,16 @@ class WindowsOperand(Operand):
             channels = builder.minimum(channels, total - start, "channels")
         first_pixel = self._first_row(builder, window, tile) * self.across.extent
         self.pixels.load(
-            cube, host_buffer, Window(window.batch, first_pixel, tile.height, start, channels), tile
+            cube, host_buffer, OperandWindow(window.batch, first_pixel, tile.height, start, channels), tile
         )
 
     def to_l0(
-        self, cube: CubeBuilder, tile: NzTile, loaded: Window, part: Window, destination: SSAValue
+        self,
+        cube: CubeBuilder,
+        tile: NzTile,
+        loaded: OperandWindow,
+        part: OperandWindow,
+        destination: SSAValue,
     ) -> L0Operand:
         builder, down, across = cube.builder, self.down, self.across
         first_plane, planes = self._plane_range(builder, loaded)
@@ -161,14 +166,14 @@ class WindowsOperand(Operand):
         builder.insert(tiling.Img2ColOp.of(places, clauses, element_type=self.element.ir_type))
         return L0Operand(destination, self.element, rows, part.k)
 
-    def _first_row(self, builder: KernelBuilder, window: Window, tile: NzTile) -> Index:
+    def _first_row(self, builder: KernelBuilder, window: OperandWindow, tile: NzTile) -> Index:
         """The row of the image that a load starts at. Near the edges it is moved inwards."""
         if not (last := self.down.extent - tile.height // self.across.extent):
             return 0
         top = builder.quotient(window.outer_start, self.across.windows) * self.down.stride - self.down.before
         return builder.minimum(builder.maximum(top, 0), last, "first_row")
 
-    def _plane_range(self, builder: KernelBuilder, window: Window) -> tuple[Index, Index]:
+    def _plane_range(self, builder: KernelBuilder, window: OperandWindow) -> tuple[Index, Index]:
         """The first plane that a load touches, and how many."""
         first = builder.quotient(window.k_start, self._plane_depth, "first_plane")
         end = builder.quotient(window.k_start + window.k + (self._plane_depth - 1), self._plane_depth)

@@ -27,12 +27,12 @@ class NotLegalizable(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class InstructionCall:
     instruction: VectorInstruction
     operands: tuple[Origin, ...]
 
 
-Origin: TypeAlias = int | bytes | Call
+Origin: TypeAlias = int | bytes | InstructionCall
 """Where bits come from: the value at that position among those in the IR, a literal, or an instruction."""
 
 
@@ -94,12 +94,12 @@ class Candidate:
     @property
     def is_paired(self) -> bool:
         """Whether its halves are at hand."""
-        return isinstance(self.origin, Call) and isinstance(self.origin.instruction, Pair)
+        return isinstance(self.origin, InstructionCall) and isinstance(self.origin.instruction, Pair)
 
     def _half(self, is_high: bool) -> Candidate:
         if isinstance(origin := self.origin, bytes):
             return Candidate(self.soc, origin[4:] if is_high else origin[:4], Element.I32)
-        if isinstance(origin, Call) and self.is_paired:
+        if isinstance(origin, InstructionCall) and self.is_paired:
             return Candidate(self.soc, origin.operands[is_high], Element.I32)
         return self.call(Half(is_high), origin)
 
@@ -155,7 +155,7 @@ class Candidate:
     def call(self, instruction: VectorInstruction, *operands: Origin) -> Candidate:
         if not instruction.is_native(self.soc, isinstance(operands[-1], bytes)):
             raise NotLegalizable
-        return Candidate(self.soc, Call(instruction, operands), instruction.result)
+        return Candidate(self.soc, InstructionCall(instruction, operands), instruction.result)
 
     def __add__(self, other: Candidate | float) -> Candidate:
         return self.apply(Function.ADD, other)
@@ -223,9 +223,9 @@ def _arrays(*values: Candidate) -> list[Array] | None:
 
 def _time_ns(soc: Soc, origin: Origin) -> float:
     """The modelled time of all the instructions behind a value, on a typical tile."""
-    pending, calls = [origin], dict[Call, None]()
+    pending, calls = [origin], dict[InstructionCall, None]()
     while pending:
-        if isinstance(call := pending.pop(), Call) and call not in calls:
+        if isinstance(call := pending.pop(), InstructionCall) and call not in calls:
             calls[call] = None
             pending += call.operands
     total = 0.0

@@ -35,7 +35,7 @@ from ....dialects.locations import error_at, located
 from ....dialects.target import target
 from ....dialects.tensor import tensor_type
 from ....hardware.soc import Soc
-from .candidates import Call, Candidate, Condition, NotLegalizable, Origin
+from .candidates import Candidate, Condition, InstructionCall, NotLegalizable, Origin
 from .casts import cast_steps
 from .conditions import with_truth
 from .functions import function_steps
@@ -81,7 +81,7 @@ def legalized_depth(op: ElementwiseInterface, soc: Soc) -> int | None:
 
     @cache
     def depth(origin: Origin) -> int:
-        return 1 + max(map(depth, origin.operands)) if isinstance(origin, Call) else 0
+        return 1 + max(map(depth, origin.operands)) if isinstance(origin, InstructionCall) else 0
 
     operands = [Candidate(soc, at, tensor_type(value).element) for at, value in enumerate(op.operands)]
     if isinstance(op, fusion.VectorOp):  # most chips shift only by a literal
@@ -223,7 +223,7 @@ class _CandidateWriter:
             value = self.value(origin, origin.instruction.result)
         return value if value.type == tensor else self._add(BitcastOp(value, element))
 
-    def _op_for(self, call: Call) -> Operation:
+    def _op_for(self, call: InstructionCall) -> Operation:
         instruction = call.instruction
         elements = [instruction.element] * len(call.operands)
         if isinstance(instruction, Select):
