@@ -97,7 +97,7 @@ def concat_v2_tiling(
 def tiling_on(
     soc: Soc, shapes: Iterable[Iterable[int]], element: Element, cores: int | None = None
 ) -> ConcatV2Tiling:
-    """The tiling for all of a chip's UB and, unless `cores` is given, all of its vector cores."""
+    """The tiling for all the UB that a kernel may use and, unless `cores` is given, all of its vector cores."""
     return concat_v2_tiling(shapes, str(element), cores or soc.vector_cores, soc.usable(Memory.UB))
 
 

@@ -160,7 +160,7 @@ def test_concat_v2_is_judged_in_the_promoted_type():
     assert "8, takes 16 bytes in f16" in plan(halves, 0).ruled_out["ConcatDV2"]
     promoted = plan([T((1, 8), "f32"), *halves], 0)
     assert runs(promoted.steps) == [("Cast", 33), ("ConcatDV2", 1)]
-    assert promoted.tiling == aclnn.concat_v2_tiling([(1, 8)] * 34, "f32")
+    assert promoted.tiling == aclnn.concat_v2_tiling([(1, 8)] * 34, "f32", ub_bytes=188_160)
 
 
 def test_workspace_is_rounded_and_reused():

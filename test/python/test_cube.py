@@ -55,10 +55,8 @@ def product(m, k, n, element="f16", through_ub=False, tail=()):
 
 
 def native(text, soc):
-    """The lowered program, read back. The 910A's vector unit, which packs padded rows, may still transpose words."""
-    compiled = api.compile(api.compile(text, soc=soc).ir)
-    assert [line for line in compiled.warnings if "Ascend910A has no transpose of 32-bit" not in line] == []
-    return compiled
+    """The lowered program, read back."""
+    return api.compile(api.compile(text, soc=soc).ir, strict=True)
 
 
 def integers(dtype, *shapes):

@@ -7,7 +7,7 @@ from itertools import product
 from random import Random
 
 import pytest
-from graphs import COMMON, random_graph
+from graphs import COMMON, FAMILIES, random_graph
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region
@@ -63,10 +63,12 @@ def test_passes_in_any_order_keep_every_result():
         assert re.search(action, remarks), f"no graph exercised '{action}'"
 
 
-def test_generated_graphs_cover_every_op_but_the_cubes():
+def test_generated_graphs_cover_every_op_but_the_move_between_tiles_of_the_cube():
     text = "".join(random_graph(seed, max_count=500).text for seed in range(100))
+    for family in FAMILIES:
+        text += "".join(random_graph(seed, max_count=500, families=[family]).text for seed in range(60))
     missing = {op.name for op in ascend.ASCEND.operations} - set(re.findall(r"= (ascend\.\w+)", text))
-    assert missing == {"ascend.move", "ascend.matmul"}
+    assert missing == {"ascend.move"}
     for feature in ("valid [", "origin [", "step [-", "round =", "saturate", "subgraph", "dont_touch", "<[0"):
         assert feature in text
 
