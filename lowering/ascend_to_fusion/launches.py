@@ -69,8 +69,8 @@ class LaunchList:
         self._launches: dict[Hashable, PendingLaunch] = {}
         self._depths: dict[SSAValue, int] = {}
         """Of the last launch that writes each buffer."""
-        self._computed_with_reductions: dict[Node, int] = {}
-        """The depth of the first launch that computes each node in a group with reduction axes."""
+        self._first_computed: dict[Node, int] = {}
+        """The depth of the first launch that computes each node for a reduction, or by a slow op."""
         self._is_interleaved = False
 
     def in_order(self) -> list[PendingLaunch]:
@@ -136,22 +136,24 @@ class LaunchList:
         launch.groups.setdefault(level, []).extend(groups)
         launch.writes[buffer] = self._writes
         launch.ops |= builder.fused
-        if any(group.reduction_axes for group in groups):
-            for each in builder.computed:
-                self._computed_with_reductions.setdefault(each, launch.depth)
+        reduces = any(group.reduction_axes for group in groups)
+        for each in builder.computed:
+            if reduces or each.follows_slow_op:
+                self._first_computed.setdefault(each, launch.depth)
 
     def _reuse_earlier_value(self, builder: GroupBuilder, groups: Sequence[GroupOp], cause: Cause) -> bool:
-        """Makes a costly value that an earlier launch computes for a reduction one more result of that launch.
+        """Makes a costly value that an earlier launch computes one more result of that launch.
 
-        Otherwise each layer of a model would add up its residual stream from the start.
+        Otherwise each layer of a model would add up its residual stream from the start, and take the cosines of
+        its positions again.
         """
         reads = (read.buffer for group in groups for read in group.reads)
         depth = 1 + max((self._depths.get(buffer, 0) for buffer in reads), default=0)
         for node, count in reversed(builder.computed.items()):
-            is_earlier = self._computed_with_reductions.get(node, depth) < depth
+            is_earlier = self._first_computed.get(node, depth) < depth
             if is_earlier and not node.spilled and 2 * count >= node.count and is_costly(node):
-                del self._computed_with_reductions[node]
-                reason = "a value on the way here is kept from the launch that reduces it"
+                del self._first_computed[node]
+                reason = "a value on the way here is kept from the launch that first computes it"
                 node.spilled = node.stored or self._copy(node, "kept", cause._replace(reason=reason))
                 return True
         return False

@@ -36,6 +36,9 @@ class Node:
             isinstance(self, Map) and any(operand.follows_product for operand in self.operands)
         )
         """Whether it is a product, or elementwise work on one, which the product's launch could write."""
+        self.follows_slow_op: bool = (isinstance(self, Map) and self.is_slow) or any(
+            operand.follows_slow_op for operand in self.inputs()
+        )
         self.spilled: Source | None = None
         """Its copy in workspace, once it has proved impossible to fuse with its readers."""
         self.stored: Source | None = None
@@ -114,6 +117,8 @@ class Map(Node):
     operands: Sequence[Node]
     build: Callable[[Sequence[SSAValue]], Sequence[Operation]]
     """Makes the ops of a group's body from the operands' values there. The last gives the result."""
+    is_slow: bool = False
+    """Whether its instructions take longer than a round trip through `gm`."""
 
     def inputs(self) -> Sequence[Node]:
         return self.operands
@@ -140,14 +145,14 @@ class Piece(NamedTuple):
 
 
 def is_costly(node: Node) -> bool:
-    """Whether computing it again takes a reduction or a lookup, or reads twice as much as loading it would."""
+    """Whether computing it again takes a reduction, a lookup or a slow op, or reads twice as much as a load would."""
     seen, pending, read = set[Node](), [node], 0
     while pending:
         if (each := pending.pop()) not in seen:
             seen.add(each)
             if isinstance(each.spilled or each, Source):
                 read += min(each.count, node.count)
-            elif isinstance(each, Reduced | Lookup):
+            elif isinstance(each, Reduced | Lookup) or (isinstance(each, Map) and each.is_slow):
                 return isinstance(node, Map | Reduced | Lookup)
             else:
                 pending += each.inputs()

@@ -40,7 +40,7 @@ from ...dialects.signature import DONATED, argument_attributes
 from ...dialects.tensor import TensorType, static, tensor_type
 from ...hardware.units import Memory
 from ...transforms.ascend.concat_rules import row_too_long, unequal_widths
-from ...transforms.fusion.legalize.pattern import legalized_depth
+from ...transforms.fusion.legalize.pattern import LegalizedWork, legalized_work
 from ..fusion_to_tiling.untiled import custom_kernel
 from .attention import add_attention_group
 from .convolutions import ConvolutionGroups
@@ -128,13 +128,13 @@ class GraphReader:
                 add_attention_group(op, self._kernel(op), self._views, self._launches, self._products)
                 self._in_workspace.add(op.result)
             case Ub2UbOp():
-                self._map(op)
+                self._map(op, LegalizedWork())
             case StridedInterface():
                 self._restride(op)
             case PiecewiseInterface():
                 self._join(op)
-            case ElementwiseInterface() if (depth := legalized_depth(op, self._launches.soc)) is not None:
-                self._map(op, depth)
+            case ElementwiseInterface() if work := legalized_work(op, self._launches.soc):
+                self._map(op, work)
             case ElementwiseInterface():
                 add_aicpu_group(op, self._kernel(op), self._views, self._launches)
                 self._in_workspace.update(op.results)
@@ -162,12 +162,12 @@ class GraphReader:
             self._views.define(result, self._views.copy(result, cause))
             self._in_workspace.add(result)
 
-    def _map(self, op: Operation, instruction_depth: int = 1) -> None:
+    def _map(self, op: Operation, work: LegalizedWork) -> None:
         """An op that takes a long chain of instructions counts as several towards `_MAX_DEPTH`."""
         result = tensor_type(op.results[0])
         count, element = prod(result.static_shape), movable(result.element)
-        node = Map(count, element, self._operands(op), partial(_in_body, op))
-        node.depth += max(instruction_depth - 3, 0) // 2
+        node = Map(count, element, self._operands(op), partial(_in_body, op), work.is_slow)
+        node.depth += max(work.depth - 3, 0) // 2
         self._define(op, node)
 
     def _restride(self, op: StridedInterface) -> None:

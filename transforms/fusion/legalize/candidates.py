@@ -19,7 +19,7 @@ from ....hardware.costs import vector_cost
 from ....hardware.soc import Soc
 from .instructions import Compare, Compute, Convert, Half, Pair, VectorInstruction
 
-_TYPICAL_TILE = 4096
+TYPICAL_TILE = 4096
 
 
 class NotLegalizable(Exception):
@@ -233,6 +233,6 @@ def _time_ns(soc: Soc, origin: Origin) -> float:
         instruction = call.instruction
         with_scalar = isinstance(call.operands[-1], bytes) and instruction.takes_scalar(soc)
         fills = sum(isinstance(operand, bytes) for operand in call.operands) - with_scalar
-        total += instruction.cost(soc, _TYPICAL_TILE, with_scalar).busy_ns
-        total += fills * vector_cost(soc, "fill", instruction.element.bits, _TYPICAL_TILE).busy_ns
+        total += instruction.cost(soc, TYPICAL_TILE, with_scalar).busy_ns
+        total += fills * vector_cost(soc, "fill", instruction.element.bits, TYPICAL_TILE).busy_ns
     return total

@@ -14,6 +14,7 @@ bit mask and a select between 1 and 0; a later select on those numbers reads the
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from xdsl.context import Context
@@ -34,8 +35,9 @@ from ....dialects.literals import encode
 from ....dialects.locations import error_at, located
 from ....dialects.target import target
 from ....dialects.tensor import tensor_type
+from ....hardware.costs import load_cost, store_cost
 from ....hardware.soc import Soc
-from .candidates import Candidate, Condition, InstructionCall, NotLegalizable, Origin
+from .candidates import TYPICAL_TILE, Candidate, Condition, InstructionCall, NotLegalizable, Origin
 from .casts import cast_steps
 from .conditions import with_truth
 from .functions import function_steps
@@ -73,11 +75,18 @@ def legalize(group: fusion.GroupOp, soc: Soc) -> bool:
 
 def is_legalizable(op: ElementwiseInterface, soc: Soc) -> bool:
     """Whether the vector unit can give exactly the bits of `op`. If not, it needs the AI CPU."""
-    return legalized_depth(op, soc) is not None
+    return legalized_work(op, soc) is not None
 
 
-def legalized_depth(op: ElementwiseInterface, soc: Soc) -> int | None:
-    """The longest chain among the instructions that give `op`, if there are any that do."""
+class LegalizedWork(NamedTuple):
+    depth: int = 1
+    """The longest chain among an op's instructions."""
+    is_slow: bool = False
+    """Whether they take longer than to store the result and load it again, as a cosine's do."""
+
+
+def legalized_work(op: ElementwiseInterface, soc: Soc) -> LegalizedWork | None:
+    """What the instructions that give `op` come to, if there are any that do."""
 
     @cache
     def depth(origin: Origin) -> int:
@@ -89,8 +98,11 @@ def legalized_depth(op: ElementwiseInterface, soc: Soc) -> int | None:
         last = last.input.owner if isinstance(last, LoadOp) else last
         if isinstance(last, ConstantOp) and last.is_splat:
             operands[-1] = Candidate(soc, last.values.tobytes(), operands[-1].element)
-    candidate = _cheapest(op, soc, operands)
-    return None if candidate is None else depth(candidate.origin)
+    if (candidate := _cheapest(op, soc, operands)) is None:
+        return None
+    size = TYPICAL_TILE * candidate.element.size
+    round_trip = store_cost(soc, 1, size, size, cores=1).busy_ns + load_cost(soc, 1, size, size).busy_ns
+    return LegalizedWork(depth(candidate.origin), candidate.time_ns() > round_trip)
 
 
 @dataclass
