@@ -62,6 +62,15 @@ class Signature:
                 raise CompileError(f"error: size '{name}' does not fit in 64 bits")
         return {name: int(value) for name, value in sizes.items()}
 
+    def positions(self, names: bool | Sequence[str]) -> list[int]:
+        """Of the arguments with these names. True stands for all of them, and False for none."""
+        if isinstance(names, bool):
+            return list(range(len(self.names))) if names else []
+        for name in names:
+            if name not in self.names:
+                raise CompileError(f"{self.place}: error: {no_argument(printable(name), self.names)}")
+        return [at for at, name in enumerate(self.names) if name in names]
+
     def require_bound(self, sizes: Mapping[str, int]) -> None:
         if missing := self.size_names - sizes.keys():
             raise unbound(missing)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections import OrderedDict
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, cast
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -56,6 +56,7 @@ class _CompileOptions:
     max_instructions: int | None
     strict: bool = False
     must_fit: bool = True
+    warm: bool | tuple[str, ...] = False
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Program:
         self.signature = Signature.of(entry_function(module))
         self.is_lowered = is_lowered(module)
         """Whether the source was in the `tiling` dialect already."""
-        self._module = module
+        self._module, self._warm = module, self.signature.positions(options.warm)
         self._options = replace(options, sizes=self.signature.checked_sizes(options.sizes))
         self._bindings: OrderedDict[frozenset[tuple[str, int]], _Lowered] = OrderedDict()
         self._lock = Lock()
@@ -205,7 +206,7 @@ class Program:
         soc = self.soc
         if not options.must_fit:
             soc = replace(soc, capacity={**soc.capacity, Memory.GM: UNLIMITED})
-        device = Device(entry_function(module), soc, options.max_instructions)
+        device = Device(entry_function(module), soc, options.max_instructions, warm=self._warm)
         return _Lowered(module, device, tuple(remarks))
 
 
@@ -222,6 +223,7 @@ def compile(
     max_instructions: int | None = None,
     strict: bool = False,
     must_fit: bool = True,
+    warm: bool | str | Iterable[str] = False,
 ) -> Program:
     """Compiles a path (`.mlir` or `.onnx`), IR text or a module. One in the `tiling` dialect is taken as written.
 
@@ -230,13 +232,16 @@ def compile(
     among several. A run that passes `max_instructions` is stopped, and by default a launch that passes a budget of
     its own. With `strict`, a warning is a `CompileError`.
     Without `must_fit`, a program that needs more `gm` than the chip has can still be estimated, but not run.
+    `warm` names the arguments that start in L2, or is True for all; it changes only the modelled time.
     """
     cores, ub_reserve = _whole("cores", cores, 1), _whole("ub_reserve", ub_reserve, 0)
     budget = _whole("max_instructions", max_instructions, 1)
     module = load_module(source, function)
     chip = target(module, soc, ub_reserve)
     check_cores(cores, chip)
-    options = _CompileOptions(sizes or {}, cores, bool(optimize), budget, bool(strict), bool(must_fit))
+    options = _CompileOptions(
+        sizes or {}, cores, bool(optimize), budget, bool(strict), bool(must_fit), _names(warm)
+    )
     return Program(module, options)
 
 
@@ -244,6 +249,19 @@ def compile(
 def save(source: Source, path: str | os.PathLike[str]) -> None:
     """Writes a module to `NAME.mlir`, and its large constants to `NAME.safetensors`. `compile` reads them back."""
     save_module(read_module(source), path)
+
+
+def _names(warm: object) -> bool | tuple[str, ...]:
+    if isinstance(warm, bool):
+        return warm
+    names = (
+        tuple(cast(Iterable[object], warm))
+        if isinstance(warm, Iterable) and not isinstance(warm, str)
+        else (warm,)
+    )
+    if not all(isinstance(name, str) for name in names):
+        raise CompileError(f"error: warm must be True, False or names of arguments, not {warm!r}")
+    return tuple(map(str, names))
 
 
 def _whole(name: str, value: object, least: int) -> int | None:

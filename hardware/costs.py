@@ -1,5 +1,6 @@
 """What one instruction costs. The timing model and the lowering's choices both rest on these formulas."""
 
+from collections.abc import Sequence
 from math import gcd
 from typing import NamedTuple
 
@@ -67,6 +68,13 @@ def arithmetic_cost(soc: Soc, function: str, tensors: int, bits: int, count: int
     return vector_cost(soc, function if known else "unary", bits, count)
 
 
+def bank_conflict_ns(soc: Soc, repeats: int, block_strides: Sequence[int]) -> float:
+    """What a vector instruction loses because the 8 blocks of a repeat take turns at the banks of UB."""
+    banks = soc.timing.ub_banks
+    turns = (ceil_div(8 * gcd(stride, banks), banks) for stride in block_strides if stride and banks)
+    return nanoseconds(soc, repeats * (max(turns, default=1) - 1))
+
+
 def routine_cost(soc: Soc, routine: str, bits: int, count: int, scratch: int) -> Cost:
     """With less `scratch` than one pass takes, each further pass pays the fixed costs again."""
     passes = ceil_div(count * bits // 8 * soc.scratch_factor(routine, bits), max(scratch, 1))
@@ -98,10 +106,10 @@ def on_chip_cost(soc: Soc, path: tuple[Memory, Memory], size: int) -> Cost:
 def nd_to_nz_cost(soc: Soc, rows: int, length: int, pitch: int, alignment: int) -> Cost:
     """A load of rows into fractals. Assumed: rows of whole blocks that touch in `gm` are read as one burst."""
     if rows == 1 or (pitch == length and length % BLOCK == 0):
-        cost = load_cost(soc, 1, rows * length, alignment, Memory.L1)
-    else:
-        cost = load_cost(soc, rows, length, gcd(alignment, pitch), Memory.L1)
-    return cost._replace(latency_ns=soc.cube.timing.nz_latency_ns)
+        rows, length, pitch = 1, rows * length, 0
+    timing, cost = soc.cube.timing, load_cost(soc, rows, length, gcd(alignment, pitch), Memory.L1)
+    converting = rows * (timing.nz_row_ns + length / timing.load_gbps)
+    return cost._replace(busy_ns=max(cost.busy_ns, converting), latency_ns=timing.nz_latency_ns)
 
 
 def mmad_cost(soc: Soc, steps: int, is_f32: bool) -> Cost:

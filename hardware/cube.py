@@ -50,6 +50,8 @@ class CubeTiming:
     """For one fractal of each operand. Other types, and HF32, take one cycle."""
     mmad_issue_cycles: float
     mmad_latency_cycles: float
+    nz_row_ns: float = 0.0
+    """What each row adds to a load into fractals, on top of the time of its bytes."""
 
 
 @dataclass(frozen=True)

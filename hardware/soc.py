@@ -99,6 +99,8 @@ class Timing:
         InstructionKind.ROUTINE,
     )
     """With a fitted `basis`, the kinds of instruction that those timings cover."""
+    ub_banks: int = 0
+    """Blocks of UB that are a multiple of this apart cannot be accessed in one cycle. With 0, all can."""
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ def add_compile_options(parser: ArgumentParser) -> None:
         metavar="N",
         help="the instruction budget of the whole run",
     )
+    add("--warm", action="append", default=[], metavar="NAME", help="an argument that starts in L2, or all")
     add_strict_option(parser)
 
 
@@ -56,6 +57,7 @@ def compile_as_asked(
         max_instructions=args.max_instructions,
         strict=args.strict,
         must_fit=must_fit,
+        warm="all" in args.warm or args.warm,
     )
 
 

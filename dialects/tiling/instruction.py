@@ -230,6 +230,10 @@ class Instruction(KernelOp, ABC):
     @abstractmethod
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost: ...
 
+    def stall_ns(self, soc: Soc, values: Values) -> float:
+        """What conflicts among its own accesses add to its `cost`."""
+        return 0.0
+
     def flops(self, values: Values) -> int:
         """Its arithmetic on floats, and its products of any type. A multiply-add counts as two."""
         return 0

@@ -13,7 +13,15 @@ from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import VerifyException
 
-from ...hardware.costs import Cost, arithmetic_cost, cast_cost, routine_cost, vector_cost, vector_peak_tflops
+from ...hardware.costs import (
+    Cost,
+    arithmetic_cost,
+    bank_conflict_ns,
+    cast_cost,
+    routine_cost,
+    vector_cost,
+    vector_peak_tflops,
+)
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, REPEAT_BLOCKS, InstructionKind, Memory, Pipe
 from ..arithmetic import BITWISE, LOGIC, Function
@@ -210,6 +218,9 @@ class RepeatingOp(MaskedOp, VectorComputeOp, ABC):
         if soc.vector_operands_element_aligned:
             return [element.size for element in self.buffer_elements]
         return super().alignments(soc)
+
+    def stall_ns(self, soc: Soc, values: Values) -> float:
+        return bank_conflict_ns(soc, sum(values["repeats"]), values["block_strides"])
 
     def verify_form(self, buffers: int) -> None:
         self.require_buffers(*[Memory.UB] * buffers)

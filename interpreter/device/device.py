@@ -94,10 +94,14 @@ class Device:
         max_instructions: int | None = None,
         *,
         share_kernels: bool = True,
+        warm: Sequence[int] = (),
     ) -> None:
-        """With `share_kernels`, equal launches are translated, checked and timed once."""
-        self._function, self._max_instructions = function, max_instructions
-        self._host = HostProgram(function, soc, share_kernels)
+        """With `share_kernels`, equal launches are translated, checked and timed once.
+
+        `warm` has the positions of the arguments that start in L2.
+        """
+        self._function, self._max_instructions, self._warm = function, max_instructions, warm
+        self._host = HostProgram(function, soc, share_kernels, warm)
         self._units: dict[HostTask, TranslatedKernel | AiCpuRoutine] = {}
         for task in self._host.tasks:
             if task.original:
@@ -154,7 +158,9 @@ class Device:
 
     @cached_property
     def _unshared(self) -> Device:
-        return Device(self._function, self._host.soc, self._max_instructions, share_kernels=False)
+        return Device(
+            self._function, self._host.soc, self._max_instructions, share_kernels=False, warm=self._warm
+        )
 
     @cached_property
     def _estimate(self) -> ProgramTime:

@@ -49,6 +49,51 @@ def test_a_launch_finds_in_l2_what_the_last_one_wrote_if_it_fits(elements, is_ke
     assert second < 0.7 * first if is_kept else second == pytest.approx(first, rel=0.01)
 
 
+@pytest.mark.parametrize(("first_reads", "is_kept"), [(1 << 22, True), (1 << 21, False)])
+def test_a_launch_finds_in_l2_what_an_earlier_one_read_whole(first_reads, is_kept):
+    def reading(size):
+        copy = f"tiling.copy %x[%core * {size // 32}] to %a length {size // 32}"
+        return f'tiling.launch "k" cores 32 as %core {{\n%a = tiling.alloc ub 131072\n{copy}\n}}'
+
+    def last_us(*sizes):
+        body = "\n".join(map(reading, sizes))
+        text = f"func.func @f(%x: !ascend.tensor<[{1 << 22}], i8>) {{\n{body}\nfunc.return\n}}"
+        return device(completed(text)).estimate().kernels[-1].time_us
+
+    assert (last_us(first_reads, 1 << 22) < last_us(1 << 22)) == is_kept
+
+
+def test_warm_arguments_are_read_from_l2():
+    text = sketch(lambda a, b: a + b, ("f32", 1 << 21), ("f32", 1 << 21))
+    cold, one, both = (api.compile(text, warm=warm) for warm in (False, ["a"], True))
+    assert cold.estimate().time_us > one.estimate().time_us > both.estimate().time_us
+    assert cold.ir == both.ir
+    assert both.run(*np.zeros((2, 1 << 21), np.float32)).report.time_us == pytest.approx(
+        both.estimate().time_us
+    )
+
+
+def test_a_warm_argument_must_exist_and_one_that_cannot_fit_is_reported():
+    text = sketch(lambda x: x, ("f32", 1 << 26))
+    with pytest.raises(api.CompileError, match="has no argument 'y'"):
+        api.compile(text, warm="y")
+    with pytest.raises(api.CompileError, match="warm must be True, False or names"):
+        api.compile(text, warm=[0])
+    assert "these start cold: %x" in api.compile(text, warm=True).estimate().assumptions
+
+
+@pytest.mark.parametrize(("stride", "cycles"), [(0, 1), (2, 1), (4, 2), (8, 4), (16, 8), (17, 1)])
+def test_blocks_in_one_bank_take_turns(stride, cycles):
+    def time_us(stride):
+        body = f"""
+            %a = tiling.alloc ub 8192
+            %b = tiling.alloc ub 32768
+            tiling.vector abs f32 %a to %b repeats 90 mask 64 block_strides [{stride}, 1] repeat_strides [1, 8]"""
+        return device(completed(program(body))).estimate().time_us
+
+    assert (time_us(stride) - time_us(1)) * 1800 == pytest.approx(90 * (cycles - 1), abs=1e-6)
+
+
 @pytest.mark.usefixtures("extrapolating")
 def test_the_estimate_tells_the_buffers_of_a_list_apart():
     count, tensor = 40, "!ascend.tensor<[65536], i8>"

@@ -90,7 +90,7 @@ def _known_divisor(index: tiling.Index) -> int:
 class HostProgram:
     """The buffers and the tasks of one function. Kernels add their own buffers to `buffers`."""
 
-    def __init__(self, function: FuncOp, soc: Soc, share_kernels: bool) -> None:
+    def __init__(self, function: FuncOp, soc: Soc, share_kernels: bool, warm: Sequence[int] = ()) -> None:
         """With `share_kernels`, a launch that equals an earlier one has that as its `original`."""
         self.soc, self._share_kernels = soc, share_kernels
         self._equal_launches: dict[tiling.LaunchKey, _EqualLaunches] = {}
@@ -105,6 +105,8 @@ class HostProgram:
             self._add_tensor(argument, name, function, read_only=True)
             for argument, name in zip(function.args, argument_names(function), strict=True)
         ]
+        self.warm = [self.arguments[at] for at in warm]
+        """The arguments that start in L2."""
         for op in function.body.block.ops:
             self._read(op)
         self.last_use = {buffer: task for task in self.tasks for buffer in task.used & self.workspaces}

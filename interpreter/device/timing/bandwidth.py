@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import repeat
 
 from ....hardware.costs import write_ns_per_byte
@@ -23,7 +23,8 @@ class GmTraffic:
     def __init__(self, traces: Sequence[CoreTrace]) -> None:
         self.read: Counter[BufferInstance] = Counter()
         self.written: Counter[BufferInstance] = Counter()
-        self._bypassed = 0
+        self.bypassed: Counter[BufferInstance] = Counter()
+        """The part of `read` that L2 does not keep."""
         self._first_reads: Counter[tuple[BufferInstance, int]] = Counter()
         self._readers: Counter[BufferInstance] = Counter()
         for trace in traces:
@@ -35,7 +36,7 @@ class GmTraffic:
                 (self.written if decoded.gm_writes else self.read)[buffer] += size
                 if not decoded.gm_writes:
                     first.setdefault(buffer, offset)
-                    self._bypassed += size if decoded.sized and decoded.sized.op.bypasses_l2 else 0
+                    self.bypassed[buffer] += size if decoded.sized and decoded.sized.op.bypasses_l2 else 0
             self._first_reads.update(first.items())
             self._readers.update(first.keys())
 
@@ -81,9 +82,46 @@ class GmTraffic:
                 # Of the cores that start at one place and so read side by side, only the first misses L2.
                 missed = max(size * starts[buffer] / readers - once, 0)
                 time += missed / timing.memory_read_gbps + (again - missed) / timing.l2_gbps
-        brought = max(brought - self._bypassed, 0) + self.written.total()
+        brought = max(brought - self.bypassed.total(), 0) + self.written.total()
         brought -= sum(max(self.written[buffer] - buffer.size, 0) for buffer in handed)
         return time / max(self.read.total(), 1), write_ns_per_byte(soc, brought)
+
+
+class L2Contents:
+    """What L2 holds between launches, a whole buffer at a time. The least recently used leave first."""
+
+    def __init__(self, soc: Soc, warm: Iterable[BufferInstance]) -> None:
+        self._soc, self._total = soc, 0
+        self._sizes: dict[BufferInstance, int] = {}
+        self._hits: set[BufferInstance] = set()
+        """Leaves out those that were read in part, which take room but may be read elsewhere next."""
+        for buffer in warm:
+            self._add(buffer, buffer.size, hits=True)
+
+    def __contains__(self, buffer: BufferInstance) -> bool:
+        return buffer in self._hits
+
+    def add_launch(self, traffic: GmTraffic, actual: Mapping[BufferInstance, BufferInstance]) -> None:
+        """`actual` renames the buffers of `traffic`. A launch that overflows L2 leaves nothing of use in it."""
+        read = {each: min(size, each.size) for each, size in (traffic.read - traffic.bypassed).items()}
+        written = {each: min(size, each.size) for each, size in traffic.written.items()}
+        brought, capacity = sum((read | written).values()), self._soc.l2_bytes
+        for each, size in read.items():
+            buffer = actual.get(each, each)
+            self._add(buffer, size, hits=brought <= capacity and (size == each.size or buffer in self))
+        for each, size in written.items():
+            self._add(
+                actual.get(each, each), size, hits=brought <= self._soc.timing.l2_write_share * capacity
+            )
+
+    def _add(self, buffer: BufferInstance, size: int, hits: bool) -> None:
+        before = self._sizes.pop(buffer, 0)
+        self._sizes[buffer] = max(size, before)
+        self._total += max(size - before, 0)
+        (self._hits.add if hits else self._hits.discard)(buffer)
+        while self._total > self._soc.l2_bytes:
+            self._total -= self._sizes.pop(oldest := next(iter(self._sizes)))
+            self._hits.discard(oldest)
 
 
 def fair_shares(demands: Sequence[float]) -> list[float]:

@@ -17,6 +17,7 @@ from ..execution.host import HostProgram, HostTask
 from ..execution.tracing import CoreTrace, InstructionBudget
 from ..execution.translation import TranslatedKernel
 from ..report import AI_CPU, LAUNCH, Kernel, LaunchTimeline, Report
+from .bandwidth import L2Contents
 from .launch import LaunchTime, time_launch
 from .timeline import launch_timeline
 
@@ -33,8 +34,12 @@ class ProgramTime:
             dict(earlier._timed) if earlier else {}
         )
         """The time of each kernel, by which of its buffers are in L2."""
-        self._resident: dict[BufferInstance, int] = {}
-        """What earlier launches wrote that L2 still holds, the oldest first."""
+        self._resident = L2Contents(host.soc, host.warm)
+        if cold := [each.name for each in host.warm if each not in self._resident]:
+            self.assumptions.append(
+                f"the warm arguments take {sum(each.size for each in host.warm):,} bytes and L2 has "
+                f"{host.soc.l2_bytes:,}, so these start cold: {', '.join(cold[:8])}{', ...' * (len(cold) > 8)}"
+            )
 
     def add_launch(self, task: HostTask, kernel: TranslatedKernel, traces: Sequence[CoreTrace]) -> None:
         """`kernel` and `traces` may be those of the task's original, and then name that one's buffers."""
@@ -44,11 +49,7 @@ class ProgramTime:
             self._budget.begin_launch(kernel)
             self._timed[kernel, resident] = time_launch(kernel, traces, resident, self._budget)
         launch = self._tasks[task] = self._timed[kernel, resident]
-        soc = self._host.soc
-        room = soc.timing.l2_write_share * soc.l2_bytes - launch.traffic.read.total()
-        self._resident |= {actual.get(each, each): size for each, size in launch.traffic.written.items()}
-        while self._resident and sum(self._resident.values()) > room:
-            del self._resident[next(iter(self._resident))]
+        self._resident.add_launch(launch.traffic, actual)
 
     def add_aicpu(self, task: AiCpuRoutine) -> None:
         self._tasks[task.task] = task

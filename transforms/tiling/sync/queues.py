@@ -179,7 +179,8 @@ def insert_flags(queues: Sequence[Queue], flags: CoreFlags, insertions: Insertio
         count = queue.copy.period if queue.copy.terms else 1
         if any(len(free.setdefault(edge, flags.free_ids(edge))) < count + _SPARE_IDS for edge in edges):
             continue
-        _insert(queue, *(free[edge][-count:] for edge in edges), flags.kind, insertions)
+        full, empty = (free[edge][-count:] for edge in edges)
+        _insert(queue, full, empty, flags.kind, insertions)
         free |= {edge: free[edge][:-count] for edge in edges}
         served.append(queue)
     return served
