@@ -107,12 +107,25 @@ class TilePlanner:
             axis = read.access.dense_from(shape) if read.tensor.shape == group.op.extents else 0
             if axis <= len(group.extents) and prod(shape[axis:]) * read.tensor.element.size > _LONG_RUN:
                 breaks.append(axis)
+            if axis and not self._soc.gather_bits:
+                breaks += self._long_rows(read, shape)
         for lookup in group.indices:
             if lookup.tensor.shape == group.op.extents and not self._is_by_gather(lookup):
                 axis = row_start(lookup, shape, group.looped(lookup))
                 if axis <= len(group.extents) and prod(shape[axis:]) * lookup.tensor.element.size > _LONG_RUN:
                     breaks.append(axis)
         return max(breaks)
+
+    def _long_rows(self, read: ReadOp, shape: Extents) -> list[int]:
+        """The axes at which long rows of a read start. Transposes fill a few rows only if each starts a block."""
+        strides, size = read.access.strides, read.tensor.element.size
+        return [
+            axis
+            for axis in range(1, min(len(self._group.extents) + 1, len(shape)))
+            if strides[axis - 1] != strides[axis] * shape[axis]
+            and prod(shape[axis:]) * size > _LONG_RUN
+            and prod(shape[:axis]) > 1
+        ]
 
     def _scatter(self, op: ScatterOp, value: BodyValue, shape: Extents) -> None:
         axis = row_start(op, shape, self._group.looped(op))

@@ -25,7 +25,13 @@ from .indexed import (
 )
 from .moves import UbMove, block_copies, doublings, scalar_moves
 from .steps import Step, StepPlace, UbBuffer, UbView, busy_ns
-from .transposes import TransposedSources, lane_transposes, matrix_transposes, sliced_transposes
+from .transposes import (
+    TransposedSources,
+    grid_transposes,
+    lane_transposes,
+    matrix_transposes,
+    sliced_transposes,
+)
 
 _LEAST_COPIED_BLOCKS = 4
 _TABLE_FACTOR = 1.1
@@ -101,6 +107,9 @@ class Rearranger:
             yield Rearrangement(JoinMethod.TRANSPOSE, steps), transposed
         if steps := self._if_small(sliced_transposes(soc, move, transposed := dict(before))):
             yield Rearrangement(JoinMethod.TRANSPOSE, steps), transposed
+        for index in range(len(move.axes) + 1) if move.axes and not soc.gather_bits else ():
+            if steps := self._if_small(grid_transposes(soc, move, index)):
+                yield Rearrangement(JoinMethod.TRANSPOSE, steps), before
 
     def join(self, moves: Sequence[UbMove], shared: int, method: JoinMethod | None) -> Rearrangement | None:
         """Moves from dense parts that fill one destination, and have their first `shared` axes in common.

@@ -27,6 +27,8 @@ from .tile_expr import TileExpr, TileExtent, common_factor, padded
 
 _SPARSEST_PITCH = 128
 """Rows under a block are loaded with what lies between them, if they are at most this many bytes apart."""
+_LONG_ROW = 1024
+"""A copy of this many bytes takes about as long to move them as to start."""
 
 
 @dataclass(frozen=True)
@@ -222,6 +224,8 @@ def _absorbs(soc: Soc, run: int, pitch: int, is_transposed: bool) -> bool:
     can_burst = soc.has_padded_copy or pitch % BLOCK == 0
     if is_transposed and run >= 4 * BLOCK and not splits_lines and can_burst:
         return False  # a burst for each puts the rows on blocks, and in the order of the nest
+    if not (can_burst or soc.gather_bits) and run >= _LONG_ROW and pitch > run:
+        return False  # transposes need 16 rows or more to put them on blocks
     if run < BLOCK:
         return pitch <= _SPARSEST_PITCH
     return pitch < run + max(BLOCK, run // 6) or (not can_burst and pitch <= 2 * run)

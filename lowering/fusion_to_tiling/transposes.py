@@ -66,16 +66,7 @@ def lane_transposes(
         if (key := (move.source, first, rows, columns)) not in transposed:
             transposed[key] = UbBuffer("lanes")
             matrix = UbMove(move.source, first, transposed[key], 0, word, ())
-            if rows.source < 0:
-                matrix = matrix._replace(source=UbBuffer("lanes"), source_offset=0)
-                rows = rows._replace(source=columns.count * word)
-                backwards = CopyAxis(
-                    ceil_div(outer.count, per_lane), per_lane * move.axes[0].source, rows.source
-                )
-                steps += _in_rising_order(
-                    soc, UbMove(move.source, first, matrix.source, 0, rows.source, [backwards])
-                )
-            steps += _transpose_matrices(soc, matrix, rows, columns)
+            steps += _into_lanes(soc, matrix, rows, columns, ceil_div(outer.count, per_lane))
         axes = [CopyAxis(axis.count, axis.source * lanes, axis.destination * lanes) for axis in lane.axes]
         source, destination = (lane.source_offset - first) * lanes, (lane.destination_offset - start) * lanes
         steps += block_copies(
@@ -90,6 +81,65 @@ def lane_transposes(
         *steps,
         *_transpose_matrices(soc, UbMove(joined, 0, moves[0].destination, start, word, ()), rows, columns),
     ]
+
+
+def grid_transposes(soc: Soc, move: UbMove, index: int) -> list[Step] | None:
+    """As `lane_transposes`, but with the lanes along any axis of one coalesced move, or along its run.
+
+    The transposes are repeated over the axes whose steps are whole blocks and lie outside a lane.
+    """
+    word = word_size([move], max(soc.widths("transpose"), default=8) // 8)
+    if index == len(move.axes):
+        move = move._replace(run=word, axes=[*move.axes, CopyAxis(move.run // word, word, word)])
+    axis, outer, lanes = move.axes[index], move.axes[:index], _lanes(word)
+    is_aligned = gcd(move.destination_offset, *(each.destination for each in outer)) % BLOCK == 0
+    if 8 * word not in soc.widths("transpose") or not is_aligned or not axis.source or axis.count < lanes:
+        return None
+    unit = lcm(lanes * word // gcd(lanes * word, axis.destination), BLOCK // gcd(BLOCK, axis.source))
+    per_lane = round_up(ceil_div(axis.count, lanes), unit)
+    axes = [*outer, axis._replace(count=min(per_lane, axis.count)), *move.axes[index + 1 :]]
+    apart = [
+        at
+        for at, each in enumerate(axes)
+        if abs(each.source) > abs(axis.source) and each.source % BLOCK == 0 and axis.source > 0
+    ]
+    lane = move._replace(axes=[each for at, each in enumerate(axes) if at not in apart])
+    first = lane.source_start // BLOCK * BLOCK
+    width = round_up(lane.source_end - first)
+    length = destination_span(move.run, axes[index:])
+
+    within = [CopyAxis(each.count, each.source * lanes, each.destination * lanes) for each in axes]
+    loads, pitch = list[CopyAxis](), width * lanes
+    for at in reversed(apart):
+        loads.append(axes[at]._replace(destination=pitch))
+        within[at], pitch = within[at]._replace(source=pitch), pitch * axes[at].count
+    stores, pitch = list[CopyAxis](), round_up(length, lanes * word) * lanes
+    for at in reversed(range(index)):
+        stores.append(axes[at]._replace(source=pitch))
+        within[at], pitch = within[at]._replace(destination=pitch), pitch * axes[at].count
+
+    transposed, joined = UbBuffer("lanes"), UbBuffer("lanes")
+    rows, columns = CopyAxis(lanes, per_lane * axis.source, word), CopyAxis(width // word, word, lanes * word)
+    matrices = UbMove(move.source, first, transposed, 0, word, loads)
+    steps = _into_lanes(soc, matrices, rows, columns, ceil_div(axis.count, per_lane))
+    start = (lane.source_offset - first) * lanes
+    steps += block_copies(soc, UbMove(transposed, start, joined, 0, move.run * lanes, within))
+    rows, columns = (
+        CopyAxis(length // word, lanes * word, word),
+        CopyAxis(lanes, word, per_lane * axis.destination),
+    )
+    matrices = UbMove(joined, 0, move.destination, move.destination_offset, word, stores)
+    if not outer or lanes * columns.destination <= outer[-1].destination:
+        return [*steps, *_transpose_matrices(soc, matrices, rows, columns)]
+    # Unused lanes would run on into the next row, so the rows are made further apart and then copied.
+    wide, spread, pitch = UbBuffer("lanes"), list[CopyAxis](), lanes * columns.destination
+    for each in stores:
+        spread.append(each._replace(destination=pitch))
+        pitch *= each.count
+    steps += _transpose_matrices(soc, UbMove(joined, 0, wide, 0, word, spread), rows, columns)
+    back = [each._replace(source=far.destination) for each, far in zip(stores, spread, strict=True)]
+    row = destination_span(move.run, move.axes[index:])
+    return [*steps, *block_copies(soc, matrices._replace(source=wide, run=row, axes=back))]
 
 
 def sliced_transposes(soc: Soc, move: UbMove, transposed: TransposedSources) -> list[Step] | None:
@@ -109,6 +159,19 @@ def sliced_transposes(soc: Soc, move: UbMove, transposed: TransposedSources) -> 
         # Unused lanes run on into the next slice.
         step.disjoint &= step.places[-1].buffer is not move.destination
     return steps
+
+
+def _into_lanes(soc: Soc, move: UbMove, rows: CopyAxis, columns: CopyAxis, used: int) -> list[Step]:
+    """The first transpose. Its rows cannot run backwards, so if the `used` lanes do they are copied first."""
+    if rows.source >= 0:
+        return list(_transpose_matrices(soc, move, rows, columns))
+    rising, width = UbBuffer("lanes"), columns.count * move.run
+    lanes = UbMove(move.source, move.source_offset, rising, 0, width, [CopyAxis(used, rows.source, width)])
+    matrix = move._replace(source=rising, source_offset=0)
+    return [
+        *_in_rising_order(soc, lanes),
+        *_transpose_matrices(soc, matrix, rows._replace(source=width), columns),
+    ]
 
 
 def _in_rising_order(soc: Soc, lanes: UbMove) -> list[Step]:

@@ -8,6 +8,7 @@ from pathlib import Path
 FOLDER = Path(__file__).parent
 BENCHMARKS = (
     "kernels",
+    "cliffs",
     "reductions",
     "products",
     "convolutions",

@@ -1,22 +1,13 @@
 """Programs that only move data stay near the modelled time of a copy, on every architecture."""
 
 from functools import cache
+from math import prod
 
-import numpy as np
 import pytest
 from agreement import ARCHITECTURES, assert_device_agrees, assert_same_bits
-from graphs import random_values
-from layouts import random_layout
+from layouts import inputs_for, random_layout
 from sketch import sketch
 from xdsl_ascend import api
-from xdsl_ascend.api.source import load_module
-from xdsl_ascend.dialects.signature import entry_function
-
-
-def inputs_for(text):
-    types = [argument.type for argument in entry_function(load_module(text)).args]
-    rng = np.random.default_rng(0)
-    return [random_values(rng, each.static_shape, each.element) for each in types]
 
 
 @cache
@@ -80,6 +71,32 @@ def test_a_mirrored_image_without_gather():
 def test_a_mirror_by_transposes(shape):
     text = sketch(lambda x: x[:, ::-1], shape)
     assert "by transpose" in assert_device_agrees(text, inputs_for(text), soc="Ascend910A", cores=1).ir
+
+
+FEW_ROWS = {
+    "a transpose of 32 bits": (lambda x: x.T, "f32", (100,)),
+    "a cropped transpose": (lambda x: x[:, :, 1:].permute(2, 1, 0), "f32", (16, 16)),
+    "every second short run of long rows": (lambda x: x[:, ::2], "f16", (627, 13)),
+    "mirrored long rows": (lambda x: x[:, ::-2], "f32", (7, 471)),
+}
+
+
+@pytest.mark.parametrize("case", FEW_ROWS)
+def test_tiles_of_few_rows_are_transposed_along_an_inner_axis(case):
+    function, element, row = FEW_ROWS[case]
+    large, small = (
+        sketch(function, (element, count // prod(row) + 1, *row)) for count in (1_000_000, 50_000)
+    )
+    assert times_a_copy(large, 2_000_000, "Ascend910A") < 8
+    assert_device_agrees(small, inputs_for(small), soc="Ascend910A", cores=2)
+
+
+def test_an_estimate_follows_loops_within_a_tile():
+    text = sketch(lambda x: x[::-1], ("f16", 100_000, 10))
+    program = api.compile(text, soc="Ascend910A", cores=2)
+    large = api.compile(sketch(lambda x: x[::-1], ("f16", 800_000, 10)), soc="Ascend910A", cores=2)
+    run = program.run(*inputs_for(text)).report
+    assert large.estimate().time_us == pytest.approx(8 * run.time_us, rel=0.1)
 
 
 @pytest.mark.parametrize("seed", range(10))

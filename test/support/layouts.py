@@ -3,8 +3,12 @@
 from math import prod
 from random import Random
 
+import numpy as np
+from graphs import random_values
 from sketch import cat, sketch
+from xdsl_ascend.api.source import load_module
 from xdsl_ascend.dialects.elements import Element
+from xdsl_ascend.dialects.signature import entry_function
 
 _SHORT = (2, 2, 3, 3, 4, 5, 7, 8, 13, 16, 17, 33, 64, 100, 257)
 _STEPS = ("mirror", "stride", "crop", "permute", "join", "repeat", "scatter")
@@ -29,6 +33,12 @@ def random_layout(seed, size):
 
     text = sketch(moved, (str(element), *shape))
     return text, ", ".join(words), counts[0] * element.size
+
+
+def inputs_for(text):
+    types = [argument.type for argument in entry_function(load_module(text)).args]
+    rng = np.random.default_rng(0)
+    return [random_values(rng, each.static_shape, each.element) for each in types]
 
 
 def _step(step, x, rng):

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import chain, repeat
+from itertools import chain
 from operator import sub
 from typing import TypeAlias
 
@@ -24,7 +24,7 @@ from ..execution.translation import TranslatedKernel
 from ..faults import DeviceFault
 from .bandwidth import GmTraffic, fair_shares, weights_of
 from .pipes import PipeSimulation, TransferRates, simulate
-from .sampling import SampledTrace
+from .sampling import SampledTrace, folds_of
 
 Loop: TypeAlias = scf.ForOp | None
 """An outermost loop. None stands for all that is outside loops."""
@@ -270,7 +270,7 @@ def _extrapolate(
 
 
 def _extrapolate_core(near: CoreTime, far: CoreTime, rates: TransferRates) -> CoreTime:
-    near_work, far_work = (_least_ns(core.trace, rates, repeat(1)) for core in (near, far))
+    near_work, far_work = (_least_ns(core.trace, rates, folds_of(core.trace)) for core in (near, far))
     near_time, far_time, end = _loop_ns(near), _loop_ns(far), far.end_ns
     for loop, work in _least_ns(far.trace, rates, weights_of(far.trace)).items():
         added = far_work[loop] - near_work.get(loop, 0.0)

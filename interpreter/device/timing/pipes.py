@@ -14,6 +14,7 @@ from ..events import Core, EventKind, FlagId
 from ..execution.counters import Counters
 from ..execution.tracing import CoreTrace
 from ..unit_flags import UnitFlags
+from .sampling import folds_of
 
 
 class TransferRates(NamedTuple):
@@ -77,6 +78,12 @@ class PipeSimulation:
             rates,
             team,
         )
+        self._folds = folds_of(trace)
+        if max(self._folds, default=1) > 1:
+            self._costs = [
+                Cost(cost.busy_ns * n, cost.latency_ns, cost.read_bytes * n, cost.write_bytes * n)
+                for cost, n in zip(costs, self._folds, strict=True)
+            ]
         self.spans: list[tuple[int, float, float]] = []
         """The position of each instruction, with when it starts and ends on its pipe."""
         self.stalls: list[tuple[int, float, Signal]] = []
@@ -112,6 +119,7 @@ class PipeSimulation:
                 self._free[Pipe.S] = max(*self._free.values(), *self._done.values())
                 continue
             self._queues[decoded.pipe].append((position, self._free[Pipe.S]))
+            self._free[Pipe.S] += self._rates.issue * (self._folds[position] - 1)
             if decoded.pipe is Pipe.S:
                 yield from self._drain(Pipe.S)
             elif decoded.op.results and decoded.op.results[0].uses:  # S waits for a register of that pipe

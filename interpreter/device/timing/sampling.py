@@ -9,7 +9,7 @@ from xdsl.dialects import scf
 from xdsl.ir import Operation
 
 from ....dialects import tiling
-from ..events import Core
+from ..events import Core, EventKind
 from ..execution.tracing import CoreTrace, InstructionBudget, trip_count
 from ..execution.translation import IterationWork, TranslatedKernel
 
@@ -24,7 +24,9 @@ _LONG_DEPTH = 64
 class SampledTrace(CoreTrace):
     """A trace that groups a loop's iterations by their amount of work, and keeps `pairs` pairs of each group.
 
-    Each event has a weight, the number of events that it stands for, so weighted totals are exact.
+    Each event has a weight, the number of events that it stands for, so weighted totals are exact. An inner
+    loop that only feeds one pipe is *folded*: its events also take as long as all that they stand for. So a sampled
+    tile keeps the balance between its pipes, and only the number of tiles has to be extrapolated.
     """
 
     def __init__(
@@ -35,12 +37,18 @@ class SampledTrace(CoreTrace):
         self.pairs, self.longest = pairs, longest
         self.is_shortened = False
         self._weights: list[int] = []
+        self._folds: dict[int, int] = {}
         self._loop_limits: dict[scf.ForOp, tuple[int, int]] = {}
 
     @property
     def weights(self) -> list[int]:
         self._weights += [1] * (len(self.events) - len(self._weights))
         return self._weights
+
+    @property
+    def folds(self) -> list[int]:
+        """The part of each event's weight that is from folded loops."""
+        return [self._folds.get(position, 1) for position in range(len(self.events))]
 
     def loop(
         self, op: scf.ForOp, start: int, stop: int, step: int, shape: IterationWork | None
@@ -52,7 +60,7 @@ class SampledTrace(CoreTrace):
             return super().loop(op, start, stop, step, shape)
         self.is_shortened = True
         self.budget.spend(len(kept) * self.kernel.loop_sizes[op], op)
-        return self._weighted(kept)
+        return self._weighted(kept, may_fold=_is_nested(op))
 
     def _limits(self, op: scf.ForOp) -> tuple[int, int]:
         """`pairs` and `longest` for this loop.
@@ -106,12 +114,26 @@ class SampledTrace(CoreTrace):
         kept += [(trip, 1) for trip in range(total * _PAIR, trips)]
         return [(start + trip * step, weight) for trip, weight in kept]
 
-    def _weighted(self, kept: list[tuple[int, int]]) -> Iterator[int]:
+    def _weighted(self, kept: list[tuple[int, int]], may_fold: bool) -> Iterator[int]:
         for index, weight in kept:
             first = len(self.events)
             yield index
             if weight > 1:
                 self.weights[first:] = [each * weight for each in self.weights[first:]]
+                if may_fold and self._feeds_one_pipe(first):
+                    for position in range(first, len(self.events)):
+                        self._folds[position] = self._folds.get(position, 1) * weight
+
+    def _feeds_one_pipe(self, first: int) -> bool:
+        """Whether the events from this one on are all work for the same pipe, and wait for nothing."""
+        decoded = [event.decoded for event in self.events[first:]]
+        is_work = all(each.kind is EventKind.WORK and not each.unit_flag for each in decoded)
+        return is_work and len({each.pipe for each in decoded}) == 1
+
+
+def folds_of(trace: CoreTrace) -> list[int]:
+    """How many executions each event takes the time of."""
+    return trace.folds if isinstance(trace, SampledTrace) else [1] * len(trace.events)
 
 
 def _multiplies(op: Operation) -> bool:
