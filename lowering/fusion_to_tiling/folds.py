@@ -24,7 +24,7 @@ from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, Pipe, ceil_div, round_up
 from .copy_axes import CopyAxis
 from .moves import UbMove, block_copies
-from .steps import Step, StepPlace, UbBuffer, of_width
+from .steps import Step, StepPlace, UbBuffer, UbView, of_width
 
 _BINARY = (Function.ADD, Function.SUB, Function.MUL, Function.DIV, Function.MIN, Function.MAX)
 
@@ -95,6 +95,34 @@ def rowwise(
             clauses |= {"mask": mask} if mask < per_repeat else {}
             start = [first * a + done * b for a, b in zip(advance, inner.strides, strict=True)]
             steps.append(step(start, clauses, repeats * per_repeat, [outer, loop]))
+    return steps
+
+
+def boxwise(
+    soc: Soc,
+    function: Function,
+    element: Element,
+    views: Sequence[UbView],
+    extents: Sequence[int],
+    length: int,
+) -> list[Step]:
+    """As `rowwise`, with a row at each point of a box. The first strides of the views are those of its axes."""
+    axes: list[_StridedAxis] = []
+    for at, extent in enumerate(extents):
+        strides = [view.strides[at] for view in views]
+        if axes and axes[-1].strides == [extent * stride for stride in strides]:
+            axes[-1] = _StridedAxis(axes[-1].extent * extent, strides)
+        elif extent > 1:
+            axes.append(_StridedAxis(extent, strides))
+    axes.remove(rows := max(axes, key=lambda axis: axis.extent))
+    operands = [
+        AlignedRows(view.buffer, view.offset, pitch) for view, pitch in zip(views, rows.strides, strict=True)
+    ]
+    beyond = [sum((axis.extent - 1) * axis.strides[at] for axis in axes) for at in range(len(views))]
+    steps = rowwise(soc, function, element, operands, rows.extent, length)
+    for step in steps:
+        step.places = [p._replace(reach=p.reach + more) for p, more in zip(step.places, beyond, strict=True)]
+        _looped(step, axes)
     return steps
 
 
@@ -241,6 +269,7 @@ def _in_repeats(soc: Soc, axis: _StridedAxis) -> Iterator[tuple[int, int, _Strid
 
 
 def _looped(step: Step, loops: Sequence[_StridedAxis]) -> Step:
-    step.loops = [CopyAxis(loop.extent, loop.strides[0], loop.strides[-1]) for loop in loops]
-    step.inner_strides = [loop.strides[1:-1] for loop in loops]
+    """Puts these loops around any that the step has."""
+    step.loops = [*(CopyAxis(loop.extent, loop.strides[0], loop.strides[-1]) for loop in loops), *step.loops]
+    step.inner_strides = [*(loop.strides[1:-1] for loop in loops), *step.inner_strides]
     return step

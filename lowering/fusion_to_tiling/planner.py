@@ -2,7 +2,7 @@
 
 It works back from each write, asking for the written value in a layout that suits the store. A read is loaded
 straight into that layout if a copy can do so. Otherwise its span is loaded as it lies and then rearranged. A value
-that is only a broadcast along some axes is computed once and spread afterwards.
+that is only a broadcast along some axes is computed once, and then read with strides of 0 or spread.
 """
 
 from __future__ import annotations
@@ -33,13 +33,14 @@ from ...dialects.locations import error_at
 from ...hardware.costs import SLOW_STORE_BYTES
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, LANES, round_up
-from ...transforms.fusion.legalize.instructions import Half, Pair
+from ...transforms.fusion.legalize.instructions import Compute, Half, Pair
 from .computes import compute_steps, fill_steps, instruction_for, split_scalar
+from .folds import boxwise, takes_strides
 from .load_spans import LoadSpan
 from .lookups import RowPlanner, row_start, scatter_method
 from .moves import UbMove, block_copies
 from .rearrange import Rearranger
-from .steps import Step, UbBuffer, UbView, Work
+from .steps import Step, UbBuffer, UbView, Work, busy_ns
 from .tile import BodyValue, Tile, TiledGroup, UbLayout
 from .transfers import Transfer, TransferPlanner, span_transfer, store_steps
 from .window_gather import WindowGather, gather_method
@@ -288,11 +289,58 @@ class TilePlanner:
     def _compute(self, value: BodyValue, shape: Extents, layout: UbLayout, view: UbView) -> None:
         instruction, count = instruction_for(value.op), layout.count(shape)
         operands, scalar = split_scalar(self._soc, instruction, value.operands)
+        if scalar is None and self._try_compute_from_broadcasts(value, shape, layout, view):
+            return
         views = [self._materialize(operand, shape, layout) for operand in operands]
         if isinstance(instruction, Half | Pair):
             return self._add(self._rearranger.shuffle_halves(instruction, [*views, view], count), value.op)
         count *= 2 if isinstance(value.op, SubbyteOp) else 1
         self._add(compute_steps(self._soc, instruction, [*views, view], count, scalar), value.op)
+
+    def _try_compute_from_broadcasts(
+        self, value: BodyValue, shape: Extents, layout: UbLayout, view: UbView
+    ) -> bool:
+        """Reads operands that repeat whole rows with strides of 0, if that beats spreading them first."""
+        soc, instruction, size = self._soc, instruction_for(value.op), value.size
+        if self._group.op.reduction_axes or not isinstance(instruction, Compute):
+            return False
+        shapes = [_without_broadcasts(operand, shape) for operand in value.operands]
+        repeated = [axis for own in shapes for axis, extent in enumerate(own) if extent < shape[axis]]
+        if not (repeated and takes_strides(soc, instruction.function, instruction.element)):
+            return False
+        outer = max(repeated) + 1
+        layouts = [layout if own == shape or layout.row_axis >= outer else UbLayout() for own in shapes]
+        wanted = list(zip(value.operands, shapes, layouts, strict=True))
+        length = layout.count((1,) * outer + shape[outer:])
+        # The steps are priced on these stand-ins, as materialising an operand cannot be undone.
+        sources = [_repeating(view._replace(strides=each.strides(own, size)), own) for _, own, each in wanted]
+        pitches = (
+            each.strides[axis] for each in (*sources, view) for axis in range(outer) if shape[axis] > 1
+        )
+        if any(pitch % BLOCK for pitch in pitches):
+            return False
+
+        def in_place(sources: Sequence[UbView]) -> list[Step]:
+            function, element = instruction.function, instruction.element
+            return boxwise(soc, function, element, [*sources, view], shape[:outer], length)
+
+        spread_ns = busy_ns(soc, compute_steps(soc, instruction, [*sources, view], layout.count(shape)))
+        for (operand, own, _), source in zip(wanted, sources, strict=True):
+            if own != shape:
+                copies = block_copies(soc, UbMove.between(source, view, shape, size))
+                spread_ns += busy_ns(soc, copies) / self._tiles_served_by(operand)
+        if busy_ns(soc, in_place(sources)) >= spread_ns:
+            return False
+        sources = [_repeating(self._materialize(operand, own, each), own) for operand, own, each in wanted]
+        self._add(in_place(sources), value.op)
+        return True
+
+    def _tiles_served_by(self, value: BodyValue) -> float:
+        """For how many tiles a core uses the value, if it is the same in all and so is made before their loop."""
+        counts = self._tile.counts
+        if self._group.instances > 1 or any(n > 1 and axis in value.varies for axis, n in enumerate(counts)):
+            return 1
+        return max(prod(counts) / self._soc.vector_cores, 1)
 
     def _merge(self, merge: MergeOp, value: BodyValue, shape: Extents, view: UbView) -> None:
         axis, size, parts = merge.axis, value.size, list[_Part]()

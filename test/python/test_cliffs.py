@@ -1,5 +1,6 @@
 """Programs that only move data stay near the modelled time of a copy, on every architecture."""
 
+import re
 from functools import cache
 from math import prod
 
@@ -103,3 +104,19 @@ def test_an_estimate_follows_loops_within_a_tile():
 def test_random_layouts_agree(seed):
     text, _, _ = random_layout(seed, 20_000)
     assert_device_agrees(text, inputs_for(text), soc=ARCHITECTURES[seed % len(ARCHITECTURES)])
+
+
+BROADCASTS = {
+    "of a row": ((300, 64), (1, 64)),
+    "of a row that is no whole repeat": ((300, 72), (1, 72)),
+    "along a middle axis": ((3, 40, 128), (3, 1, 128)),
+    "of both operands": ((40, 1, 64), (1, 30, 64)),
+}
+
+
+@pytest.mark.parametrize("soc", ["Ascend910A", "Ascend910B2", "Ascend950PR_9589"])
+@pytest.mark.parametrize("case", BROADCASTS)
+def test_a_broadcast_is_read_in_place(case, soc):
+    text = sketch(lambda x, y: x - y, *(("f32", *shape) for shape in BROADCASTS[case]))
+    program = assert_device_agrees(text, inputs_for(text), soc=soc)
+    assert re.search(r"tiling.vector sub .* repeat_strides \[(0, \d+|\d+, 0), \d+\]", program.ir)
