@@ -144,6 +144,14 @@ class ReductionTiler:
                     min(max(size // rows, 1), ceil_div(length, self._schedule.split or 1)) for size in sizes
                 }
                 found += (self._fitting(rows, part, is_whole=False) for part in sorted(parts))
+                if (
+                    (last := found[-1])
+                    and 2 * last.items <= cores
+                    and 64 * last.ub_bytes > 63 * self._capacity
+                ):
+                    # A split needs room for the results of all parts, so a tile that fills UB would rule it out.
+                    longest = prod(last.shape[axis] for axis in self.group.reduction_axes)
+                    found.append(self._fitting(rows, max(longest * 7 // 8, 1), is_whole=False))
         return list({each.shape: each for each in found if each}.values()) or [self.smallest()]
 
     def _is_good(self, whole: ReductionTiling, cores: int) -> bool:

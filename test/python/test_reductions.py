@@ -152,3 +152,8 @@ def test_long_integers_wrap_and_stay_off_the_ai_cpu(soc):
     )
     for optimize in (True, False) if soc == "Ascend910B2" else (True,):
         assert assert_device_agrees(text, [x], soc=soc, optimize=optimize).estimate().aicpu_tasks == 0
+
+
+def test_a_long_sum_is_split_even_if_its_largest_tile_fills_ub():
+    text = sketch(lambda x: x.reduce("add", 0), ("f32", 78_643_200))
+    assert api.compile(text, soc="Ascend910B1").estimate().kernels[0].cores == 48
