@@ -48,6 +48,35 @@ tiling.barrier all
 tiling.copy atomic max f32 %a to %y[1280] length 64
 """
 
+CUBE_FORMS = """
+%l1 = tiling.alloc l1 8192
+%a = tiling.alloc l0a 4096
+%b = tiling.alloc l0b 4096
+%c = tiling.alloc l0c 4096
+%scales = tiling.alloc fix 256
+tiling.load_nz f32 %x to %l1 shape [16, 8] matrices 2 matrix_strides [512, 512]
+tiling.fill_matrix f32 0.5 to %l1[1024] length 1024
+tiling.load_2d f32 %l1 to %a repeats 2
+tiling.load_transposed f32 %l1 to %b stride 1024
+tiling.mmad f32 -> f32 %a, %b to %c shape [16, 16, 16] {hf32 = "even"}
+tiling.copy %l1[1024] to %scales length 128
+tiling.fixpipe f32 -> f32 %c to %y shape [16, 16] {relu}
+tiling.fixpipe f32 -> f16 %c to %y[1024] shape [16, 16] {layout = "nz"}
+tiling.fixpipe f32 -> i8 %c to %y[1536] shape [16, 16] {scale = 4.0 : f32, offset = -3}
+tiling.fixpipe f32 -> ui8 %c, %scales to %y[1792] shape [16, 16]
+tiling.barrier all
+tiling.fixpipe atomic add f32 -> f32 %c to %y shape [16, 16] """
+
+# The 950's own copies.
+COPY_FORMS = """
+%a = tiling.alloc ub 1024
+tiling.copy %x to %a length 1024 {bypass_l2}
+tiling.load_strided %x to %a length 8 shape [4, 3] from [64, 16] into [24, 8]
+tiling.load_strided %x to %a[256] length 4 shape [2, 2, 2, 2, 2] from [4, 8, 16, 32, 64] into [64, 32, 16, 8, 4]
+tiling.copy_pad %x to %a[512] bursts 8 length 12 gaps [20, 0] {compact}
+tiling.copy %a to %y length 1024
+"""
+
 SCALAR_FORMS = """
 %a = tiling.alloc ub 1024
 tiling.copy %x to %a length 1024
@@ -89,8 +118,14 @@ def test_the_hand_written_examples_come_back_the_same(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("body", "size", "soc"),
-    [(VECTOR_FORMS, 1024, each) for each in CHIPS] + [(SCALAR_FORMS, 256, CHIPS[0])],
-    ids=["2201", "3510", "scalar"],
+    [
+        pytest.param(VECTOR_FORMS, 1024, CHIPS[0], id="vector-2201"),
+        pytest.param(VECTOR_FORMS, 1024, CHIPS[1], id="vector-3510"),
+        pytest.param(CUBE_FORMS, 512, CHIPS[0], id="cube-2201"),
+        pytest.param(CUBE_FORMS + '{layout = "column_major"}', 512, CHIPS[1], id="cube-3510"),
+        pytest.param(COPY_FORMS, 256, CHIPS[1], id="copies"),
+        pytest.param(SCALAR_FORMS, 256, CHIPS[0], id="scalar"),
+    ],
 )
 def test_forms_that_only_a_hand_writes(body, size, soc, tmp_path):
     x = np.random.default_rng(0).normal(size=256).astype(np.float32)

@@ -59,5 +59,8 @@ def test_an_installed_copy_runs_an_example(work, way):
     )
     assert "scan" in run(tools / "xdsl-ascend", "--help", cwd=work)
     assert "bit for bit" in run(tools / "xdsl-ascend", "run", "rope.mlir", "--report", "rope.html", cwd=work)
+    assert "device.h" in run(
+        tools / "xdsl-ascend", "emit", ROOT / "examples" / "rope.mlir", "-o", "c", cwd=work
+    )
     assert "is 65535" in run(tools / "xdsl-ascend", "ascendc", ROOT / "examples" / "scale.asc", cwd=work)
     assert "launches: 1" in run(tools / "xdsl-opt", "rope.mlir", "-t", "ascend-run", cwd=work)

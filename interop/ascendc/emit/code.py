@@ -137,6 +137,12 @@ class Code:
         return "".join(f"{piece}\n" for line in lines for piece in _wrapped(line))
 
 
+def _depth(text: str) -> int:
+    """How many brackets are open at its end. Those of a template count most, so that a break there comes last."""
+    in_template = len(re.findall(r"\w<", text)) - len(re.findall(r"\w>", text))
+    return sum(map(text.count, "([{")) - sum(map(text.count, ")]}")) + 10 * in_template
+
+
 def _wrapped(line: str) -> Iterator[str]:
     """Breaks a long line after a comma in the second half of the room: the last of the outermost ones."""
     indent = line[: len(line) - len(line.lstrip())]
@@ -146,10 +152,7 @@ def _wrapped(line: str) -> Iterator[str]:
         commas = [found.end() for found in re.finditer(", ", line[: WIDTH + 1]) if found.end() > earliest]
         if not commas:
             break
-        end = min(
-            reversed(commas),
-            key=lambda at: sum(line.count(a, 0, at) - line.count(b, 0, at) for a, b in ("()", "[]")),
-        )
+        end = min(reversed(commas), key=lambda at: _depth(line[:at]))
         yield line[: end - 1]
         line = indent + line[end:]
     yield line

@@ -29,7 +29,7 @@ from ....hardware.units import CoreKind
 from . import cube, vector
 from .calls import CallWriter, write_call
 from .code import comment
-from .scalars import Known, operand, spell, type_name
+from .scalars import Known, compared, spell, type_name
 
 __all__ = ["cube", "vector", "write_kernel"]  # the first two register their calls
 
@@ -170,8 +170,7 @@ class _KernelWriter(CallWriter):
         with self.code.block() as head:
             name = scalars.variable(counter, "i", known)
             advance = f"++{name}" if step == 1 else f"{name} += {spell(step)}"
-            end = operand(stop) if any(sign in spell(stop) for sign in "?&|^<>=") else spell(stop)
-            head[0] = f"for (int64_t {name} = {spell(start)}; {name} < {end}; {advance}) {{"
+            head[0] = f"for (int64_t {name} = {spell(start)}; {name} < {compared(stop)}; {advance}) {{"
             self._block(op.body.block, names)
 
     def _branch(self, op: scf.IfOp) -> None:
@@ -209,7 +208,7 @@ class _KernelWriter(CallWriter):
                 value = self.scalars[count]
                 if self.scalars.known(value).least < 1:
                     constant = value if isinstance(value, int) else value.constant
-                    guard.enter_context(self.code.block(f"if ({operand(value - constant)} > {-constant})"))
+                    guard.enter_context(self.code.block(f"if ({compared(value - constant)} > {-constant})"))
             for switch, wish in changes:
                 self._set_saturation(switch, wish)
             write_call(op, self)

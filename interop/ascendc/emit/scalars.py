@@ -64,6 +64,7 @@ _FORMULAS: dict[type[Operation], str] = {
 }
 _DIVISIONS = (arith.DivSIOp, arith.DivUIOp, arith.FloorDivSIOp)
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_MIRRORED = str.maketrans("<>", "><")
 _OPPOSITES = {"lt": ">=", "le": ">", "gt": "<=", "ge": "<"}
 _OTHER_FLOAT_TESTS = {
     "false": "false",
@@ -107,6 +108,12 @@ def operand(expression: Expression) -> str:
         return spell(expression)
     first = expression.terms[0][0]
     return first if expression == Linear.of(first) else f"({spell(expression)})"
+
+
+def compared(expression: Expression) -> str:
+    """The text, for one side of a comparison. Arithmetic binds more tightly than that, and needs no parentheses."""
+    text = spell(expression)
+    return operand(expression) if any(sign in text for sign in "?&|^<>=") else text
 
 
 def type_name(value: SSAValue) -> str:
@@ -283,12 +290,15 @@ class Scalars:
                 return None
 
     def _comparison(self, op: arith.CmpiOp | arith.CmpfOp, a: Expression, b: Expression) -> str:
-        left, right = operand(a), operand(b)
+        left, right = compared(a), compared(b)
         if isinstance(op, arith.CmpiOp):
             predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
             if predicate.startswith("u") and min(self.known(a).least, self.known(b).least) < 0:
                 left, right = f"uint64_t({spell(a)})", f"uint64_t({spell(b)})"
-            return f"{left} {_RELATIONS[predicate[-2:]]} {right}"
+            relation = _RELATIONS[predicate[-2:]]
+            if isinstance(a, int):
+                return f"{right} {relation.translate(_MIRRORED)} {left}"
+            return f"{left} {relation} {right}"
         predicate = arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data]
         if predicate in _OTHER_FLOAT_TESTS:
             return _OTHER_FLOAT_TESTS[predicate].format(left, right)
