@@ -102,7 +102,7 @@ def test_what_select_schedule_writes_is_all_that_it_decides():
 @pytest.mark.parametrize("subgraph", [1, 2], ids=["in the same launch", "in another"])
 def test_a_concat_that_does_not_fit_leaves_its_neighbours_alone(subgraph):
     z, a, c = (
-        f"!ascend.tensor<{shape}>" for shape in ("[2000, 4096], f16", "[8000, 257], i8", "[8000, 514], i8")
+        f"!ascend.tensor<{shape}>" for shape in ("[2000, 4096], f16", "[8000, 401], i8", "[8000, 802], i8")
     )
     text = f"""func.func @main(%z: {z}, %a: {a}) -> ({z}, {z}, {c}) {{
       %neg = ascend.neg %z {{subgraph = 1 : i64}} : {z}

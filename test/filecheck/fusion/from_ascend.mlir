@@ -186,8 +186,8 @@ builtin.module attributes {ascend.soc = "Ascend950PR_9589"} {
 // -----
 
 // A merge that would not fit in UB falls back to a group for each member. Those are then rolled.
-!x = !ascend.tensor<[8000, 257], i8>
-!y = !ascend.tensor<[8000, 514], i8>
+!x = !ascend.tensor<[8000, 401], i8>
+!y = !ascend.tensor<[8000, 802], i8>
 builtin.module attributes {ascend.soc = "Ascend910A"} {
   func.func @fallback(%x: !x) -> !y {
     %y = ascend.concat %x, %x dim 1 : (!x, !x) -> !y
@@ -196,7 +196,7 @@ builtin.module attributes {ascend.soc = "Ascend910A"} {
 }
 
 // CHECK-LABEL: @fallback
-// CHECK:       fusion.group [8000, 257] [parallel, parallel] instances 2 {
+// CHECK:       fusion.group [8000, 401] [parallel, parallel] instances 2 {
 // CHECK-NOT:   fusion.merge
 // REMARK:      this value is fused less boldly than it could be: the smallest tile of this group needs {{.*}} bytes of UB
 
