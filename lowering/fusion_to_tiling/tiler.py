@@ -20,6 +20,8 @@ from .tile_shapes import TileShapes
 FALLBACK_LEVELS = 4
 """Each level above 0 lets one rearrangement take a quarter as much of UB, for groups that do not fit otherwise."""
 _PROBE_ELEMENTS = 8192
+_LIMIT_GAIN = 1.05
+"""A limit on scratch must be this much faster, as it makes tiles over some size fall to the scalar unit."""
 _ROUND_UP_FROM = 0.3
 """A group gets one tile more when its share of the cores comes this close to it."""
 
@@ -154,7 +156,10 @@ def tiler_for(op: GroupOp, soc: Soc) -> Tiler:
             break
     if not tilers:
         raise error_at(op, overflow_message(op.schedule, soc, problems))
-    return tilers[0] if len(tilers) == 1 else min(tilers, key=Tiler.time_on_its_cores)
+    if len(tilers) == 1:
+        return tilers[0]
+    times = [tiler.time_on_its_cores() for tiler in tilers]
+    return next(tiler for tiler, time in zip(tilers, times, strict=True) if time <= _LIMIT_GAIN * min(times))
 
 
 def ub_overflow(op: GroupOp, soc: Soc, fallback_level: int) -> str | None:

@@ -36,6 +36,11 @@ def test_a_store_into_every_second_element(soc, donated):
     assert times_a_copy(text, 2_000_000, soc) < 8
 
 
+def test_a_limit_on_scratch_does_not_win_a_tie():
+    text = strided_store([969_148], [2], 1, 1_938_296, "f32")
+    assert times_a_copy(text, 4 * 1_938_296, "Ascend910B2") < 8
+
+
 STORES = {
     "with base before and after": ([300], [3], 70, 1100),
     "that ends the base within a gap": ([300], [3], 2, 900 + 1),
