@@ -20,13 +20,15 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
-from graphs import random_graph
+from graphs import FAMILIES, random_graph
 from programs import JOIN, KERNEL, ROOT
 from xdsl.printer import Printer
 from xdsl_ascend import api
 from xdsl_ascend.api.checking.comparison import first_difference, result_tolerances
+from xdsl_ascend.api.checking.pipelines import apply_pass, parse_passes
 from xdsl_ascend.api.samples import random_array
-from xdsl_ascend.api.source import load_module, parse
+from xdsl_ascend.api.source import load_module, parse, print_module
+from xdsl_ascend.dialects import fusion
 from xdsl_ascend.dialects.binding import size_names
 from xdsl_ascend.dialects.signature import entry_function
 from xdsl_ascend.interpreter.device.faults import OverBudget
@@ -43,6 +45,7 @@ _FAMILIES = [
     r"-?\d.*",
     r"%.*",
     r"ascend\..*",
+    r"fusion\..*",
     r"tiling\..*",
     r"arith\..*",
     r"u?i\d+|b?f\d\w*|index",
@@ -124,6 +127,8 @@ def _run(program, module, sizes):
     except api.DeviceFault as fault:
         if fault.kind == "limit" and (program.soc.name == "chip" or isinstance(fault, OverBudget)):
             raise  # a mutant chip may allow less than any real one
+        if fault.kind in ("uninitialised", "overlap") and list(fusion.launches(module)):
+            raise  # a mutant's groups may leave part of a buffer out, or write it twice
         raise Crash(f"a generated kernel faults: {fault}") from fault
     expected = api.evaluate(module, *arrays, sizes=sizes)
     if difference := first_difference(outputs, expected, result_tolerances(entry_function(module))):
@@ -150,16 +155,27 @@ def _mutant_chip(rng):
 
 @cache
 def _programs():
-    """In groups that are drawn equally often: graphs, the functions of the lit tests, kernels, generic forms."""
-    graphs = [JOIN, *(random_graph(seed, steps=4, max_count=500).text for seed in range(40))]
+    """In groups that are drawn equally often: graphs, lit tests' functions, schedules, kernels, generic forms."""
+    layouts = [random_graph(seed, steps=4, max_count=500).text for seed in range(30)]
+    layers = [random_graph(0, steps=2, max_count=500, families=[family]).text for family in FAMILIES]
+    graphs = [JOIN, *layers, *layouts]
+    schedules = [_scheduled(graph) for graph in graphs[1:11]]
     files = sorted((ROOT / "test" / "filecheck").rglob("*.mlir"))
     texts = (
         path.read_text(encoding="utf-8") for path in files if path.parent.name not in ("linalg", "Output")
     )
     tested = [function for text in texts for function in _FUNCTION.findall(re.sub(r"//.*", "", text))]
-    kernels = [KERNEL, *(api.compile(graph).ir for graph in graphs[1:9])]
+    kernels = [KERNEL, *(api.compile(schedule).ir for schedule in schedules)]
     kernels += [function for function in tested if "tiling.launch" in function]
-    return graphs, tested, kernels, [_generic(text) for text in (*graphs[:20], *kernels[:9])]
+    generic = [_generic(text) for text in (*graphs[:20], *schedules, *kernels[:11])]
+    return graphs, tested, schedules, kernels, generic
+
+
+def _scheduled(text):
+    module = load_module(text)
+    for step in parse_passes("convert-ascend-to-fusion,fusion-select-schedule"):
+        apply_pass(step, module)
+    return print_module(module)
 
 
 def _generic(text):
