@@ -8,9 +8,8 @@ from programs import ROOT
 GENERATOR = runpy.run_path(str(ROOT / "docs" / "generate.py"))
 
 
-@pytest.mark.parametrize("page", manual.pages_with_examples(needs_peers=False), ids=lambda page: page.stem)
-def test_examples_run(page, tmp_path):
-    manual.run_examples(page, tmp_path)
+def test_the_readme_needs_no_peer(tmp_path):
+    manual.run_examples(ROOT / "README.md", tmp_path)
 
 
 @pytest.mark.parametrize("dialect", GENERATOR["DIALECTS"])
@@ -22,7 +21,7 @@ def test_dialect_pages_are_current(dialect):
 def test_links_lead_to_files():
     assert not [
         f"{page.name}: {link}"
-        for page in manual.pages(needs_peers=False) + manual.pages(needs_peers=True)
+        for page in manual.pages()
         for link in re.findall(r"\]\((?!https?:)([^)#\s]+)[^)\s]*\)", page.read_text(encoding="utf-8"))
         if not (page.parent / link).exists()
     ]

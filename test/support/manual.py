@@ -17,13 +17,12 @@ _COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 _SET_UP = re.compile(r"(\S*/)?(make|pip|git|source|python3? -m (pip|venv))\b|\. ")
 
 
-def pages(needs_peers):
-    found = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-    return [page for page in found if _text(page).startswith("<!-- needs peers -->") == needs_peers]
+def pages():
+    return [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def pages_with_examples(needs_peers):
-    return [page for page in pages(needs_peers) if _script(page).strip() or _commands(page)]
+def pages_with_examples():
+    return [page for page in pages() if _script(page).strip() or _commands(page)]
 
 
 def run_examples(page, folder):

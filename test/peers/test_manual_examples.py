@@ -2,6 +2,6 @@ import manual
 import pytest
 
 
-@pytest.mark.parametrize("page", manual.pages_with_examples(needs_peers=True), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", manual.pages_with_examples(), ids=lambda page: page.stem)
 def test_examples_run(page, tmp_path):
     manual.run_examples(page, tmp_path)
