@@ -74,7 +74,7 @@ def test_one_graph_serves_every_size():
         x = torch.arange(rows * 3).view(rows, 3)
         with torch.compiler.set_stance("default" if rows == 6 else "fail_on_recompile"):
             assert_same_tensor(run(x, n), f(x, n))
-    assert device_ops() == [["slice", "mul", "slice", "cat"]] * 3
+    assert device_ops() == [["slice", "mul", "slice", "cat", "sum"]] * 3
 
 
 def test_mutation_and_random_numbers_keep_their_order():
