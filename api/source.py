@@ -18,7 +18,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import AnyDenseElement, ModuleOp, RankedStructure, UnknownLoc
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
-from xdsl.parser import Parser, ParserState, UnresolvedOperand
+from xdsl.parser import AttrParser, Parser, ParserState, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.universe import Universe
 from xdsl.utils.exceptions import ParseError
@@ -41,6 +41,7 @@ MAX_ALIAS_GROWTH = 1 << 16
 MAX_DENSE_ELEMENTS = 1 << 26
 
 _ALIAS = re.compile(r"[#!][\w$.-]+")
+_UNKNOWN_OP = re.compile(r"Operation (.*) is not registered", re.DOTALL)
 _CLOSED_STRING = re.compile(r'"(?:[^"\\\n\v\f]++|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"')
 
 MAX_REGION_DEPTH = 16
@@ -136,21 +137,27 @@ def _excerpt(line: str, column: int) -> str:
 
 
 class SourceParser(Parser):
-    """Notes each op's place and the arguments' names in full, both of which the stock parser drops."""
+    """Notes each op's place and the arguments' names in full, both of which the stock parser drops.
+
+    Two limits override private methods, because no public one runs between reading such a text and expanding it.
+    """
 
     def __init__(self, context: Context, text: str, name: str) -> None:
         super().__init__(context, "", name)
-        self._resume_from(ParserState(_Lexer(Input(text, name))))
+        AttrParser.__init__(self, ParserState(_Lexer(Input(text, name))), context)  # `Parser` takes no lexer
         self._argument_names: Sequence[str] = ()
         self._alias_lengths: dict[str, int] = {}
         self._first_uses: dict[str, Span[str]] = {}
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
-        if self._current_token.kind is MLIRTokenKind.EOF:
+        if self.pos >= len(self.lexer.input.content):
             self.raise_error("the program is empty")
         try:
             return super().parse_module(allow_implicit_module)
         except ParseError as error:
+            if unknown := _UNKNOWN_OP.fullmatch(error.msg):
+                hint = suggest(unknown[1], (op.name for op in self.ctx.loaded_ops))
+                self.raise_error(f"there is no op '{unknown[1]}'{hint}")
             if not error.msg.startswith("values used but not defined"):
                 raise
         name = next(iter(self.forward_ssa_references))
@@ -180,18 +187,11 @@ class SourceParser(Parser):
             self._first_uses.setdefault(operand.operand_name, operand.span)
         return operand
 
-    def _get_op_by_name(self, name: str) -> type[Operation]:
-        try:
-            return super()._get_op_by_name(name)
-        except ParseError:
-            self.raise_error(
-                f"there is no op '{name}'{suggest(name, (op.name for op in self.ctx.loaded_ops))}"
-            )
-
     def _parse_alias_def(self) -> None:
         """Aliases that each name the last one twice would double in size with every line."""
-        start, name = self.pos, self._current_token.text
+        start = self.pos
         super()._parse_alias_def()
+        name = next(reversed(self.attribute_aliases))
         used = _ALIAS.findall(self.lexer.input.content, start, self.pos)
         growth = sum(self._alias_lengths.get(other, 0) for other in used)
         if growth > MAX_ALIAS_GROWTH:
@@ -211,6 +211,8 @@ class SourceParser(Parser):
 
 
 class _Lexer(MLIRLexer):
+    """Mends string literals. The public `lex` would do only by repeating xDSL's rules for blanks and comments."""
+
     def _lex_string_literal(self, start_pos: Position) -> MLIRToken:
         # On a string that is not closed, the stock pattern takes time exponential in its length.
         if not _CLOSED_STRING.match(self.input.content, start_pos):
@@ -226,7 +228,7 @@ class _Lexer(MLIRLexer):
 
 
 def verify(module: ModuleOp) -> None:
-
+    """As `module.verify()`, but an error names its op's place, and a use must come after its definition."""
     _verify_op(module, set(), 0)
 
 

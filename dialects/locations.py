@@ -33,7 +33,10 @@ def _line_of(source: Input, position: int) -> FileLineColLoc:
 
 
 def record_locations(op_types: Iterable[type[Operation]]) -> None:
-    """Makes these ops note their place as they are parsed, which xDSL's parser does not do."""
+    """Makes these ops note their place as they are parsed, which xDSL's parser does not do.
+
+    It wraps the public `parse` afterwards, because `irdl_op_definition` replaces that for an `assembly_format`.
+    """
     for op_type in op_types:
 
         def parse(cls: type[Operation], parser: Parser, inner: Any = op_type.parse) -> Operation:
@@ -46,7 +49,10 @@ def record_locations(op_types: Iterable[type[Operation]]) -> None:
 
 
 def note_position(part_of_type: Attribute, source: Input, position: int) -> None:
-    """Lets `place` find the text of a type through its first parameter. Equality and hashing ignore the note."""
+    """Lets `place` find the text of a type through its first parameter. Equality and hashing ignore the note.
+
+    Under the stock `xdsl-opt`, a type is the only part of a function or of a generic op that our code parses.
+    """
     object.__setattr__(part_of_type, _WRITTEN_AT, (source, position))
 
 
