@@ -44,8 +44,6 @@ __all__ = ["Kernel", "Run", "load"]
 
 PathLike = str | os.PathLike[str]
 
-_BY_NUMPY_NAME = {element.numpy_name: element for element in Element}
-
 
 class Run:
     """What a launch, or a whole program, did on the device."""
@@ -159,7 +157,7 @@ class _Arguments:
                 raise InputError(
                     "shares part of its memory with an earlier one; pass one array twice, or copies"
                 )
-        element = _BY_NUMPY_NAME.get(array.dtype.name)
+        element = Element.from_dtype(array.dtype)
         data = to_device_bytes(array) if element else np.frombuffer(array.tobytes(), np.uint8)
         memory = self._host.memory
         if (found := memory.allocate(f"argument {position}", len(data), Site(str(self._path), 1))) is None:
@@ -181,7 +179,7 @@ class _Arguments:
             is_result = not re.search("work_?space", buffer.name, re.IGNORECASE)
             if is_result and memory.shadow[buffer][: buffer.size].max(initial=0) > INPUT:
                 raise undefined_result(buffer, memory.shadow, traces)
-            data, element = memory.arrays[buffer.index][: buffer.size], _BY_NUMPY_NAME.get(array.dtype.name)
+            data, element = memory.arrays[buffer.index][: buffer.size], Element.from_dtype(array.dtype)
             values = from_device_bytes(data, element, array.size) if element else data.view(array.dtype)
             if values.tobytes() != array.tobytes():
                 if not array.flags.writeable:

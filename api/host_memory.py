@@ -2,7 +2,7 @@
 
 import gc
 import os
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager, suppress
 from functools import wraps
 from math import prod
@@ -13,8 +13,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from ..dialects.interfaces import StridedInterface
-from ..dialects.sizes import substitute
-from ..dialects.tensor import TensorType, static
+from ..dialects.tensor import TensorType
 from ..hardware.errors import CompileError, InputError
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -66,26 +65,22 @@ def require_host_memory(size: int, what: str) -> None:
         )
 
 
-def require_run_memory(
-    function: FuncOp, sizes: Mapping[str, int] | None = None, workspace_bytes: int = 0
-) -> None:
+def require_run_memory(function: FuncOp, workspace_bytes: int = 0) -> None:
     """A run holds its tensors about twice over: as the device's bytes, and as arrays."""
-    size = _host_bytes([*function.function_type.inputs, *function.function_type.outputs], sizes or {})
+    size = _host_bytes([*function.function_type.inputs, *function.function_type.outputs])
     require_host_memory(2 * (size + workspace_bytes), "this run")
 
 
 def require_reference_memory(function: FuncOp) -> None:
     """The reference interpreter holds each result whole, unless it is a view of another."""
     computed = (op for op in function.body.walk() if not isinstance(op, StridedInterface))
-    size = max(_host_bytes(op.result_types, {}) for op in computed)
+    size = max(_host_bytes(op.result_types) for op in computed)
     require_host_memory(size, "the reference interpreter")
 
 
-def _host_bytes(types: Iterable[Attribute], sizes: Mapping[str, int]) -> int:
+def _host_bytes(types: Iterable[Attribute]) -> int:
     return sum(
-        tensor.element.size * prod(static(substitute(extent, sizes) for extent in tensor.shape))
-        for tensor in types
-        if isinstance(tensor, TensorType)
+        tensor.element.size * prod(tensor.static_shape) for tensor in types if isinstance(tensor, TensorType)
     )
 
 

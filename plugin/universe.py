@@ -41,8 +41,8 @@ UNIVERSE = Universe(
         "tiling-insert-sync": _lazy("transforms.tiling.insert_sync", "InsertSyncPass"),
     },
     all_targets={
-        "ascend-c": _lazy("api.emit_target", "AscendCTarget"),
-        "ascend-run": _lazy("api.run_target", "RunTarget"),
+        "ascend-c": _lazy("api.targets", "AscendCTarget"),
+        "ascend-run": _lazy("api.targets", "RunTarget"),
     },
     all_frontends={"onnx": _lazy("interop.onnx.frontend", "OnnxFrontend")},
 )

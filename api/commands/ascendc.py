@@ -18,11 +18,11 @@ from ...interop.ascendc.host import running
 from ...interop.ascendc.kernel import DEFAULT_TIMEOUT, RunOptions
 from ...interpreter.device import DEFAULT_MAX_INSTRUCTIONS
 from ..ascendc import Run
-from ..files.output_files import whole_file
+from ..files.output_files import write_text
 from ..reports.html_report import html_report
 from ..reports.summary import caveat, counted, summary_rows
 from ..reports.trace import chrome_trace
-from .options import check_destinations, whole_number
+from .options import add_chip_option, add_picture_options, check_destinations, whole_number
 from .terminal import print_table, print_warnings, progress_bar
 
 _MAX_LAUNCHES_LISTED = 20
@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.set_defaults(passed_on=())
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="the source, such as main.asc")
-    add("--soc", metavar="CHIP", default=DEFAULT_SOC, help=f"a name or a .toml file (default: {DEFAULT_SOC})")
+    add_chip_option(parser, DEFAULT_SOC)
     add(
         "--no-auto-sync",
         action="store_true",
@@ -52,8 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--unneeded-sync", action="store_true", help="list the barriers and flags that the run did not need")
     add("--max-instructions", type=whole_number(1), metavar="N", help="raise the budget of calls in a launch")
     add("--timeout", type=whole_number(1), metavar="SECONDS", help="how long a core may run without a call")
-    add("--trace", type=Path, metavar="FILE", help="write the timeline as Chrome trace JSON, for Perfetto")
-    add("--report", type=Path, metavar="FILE", help="write the report as one HTML page")
+    add_picture_options(add)
     add("--json", action="store_true", help="print the summary as JSON, and the program's output on stderr")
 
 
@@ -83,13 +82,9 @@ def main(args: Namespace) -> int:
     unneeded = run.unneeded_sync if args.unneeded_sync else None
     launches = run.timeline() if args.trace or args.report else ()
     if args.trace:
-        with whole_file(args.trace) as stream:
-            stream.write(chrome_trace(soc.name, launches).encode())
+        write_text(args.trace, chrome_trace(soc.name, launches))
     if args.report:
-        with whole_file(args.report) as stream:
-            stream.write(
-                html_report(args.file.name, soc, run.report, launches, unneeded or (), None).encode()
-            )
+        write_text(args.report, html_report(args.file.name, soc, run.report, launches, unneeded or (), None))
     if args.json:
         facts = {
             "exit_status": status,
@@ -103,7 +98,7 @@ def main(args: Namespace) -> int:
             (each.name, f"{counted(each.cores, 'core')}, {each.time_us:,.2f} us")
             for each in run.report.kernels[:_MAX_LAUNCHES_LISTED]
         ]
-        print_table(rows + summary_rows(run.report), "<<", indent="  ")
+        print_table(rows + summary_rows(run.report, with_workspace=False), "<<", indent="  ")
         if note := caveat(run.report, soc):
             print(printable(f"note: {note}"))
         if unneeded is not None:

@@ -22,6 +22,7 @@ from ...hardware.soc import Soc
 from ...lowering.aclnn_to_ascend.checks import is_format, natural_output
 from ..aclnn import AclnnError, Plan, Status, Tensor, plan_cat
 from ..reports.summary import counted
+from .options import add_chip_option
 from .terminal import print_table
 
 MAX_INPUTS = 100_000
@@ -59,7 +60,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="TENSOR",
         help="the output; what it leaves out is as torch.cat would have it",
     )
-    parser.add_argument("--soc", default=DEFAULT_SOC, help=f"a chip's name or file (default: {DEFAULT_SOC})")
+    add_chip_option(parser, DEFAULT_SOC)
     parser.add_argument("--plan-only", action="store_true", help="leave out the costs, which need compiling")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 

@@ -12,7 +12,6 @@ from ...dialects.locations import printable
 from ...dialects.signature import argument_names, entry_function
 from ...dialects.target import target
 from ...dialects.warnings import report_warnings, warn_of_missing_forms, warn_of_unknown_attributes
-from ...hardware.catalog import DEFAULT_SOC
 from ...transforms.ascend.bind_sizes import parse_bindings
 from ..arguments import Signature
 from ..checking.trials import spell_sizes
@@ -20,13 +19,21 @@ from ..checking.validation import Failure, check
 from ..files.tensor_files import check_names, check_output, write_tensors
 from ..reports.summary import counted
 from ..source import load_module
-from .options import add_input_options, add_strict_option, given_inputs, whole_number
+from .options import (
+    add_chip_option,
+    add_file_argument,
+    add_input_options,
+    add_size_option,
+    add_strict_option,
+    given_inputs,
+    whole_number,
+)
 from .terminal import print_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="the program: IR text, or an .onnx model")
+    add_file_argument(parser)
     add(
         "-p",
         "--passes",
@@ -34,9 +41,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PIPELINE",
         help="as for xdsl-opt (default: %(default)s)",
     )
-    add("--soc", metavar="CHIP", help=f"a name or a .toml file (default: the program's, or {DEFAULT_SOC})")
+    add_chip_option(parser)
     add("--function", metavar="NAME", help="the function to check, if there are several")
-    add("--size", action="append", default=[], metavar="NAME=N", help="a symbolic size; may be repeated")
+    add_size_option(parser)
     add_input_options(parser)
     add("--seed", type=whole_number(0), default=0, metavar="N", help="of the inputs (default: 0)")
     add("--save-inputs", type=Path, metavar="FILE", help="write the inputs that fail, for `run --inputs`")

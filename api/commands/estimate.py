@@ -6,17 +6,14 @@ from dataclasses import asdict
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.signature import entry_function
 from ...dialects.target import SOC
 from ...dialects.tiling import is_lowered
 from ...hardware.catalog import soc_names
 from ...hardware.errors import AscendError
 from ...interpreter.device.report import Report
-from ...transforms.ascend.bind_sizes import parse_bindings
-from ..arguments import Signature
 from ..reports.summary import cause
 from ..source import load_module
-from .options import add_chips_option, add_program_options, chips_asked, compile_as_asked
+from .options import add_chips_option, add_program_options, chips_asked, compile_as_asked, given_sizes
 from .terminal import print_table, print_warnings, progress_bar
 
 _HEADINGS = ("chip", "modelled us", "bottleneck", "bandwidth", "launches", "AI CPU", "gm bytes", "UB bytes")
@@ -30,9 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     module = load_module(args.file, args.function)
-    signature = Signature.of(entry_function(module))
-    sizes = signature.checked_sizes(parse_bindings(args.size))
-    signature.require_bound(sizes)
+    sizes = given_sizes(args, module)
     chips = _chips(args.soc, module)
     outcomes: list[tuple[str, Report | AscendError]] = []
     warnings: dict[str, tuple[str, ...]] = {}

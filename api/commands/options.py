@@ -8,7 +8,8 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.elements import Array
-from ...hardware.catalog import canonical_name, load_soc, soc_names
+from ...dialects.signature import entry_function
+from ...hardware.catalog import DEFAULT_SOC, canonical_name, load_soc, soc_names
 from ...hardware.errors import InputError
 from ...transforms.ascend.bind_sizes import parse_bindings
 from ..arguments import Signature, no_argument
@@ -19,14 +20,32 @@ from ..program import Program, compile
 
 def add_program_options(parser: ArgumentParser) -> None:
     """The file to compile, and how. Each command adds a `--soc` of its own."""
-    parser.add_argument("file", type=Path, metavar="FILE", help="the program: IR text, or an .onnx model")
+    add_file_argument(parser)
     add_compile_options(parser)
+
+
+def add_file_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="the program: IR text, or an .onnx model")
+
+
+def add_size_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--size", action="append", default=[], metavar="NAME=N", help="a symbolic size; may be repeated"
+    )
+
+
+def add_chip_option(parser: ArgumentParser, default: str | None = None) -> None:
+    """Without a `default`, the program names the chip."""
+    shown = default or f"the program's, or {DEFAULT_SOC}"
+    parser.add_argument(
+        "--soc", default=default, metavar="CHIP", help=f"a name or a .toml file (default: {shown})"
+    )
 
 
 def add_compile_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--function", metavar="NAME", help="the function to compile, if there are several")
-    add("--size", action="append", default=[], metavar="NAME=N", help="a symbolic size; may be repeated")
+    add_size_option(parser)
     add("--cores", type=whole_number(1), metavar="N", help="the cores of each launch (default: the fastest)")
     add("--ub-reserve", type=whole_number(0), metavar="BYTES", help="leave the top of UB alone")
     add("--no-optimize", action="store_true", help="no rewrites, and a launch for each op that moves data")
@@ -123,6 +142,14 @@ def add_input_options(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="arguments by name, from a .npz or .safetensors file",
     )
+
+
+def given_sizes(args: Namespace, module: ModuleOp) -> dict[str, int]:
+    """The numbers of `--size`, which must bind every name in the module."""
+    signature = Signature.of(entry_function(module))
+    sizes = signature.checked_sizes(parse_bindings(args.size))
+    signature.require_bound(sizes)
+    return sizes
 
 
 def given_inputs(args: Namespace, signature: Signature) -> tuple[dict[int, Array], dict[str, int]]:

@@ -14,17 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from ...dialects.locations import printable
-from ...dialects.signature import entry_function
 from ...hardware.catalog import DEFAULT_SOC
 from ...hardware.errors import AscendError, InputError
 from ...interop.workload import DTYPES, ModelInputs, Workload
-from ...transforms.ascend.bind_sizes import parse_bindings
-from ..arguments import Signature
-from ..files.output_files import whole_file
+from ..files.output_files import write_text
 from ..profiling import MemoryUse, Profile, is_program_file, load_pretrained, load_program_file, profile
 from ..reports.html_report import html_report, launches_to_draw
 from ..reports.kernel_table import KernelRow, short_place, time_by_bound
-from ..reports.summary import cause, caveat, counted, spell_bytes, spell_time
+from ..reports.summary import cause, caveat, counted, spell_bytes, spell_launches, spell_time
 from ..reports.trace import chrome_trace
 from .options import (
     add_chips_option,
@@ -33,6 +30,7 @@ from .options import (
     check_destinations,
     chips_asked,
     compile_as_asked,
+    given_sizes,
     whole_number,
 )
 from .terminal import print_kernels, print_table, print_warnings, progress_bar
@@ -86,9 +84,7 @@ def main(args: Namespace) -> int:
     check_destinations(args, args.model, ("trace", "report"))
     with progress_bar("importing"):
         workload = _load(args)
-    signature = Signature.of(entry_function(workload.module))
-    sizes = signature.checked_sizes(parse_bindings(args.size))
-    signature.require_bound(sizes)
+    sizes = given_sizes(args, workload.module)
     outcomes: dict[str, Profile | AscendError] = {}
     for chip in chips:
         with progress_bar(f"compiling for {chip}" if chip else "compiling"):
@@ -147,14 +143,12 @@ def _write_pictures(args: Namespace, workload: Workload, found: Profile) -> None
     program, soc = found.program, found.program.soc
     if args.trace:
         launches = program.timeline({row.launches[0] for row in found.rows})
-        with whole_file(args.trace) as stream:
-            stream.write(chrome_trace(soc.name, launches).encode())
+        write_text(args.trace, chrome_trace(soc.name, launches))
     if args.report:
         launches = program.timeline(launches_to_draw(found.report, soc))
         name = os.path.basename(workload.name) if is_program_file(workload.name) else workload.name
         page = html_report(name, soc, found.report, launches, program.remarks, None, workload.description)
-        with whole_file(args.report) as stream:
-            stream.write(page.encode())
+        write_text(args.report, page)
 
 
 def _totals(found: Profile) -> dict[str, Any]:
@@ -225,14 +219,13 @@ def _print_text(
 def _summary(found: Profile) -> dict[str, str]:
     """One chip's column. A figure that does not apply is empty."""
     report, memory = found.report, found.memory
-    tasks = f", and {counted(report.aicpu_tasks, 'AI CPU task')}" if report.aicpu_tasks else ""
     shares = [(name, time / report.time_us) for name, time in time_by_bound(report.kernels) if time]
     verdict = f"DOES NOT FIT by {spell_bytes(memory.excess)}" if memory.excess else "fits"
     return {
         "chip": report.soc,
         "modelled time": spell_time(report.time_us) + ("*" if report.time_basis == "assumed" else ""),
         "tokens a second": f"{found.tokens_per_second:,.1f}" if found.tokens_per_second else "",
-        "launches": f"{report.launches:,}{tasks}",
+        "launches": spell_launches(report),
         "launch cost": f"{report.launch_share:.0%} of the time",
         "bound by": ", ".join(f"{name} {share:.0%}" for name, share in shares if share >= 0.005),
         "weights": spell_bytes(memory.weights) if memory.weights else "",

@@ -20,14 +20,13 @@ from ...dialects.locations import printable
 from ...dialects.signature import entry_function
 from ...dialects.sizes import spell
 from ...dialects.tensor import tensor_type
-from ...hardware.catalog import DEFAULT_SOC
 from ...hardware.errors import InputError
 from ...hardware.soc import Soc
 from ...interpreter.device.faults import DeviceFault, OverBudget
 from ...interpreter.device.report import LaunchTimeline, Report
 from ..arguments import Signature
 from ..checking.comparison import first_difference, result_tolerances
-from ..files.output_files import whole_file
+from ..files.output_files import write_text
 from ..files.tensor_files import check_output, write_tensors
 from ..host_memory import require_reference_memory, require_run_memory
 from ..program import Program, Result, evaluate
@@ -39,6 +38,7 @@ from ..reports.traffic import least_traffic
 from ..samples import argument_stream, random_array, within_tables
 from ..source import load_module
 from .options import (
+    add_chip_option,
     add_input_options,
     add_picture_options,
     add_program_options,
@@ -61,7 +61,7 @@ _VERDICTS = {
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--soc", metavar="CHIP", help=f"a name or a .toml file (default: the program's, or {DEFAULT_SOC})")
+    add_chip_option(parser)
     add_program_options(parser)
     add_input_options(parser)
     add("--seed", type=whole_number(0), default=0, metavar="N", help="of the random arguments (default: 0)")
@@ -174,15 +174,13 @@ def _write_files(
     if args.output:
         write_tensors(args.output, {f"result{index}": array for index, array in enumerate(result.outputs)})
     if args.trace:
-        with whole_file(args.trace) as stream:
-            stream.write(chrome_trace(program.soc.name, launches).encode())
+        write_text(args.trace, chrome_trace(program.soc.name, launches))
     if args.report:
         least = None if program.is_lowered else least_traffic(function)
         page = html_report(
             function.sym_name.data, program.soc, result.report, launches, program.remarks, least
         )
-        with whole_file(args.report) as stream:
-            stream.write(page.encode())
+        write_text(args.report, page)
 
 
 def _plans(launches: Sequence[LaunchTimeline]) -> list[str]:

@@ -21,10 +21,10 @@ from ...hardware.catalog import DEFAULT_SOC, load_soc, read_chip
 from ...hardware.errors import InputError
 from ...interop.onnx.frontend import require_onnx
 from ..arguments import Signature
-from ..files.output_files import whole_file
-from ..reports.summary import counted, tally
+from ..files.output_files import make_folder, write_text
+from ..reports.summary import all_assumed, counted, tally
 from ..source import print_module
-from .options import add_input_options, given_inputs, whole_number
+from .options import add_chip_option, add_input_options, add_size_option, given_inputs, whole_number
 from .terminal import print_table, progress_bar
 
 if TYPE_CHECKING:  # these need the onnx package, and `xdsl-ascend --help` must not
@@ -38,8 +38,8 @@ _MAX_OPS_LISTED = 4
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="an .onnx model")
-    add("--soc", default=DEFAULT_SOC, metavar="CHIP", help=f"a name or a .toml file (default: {DEFAULT_SOC})")
-    add("--size", action="append", default=[], metavar="NAME=N", help="a dynamic dimension; may be repeated")
+    add_chip_option(parser, DEFAULT_SOC)
+    add_size_option(parser)
     add_input_options(parser)
     add("--top", type=whole_number(1), default=10, metavar="N", help="the parts to list (default: 10)")
     add("--save", type=Path, metavar="FOLDER", help="write each part there as IR, in part-RANK.mlir")
@@ -53,12 +53,11 @@ def main(args: Namespace) -> int:
     soc = load_soc(chip := read_chip(args.soc))
     survey = _survey(args)
     if args.save:
-        _make_folder(args.save)
+        make_folder(args.save)
     with progress_bar("estimating") as progress:
         found = scan(survey, chip, progress)
     for rank, ranked in enumerate(found.ranking if args.save else (), 1):
-        with whole_file(args.save / f"part-{rank}.mlir") as stream:
-            stream.write(print_module(ranked.copies[0].module, locations=True).encode())
+        write_text(args.save / f"part-{rank}.mlir", print_module(ranked.copies[0].module, locations=True))
     if args.json:
         print(json.dumps({"soc": soc.name, **_as_json(found)}, indent=2))
         return 0
@@ -68,7 +67,7 @@ def main(args: Namespace) -> int:
     _print_ranking(found, args.top)
     _print_left_out(found, has_inputs=bool(args.input or args.inputs))
     if soc.timing.basis == "assumed":
-        print("note: the time constants of this chip are assumed: no timings from a device stand behind them")
+        print(printable(f"note: {all_assumed(soc)}"))
     return 0
 
 
@@ -88,13 +87,6 @@ def _survey(args: Namespace) -> Survey:
     if missing := [info.name for info in model.inputs if info.name not in arrays]:
         raise InputError(f"error: a run of the model needs all its inputs; give {', '.join(missing)} too")
     return surveyor.observe(arrays)
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: error: cannot make the folder: {error.strerror}") from None
 
 
 def _print_ranking(found: Scan, top: int) -> None:

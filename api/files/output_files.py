@@ -45,12 +45,21 @@ def whole_file(path: Path) -> Generator[BinaryIO]:
         raise _unwritable(path, error) from None
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes | memoryview]) -> list[Path]:
-    """Makes the folder if need be. No file there is replaced until all are written, and other files are left alone."""
+def write_text(path: Path, text: str) -> None:
+    with whole_file(path) as stream:
+        stream.write(text.encode())
+
+
+def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: error: cannot make the folder: {error.strerror or error}") from None
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes | memoryview]) -> list[Path]:
+    """Makes the folder if need be. No file there is replaced until all are written, and other files are left alone."""
+    make_folder(folder)
     with ExitStack() as drafts:
         for name, data in files.items():
             check_destination(folder / name)

@@ -50,7 +50,7 @@ def html_report(
     """`least_traffic` is the bytes read and written, or None if they are unknown."""
     figures = (
         f"<div><dt>{text(label)}</dt><dd>{text(figure).replace(' us', ' µs')}</dd></div>"
-        for label, figure in summary_rows(report)
+        for label, figure in summary_rows(report, with_workspace=report.workspace_bytes > 0)
         if label != "gm traffic"
     )
     note, rows = caveat(report, soc), kernel_rows(report, soc)

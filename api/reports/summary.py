@@ -16,15 +16,14 @@ _UNITS = {
 }
 
 
-def summary_rows(report: Report) -> list[tuple[str, str]]:
-    """Labels and their figures."""
-    tasks = f", and {counted(report.aicpu_tasks, 'AI CPU task')}" if report.aicpu_tasks else ""
+def summary_rows(report: Report, with_workspace: bool = True) -> list[tuple[str, str]]:
+    """Labels and their figures. In Ascend C source, workspace is a buffer like any other, so it has no figure."""
     with_l2 = ", with the help of L2" if report.bandwidth_share > 1 else ""
     return [
-        ("launches", f"{report.launches:,}{tasks}"),
+        ("launches", spell_launches(report)),
         ("gm traffic", f"{report.gm_read_bytes:,} bytes read, {report.gm_write_bytes:,} written"),
         ("UB peak", f"{report.ub_peak_bytes:,} bytes"),
-        ("workspace", f"{report.workspace_bytes:,} bytes"),
+        *([("workspace", f"{report.workspace_bytes:,} bytes")] if with_workspace else []),
         ("modelled time", f"{report.time_us:,.2f} us"),
         (
             "bottleneck",
@@ -41,14 +40,24 @@ def spell_unit(name: str) -> str:
 
 
 def caveat(report: Report, soc: Soc) -> str | None:
+    """What the modelled time rests on, unless device timings stand behind all of it."""
     if report.time_basis == "fitted":
         return None
     if soc.timing.basis == "assumed":
-        return f"the time constants of {report.soc} are assumed: no timings from a device stand behind them"
+        return all_assumed(soc)
     kinds = ", ".join(sorted({kind for kernel in report.kernels for kind in kernel.assumed_kinds}))
     return (
         f"the time is partly assumed: no timings from {report.soc} stand behind these instructions: {kinds}"
     )
+
+
+def all_assumed(soc: Soc) -> str:
+    return f"the time constants of {soc.name} are assumed: no timings from a device stand behind them"
+
+
+def spell_launches(report: Report) -> str:
+    tasks = f", and {counted(report.aicpu_tasks, 'AI CPU task')}" if report.aicpu_tasks else ""
+    return f"{report.launches:,}{tasks}"
 
 
 def spell_bytes(size: int) -> str:
