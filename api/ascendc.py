@@ -46,7 +46,10 @@ PathLike = str | os.PathLike[str]
 
 
 class Run:
-    """What a launch, or a whole program, did on the device."""
+    """What a launch, or a whole program, did on the device.
+
+    Its `report` and `warnings` are as those of a `Program`.
+    """
 
     def __init__(
         self,
@@ -93,9 +96,11 @@ class Kernel:
 
     @within_host_limits
     def launch(self, blocks: int, *arguments: Any, tiling_key: int = 0) -> Run:
-        """An array stands for a pointer, a number for a scalar, and a structured value for a struct or its pointer.
+        """Runs the kernel on `blocks` blocks.
 
-        Arrays are written in place once the kernel has ended, so after a fault they are unchanged.
+        An array or None stands for a pointer, a number for a scalar, and a structured value for a struct or a
+        pointer to one. Arrays are written in place once the kernel has ended, so after a fault they are
+        unchanged.
         """
         _require_whole("blocks", blocks, -(2**31), 2**31 - 1)
         _require_whole("tiling_key", tiling_key, 0, 2**64 - 1)
@@ -255,10 +260,13 @@ def load(
     max_instructions: int = DEFAULT_MAX_INSTRUCTIONS,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Kernel:
-    """Compiles one `__global__` function of a source file. `name` chooses among several, as in `"add<half>"`.
+    """Compiles one `__global__` function of a source file.
 
-    `tiling` is a structured dtype, from which `GET_TILING_DATA` makes its struct if the source registers none.
-    A launch is stopped after `max_instructions` calls, or once a core has made none for `timeout` seconds.
+    - `name` chooses among several `__global__` functions, or gives a template's arguments, as in `"add<half>"`.
+    - `auto_sync` adds the barriers and flags that the vendor's compiler adds by default.
+    - `defines` and `include_dirs` are a compiler's `-D` and `-I`.
+    - `tiling` is a structured dtype, from which `GET_TILING_DATA` makes its struct if the source registers none.
+    - A launch is stopped after `max_instructions` calls, or once a core has made none for `timeout` seconds.
     """
     if not isinstance(path, str | os.PathLike):  # pyright: ignore[reportUnnecessaryIsInstance]
         raise CompileError(f"error: a kernel's source is a path, not {type(path).__name__}")

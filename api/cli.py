@@ -8,6 +8,8 @@ from importlib import import_module
 from importlib.metadata import version
 from inspect import getdoc
 from io import TextIOWrapper
+from shutil import get_terminal_size
+from textwrap import fill
 from types import ModuleType
 from typing import TextIO
 
@@ -45,13 +47,25 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(argv: Sequence[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
         return _without_command(argv)
-    command = _load(argv[0])
-    parser = ArgumentParser(f"xdsl-ascend {argv[0]}", description=getdoc(command), allow_abbrev=False)
-    command.add_arguments(parser)
+    parser = command_parser(argv[0])
     if parser.get_default("passed_on") is not None and "--" in argv:
         parser.set_defaults(passed_on=argv[argv.index("--") + 1 :])
         argv = argv[: argv.index("--")]
-    return command.main(_parse(parser, argv[1:]))
+    return _load(argv[0]).main(_parse(parser, argv[1:]))
+
+
+def command_parser(name: str) -> ArgumentParser:
+    """The command's docstring is its description, and keeps its paragraphs."""
+    command, width = _load(name), max(get_terminal_size().columns - 2, 20)
+    description = "\n\n".join(fill(text, width) for text in (getdoc(command) or "").split("\n\n"))
+    parser = ArgumentParser(
+        f"xdsl-ascend {name}",
+        description=description,
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.add_arguments(parser)
+    return parser
 
 
 def _without_command(argv: Sequence[str]) -> int:

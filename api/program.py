@@ -42,6 +42,8 @@ _CACHED_BINDINGS = 64
 
 @dataclass(frozen=True)
 class Result:
+    """What `Program.run` returns."""
+
     outputs: list[Array]
     report: Report
     timeline: tuple[LaunchTimeline, ...] = ()
@@ -94,18 +96,21 @@ class Program:
     @property
     @within_host_limits
     def ir(self) -> str:
-        """The lowered module as text."""
+        """The lowered module as text, which `compile` takes back."""
         return self._lowered(self._options.sizes).text
 
     @property
     @within_host_limits
     def remarks(self) -> tuple[str, ...]:
-        """What the passes decided and why, a line for each decision."""
+        """What the graph passes decided, why each launch ends where it does, and why it has its schedule."""
         return self._lowered(self._options.sizes).remarks
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """A line for each warning about the source, and about the kernels of every binding lowered so far."""
+        """A line for each warning about the source, and about the kernels of every binding lowered so far.
+
+        They are about attributes that an op does not know, and forms of instructions that the chip lacks.
+        """
         with self._lock:
             return tuple(self._warnings)
 
@@ -124,6 +129,8 @@ class Program:
         With `timeline`, the result has one, in which a launch that depends on data is shown as it ran. It may be
         a function that picks the launches to show in detail, by position. `printer` is given each line that a
         kernel prints.
+
+        `check=False` skips the checks for races, flags, undefined bytes, and overlaps between instructions.
         """
         self.signature.require_weights()
         arguments, sizes = self.signature.match(arrays, self._options.sizes)
@@ -225,14 +232,22 @@ def compile(
     must_fit: bool = True,
     warm: bool | str | Iterable[str] = False,
 ) -> Program:
-    """Compiles a path (`.mlir` or `.onnx`), IR text or a module. One in the `tiling` dialect is taken as written.
+    """Compiles a path (`.mlir` or `.onnx`), IR text or a module, which it leaves unchanged.
 
-    `cores` fixes the cores of each launch, as far as there is work for them. `optimize=False` gives one launch for
-    each op that moves data, and no rewrites. `ub_reserve` keeps bytes at the top of UB free. `function` chooses
-    among several. A run that passes `max_instructions` is stopped, and by default a launch that passes a budget of
-    its own. With `strict`, a warning is a `CompileError`.
-    Without `must_fit`, a program that needs more `gm` than the chip has can still be estimated, but not run.
-    `warm` names the arguments that start in L2, or is True for all; it changes only the modelled time.
+    A module in the `tiling` dialect is taken as written. The same input and options always give the same IR.
+
+    - `soc` is a chip's name or the path of a description. By default it is the module's `ascend.soc`, or else
+      Ascend910B2.
+    - `sizes` gives numbers for symbolic sizes, as in `{"n": 8}`.
+    - `cores` fixes the cores of each launch, as far as there is work for them. By default the fastest number is
+      taken.
+    - `optimize=False` gives one launch for each op that moves data, and no rewrites.
+    - `ub_reserve` keeps that many bytes at the top of UB free.
+    - `function` chooses among several. By default it is `main`, or else the only public one that nothing calls.
+    - `max_instructions` stops a run that executes more. By default each launch has a budget of its own.
+    - `strict` makes each warning a `CompileError`.
+    - `must_fit=False` lets a program that needs more `gm` than the chip has be estimated, though not run.
+    - `warm` names the arguments that start in L2, or is True for all. It changes only the modelled time.
     """
     cores, ub_reserve = _whole("cores", cores, 1), _whole("ub_reserve", ub_reserve, 0)
     budget = _whole("max_instructions", max_instructions, 1)
@@ -247,7 +262,11 @@ def compile(
 
 @within_host_limits
 def save(source: Source, path: str | os.PathLike[str]) -> None:
-    """Writes a module to `NAME.mlir`, and its large constants to `NAME.safetensors`. `compile` reads them back."""
+    """Writes a module to `NAME.mlir`, and each constant of over 256 bytes to `NAME.safetensors`.
+
+    It replaces the second file only if it wrote it. `compile` and `xdsl-opt` map that file into memory, and what
+    they print refers to it by its absolute path.
+    """
     save_module(read_module(source), path)
 
 

@@ -73,6 +73,8 @@ class RunTarget(_CompilingTarget):
 
     With `inputs=iota` the elements count from 0, going on from one argument to the next. The indices of a gather
     or a scatter wrap round at the end of its table.
+
+    With `inputs=random` they are drawn by `seed`. A result of over 4,096 elements shows only its edges.
     """
 
     name = "ascend-run"

@@ -25,6 +25,14 @@ def from_torch(
 
     The parameters are those of `torch.export.export`. The function takes the tensors in `args` and `kwargs`, in order.
     Weights on the `meta` device have no values, so they follow as further arguments.
+
+    - Arguments and results are flattened in order, and a `DynamicCache` is its keys and then its values.
+      Arguments that are not tensors become constants, and those that stand for weights are marked
+      `ascend.weight`.
+    - Values keep their nodes' names. An op's location has its submodule's path and the line of your source.
+    - Softmax, the norms, GELU and attention stay whole. Repeated key heads become grouped heads, and a fixed
+      triangular mask becomes `causal`.
+    - Writing to an intermediate tensor is fine. Writing to an argument or a buffer is refused.
     """
     if find_spec("torch") is None:
         raise CompileError("error: from_torch needs the torch package: pip install torch")
@@ -56,7 +64,7 @@ class TorchReports:
 
     @property
     def time_us(self) -> float:
-        """The modelled time of all runs. What torch ran is not in it."""
+        """The modelled time of all runs. It leaves out what torch ran, and transfers between host and device."""
         return sum(run.report.time_us for run in self.runs)
 
     def __str__(self) -> str:

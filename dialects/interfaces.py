@@ -74,6 +74,11 @@ class Approximate(OpTrait):
     traits = traits_def(Approximate(sum_length=lambda op: tensor_type(op.operands[0]).count))
     traits = traits_def(Approximate(tolerance=1e-3))  # an approximation that knows its own error
     ```
+
+    The tolerance of a result is a root of a sum of squares. A sum of `n` terms adds `32 * sqrt(n)` steps of `f32`
+    (2^-23), or of `f64`, and nothing if they are integers. Each later op that computes adds one step of its
+    narrowest float operand. One more rounding to the result's type is allowed, which is 1 for an integer; an `i1`
+    must still be equal. An op with regions is approximate if any nested op is.
     """
 
     tolerance: float | None = None
@@ -124,12 +129,20 @@ class VectorBuilder(Protocol[V]):
     """
 
     def apply(self, function: Function, *operands: V) -> V:
-        """`function` of operands of one element type, rounded to that type."""
+        """`function` of operands of one element type, rounded to that type.
+
+        It is that of any built-in op, or `NOT`, `SHL`, `SHR`, `LT`, `LE`, `EQ` or `SELECT`. A comparison gives 1
+        or 0 in the operands' type, and a `SELECT` on that costs one compare and one select.
+        """
         ...
 
-    def cast(self, value: V, to: Element, rounding: Rounding | None = None, saturate: bool = False) -> V: ...
+    def cast(self, value: V, to: Element, rounding: Rounding | None = None, saturate: bool = False) -> V:
+        """What `ascend.cast` gives."""
+        ...
 
-    def constant(self, number: float, element: Element) -> V: ...
+    def constant(self, number: float, element: Element) -> V:
+        """That number in every element."""
+        ...
 
     def bitcast(self, value: V, to: Element) -> V:
         """The same bits as another type of the same width, which is 8 bits or more."""

@@ -37,6 +37,10 @@ class SizesAttr(Data[tuple[Size, ...]], SpacedOpaqueSyntaxAttribute):
 
     A size may also use `a floordiv b`, `a ceildiv b`, `min(a, b)`, `max(a, b)`, and `broadcast(a, b)`, which is
     the extent that the two broadcast to.
+
+    A question about sizes is answered provably yes, provably no, or unknown. `4*n + 8` is provably a multiple of
+    4, `4*n + 2` provably is not, and for `2*n` and `2*n + 1` that is unknown. Two sizes provably differ if they
+    do so by a constant, as `n` and `n + 2` do; whether `n` differs from `m` or from 3 is unknown.
     """
 
     name = "ascend.sizes"

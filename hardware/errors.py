@@ -11,11 +11,14 @@ class AscendError(DiagnosticException):
 
 
 class CompileError(AscendError):
-    """A program, a chip description or an option that cannot be compiled."""
+    """A program, a chip description or an option that cannot be compiled.
+
+    The message starts with the file and line, where there is one.
+    """
 
 
 class InputError(AscendError):
-    """Data that does not suit the program that it was given to."""
+    """Data that does not suit the program or its guards, or that the host cannot hold."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

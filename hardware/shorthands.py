@@ -22,6 +22,11 @@ _WITHOUT_A_TABLE = {
 
 @dataclass(frozen=True)
 class Shorthands:
+    """Keys that are short for rows of `[instructions]`.
+
+    A chip with no such table has every function on its `vector_floats`, and the basic ones on `i16` and `i32`.
+    """
+
     KEYS: ClassVar = ("vector_floats", "gather_bits", "has_scatter")
 
     vector_floats: tuple[str, ...] | None = None

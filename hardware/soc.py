@@ -60,9 +60,11 @@ class Timing:
     basis: Literal["fitted", "assumed"]
     """Whether timings from a device stand behind these constants."""
     launch_us: float
+    """The fixed time of a launch."""
     core_launch_us: float
     """What each core adds to a launch."""
     memory_read_gbps: float
+    """The sustained rate of all cores together, as are the next two."""
     memory_write_gbps: float
     l2_gbps: float
     shared_read_efficiency: tuple[float, float]
@@ -73,8 +75,11 @@ class Timing:
     store_gbps: float
     """With `load_gbps`, the most that one core can move."""
     transfer_latency_ns: float
+    """From the end of a transfer until a wait for it ends. Its pipe is free meanwhile."""
     transfer_issue_ns: float
+    """The least time of a transfer."""
     burst_ns: float
+    """The least time of each of its bursts."""
     burst_bytes: float
     """The bandwidth that each burst takes besides its data."""
     line_bytes: int
@@ -82,12 +87,15 @@ class Timing:
     short_load_bytes: int
     """What a loaded row under one block is charged as."""
     unaligned_store_cycles_per_byte: float
+    """The cost of storing unaligned rows of up to 512 bytes."""
     short_store_cycles: tuple[float, float]
     """The cost of storing a row under one block, on one core and on all."""
     on_chip_bytes_per_cycle: float
     matmul_macs_per_cycle: float
     scalar_access_cycles: float
+    """What it takes to read or write one element."""
     issue_cycles: float
+    """What the scalar unit takes to issue any instruction."""
     aicpu_launch_us: float
     aicpu_ns_per_element: float
     vector: Mapping[str, tuple[float, float]]
@@ -98,7 +106,10 @@ class Timing:
         InstructionKind.CAST,
         InstructionKind.ROUTINE,
     )
-    """With a fitted `basis`, the kinds of instruction that those timings cover."""
+    """With a fitted `basis`, the kinds of instruction that those timings cover.
+
+    `copy` is between `gm` and UB, `shuffle` is a move within UB, and `cube` includes the cube's copies.
+    """
     ub_banks: int = 0
     """Blocks of UB that are a multiple of this apart cannot be accessed in one cycle. With 0, all can."""
 
@@ -131,27 +142,37 @@ class Soc:
     """One chip. Passes ask it about features, never for its name."""
 
     name: str
+    """A label, by default the file's name. No pass looks at it."""
     architecture: str
+    """A label too. A description that extends no chip takes the `[cube]` and concat keys that it lacks from it."""
     cube_cores: int
     vector_cores: int
     clock_mhz: float
     l2_bytes: int
     capacity: Mapping[Memory, int]
+    """The bytes of each of `gm`, `ub`, `l1`, `l0a`, `l0b`, `l0c`, `bt` and `fix`."""
     alignment: Mapping[Memory, int]
+    """In bytes, for each memory."""
     paths: Mapping[tuple[Memory, Memory], Pipe]
-    """The pipe that copies from one memory to another, where there is one."""
+    """The pipe that copies from one memory to another, where there is one: `"ub -> l1" = "mte3"`."""
     event_ids: int
+    """The flags between each two pipes."""
     counts_flags: bool
     """Whether a flag is a counter, so that setting it twice is no fault."""
     has_padded_copy: bool
+    """Whether it has `tiling.copy_pad`."""
     has_compact_copy: bool
+    """Whether that copy may be `compact`."""
     has_strided_load: bool
+    """Whether it has `tiling.load_strided`."""
     has_saturation_switch: bool
     """Whether a kernel can turn saturation off, so that casts between integers wrap."""
     orders_vector_pipe: bool
     """Whether dependent vector instructions need no barrier."""
     vector_operands_element_aligned: bool
+    """Whether a vector operand may start on any element, and not only on a block."""
     concat_algorithm: Literal["transpose", "gather"]
+    """How short, unaligned rows are joined in UB."""
     has_strided_concat: bool
     """Whether CANN has a ConcatD for this chip that reads strided inputs where they lie."""
     has_concat_v2: bool
@@ -159,17 +180,19 @@ class Soc:
     concat_batch: int
     """How many inputs aclnnCat gives to one ConcatD."""
     types: tuple[str, ...]
+    """The element types that it stores."""
     instructions: Mapping[str, tuple[str, ...]]
-    """The types that each vector instruction takes. `NAME_scalar` is its form with a number."""
+    """The types of each vector instruction: `neg = ["f32"]`. `NAME_scalar` is its form with a number."""
     matmul_types: tuple[str, ...]
+    """The element types that the cube multiplies."""
     casts: Mapping[tuple[str, str], tuple[str, ...]]
-    """The rounding modes of each native cast."""
+    """The rounding modes of each native cast: `"f32 -> f16" = ["rint", "odd"]`. An empty list removes one."""
     cube: Cube
     limits: Limits
     timing: Timing
     cores: CoreRules = CoreRules()
     ub_reserve: int = 0
-    """Bytes at the top of UB that kernels leave alone."""
+    """Bytes at the top of UB that are a fault to touch."""
     reduce_orders: tuple[Literal["value", "value_index", "index_value", "index"], ...] = ("value_index",)
     """What a whole `max` or `min` can write."""
     masked_results: Literal["unwritten", "identity", "finite"] = "unwritten"
@@ -185,7 +208,7 @@ class Soc:
     scratch: Mapping[str, int] = field(default_factory=dict[str, int])
     """The scratch of each library routine, in source sizes, by `routine.bits`, or by `routine` for 32 bits."""
     ub_withheld: int = 0
-    """Bytes at the top of UB that Ascend C keeps for itself. A kernel that uses them runs, with a warning."""
+    """Bytes at the top of UB that Ascend C keeps. Using them is a warning. It is 0 in a file that sizes `ub`."""
 
     def usable(self, memory: Memory) -> int:
         """The bytes that a native kernel has."""

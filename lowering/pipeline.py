@@ -56,6 +56,14 @@ class CompilePass(ModulePass):
 
     `optimize=false` gives one launch for each op that moves data, and no rewrites.
     With `strict`, a warning is an error.
+
+    It runs these in order:
+
+    - `ascend-inline`, `ascend-bind-sizes` and `convert-aclnn-to-ascend`;
+    - with `optimize`: `canonicalize`, `ascend-place`, `ascend-cse`, `ascend-optimize-casts` and, on a chip that
+      joins by gather, `ascend-unify-concat-inputs`;
+    - `convert-ascend-to-fusion`, `fusion-select-schedule` and `convert-fusion-to-tiling`;
+    - `tiling-allocate` and `tiling-insert-sync`.
     """
 
     name = "ascend-compile"

@@ -64,15 +64,23 @@ class Plan:
 
     @cached_property
     def steps(self) -> tuple[str, ...]:
+        """The name of each kernel that the call launches, in order."""
         return tuple(step.kernel.value for step in self.queue.launches)
 
     @cached_property
     def workspace_bytes(self) -> int:
+        """The most that the results of all steps but the last hold at once.
+
+        Each takes its size plus 32 bytes, rounded up to 512, until its reader has run.
+        """
         return self.queue.workspace_bytes
 
     @cached_property
     def tiling(self) -> ConcatV2Tiling | None:
-        """The tiling of the ConcatDV2 step, if there is one."""
+        """The tiling of the ConcatDV2 step, if there is one.
+
+        It is for the UB that a kernel may use on the chip, which is 188,160 bytes on the 910B2.
+        """
         for step in self.queue.launches:
             if step.kernel is LibraryKernel.CONCAT_V2:
                 return tiling_on(self._soc, (each.shape for each in step.operands), step.result.element)
@@ -93,6 +101,8 @@ class Plan:
         """Runs the steps with the fault checks on. `out` is written last, so it may overlap an input.
 
         The arrays must have the planned shapes and types. On the device they get the planned strides.
+        They are NumPy arrays with any strides, or torch tensors on the CPU. An output that overlaps an input is
+        not safe on a real device, and one that overlaps itself can be planned but not run.
         """
         arguments = self._stage_inputs(_listed(inputs))
         if self._call is None:
@@ -120,7 +130,10 @@ class Plan:
 
 @within_host_limits
 def plan_cat(inputs: Iterable[Any] | None, dim: int, out: Any, *, soc: str | None = None) -> Plan:
-    """`aclnnCatGetWorkspaceSize`: checks a call and picks its steps. Each tensor is a `Tensor` or an array."""
+    """`aclnnCatGetWorkspaceSize`: checks a call and picks its steps. Each tensor is a `Tensor` or an array.
+
+    A plan keeps its kernels, and the last 16 plans are reused by equal calls.
+    """
     (dim,), chip = whole_numbers("dim", [dim]), read_chip(soc or DEFAULT_SOC)
     described = _describe_all(_listed(inputs))
     return _plan(described, dim, None if out is None else describe(_OUTPUT, out), chip)

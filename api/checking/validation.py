@@ -35,7 +35,7 @@ class Outcome(Enum):
 
 @dataclass(frozen=True)
 class Failure:
-    """The same check fails in the same way when it is given these `sizes`."""
+    """The first pass at fault. The same check fails in the same way when it is given these `sizes`."""
 
     pass_name: str
     cause: str
@@ -79,6 +79,8 @@ def check(
 
     Names that `sizes` leaves open get several values. A pass that refuses the program raises `CompileError`.
     `inputs` fixes arguments by name, such as indices that must be in range. Their shapes bind sizes.
+
+    `pipeline` is text as for `xdsl-opt`, or a list of passes and their names.
     """
     if not isinstance(seed, int) or seed < 0:  # pyright: ignore[reportUnnecessaryIsInstance]
         raise InputError(f"error: seed must be a whole number of 0 or more, not {seed!r}")

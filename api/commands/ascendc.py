@@ -50,8 +50,18 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="search DIR for headers",
     )
     add("--unneeded-sync", action="store_true", help="list the barriers and flags that the run did not need")
-    add("--max-instructions", type=whole_number(1), metavar="N", help="raise the budget of calls in a launch")
-    add("--timeout", type=whole_number(1), metavar="SECONDS", help="how long a core may run without a call")
+    add(
+        "--max-instructions",
+        type=whole_number(1),
+        metavar="N",
+        help=f"the most calls in a launch (default: {DEFAULT_MAX_INSTRUCTIONS:,})",
+    )
+    add(
+        "--timeout",
+        type=whole_number(1),
+        metavar="SECONDS",
+        help=f"how long a core may run without a call (default: {DEFAULT_TIMEOUT:g})",
+    )
     add_picture_options(add)
     add("--json", action="store_true", help="print the summary as JSON, and the program's output on stderr")
 

@@ -2,6 +2,14 @@
 
 A tensor is a shape, then any of a type, a format, strides, an offset and a repeat, with colons between:
 4x3:f16, 4x3:torch.half:strides=8,1, 2x4x3:ACL_FLOAT:NCL, or 17x32:bfloat16:x40 for forty such inputs.
+
+A type is spelled as in the IR, torch, NumPy or ACL: i8 has 8 bits, and float and int have 32. A shape may also be
+4,3 or [], and a repeat repeat=40, up to 100,000 inputs in all. The format is ND by default. Strides and the
+offset count elements, and the offset affects no decision and no cost.
+
+The JSON has `soc`, `status`, `status_name`, and either `cause` or `route`, `ruled_out`, `steps`,
+`workspace_bytes`, `concat_v2_tiling` and the reports `aclnn` and `fused`. The exit status is 2 for a refused
+call.
 """
 
 import json

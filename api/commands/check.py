@@ -1,7 +1,15 @@
 """Run a pipeline pass by pass, and name the first pass that changes a result.
 
-Inputs that are not given are seeded random values and the values that break rewrites. Symbolic sizes that are not
-given take several values, 0 and 1 among them. The exit status is 1 if a pass is at fault.
+Inputs that are not given are seeded random values; then edge values (signed zeros, NaN, infinities, subnormals,
+ties, and numbers around the end of each narrower type's range); then only zeros, NaN and infinities, so that they
+meet in pairs. Small arguments get up to 32 rounds of the last two. On edge values, where the order decides
+whether a sum overflows, only exact results are compared.
+
+Sizes that neither --size nor the pipeline binds become 3, 5, 7 and so on; then all 8, 2, 1 and 0; then each of
+the first four alone 1 and 0. Bindings under which the original is invalid are left out. Passes see the symbolic
+program, until one needs numbers.
+
+The exit status is 1 if a pass is at fault, and 2 if one refuses the program.
 """
 
 import shlex

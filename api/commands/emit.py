@@ -1,4 +1,10 @@
-"""Write a program as Ascend C, in a folder that is ready for the vendor's toolchain."""
+"""Write a program as Ascend C, in a folder that is ready for the vendor's toolchain.
+
+kernels.h has a __global__ function for each distinct launch, with the IR's names, fixed addresses, every flag and
+no TPipe. main.asc reads arg0.bin and so on, launches the kernels, and writes result0.bin and so on. It holds all
+workspaces until the end. device.h has the host's calls, and tables.h the constants. One of over 256 KiB gets a
+file such as constant0.bin, which `xdsl-opt -t ascend-c` names but does not write.
+"""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""Compare chips on a program's modelled time and traffic, without running it."""
+"""Compare chips on a program's modelled time and traffic, without running it.
+
+The JSON is a list of reports with their `warnings`. A chip that cannot take the program has `soc` and `error`.
+"""
 
 import json
 from argparse import ArgumentParser, Namespace

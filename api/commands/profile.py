@@ -1,6 +1,10 @@
 """Say how long a model takes on each chip, whether it fits, and where its time goes.
 
 A Hugging Face model is built from its config.json alone: no weights are read, and none of its own code is run.
+
+The JSON has an entry for each chip, with the totals, `memory` and `kernels`, or else `error`. Each line of the
+CSV ends with its chip's totals and memory. The report and the trace are for one chip; the trace has every launch,
+and the pipes of each kernel's first.
 """
 
 import csv
@@ -64,7 +68,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--dtype", type=_dtype, choices=DTYPES, help="of the weights (default: the checkpoint's)")
     output = parser.add_argument_group("output")
     output.add_argument(
-        "--top", type=whole_number(1), metavar="N", help=f"the kernels to list (default: {_DEFAULT_ROWS})"
+        "--top",
+        type=whole_number(1),
+        metavar="N",
+        help=f"the kernels to list (default: {_DEFAULT_ROWS}, or all for JSON and CSV)",
     )
     formats = output.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print a list with an entry for each chip")

@@ -1,6 +1,13 @@
 """Compile a program, run it on the simulated chip and compare it with the reference interpreter.
 
 Arguments that are not given are seeded random values. The exit status is 1 after a fault or a mismatch.
+
+Random floats are normal with a deviation of 3, and random integers are within 100 of 0, or in range where they
+are indices. An input file binds each size that stands alone as one of its extents. An output format with names
+calls the results result0, result1 and so on.
+
+The JSON has the fields of the report, and `sizes`, `results`, `comparison` (`equal`, `close`, `different` or
+`skipped`), `difference` and `warnings`.
 """
 
 import json

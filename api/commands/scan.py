@@ -2,6 +2,10 @@
 
 Shapes are inferred from those of the inputs, with --size for each dynamic dimension. Where that leaves shapes
 unknown, give real values for all inputs: the shapes are then learnt from one run of onnx.reference.
+
+Parts that are the same program, as in repeated layers, share a row. A node with a type that the chip lacks is
+left out, and random ops are seeded. The share of FLOPs counts two for each multiply-add of a product, and one for
+each element of any other op that computes.
 """
 
 from __future__ import annotations

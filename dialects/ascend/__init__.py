@@ -1,4 +1,23 @@
-"""The `ascend` dialect: graphs of immutable tensors, placed in a chip's memories or not."""
+"""The `ascend` dialect: graphs of immutable tensors, placed in a chip's memories or not.
+
+An op is *placed* if its tensors name an on-chip memory. A graph wholly on `gm` tensors is placed by
+`ascend-place`. Any op may have these two attributes:
+
+- `subgraph = 1 : i64`. Ops with different ids never share a kernel, and having no id counts as an id of its own.
+- `dont_touch`. No rewrite removes, merges or changes the op, the stock `canonicalize`, `cse` and `dce` included.
+
+An attribute that its op does not know is kept, with a warning unless it has a dialect prefix, as `my.note` has.
+
+The stock `canonicalize` folds:
+
+- layout ops, casts and one-input joins that change nothing. A float cast with `saturate` clamps infinity, so it
+  stays;
+- a view of a view, and a reshape of a reshape, within one `subgraph`;
+- empty inputs of a concat, and a concat that only feeds another on the same axis. `no_reuse_inputs` prevents
+  both;
+- an elementwise op on constants in `gm`, also behind layout ops and joins, within one `subgraph`. The result has
+  the same bits, and at most 65,536 elements unless the constants are single values.
+"""
 
 from xdsl.ir import Dialect
 

@@ -184,12 +184,17 @@ class ScheduleAttr(Data[Schedule]):
     |---|---|
     | `cores` | The cores that share the tiles. A launch starts as many as any of its groups asks for. |
     | `tile` | The extent of a tile on each axis. The last tile of an axis may be shorter. |
-    | `buffers` | The copies of each buffer that is loaded or stored. With 2, transfers overlap the vector work. |
+    | `buffers` | The copies of each buffer that is loaded or stored, from 1 to 64. With 2, transfers overlap work. |
     | `order` | The axes from the outermost loop over tiles to the innermost. Without it, row-major. |
     | `scratch` | The most bytes of UB that one transpose or gather table may take. Without it, no limit. |
     | `split` | The cores that share each row of the reduction axes. They combine their results in order. |
 
-    On the cube, `tile` and `buffers` are those of L1, and these fields take the place of `order` and `scratch`:
+    A `split` of a reduction needs a core for each part of each tile of rows, and cannot serve a `cumsum`. In an
+    `order`, the reduction axes that are cut come last.
+
+    In a product, `cores` counts cube cores, each of which brings its vector cores if the launch needs them. `tile`
+    is the m and n of a tile and the k of one load into L1, with 1 on each batch axis, and `buffers` counts the
+    copies there. These fields take the place of `order` and `scratch`:
 
     | Field | Meaning |
     |---|---|
@@ -199,8 +204,23 @@ class ScheduleAttr(Data[Schedule]):
     | `split` | The parts that k is cut into, for different cores. The vector cores add them up in order. |
     | `band` | The rows of tiles that the cores walk together, column by column, to share operands in L2. |
     | `unit_flag` | 1 to order the products and their stores by the unit flag, or 0 for flags between pipes. |
-    | `vector_tile` | The part of the product that a vector core takes at a time. |
-    | `lead` | In attention, the tiles of scores that the cube computes before it needs the weights of the first. |
+    | `vector_tile` | What a vector core takes at a time: rows of one tile or, with a split, any box of the product. |
+
+    In a convolution, m counts windows and n output channels. Where the vector cores transpose the result back,
+    `vector_tile` is columns of a tile.
+
+    In attention the axes are batch, heads, queries and keys:
+
+    | Field | Meaning |
+    |---|---|
+    | `tile` | A tile of scores. It has up to 512 keys: all of them, or a multiple of 64. |
+    | `buffers` | The copies in L1 of a tile's keys, values and weights. |
+    | `lead` | The tiles of scores, 1 to 4, that the cube computes before it needs the weights of the first. |
+    | `split` | The parts of the keys, for different cores. The vector cores merge them in order. Not with `causal`. |
+    | `vector_tile` | The rows of scores that a vector core takes at a time: a multiple of 8, or all that it has. |
+
+    With `tile = [1, 4, 1, 512]`, four heads that share a key head bring all their queries. If a vector core takes
+    all its rows at once, the 950 stores the scores straight to UB.
     """
 
     name = "fusion.schedule"

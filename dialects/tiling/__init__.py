@@ -1,4 +1,16 @@
-"""The `tiling` dialect: what a chip executes."""
+"""The `tiling` dialect: what a chip executes.
+
+A function holds buffers in `gm` (its read-only arguments, `tiling.output`, `workspace`, `table` and `list`) and
+tasks that run in order (`tiling.launch` and `aicpu`). A launch holds on-chip buffers, instructions, flags and
+barriers, `scf.for`, `scf.if`, and `arith` ops on `index`, `i64`, `i1` and floats.
+
+An instruction reads `NAME TYPES SOURCES to DESTINATION CLAUSES`. Offsets, lengths and gaps count bytes, and
+`count` and shapes count elements. Any of them may be a sum of multiples of `index` values, such as `%i * 256 +
+32`.
+
+Floats on the scalar unit are `f32`. It has `addf`, `subf`, `mulf`, `divf`, `negf`, `cmpf`, `select`, the minima
+and maxima, `math.absf`, and on the 950 `math.sqrt`. It converts between `f32` and `f16`, `bf16`, `i32` or `i64`.
+"""
 
 from xdsl.ir import Dialect
 

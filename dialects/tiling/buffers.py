@@ -210,6 +210,9 @@ class PeerOp(_ChoiceOp):
     ```mlir
     %theirs = tiling.peer %a[1]
     ```
+
+    Only the 950 has this path, and that from a vector core to its block's `l1`. Allocate the buffers that another
+    core reaches into outside all parts and loops.
     """
 
     name = "tiling.peer"

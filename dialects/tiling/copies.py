@@ -132,6 +132,9 @@ class CopyOp(_BurstOp):
     An `atomic` store combines each element with the one in `gm`, by `add`, `max` or `min`.
 
     No chip copies plain bytes into `l0a` or `l0b` or out of `l0c`, and each copies to `bt` and `fix` in larger units.
+
+    Atomic stores of one kind and type need no order among themselves. They read what is there, so it must have
+    been written before.
     """
 
     name = "tiling.copy"

@@ -82,6 +82,10 @@ class MmadOp(UnitFlagOp):
     operand to an even number, as a transposing load leaves it.
 
     With `unit_flag` 2 it waits until its part of `l0c` is empty. With 3 it then marks that part full.
+
+    It needs no barrier before the next if `(m div 16) * (n div 16)` is 10 or more. It is modelled as one cycle
+    for each pair of fractals (for `f32` without HF32: 2, or 8 on 3510), plus 6. Its result comes 54 cycles later
+    (84 on 3510), which only a barrier or a flag waits for.
     """
 
     name = "tiling.mmad"

@@ -59,6 +59,8 @@ class LoadNzOp(TransferOp):
     `pitch` is the distance between rows in `gm`. In `l1`, `row_stride` is that between rows and `column_stride` that
     between columns of blocks, by default the rows rounded up to 16. Each row's last block is completed with zeros;
     the rows that pad a fractal are not written. `matrices` repeats the copy, with `matrix_strides` in `gm` and `l1`.
+
+    Only 2201 and 3510 have it.
     """
 
     name = "tiling.load_nz"
@@ -190,6 +192,8 @@ class LoadTransposedOp(_FromL1Op):
     Each repeat turns one square: a fractal of 16 bits, two consecutive ones of 8 bits that are stacked, or two of 32
     bits that lie side by side. `stride` separates the squares in `l1`. In the destination, `gap` runs from the end of
     a square's first fractal to the next square, and `fractal_gap` from there to its second fractal.
+
+    3002 and 2201 have it, and 3510 only into `l0b`.
     """
 
     name = "tiling.load_transposed"
@@ -237,6 +241,8 @@ class Load2dV2Op(_FromL1Op):
     `fractals` counts the window's rows and columns of fractals. `strides` separate the columns in the source and in
     the destination. With `transpose`, the destination gets the whole window's transpose in Nz. An 8-bit window then
     has an even number of rows of fractals, and a 32-bit one an even number of columns.
+
+    Only 3510 has it.
     """
 
     name = "tiling.load_2d_v2"
@@ -289,6 +295,8 @@ class Img2ColOp(_FromL1Op):
 
     The window starts on a block, and covers whole fractals except at the matrix's edge, past which it is undefined.
     In `l0a` it is the left operand, or with `transpose` its transpose is. In `l0b` it is the right operand.
+
+    With no `filter` it loads a window of any Nz tile. Every architecture but 1001 has it.
     """
 
     name = "tiling.img2col"
@@ -446,6 +454,8 @@ class FillMatrixOp(Instruction):
 
     Lengths and gaps are whole blocks in `l1` and whole fractals elsewhere. The oldest chips take only a `length` of
     one fractal, with no gap.
+
+    3510 fills only `l1`.
     """
 
     name = "tiling.fill_matrix"
@@ -502,6 +512,8 @@ class PreloadL0cOp(Instruction):
     ```
 
     It is how a chip without `bt` starts a sum from a bias. Each burst writes `fractals` consecutive fractals.
+
+    Only 2002 has it.
     """
 
     name = "tiling.preload_l0c"

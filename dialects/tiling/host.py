@@ -236,6 +236,10 @@ class LaunchOp(HostOp, HasChipWarnings):
     `plan` is optional, and says to a reader how the work is cut up. Before `cores` may stand their kind: `vector`,
     `cube`, or `mixed 1:2`. A mixed launch starts that many blocks, here each of one cube core and two vector
     cores, and `%core` is the block's number. The other ratios are `1:1`, `1:0` and `0:1`.
+
+    A launch that names no kind gets the cores that its kernel uses. One that uses both kinds runs as on a 910A,
+    with a warning. Only a mixed launch may have cross-core flags. On a chip with one kind of core, `mixed 1:1`
+    runs both parts on that core.
     """
 
     name = "tiling.launch"

@@ -92,6 +92,9 @@ class CompareOp(_BitMaskOp):
 
     The predicates are `lt`, `le`, `gt`, `ge`, `eq` and `ne`, of which only `ne` holds for NaN. It works on whole
     repeats, so a `count` covers a multiple of 256 bytes. Strides are given for the sources alone.
+
+    It may therefore read past the data. The bits from there are undefined, and harmless unless a select uses
+    them.
     """
 
     name = "tiling.compare"

@@ -82,6 +82,9 @@ class SetFlagOp(FlagOp):
     ```mlir
     tiling.set_flag mte2 -> v id %slot
     ```
+
+    No flag joins V with FIX, or S with any other pipe of a cube core. Such a flag runs with a warning that names
+    the native way, as does `tiling.barrier s`.
     """
 
     name = "tiling.set_flag"
@@ -203,6 +206,9 @@ class SetCrossFlagOp(CrossFlagOp):
     | 1 | A block's vector cores | Each of them |
     | 2 | A block's cube core; or its vector cores | Its vector cores; or its cube core |
     | 4 | The cube core, or one vector core | The other. The cube core adds 16 to the id for the second vector core. |
+
+    The flag is a counter, with an id from 0 to 15, in the core that waits. Only the 950 has mode 4. Unordered
+    sets or waits of one id on different pipes may pass in either order.
     """
 
     name = "tiling.set_cross_flag"
@@ -233,6 +239,8 @@ class SyncAllOp(IRDLOperation):
     ```
 
     It is made of the cross-core flags with ids 11 to 14.
+
+    The 310B has neither form.
     """
 
     name = "tiling.sync_all"

@@ -34,7 +34,27 @@ from .types import EXTENTS, UNSIGNED, element_of, extents_of, signless
 
 @dataclass(frozen=True)
 class LinalgToAscendPass(ModulePass):
-    """Rewrites each function of `tensor` and `linalg` ops as an unplaced graph."""
+    """Rewrites each function of `tensor` and `linalg` ops as an unplaced graph.
+
+    | Upstream | Becomes |
+    |---|---|
+    | `tensor.extract_slice`, `extract` | `view` |
+    | `tensor.collapse_shape`, `expand_shape`, `reshape`, `cast` | `reshape` |
+    | `tensor.concat`, `pad`, `from_elements` | `concat` |
+    | `tensor.insert_slice`, `insert` | `assemble` if they cover an empty tensor, else `concat` or a strided scatter |
+    | `arith.constant`, `tensor.splat`, `empty`, `linalg.fill` | `constant` or `broadcast`; an empty tensor is zeros |
+    | `linalg.transpose`, `broadcast`, `copy` | `transpose`, `broadcast`, `cast` |
+    | `linalg.add`, `sub`, `mul`, `min`, `max`, `exp`, `log`, `sqrt` | The op of that name |
+    | `linalg.generic` with parallel loops | Layout ops for its maps, which must be linear, and elementwise ops |
+    | `linalg.reduce`, `matmul`, `generic` with reduction loops | `matmul` for a sum of products, and else `reduce` |
+    | `arith` and `math` ops, in a body or on whole tensors | The matching op or `cast` |
+    | `tensor.dim`, `affine.apply` and `arith` on `index` | Symbolic sizes |
+
+    The body of a reduction must end in one sum, maximum or minimum. ReLU as `cmpf` and `select`, sigmoid and a
+    power of 2 are recognised. A `?` extent gets a name such as `x_dim0`, and extents that an op needs to be equal
+    share one. One error lists every op that has no exact translation, such as `arith.maxnumf` or a reduction by
+    products.
+    """
 
     name = "convert-linalg-to-ascend"
 

@@ -37,7 +37,30 @@ from .writer import LinalgWriter
 
 @dataclass(frozen=True)
 class AscendToLinalgPass(ModulePass):
-    """Rewrites each function on `!ascend.tensor` values with `tensor` and `linalg` ops that MLIR 19 accepts."""
+    """Rewrites each function on `!ascend.tensor` values with `tensor` and `linalg` ops that MLIR 19 accepts.
+
+    | Here | Upstream |
+    |---|---|
+    | Elementwise ops and `cast`, a third party's too | `linalg.generic` |
+    | `view`, `split`, `copy_in`, `move` | `tensor.extract_slice`, or a `linalg.generic` for a negative step |
+    | `reshape`; `transpose` | `tensor.collapse_shape` and `expand_shape`; `linalg.transpose` |
+    | `concat`; `assemble` | `tensor.concat`; `tensor.insert_slice` |
+    | `broadcast`, `as_strided`; `as_strided_scatter` | `linalg.generic`; `scf.for` |
+    | `reduce`; `matmul` | `linalg.generic`; `linalg.matmul`, or `linalg.generic` for a batch |
+    | `argmax`, `argmin`, `cumsum`, and composites such as `softmax` | What they decompose into |
+    | `constant` | `arith.constant`, as integers and a bitcast where values would not print exactly |
+    | `load`, `store`, `ub2ub` | Nothing: placement, `subgraph` and `dont_touch` are dropped. |
+
+    A body spells out what MLIR leaves undefined, such as division by zero and casts out of range. Two attributes
+    keep what the builtin types cannot say, and `convert-linalg-to-ascend` reads them too. `ascend.unsigned` marks
+    an argument or a result whose signless integers are unsigned, and `ascend.extents = "[n, 2*m]"` gives the
+    sizes behind an argument's `?` extents. These are refused:
+
+    - `!ascend.hif8`, `!ascend.f4e1m2`, `f4E2M1FN` and `f8E8M0FNU`, which MLIR 19 lacks.
+    - A rounding mode other than nearest-even in a cast to `f8E4M3FN`, or from a 64-bit integer to `f64`.
+    - `gather`, `scatter`, `conv`, `pool`, `reinterpret`, and `cumsum` along a symbolic extent.
+    - A size name that no argument has alone as an extent. Run `ascend-bind-sizes` first.
+    """
 
     name = "convert-ascend-to-linalg"
 

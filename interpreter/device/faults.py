@@ -57,10 +57,11 @@ class DeviceFault(AscendError):
 
     @cached_property
     def memories(self) -> dict[str, Array]:
-        """The bytes that the core at fault saw just before the instruction, found by running again up to it.
+        """The bytes that the core at fault saw just before the instruction.
 
-        The keys are its memories, such as `ub`, and the buffers of its launch, such as `%a` and `%queue[1]`.
-        It is empty for a fault that is on no core.
+        The keys are its memories, such as `ub`, and the buffers of its launch, such as `%a` and `%queue[1]`. It
+        is empty for a fault that is on no core. The first use runs the program again, so leave the arguments
+        unchanged until then.
         """
         return self.read_memories()
 

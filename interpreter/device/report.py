@@ -41,13 +41,20 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Report:
+    """The traffic and the modelled time of a run or an estimate."""
+
     soc: str
+    """The chip's name."""
     launches: int
     aicpu_tasks: int
+    """Tasks for arithmetic that the vector unit lacks."""
     gm_read_bytes: int
+    """Over all cores, as is `gm_write_bytes`."""
     gm_write_bytes: int
     ub_peak_bytes: int
+    """The most of one core's UB that a launch takes."""
     workspace_bytes: int
+    """The most `gm` that is held between launches."""
     time_us: float
     time_basis: Literal["fitted", "assumed"]
     """Whether timings from a device stand behind every kind of instruction that runs, on this chip."""
@@ -58,11 +65,15 @@ class Report:
     bandwidth_share: float
     """The `gm` traffic over the time, as a share of the chip's memory bandwidth. L2 can lift it past 1."""
     assumptions: str = ""
-    """In an estimate, a line for each kernel whose time depends on data, with what was taken for that data."""
+    """In an estimate, a line for each kernel whose time depends on data, with what was taken for that data.
+
+    There is also a line if the `warm` arguments do not fit L2.
+    """
     constant_bytes: int = 0
     gm_peak_bytes: int = 0
     """Arguments, results, constants and workspace together."""
     kernels: tuple[Kernel, ...] = field(default=(), repr=False)
+    """A row for each launch and each AI CPU task, in order. Their times add up to `time_us`."""
 
 
 @dataclass(frozen=True)

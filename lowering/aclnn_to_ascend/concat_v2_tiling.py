@@ -20,16 +20,26 @@ _LAYOUT = struct.Struct(f"<I4x5q{MAX_CORES}q{MAX_CORES}q")
 
 @dataclass(frozen=True)
 class ConcatV2Tiling:
-    """The data that drives the kernel. Each field's note starts with CANN's name for it."""
+    """The data that drives the kernel. Each field's note starts with CANN's name for it.
+
+    The output is one flat run of elements. Each core walks its inputs, packs pieces into one buffer and stores
+    it, round after round. The kernel reads every number that depends on the inputs from a table, so its text is
+    the same for 33 inputs as for 2048, and the reported traffic includes those reads. Besides the fields
+    `%elements_per_core`, `%end_tensor` and `%end_offset`, `Plan.program.ir` shows two tables:
+
+    - `%input_starts` has where each input starts in the output, and then the total. It stands for the shapes that
+      CANN passes with the list of inputs.
+    - `%search_steps` has the steps of the bisection that finds the last input of a round.
+    """
 
     elements_per_core: int
-    """elePercore: whole blocks."""
+    """elePercore: the total over the cores, rounded up to whole blocks of 32 bytes."""
     block_dim: int
     """The cores used."""
     tail_core_elements: int
     """eleTailCore: what is left for the last core."""
     elements_per_loop: int
-    """elePerLoop: what the buffer holds."""
+    """elePerLoop: the whole blocks that the buffer holds, in elements."""
     loops: int
     """ubLoop: the rounds of a full core."""
     tail_loops: int
@@ -42,10 +52,16 @@ class ConcatV2Tiling:
     """endTensorOffset: how many elements of that input lie before the stop."""
     tiling_key: int = 0
     system_workspace_bytes: int = 16 << 20
-    """What CANN reserves for every launch. The kernel does not touch it."""
+    """What CANN reserves for every launch. The kernel does not touch it, and `Plan.workspace_bytes` leaves it
+    out.
+    """
 
     def to_bytes(self) -> bytes:
-        """The 816 bytes that CANN's kernel reads."""
+        """The 816 bytes that CANN's kernel reads, packed as `<I4x5q48q48q`.
+
+        They are `elements_per_loop`, `elements_per_core`, `loops`, `tail_core_elements`, `tail_loops`,
+        `row_elements`, and the two tables padded with zeros.
+        """
         padding = (0,) * (MAX_CORES - self.block_dim)
         return _LAYOUT.pack(
             self.elements_per_loop,
@@ -62,7 +78,11 @@ class ConcatV2Tiling:
 def concat_v2_tiling(
     shapes: Iterable[Iterable[int]], dtype: str, cores: int = MAX_CORES, ub_bytes: int = 196_608
 ) -> ConcatV2Tiling:
-    """The tiling for inputs of these shapes, which are not compared. At most 48 cores are used."""
+    """The tiling for inputs of these shapes, which are not compared. At most 48 cores are used.
+
+    Status 561002 is raised for no inputs, an input of rank 0, no cores, a buffer under 32 bytes or of 2^32 or
+    more, and a 4-bit type.
+    """
     try:
         checked = [checked_shape(shape) for shape in shapes]
         cores, ub_bytes = whole_numbers("cores and ub_bytes", (cores, ub_bytes))

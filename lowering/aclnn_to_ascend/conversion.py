@@ -39,7 +39,44 @@ CONCAT_V2 = "concat_v2"
 
 @dataclass(frozen=True)
 class AclnnToAscendPass(ModulePass):
-    """Checks each `aclnn.cat`, picks its route, and gives each launch a `subgraph` of its own."""
+    """Checks each `aclnn.cat`, picks its route, and gives each launch a `subgraph` of its own.
+
+    The route depends on the sizes, so they must be bound. A ConcatDV2 step is a concat with the attribute
+    `concat_v2`, which can also be put on any concat along axis 0 whose inputs are whole 32-byte blocks.
+
+    A null list or input is status 161001. Then inputs of shape `[0]` are dropped, and with none left the call
+    succeeds and does nothing. A null output is 161001 too. The other checks give 161002, and run in this order:
+
+    - The chip has the type of each input and of the output.
+    - The inputs' types promote, as in `torch.promote_types`. An empty input of shape `[0, 3]` counts. `ui16`,
+      `ui32`, `ui64` and the 8- and 4-bit floats promote only with themselves, and `f64` not with `complex<f32>`.
+    - The promoted type may become the output's: not complex to real, float to integer, or anything else to `i1`.
+    - Input 0 has no private format, and all tensors have the same format. `NC1HWC0`, `NC1HWC0_C04`, `NDC1HWC0`,
+      `FRACTAL_Z`, `FRACTAL_Z_3D`, `FRACTAL_NZ` and `FRACTAL_NZ_C0_*` are private. `ND`, `NCHW`, `NHWC`, `HWCN`,
+      `NDHWC`, `NCDHW`, `NC` and `NCL` are labels with no effect on the data.
+    - Input 0 has a rank of at most 8, and `dim` is in `[-rank, rank)`.
+    - The inputs have one rank, and the same extents on every axis but `dim`.
+    - The output has the concatenated shape. One element may have any shape up to rank 8.
+    - Each 4-bit input has an even number of elements from `dim` onward.
+    - Each `Cast` of the route exists. The 8- and 4-bit floats convert only to and from `f16`, `bf16` and `f32`,
+      and between an 8-bit and a 4-bit one. Nothing converts to or from `f8E8M0FNU`.
+
+    Inputs with no elements are then left out, and the first route that applies is taken:
+
+    - *Strided* needs a chip with `has_strided_concat`, a `dim` other than 0, and 2 to 32 inputs of one type that
+      is not a 4-bit one. Every input is row-major except on axis `dim - 1`, even on axes of extent 1. Its stride
+      there is from 0 to 2^32 - 2, and for at least one input it is not the row-major one. Every input has a row
+      of 128 bytes or more, or that stride over 128 bytes, or a size under 8192 bytes for each vector core. If an
+      empty input promotes integers to a float that rounds them, the result is cast through that float, so that it
+      equals the batched route's.
+    - *Single* needs one input. It is a `Contiguous`, and for a 4-bit type a `ConcatD`.
+    - *Batched* takes the chip's `concat_batch` inputs at a time, or 2048 if the whole list suits ConcatDV2. A
+      last batch of one tensor is carried over as it is. ConcatDV2 needs a chip with `has_concat_v2`, `dim` 0, and
+      33 to 2048 inputs whose last extents each take a multiple of 32 bytes in the promoted type.
+
+    A `Cast` to the output's type follows. A `ViewCopy` ends the plan if the output is not contiguous, or if there
+    is no other step. A `Contiguous` of a contiguous tensor and a `Cast` to the same type are left out.
+    """
 
     name = "convert-aclnn-to-ascend"
 

@@ -57,6 +57,32 @@ class AscendToFusionPass(ModulePass):
 
     With `fuse=false`, each op that moves data is a launch of its own. With `rewrite=false`, the groups are left as
     they are built, for `fusion-share-reads`, `fusion-align-rows`, `fusion-roll-groups` and `fusion-legalize`.
+
+    A value goes through `gm` for one of these reasons, which `remarks` prints:
+
+    - The function returns it, an `ascend.store` puts it there, or its reader is in another `subgraph`.
+    - Its reader runs elsewhere: on the cube, on the AI CPU, or in a kernel of its own.
+    - It is the table of a `gather`, or the copy of the base that a `scatter` or an `as_strided_scatter` writes
+      into. A `scatter` needs no copy if its base is a donated argument with no other reader, and its result is
+      returned.
+    - A reshape would take over 32 cuts or over 8 loops to express, a chain is over 100 ops deep (fewer, if each
+      takes many instructions), or a group would compute over 1,024 values.
+    - It is a reduction over other axes than its group's, or one whose readers slice or join its rows.
+    - It is costly, and a later launch needs it too, as with a residual stream or a table of cosines.
+    - It has 4-bit elements. No copy moves half a byte, so one launch unpacks them to `bf16` and another packs
+      them.
+
+    A value whose smallest tile does not fit in UB is fused again at the next of three fallback levels. Each
+    merges rows a quarter as wide as the last, and shares no reads.
+
+    Ops that are placed by hand in `l1` and `l0` run on one core. Layout ops there are views, with these costs:
+
+    | The graph has | It costs |
+    |---|---|
+    | A window on whole fractals, or its transpose | Nothing |
+    | Any other window with contiguous rows | A load of its own from `gm` |
+    | Other strides, or a transpose that the chip cannot load | A launch that rearranges it on the vector unit |
+    | A move between `ub` and the cube side, or from `l0c` to `l1` | A trip through `gm`, even if there is a path |
     """
 
     name = "convert-ascend-to-fusion"

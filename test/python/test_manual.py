@@ -12,10 +12,10 @@ def test_the_readme_needs_no_peer(tmp_path):
     manual.run_examples(ROOT / "README.md", tmp_path)
 
 
-@pytest.mark.parametrize("dialect", GENERATOR["DIALECTS"])
-def test_dialect_pages_are_current(dialect):
-    written = (GENERATOR["FOLDER"] / f"{dialect}.md").read_text(encoding="utf-8")
-    assert written == GENERATOR["page"](dialect), "run `python docs/generate.py`"
+@pytest.mark.parametrize("path", GENERATOR["PAGES"])
+def test_generated_pages_are_current(path):
+    written = (GENERATOR["FOLDER"] / path).read_text(encoding="utf-8")
+    assert written == GENERATOR["page"](path), "run `python docs/generate.py`"
 
 
 def test_links_lead_to_files():

@@ -22,7 +22,9 @@ def pages():
 
 
 def pages_with_examples():
-    return [page for page in pages() if _script(page).strip() or _commands(page)]
+    """The generated pages quote docstrings, whose examples are fragments."""
+    written = (page for page in pages() if page.parent in (ROOT, ROOT / "docs"))
+    return [page for page in written if _script(page).strip() or _commands(page)]
 
 
 def run_examples(page, folder):

@@ -125,7 +125,24 @@ class MergeDuplicates(RewritePattern):
 
 @dataclass(frozen=True)
 class CsePass(ModulePass):
-    """Merges duplicates in one forward walk. Then dead ops are removed."""
+    """Merges duplicates, and chains of them, in one forward walk. Then dead ops are removed.
+
+    Two ops are *duplicates* if they agree in name, operands, attributes, `subgraph` and result types, `origin`
+    apart. Floats and constants compare by their bits, so 0.0 is not -0.0. Two `assemble` ops compare as sets of
+    pieces, each with its offset from the origin. The first duplicate that may survive does, and its result `i`
+    replaces result `i` of the others. If the origins differ, each reader's `from` moves by the difference. These
+    are never merged:
+
+    - A `view`, as it moves no data.
+    - A `move` out of `l1`: holding a small L0 buffer for longer costs more than the copy.
+    - A `ub2ub`, or an op whose merging would put one value twice into a `no_reuse_inputs` concat. That would undo
+      `ascend-unify-concat-inputs`.
+    - A `dont_touch` op. Its operand may still be replaced, unless that would change its `from`.
+    - An op whose result is returned, as each output needs its own buffer. It may be the survivor if something
+      else reads it too.
+    - An op with another origin than the survivor's, if anything but `view`, `copy_in` or `move` reads it. Only
+      those can follow an origin.
+    """
 
     name = "ascend-cse"
 

@@ -39,7 +39,18 @@ MAX_INLINED_OPS = 200_000
 
 @dataclass(frozen=True)
 class InlinePass(ModulePass):
-    """Inlines every call, and removes the private functions that were only there to be called."""
+    """Inlines every call, and removes the private functions that were only there to be called.
+
+    The Python API, the commands, `ascend-compile`, `ascend-place`, `ascend-bind-sizes` and the conversions of
+    `ascend` and `aclnn` ops do so first.
+
+    - A call has exactly its callee's types, size names included. So a function on `[n, 8]` cannot be called on
+      `[m, 8]` or `[4, 8]`.
+    - Inlined ops keep their own locations, and inherit the call's `dont_touch` and `subgraph`. Ops that the
+      callee's own ids keep apart stay apart.
+    - These are errors: recursion, a call of a declaration, and a size name that a callee has only in its body and
+      its caller has in its signature.
+    """
 
     name = "ascend-inline"
 

@@ -224,7 +224,34 @@ class CastBeforeConcat(RewritePattern):
 
 @dataclass(frozen=True)
 class OptimizeCastsPass(ModulePass):
-    """Makes a concat that is then cast join its inputs in the cast's type."""
+    """Makes a concat that is then cast join its inputs in the cast's type.
+
+    A *candidate* is a concat in `ub`, of type S, whose only use is a cast to D. The two must share a `subgraph`,
+    neither may be `dont_touch`, and the concat may not be `no_reuse_inputs`. Each gets one turn, in program
+    order.
+
+    | | `transpose` | `gather` |
+    |---|---|---|
+    | D has fewer bytes than S | Rewrite. | Rewrite, unless alignment may be lost and the concat cannot gather. |
+    | Otherwise | Leave. | Rewrite if every input is a reverse cast that cancels, and no load upstream is gapped. |
+
+    - A *reverse cast* is an input that is a cast from D to S. It *cancels* if going from D to S and back, with
+      each cast's own `round` and `saturate`, returns every value. `f16` through `f32` does. `f32` through `f16`
+      does not, nor `f16` through `i32`, nor a pair that clamps infinity. This is found by casting every value of
+      a type of 16 bits or fewer, and for wider types the values at the ends of each type's range and precision.
+    - *Alignment may be lost* if some input's row is not provably unaligned to 4 bytes in S, and not provably
+      aligned in D.
+    - The concat *can gather* if rules 1 and 4 of `ascend-unify-concat-inputs` do not apply in S, and either all
+      inputs are loads or at most 3 positions need a copy.
+    - *Upstream* are the ops that the inputs depend on, as far back as loads. A load is *gapped* if it has more
+      than one discontinuity: going from its last axis down to axis 1, an axis whose stride is not provably the
+      expected one. That is 1 at first, and then the stride times the extent of the axis just visited. Axes of
+      extent 1 or stride 0 are skipped.
+
+    The rewrite makes the concat produce D and removes the cast after it. A reverse cast that cancels gives way to
+    its source, and is deleted unless it has another reader or is `dont_touch`. Every other distinct input gets
+    one copy of the removed cast.
+    """
 
     name = "ascend-optimize-casts"
 

@@ -102,7 +102,30 @@ class UnifyInputs(RewritePattern):
 
 @dataclass(frozen=True)
 class UnifyConcatInputsPass(ModulePass):
-    """Gives the inputs of a concat of short, unaligned rows private buffers of one kind."""
+    """Gives the inputs of a concat of short, unaligned rows private buffers of one kind.
+
+    One gather can join inputs that are equally wide and lie back to back in UB. Loads (`ascend.load` and
+    `ascend.copy_in`) land in double-buffered slots and computed tensors in plain buffers, so a mix of the two
+    cannot.
+
+    An input's *row* is the product of its extents from the concat's `dim` onward. It counts reserved extents,
+    never `valid` ones; an `i1` is a byte, and a 4-bit value half of one. A position of the concat *needs a copy*
+    if it holds a load, or a value that an earlier position holds. For each concat in `ub` that is not
+    `dont_touch`, the first rule that applies decides:
+
+    | Rule | Condition | Action |
+    |---|---|---|
+    | 1 | An input's extent on `dim` provably differs from input 0's. | None: a gather has one pitch. |
+    | 2 | There is one input, or every extent before `dim` is 1. | None: there are no rows to interleave. |
+    | 3 | Input 0's row is provably a multiple of 4 bytes. | None: a scatter is fast enough. |
+    | 4 | Input 0's row is a constant over 128 bytes. | None: too long for a gather. |
+    | 5 | Every input is a load. | None: they are of one kind already. |
+    | 6 | More than 3 positions need a copy. | None: CANN's limit. |
+    | 7 | Otherwise. | Set `no_reuse_inputs`, and give each position that needs a copy its own `ascend.ub2ub`. |
+
+    The copy of `%v` for position 2 is named `%v_input_2_ub_cpy` and takes the concat's `subgraph`. Other readers
+    of `%v` are left alone, and a second run changes nothing.
+    """
 
     name = "ascend-unify-concat-inputs"
 

@@ -39,6 +39,10 @@ class AllocatePass(ModulePass):
 
     Buffers share addresses only if they would not fit otherwise, because sharing costs synchronisation. In a
     kernel that has flags or barriers already, that gets a warning, as those may not cover the sharing.
+
+    A buffer then takes the place of dead ones. It lives from its first use to its last, and through the whole of
+    any loop that uses it and does not allocate it. One that is `exclusive`, or that another core reaches into,
+    never shares. An overflow is an error that lists each buffer that is live at the peak.
     """
 
     name = "tiling-allocate"

@@ -43,6 +43,33 @@ class InsertSyncPass(ModulePass):
 
     The block around a loop or a branch treats it as one op. So a set and its wait always run equally often,
     whichever branch is taken and however few the iterations are. Only the flags of a queue span loops.
+
+    Run it after `tiling-allocate`. Where two instructions share bytes and one of them writes, it inserts:
+
+    - on one pipe, a barrier, unless the pipe orders itself or an `mmad` is provably large enough to need none;
+    - on two pipes, a set and its wait before the later instruction, or a barrier on all pipes if no flag joins
+      them;
+    - in different iterations, a set after the one and a wait before the other, primed before the loop and drained
+      after it;
+    - where one pipe fills a buffer of L1, L0A or L0B in a nest of loops and another reads it, a flag each way for
+      each copy, as in a `TQue`, primed before the whole nest and drained after it.
+
+    It leaves out what its other flags imply. Of the kernel's own order, it relies on a set and a wait that stand
+    in one block, and on the unit flag. It uses the free event ids up to 5, or as many as the chip has; where
+    those run out, it waits for more work than it must.
+
+    Iterations overlap when the pass can tell their slots apart. Index every `tiling.slot` of a buffer by the same
+    expression plus constants, such as `%i` and `%i + 1`, or by `%i` divided by the loop's step.
+
+    The pass sees an access as one range of bytes, so it orders writes that interleave. Mark such writes
+    `{disjoint}` to save the barrier between them. The race check does not trust the mark.
+
+    A mixed kernel means to the pass what it would if its parts ran one after another, so put them inside the loop
+    that hands tiles over. It orders the cube core and its vector cores with flags of mode 2, and adds a flag back
+    wherever a slot is reused or a counter could overflow. The parts overlap if they go through a ring: a
+    workspace of its own, at offsets such as `%slot * 4096`, where `%slot` is the remainder of the loop's index
+    plus a constant. It orders neither two blocks nor two vector cores. If it cannot match the kernel's own
+    cross-core flags, it adds none, and warns.
     """
 
     name = "tiling-insert-sync"

@@ -46,7 +46,37 @@ from .instructions import Compare, Compute, Convert, Half, Pair, Select, VectorI
 
 @dataclass(frozen=True)
 class LegalizePass(ModulePass):
-    """Rewrites the elementwise ops of vector groups into ops that are each one instruction of the chip."""
+    """Rewrites the elementwise ops of vector groups into ops that are each one instruction of the chip.
+
+    The steps give exactly the bits of the reference interpreter, in the least modelled time:
+
+    - A narrow float that the chip cannot compute on is widened to `f32`, and the result rounded back. An integer
+      is widened, and the result wrapped. Logic works on the same bytes as `i16`.
+    - `neg` is a product with -1 before 3510. `rsqrt`, and `div` on `f16` on 3510, are `sqrt` and `div` in `f32`,
+      as the chip's own calls are estimates.
+    - `sin`, `cos`, `tanh`, `sigmoid`, `erf` and `xor` are library routines, with scratch for one pass.
+    - Integers of up to 16 bits are divided as floats, which is exact there. Before 3510, `i32` and `i64` take two
+      or four `f32` estimates, each of what the last left over, and a correction. A select gives 0 for a divisor
+      of 0.
+    - Before 3510, `i64` is computed on its two `i32` halves, with carries.
+    - A comparison writes a bit mask, on the 910A 64 elements at a time.
+    - A cast that the chip lacks is exact steps, then one that rounds: `f16` to `bf16` goes through `f32` on 2201.
+    - A narrowing between integers switches saturation off, or on a chip with no switch masks or sign-extends
+      first.
+    - A float takes `max` with 0 on its way to an unsigned integer, as a negative input is invalid. On its way to
+      an 8-bit integer it is rounded to odd into `f16`, so that rounding twice does no harm.
+    - `round = "odd"` takes the odd one of `floor` and `ceil`. For another mode that the chip lacks, the number is
+      divided by the spacing of the result's values, rounded to an integer, and multiplied back.
+    - `saturate` is `max` and `min` before the cast, as the chip's own saturation turns NaN into 0.
+
+    Every cast between types of 32 bits or fewer thus runs on the vector unit of every chip, in every mode. These
+    have no such steps, and are AI CPU tasks:
+
+    - arithmetic on `f64` and `complex<f32>`, `div` on `i64` on 1001 and 2002, and before 3510 shifts by a tensor;
+    - `sin`, `cos`, `tanh` and `erf` on 1001 and 3002;
+    - casts to or from `complex<f32>`, and those to or from `f64` that the native casts of 3510 do not cover;
+    - casts between `i64` and floats on 1001 and 2002, and `ui64` to a float.
+    """
 
     name = "fusion-legalize"
 
