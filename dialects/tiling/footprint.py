@@ -16,7 +16,7 @@ _BYTE = np.dtype(np.uint8)
 class Box:
     """Runs of `run` bytes, repeated along axes. Each axis is a count and a stride, the outermost first."""
 
-    __slots__ = ("end", "period", "run", "shape", "size", "strides")
+    __slots__ = ("end", "grain", "period", "run", "shape", "size", "strides")
 
     def __init__(self, run: int, *axes: tuple[int, int]) -> None:
         self.run = run
@@ -26,12 +26,19 @@ class Box:
         self.end = run + sum((count - 1) * stride for count, stride in axes) if self.size else 0
         self.period = gcd(*(stride for count, stride in axes if count > 1))
         """All runs start a multiple of this apart."""
+        self.grain = gcd(run, self.period)
+        """The largest unit that its runs are whole multiples of, in length and in distance."""
 
     @property
     def is_dense(self) -> bool:
         """Whether it is one range of bytes, in order."""
         axes = zip(self.shape, self.strides, strict=True)
         return all(n == 1 or stride == prod(self.shape[at:]) for at, (n, stride) in enumerate(axes, 1))
+
+    def in_units(self, unit: int) -> Box:
+        """The same, in an array with one entry for every `unit` bytes. That must divide its `grain`."""
+        axes = zip(self.shape[:-1], self.strides, strict=False)
+        return Box(self.run // unit, *((count, stride // unit) for count, stride in axes))
 
     def read(self, memory: Array, start: int) -> Array:
         """A view of these bytes of `memory`."""
@@ -55,6 +62,13 @@ class Scattered:
     @cached_property
     def places(self) -> Array:
         return np.add.outer(self.starts, np.arange(self.run))
+
+    @cached_property
+    def grain(self) -> int:
+        return gcd(self.run, int(np.gcd.reduce(self.starts)))
+
+    def in_units(self, unit: int) -> Scattered:
+        return Scattered(self.run // unit, self.starts // unit)
 
     def read(self, memory: Array, start: int) -> Array:
         return memory[start:][self.places]

@@ -136,6 +136,7 @@ class SizedInstruction:
         sizes = [footprint.size for footprint in self.footprints if footprint is not None]
         self.is_idle = problem is not None or (bool(sizes) and not any(sizes))
         """Whether it does nothing, as with a count of 0."""
+        self.has_used_result = bool(op.results and op.results[0].uses)
         self._costs: dict[tuple[int, int], Cost] = {}
 
     def cost(self, gm_offset: int, cores: int) -> Cost:
@@ -163,6 +164,8 @@ class DecodedOp:
     """Which of the instruction's buffers is in `gm`."""
     gm_footprint: Footprint = field(default_factory=lambda: Box(0))
     gm_alignment: int = 1
+    gm_reads: bool = False
+    """A store reads too if it combines with what is there."""
     gm_writes: bool = False
     atomic: tiling.AtomicAttr | None = None
     flag: FlagId | None = None
@@ -186,6 +189,20 @@ class Event(NamedTuple):
     gm_offset: int
     iterations: tuple[int, ...]
     """The values of the enclosing loops' variables."""
+
+
+class OpStream:
+    """What a core issues, but for its addresses in `gm`.
+
+    Most cores of a launch share one of a few streams, so what follows from a stream alone is worked out once.
+    """
+
+    def __init__(self, ops: tuple[DecodedOp, ...]) -> None:
+        self.ops = ops
+        self.in_gm = [position for position, decoded in enumerate(ops) if decoded.gm_position is not None]
+        """The positions of the ops that have a buffer in `gm`."""
+        self.retired: dict[bool, Sequence[tuple[int, tuple[int, ...]]]] = {}
+        """`HappensBefore.retired` of a core that had no fault, by whether its flags were checked."""
 
 
 class Undefined(NamedTuple):

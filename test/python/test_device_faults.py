@@ -14,6 +14,7 @@ HOST = """
     %w = tiling.workspace 1024
     %tiny = tiling.workspace 8
     %table = tiling.table i32 [0, 4, 8, 12, 0, 2, 0, 0, 0, 512, 0, 0, 0, 0, 0, 0]
+    %late = tiling.table i32 [0, 0, 0, 0, 0, 0, 0, 0, 0, 64, 0, 0, 0, 0, 0, 0]
     %list = tiling.list %x, %w
 """
 BUFFERS = "%a = tiling.alloc ub 512 at 0\n%b = tiling.alloc ub 512 at 512\n%t = tiling.alloc ub 64 at 1024\n"
@@ -39,6 +40,9 @@ def case(body, message=None, **options):
 FAULTY = {
     "out-of-bounds": {
         "past a buffer": case("tiling.fill i32 0 to %a[480] count 9", "[480, 516)), but %a has bytes [0, 512)"),
+        "on only the last of several alike cores": case(
+            "tiling.copy %x[%core * 128] to %a length 32", "core 2 reads gm %x bytes [256, 288)", cores=3
+        ),
         "before a buffer": case("tiling.copy %x[-32] to %a length 32", "gm %x bytes [-32, 0)"),
         "past the memory": case(
             "%c = tiling.alloc ub 64 at 196576; tiling.fill i32 0 to %c count 16", "addresses [0, 196608) in ub"
@@ -100,6 +104,20 @@ FAULTY = {
             soc=A910,
             result=8,
         ),
+        "past the end, on only the last of several alike cores": case(
+            "tiling.copy %x[%core * 80] to %a length 32; all; tiling.copy %a to %y[%core * 32] length 32",
+            "of core 3 leaves gm %y bytes [112, 128) undefined in a result: loaded from past the end",
+            soc=A910,
+            cores=4,
+            result=32,
+        ),
+        "picked by the table of only the last of two alike cores": case(
+            "tiling.copy %x to %a length 32; tiling.copy %late[%core * 32] to %t length 32; all;"
+            "tiling.gather i32 %a, %t to %b count 8; all; tiling.copy %b to %y[%core * 32] length 32",
+            "of core 1 leaves gm %y bytes [36, 40) undefined",
+            cores=2,
+            result=16,
+        ),
         "a buffer that is new in each iteration": case(
             "scf.for %i = %c0 to %c2 step %c1 {; %n = tiling.alloc ub 32; tiling.copy %n to %y length 32; all;"
             "tiling.fill i32 0 to %n count 8; all; }",
@@ -130,6 +148,11 @@ FAULTY = {
         "two buffers at one address": case(f"%c = tiling.alloc ub 32 at 32; {LOAD}; tiling.fill i32 0 to %c count 1"),
         "gm on one core": case("tiling.copy %a to %w length 32; tiling.copy %w to %b length 32", "RAW"),
         "two cores write": case("tiling.copy %a to %w[%core * 31] length 32", "cores of a launch", cores=2),
+        "one byte, after whole blocks": case(
+            "tiling.copy %a to %w[%core * 64] length 64; tiling.copy_pad %a to %w[%core * 131 + 127] length 1",
+            "of core 0 writes gm %w bytes [127, 128)",
+            cores=2,
+        ),
         "a core reads what a later one writes": case(
             "tiling.copy %a to %w[%core * 32] length 32; tiling.copy %w[%core * 32 + 32] to %b length 32",
             "WAR: tiling.copy on MTE3 of core 1",
@@ -253,8 +276,8 @@ def test_a_message_names_both_lines_and_their_iterations():
         load(body).run([X])
     access = "writes ub %a bytes [0, 256) (addresses [0, 256))"
     assert str(caught.value).splitlines() == [
-        f"<text>:24:1: error: race: WAW: tiling.copy on MTE2 of core 0 (%i = 1, %j = 3) {access}",
-        f"<text>:24:1: note: tiling.copy on MTE2 of core 0 (%i = 0, %j = 3) {access}, and nothing orders the two",
+        f"<text>:25:1: error: race: WAW: tiling.copy on MTE2 of core 0 (%i = 1, %j = 3) {access}",
+        f"<text>:25:1: note: tiling.copy on MTE2 of core 0 (%i = 0, %j = 3) {access}, and nothing orders the two",
         "note: put tiling.barrier mte2 between them",
     ]
 

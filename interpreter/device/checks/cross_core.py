@@ -49,7 +49,7 @@ class TeamOrder:
 
     def precedes(self, earlier: ClockedEvent, later: ClockedEvent) -> bool:
         """Whether the work of `earlier` is done before that of `later` starts."""
-        pipe = earlier.event.decoded.pipe
+        pipe = earlier.trace.events[earlier.position].decoded.pipe
         if earlier.trace is later.trace:
             if earlier.position <= later.clock[PIPE_INDEX[pipe]]:
                 return True

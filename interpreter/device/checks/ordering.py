@@ -19,7 +19,9 @@ Clock: TypeAlias = tuple[int, ...]
 """For each pipe, the position of the event up to which its work is known to be done."""
 
 PIPE_INDEX = {pipe: index for index, pipe in enumerate(Pipe)}
-_WITHOUT_LOCAL_EFFECT = EventKind.ALLOC, EventKind.PRINT, EventKind.CROSS_SET, EventKind.CROSS_WAIT
+_ONLY_RETIRE = EventKind.WORK, EventKind.ALLOC, EventKind.PRINT, EventKind.CROSS_SET, EventKind.CROSS_WAIT
+# Naming a member through its enum takes as long as all else that most events need.
+_SET, _WAIT, _BARRIER_ALL, _S = EventKind.SET, EventKind.WAIT, EventKind.BARRIER_ALL, Pipe.S
 _START: Clock = (-1,) * len(Pipe)
 
 
@@ -28,6 +30,10 @@ def waits_done(pipe: Pipe, position: int, own: Pipe, clock: Clock) -> int:
     if pipe is Pipe.S:
         return max(position, *clock)
     return position if pipe is own else clock[PIPE_INDEX[pipe]]
+
+
+def _latest(a: Clock, b: Clock) -> Clock:
+    return tuple([x if x > y else y for x, y in zip(a, b, strict=True)])
 
 
 class HappensBefore:
@@ -55,16 +61,16 @@ class HappensBefore:
         decoded = self.events[position].decoded
         if decoded.flag and check_flags:
             self._track_flag(position)
-        if decoded.kind is EventKind.BARRIER_ALL:
+        if decoded.kind is _BARRIER_ALL:
             self.require_progress()
             self._scalar_clock = (position,) * len(Pipe)
         elif decoded.pipe in self._stalled:
             self._stalled[decoded.pipe].append((position, self._scalar_clock))
         elif not self._advance(position, self._scalar_clock):
             self._stalled[decoded.pipe] = deque([(position, self._scalar_clock)])
-            if decoded.pipe is Pipe.S:
+            if decoded.pipe is _S:
                 self.require_progress()
-        elif self._stalled and (decoded.kind is EventKind.SET or decoded.unit_flag):
+        elif self._stalled and (decoded.kind is _SET or decoded.unit_flag):
             self._resume()
 
     def require_progress(self) -> None:
@@ -115,7 +121,7 @@ class HappensBefore:
     def _track_flag(self, position: int) -> None:
         event = self.events[position]
         flag = event.decoded.flag
-        if event.decoded.kind is EventKind.WAIT:
+        if event.decoded.kind is _WAIT:
             self._waits[flag] += 1
             self._last_set.pop(flag, None)
             return
@@ -138,22 +144,22 @@ class HappensBefore:
         decoded = self.events[position].decoded
         clock = self._clocks[decoded.pipe]
         if floor is not _START:
-            clock = tuple(map(max, clock, floor))
+            clock = _latest(clock, floor)
         if decoded.unit_flag or decoded.orders_its_pipe:
             return self._advance_on_cube(position, clock)
-        if decoded.kind is EventKind.WORK or decoded.kind in _WITHOUT_LOCAL_EFFECT:
+        if decoded.kind in _ONLY_RETIRE:
             self.retired.append((position, clock))
-        elif decoded.kind is EventKind.WAIT:
+        elif decoded.kind is _WAIT:
             if not (raised := self._raised[decoded.flag]):
                 return False
             seen = raised.popleft()
-            self._clocks[decoded.pipe] = tuple(map(max, clock, seen))
-            if decoded.pipe is Pipe.S:
-                self._scalar_clock = self._clocks[Pipe.S]
+            self._clocks[decoded.pipe] = _latest(clock, seen)
+            if decoded.pipe is _S:
+                self._scalar_clock = self._clocks[_S]
         else:
             own = PIPE_INDEX[decoded.pipe]
             clock = (*clock[:own], position, *clock[own + 1 :])
-            if decoded.kind is EventKind.SET:
+            if decoded.kind is _SET:
                 self._raised[decoded.flag].append(clock)
             else:
                 self._clocks[decoded.pipe] = clock
@@ -166,7 +172,7 @@ class HappensBefore:
         if use and not self._units.allow(use):
             return False
         for seen in self._units.awaited(use) if use else ():
-            clock = tuple(map(max, clock, seen))
+            clock = _latest(clock, seen)
         self.retired.append((position, clock))
         done = (*clock[:own], position, *clock[own + 1 :])
         self._clocks[decoded.pipe] = done if decoded.orders_its_pipe else clock

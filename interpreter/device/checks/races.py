@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from math import gcd
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from xdsl.dialects import scf
@@ -16,9 +17,9 @@ from xdsl.dialects import scf
 from ....dialects.elements import Array
 from ....dialects.tiling import AtomicAttr
 from ....dialects.tiling.cores import kind_of_core
-from ....dialects.tiling.footprint import Box, shared_bytes
-from ....hardware.units import SCALAR_LINE, Memory, Pipe, round_up
-from ..events import BufferAccess, BufferInstance, Event, describe
+from ....dialects.tiling.footprint import Box, Footprint, shared_bytes
+from ....hardware.units import SCALAR_LINE, Memory, Pipe, ceil_div
+from ..events import BufferAccess, BufferInstance, DecodedOp, Event, describe
 from ..execution.tracing import ClockedEvent, CoreTrace
 from ..faults import FaultKind, Finding, fault, note
 from .cross_core import TeamOrder
@@ -35,17 +36,19 @@ def _commute(a: _Kind, b: _Kind) -> bool:
     return a == b != "write"
 
 
-class Touch(NamedTuple):
+class Touch:
     """One access of one step."""
 
-    step: ClockedEvent
-    access: BufferAccess
+    __slots__ = ("access", "kind", "pipe", "step")
 
-    @property
-    def kind(self) -> _Kind:
-        if not self.access.writes:
-            return "read"
-        return self.step.event.decoded.atomic or "write"
+    def __init__(self, step: ClockedEvent, access: BufferAccess) -> None:
+        decoded = step.trace.events[step.position].decoded
+        self.step, self.access, self.pipe = step, access, decoded.pipe
+        self.kind: _Kind = _kind(decoded, access.writes)
+
+
+def _kind(decoded: DecodedOp, writes: bool) -> _Kind:
+    return decoded.atomic or "write" if writes else "read"
 
 
 def race_on_chip(steps: Iterable[ClockedEvent], order: TeamOrder, is_exact: bool) -> Finding | None:
@@ -71,7 +74,8 @@ def _first_race(touches: Sequence[Touch], order: TeamOrder) -> Finding | None:
     for touch in touches:
         if conflicts and conflicts[0][1].step is not touch.step:
             break
-        conflicts += ((earlier, touch) for earlier in history.add(touch, order))
+        if races := history.add(touch, order):
+            conflicts += ((earlier, touch) for earlier in races)
     return _race(conflicts, order) if conflicts else None
 
 
@@ -94,15 +98,17 @@ class _History:
 
     def add(self, touch: Touch, order: TeamOrder) -> list[Touch]:
         """Records an access, and returns the earlier ones that it races with."""
-        (cells, index), races = self._cells[touch.access], list[Touch]()
+        cells, index = self._cells[touch.access]
+        races: list[Touch] = []
         seen = cells[index]
         data = seen.tobytes()  # comparing bytes costs less than any NumPy call
         if data[seen.itemsize :] == data[: -seen.itemsize]:
             cells[index] = self._next_state(seen.item(0), touch, order, races)
         else:
-            states = np.unique(seen)
-            following = [self._next_state(state, touch, order, races) for state in states.tolist()]
-            cells[index] = np.array(following, np.int32)[states.searchsorted(seen)]
+            flat = np.frombuffer(data, np.int32)
+            states = sorted({flat.item(-1), *flat[:-1][flat[:-1] != flat[1:]].tolist()})
+            following = [self._next_state(state, touch, order, races) for state in states]
+            cells[index] = np.array(following, np.int32)[np.array(states, np.int32).searchsorted(seen)]
         return races
 
     def _next_state(self, state: int, touch: Touch, order: TeamOrder, races: list[Touch]) -> int:
@@ -112,7 +118,7 @@ class _History:
                 is_superseded = kind == "write"
             elif _commute(earlier.kind, kind):
                 # What follows the later of two on one pipe follows the earlier too.
-                is_superseded = earlier.step.trace is step.trace and _pipe(earlier) is _pipe(touch)
+                is_superseded = earlier.step.trace is step.trace and earlier.pipe is touch.pipe
             elif order.precedes(earlier.step, step):
                 is_superseded = kind == "write"
             else:
@@ -126,10 +132,8 @@ class _History:
 
     def _add_space(self, accesses: Sequence[BufferAccess]) -> None:
         starts = [access.buffer.address + access.offset for access in accesses]
-        base, unit = min(starts), 0
-        for start, (_, _, footprint, _) in zip(starts, accesses, strict=True):
-            period = footprint.period if isinstance(footprint, Box) else int(np.gcd.reduce(footprint.starts))
-            unit = gcd(unit, start - base, footprint.run, period)
+        base = min(starts)
+        unit = gcd(*(start - base for start in starts), *(access.footprint.grain for access in accesses))
         end = max(start + access.footprint.end for start, access in zip(starts, accesses, strict=True))
         cells = np.zeros((end - base) // unit, np.int32)
         for start, access in zip(starts, accesses, strict=True):
@@ -144,10 +148,6 @@ class _History:
                 self._cells[access] = cells, np.add.outer(first + footprint.starts // unit, np.arange(run))
 
 
-def _pipe(touch: Touch) -> Pipe:
-    return touch.step.event.decoded.pipe
-
-
 def _only_share_a_line(a: Touch, b: Touch) -> bool:
     """A scalar store claims its line of `gm` from other cores, but only its own bytes from its own core."""
     if a.step.trace is not b.step.trace or a.access.buffer.memory is not Memory.GM:
@@ -158,6 +158,32 @@ def _only_share_a_line(a: Touch, b: Touch) -> bool:
     )
 
 
+class _OwnerMarks:
+    """For each kind of access to one buffer, a mark for each unit of its bytes: 0, or that of the first team.
+
+    The unit is the largest that divides all accesses so far, so the arrays are mostly far smaller than the buffer.
+    """
+
+    def __init__(self, buffer: BufferInstance) -> None:
+        self.kinds: dict[_Kind, Array] = {}
+        self._size, self._unit = buffer.size + 2 * SCALAR_LINE, 0
+        self._in_units = cache(_in_units)
+
+    def locate(self, access: BufferAccess, kind: _Kind) -> tuple[Footprint, int]:
+        """Where an access lies in the arrays, of which there is then one for `kind`."""
+        unit = gcd(self._unit, access.offset, access.footprint.grain)
+        if unit != self._unit:
+            self.kinds = {each: marks.repeat(self._unit // unit) for each, marks in self.kinds.items()}
+            self._unit = unit
+        if kind not in self.kinds:
+            self.kinds[kind] = np.zeros(ceil_div(self._size, unit), np.uint8)
+        return self._in_units(access.footprint, unit), access.offset // unit
+
+
+def _in_units(footprint: Footprint, unit: int) -> Footprint:
+    return footprint.in_units(unit)
+
+
 class GmOwners:
     """For each kind of access, which team first made one to each byte of the `gm` buffers that a launch may write.
 
@@ -165,35 +191,35 @@ class GmOwners:
     """
 
     def __init__(self, written: frozenset[BufferInstance]) -> None:
-        self._written = written
-        self._marks: defaultdict[BufferInstance, dict[_Kind, Array]] = defaultdict(dict)
+        self._marks = {buffer: _OwnerMarks(buffer) for buffer in written}
         self._earlier: list[Sequence[CoreTrace]] = []
 
     def claim(self, team: Sequence[CoreTrace]) -> tuple[Finding | None, set[BufferInstance]]:
         """The first race with an earlier team, and the buffers in which this one may touch some byte twice."""
         own, revisited = len(self._earlier) % _MARKS + 1, set[BufferInstance]()
         for trace in team:
-            for position, event in enumerate(trace.events):
-                if not _touches(event, self._written):
+            for position in trace.stream.in_gm:
+                if not _touches(event := trace.events[position], self._marks):
                     continue
-                touch = Touch(ClockedEvent(trace, position, ()), _claimed(event))
-                (buffer, offset, footprint, _), kind = touch.access, touch.kind
-                for other, marks in self._marks[buffer].items():
-                    if not _commute(other, kind) and (seen := footprint.read(marks, offset)).max():
-                        revisited.add(buffer)
+                access = _claimed(event)
+                kind: _Kind = _kind(event.decoded, access.writes)
+                owners = self._marks[access.buffer]
+                footprint, start = owners.locate(access, kind)
+                for other, marks in owners.kinds.items():
+                    if not _commute(other, kind) and np.count_nonzero(seen := footprint.read(marks, start)):
+                        revisited.add(access.buffer)
                         if len(self._earlier) >= _MARKS or ((seen != 0) & (seen != own)).any():
+                            touch = Touch(ClockedEvent(trace, position, ()), access)
                             for earlier in self._conflicts(touch):
                                 return _race_between_cores(earlier, touch), revisited
-                self._mark(touch.access, kind, own)
+                marks = owners.kinds[kind]
+                if kind == "write":
+                    footprint.write(marks, start, own)
+                else:
+                    seen = footprint.read(marks, start)
+                    footprint.write(marks, start, np.where(seen, seen, own))
         self._earlier.append(team)
         return None, revisited
-
-    def _mark(self, access: BufferAccess, kind: _Kind, own: int) -> None:
-        kinds = self._marks[access.buffer]
-        if kind not in kinds:
-            kinds[kind] = np.zeros(round_up(access.buffer.size, SCALAR_LINE) + SCALAR_LINE, np.uint8)
-        marks = access.footprint.read(kinds[kind], access.offset)
-        marks[...] = own if kind == "write" else np.where(marks, marks, own)
 
     def _conflicts(self, touch: Touch) -> Iterator[Touch]:
         buffer, offset, footprint, _ = touch.access
@@ -215,7 +241,7 @@ def _claimed(event: Event) -> BufferAccess:
     """An event's access to `gm`. That of a scalar store is its whole cache line."""
     decoded, buffer, offset, _ = event
     assert buffer is not None
-    if decoded.pipe is Pipe.S and decoded.gm_writes:
+    if decoded.gm_writes and decoded.pipe is Pipe.S:
         return BufferAccess(buffer, offset - offset % SCALAR_LINE, _LINE, True)
     return BufferAccess(buffer, offset, decoded.gm_footprint, decoded.gm_writes)
 
@@ -231,16 +257,16 @@ def _race(conflicts: Sequence[tuple[Touch, Touch]], order: TeamOrder) -> Finding
         return _finding(later, earlier, _advice([later], earlier))
     needed: list[Touch] = []
     for each, _ in latest_first:
-        if not any(_pipe(each) is _pipe(other) or order.precedes(each.step, other.step) for other in needed):
+        if not any(each.pipe is other.pipe or order.precedes(each.step, other.step) for other in needed):
             needed.append(each)
     return _finding(earlier, later, _advice(needed, later))
 
 
 def _advice(earlier: Sequence[Touch], later: Touch) -> str:
     """Ops that the chip has, with ids that the core does not use, so that they fit whatever the loops around."""
-    trace, destination, ops = later.step.trace, _pipe(later), list[str]()
+    trace, destination, ops = later.step.trace, later.pipe, list[str]()
     soc, used = trace.kernel.soc, {event.decoded.flag for event in trace.events}
-    for source in map(_pipe, earlier):
+    for source in (each.pipe for each in earlier):
         free = [each for each in range(soc.event_ids) if (source, destination, each) not in used]
         if source is destination:
             ops.append(f"tiling.barrier {source}")
@@ -255,11 +281,11 @@ def _race_between_cores(earlier: Touch, later: Touch) -> Finding:
     theirs, ours = earlier.step.trace.core, later.step.trace.core
     if theirs.block == ours.block and _is_written_before(later.step, earlier.step):
         earlier, later = later, earlier
-    if theirs.block == ours.block and _pipe(earlier) is not Pipe.S:
+    if theirs.block == ours.block and earlier.pipe is not Pipe.S:
         mode = 1 if theirs.role.kind is ours.role.kind else 2
         advice = (
-            f"only cross-core flags order two cores: put tiling.set_cross_flag {_pipe(earlier)} mode {mode} after "
-            f"the one that must come first, and tiling.wait_cross_flag {_pipe(later)} mode {mode} before the other"
+            f"only cross-core flags order two cores: put tiling.set_cross_flag {earlier.pipe} mode {mode} after "
+            f"the one that must come first, and tiling.wait_cross_flag {later.pipe} mode {mode} before the other"
         )
     else:
         advice = (

@@ -5,8 +5,9 @@ Each byte has a mark (see `semantics.marks`), and each instruction's semantics s
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Collection, Generator, Hashable, Iterable, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -55,6 +56,7 @@ class ShadowMemory:
         self.origins = dict(origins)
         """The mark of each op that undefined bytes have come from."""
         self._actions: dict[DecodedOp, MarkAction] = {}
+        self._same_marks: dict[int, Array] = dict.fromkeys((CONSTANT, INPUT), NOTHING)
 
     def __getitem__(self, buffer: BufferInstance) -> Array:
         if buffer not in self._arrays:
@@ -129,7 +131,26 @@ class ShadowMemory:
         if decoded not in self._actions:
             places = [(self[access.buffer], access.offset) for access in decoded.on_chip]
             self._actions[decoded] = semantics_of(decoded).bind_marks(places, self)
-        return self._actions[decoded](NOTHING if in_gm is None else self[in_gm], offset)
+        action = self._actions[decoded]
+        if in_gm is None:
+            return action(NOTHING, offset)
+        end = decoded.gm_footprint.end
+        if in_gm.read_only and in_gm not in self._arrays and offset + end <= in_gm.size:
+            # All of its bytes have one mark, so it need not take memory for them.
+            mark = self._first_mark(in_gm)
+            if len(self._same_marks[mark]) < end:
+                self._same_marks[mark] = np.full(end, mark, np.uint8)
+            return action(self._same_marks[mark], 0)
+        return action(self[in_gm], offset)
+
+    def defined_mark(self, buffer: BufferInstance) -> int | None:
+        """The mark of a `gm` buffer whose bytes are all constants, or all from the input."""
+        if buffer.read_only and buffer not in self._arrays:
+            return self._first_mark(buffer)
+        marks = self[buffer]
+        if marks is self._read_only.get((marks.item(0), buffer.size)):
+            return marks.item(0)
+        return _defined_mark(marks[: buffer.size])
 
     def data_places(self, decoded: DecodedOp) -> list[MemoryPlace]:
         return self._memories.places(decoded)
@@ -144,11 +165,16 @@ class ShadowMemory:
     def undefined_mark(self, origin: Operation) -> int:
         return self.origins.setdefault(origin, min(PAST_THE_END + 1 + len(self.origins), ANY_ORIGIN))
 
+    def _first_mark(self, buffer: BufferInstance) -> int:
+        if buffer.constant is not None:
+            return CONSTANT
+        is_given = buffer.read_only or buffer in self._memories.host.initial
+        return INPUT if is_given else self.undefined_mark(buffer.op)
+
     def _new(self, buffer: BufferInstance) -> Array:
         if buffer.memory is not Memory.GM:
             return np.full(len(self._memories.arrays[buffer.index]), self.undefined_mark(buffer.op), np.uint8)
-        given = buffer.read_only or buffer in self._memories.host.initial
-        mark = CONSTANT if buffer.constant is not None else INPUT if given else self.undefined_mark(buffer.op)
+        mark = self._first_mark(buffer)
         if buffer.read_only and (mark, buffer.size) in self._read_only:
             return self._read_only[mark, buffer.size]
         marks = np.zeros(buffer.size + BLOCK, np.uint8)  # pages that stay zero take no memory
@@ -156,6 +182,65 @@ class ShadowMemory:
             marks.fill(mark)
         marks[buffer.size :] = PAST_THE_END
         return self._read_only.setdefault((mark, buffer.size), marks) if buffer.read_only else marks
+
+
+def _defined_mark(marks: Array) -> int | None:
+    highest = int(marks.max(initial=CONSTANT))
+    return highest if highest <= INPUT and marks.min(initial=highest) == highest else None
+
+
+class AlikeCores:
+    """Follows the marks of only the first of several cores of a launch that must store the same marks.
+
+    They must if they issue the same stream, load only defined bytes and the same constants, and no input data
+    decides where marks go. That holds for most cores of a generated kernel.
+    """
+
+    def __init__(self, shadow: ShadowMemory, written: Collection[BufferInstance]) -> None:
+        """For a kernel whose cores have no memory in common but `gm`, no flags between them and no scalar reads."""
+        self._shadow, self._written, self._defined_mark = shadow, written, cache(shadow.defined_mark)
+        self._followed: dict[Hashable, tuple[dict[int, int], dict[int, Sequence[BufferAccess]]]] = {}
+        """The mark that each store wrote, by position, and the core's `exact` accesses."""
+        self._key: Hashable = None
+        self._stored: dict[int, int] = {}
+
+    def try_repeat(self, trace: CoreTrace) -> bool:
+        """Marks what a core stores, if an alike one was followed. If not, follow it, with `note_store` and `end`."""
+        self._key, self._stored = self._key_of(trace), {}
+        if self._key not in self._followed:
+            return False
+        stored, exact = self._followed[self._key]
+        trace.exact |= exact
+        for position, mark in stored.items():
+            decoded, buffer, offset, _ = trace.events[position]
+            assert buffer is not None
+            decoded.gm_footprint.write(self._shadow[buffer], offset, mark)
+        return True
+
+    def note_store(self, position: int, event: Event) -> None:
+        decoded, buffer, offset, _ = event
+        if self._key and buffer:
+            if (mark := _defined_mark(decoded.gm_footprint.read(self._shadow[buffer], offset))) is None:
+                self._key = None
+            else:
+                self._stored[position] = mark
+
+    def end(self, trace: CoreTrace) -> None:
+        if self._key and not self._shadow.saw_input_offsets:
+            self._followed[self._key] = self._stored, dict(trace.exact)
+
+    def _key_of(self, trace: CoreTrace) -> Hashable:
+        """None if what it loads is not simple enough."""
+        loaded: list[Hashable] = []
+        for position in trace.stream.in_gm:
+            decoded, buffer, offset, _ = trace.events[position]
+            if buffer is None or not decoded.gm_reads:
+                continue
+            if buffer in self._written or (mark := self._defined_mark(buffer)) is None:
+                return None
+            is_anywhere = mark == INPUT and offset + decoded.gm_footprint.end <= buffer.size
+            loaded.append(None if is_anywhere else (buffer, offset))
+        return trace.stream, *loaded
 
 
 def undefined_result(

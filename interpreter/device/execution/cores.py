@@ -11,7 +11,7 @@ from ....hardware.units import SCALAR_LINE
 from ..checks.aliasing import overlap_on_chip
 from ..checks.cross_core import TeamOrder
 from ..checks.races import GmOwners, race_in_gm, race_on_chip
-from ..checks.undefined import ShadowMemory
+from ..checks.undefined import AlikeCores, ShadowMemory
 from ..events import BufferAccess, BufferInstance, Core, Event, PrintedElements, accesses, locate
 from ..faults import DeviceFault, FaultKind, FaultSite, Finding, PendingFault
 from .host import HostTask
@@ -61,12 +61,21 @@ class _Executor:
         marks = [shadow[buffer] for buffer in kernel.buffers] if shadow and kernel.spans_blocks else []
         self._blocks = BlockSwitch(memories.on_chip(kernel), marks, kernel.spans_blocks)
         self.script: list[tuple[int, list[Event]]] = []
+        is_simple = len(kernel.roles) == 1 and not (
+            kernel.has_cross_flags or kernel.data_reads or kernel.prints
+        )
+        self._alike = AlikeCores(shadow, kernel.task.written) if shadow and is_simple else None
+        self._has_marked = False
+        """Whether the current block has changed marks on the chip."""
 
     def execute(self, segment: Segment) -> None:
         trace, shadow, apply = segment.trace, self._shadow, self._memories.apply
         if not self.script or self.script[-1][0] != trace.core.block:
             self.enter(trace)
-        events, script, position = trace.events, self.script[-1][1], 0
+        events, script, position, alike = trace.events, self.script[-1][1], 0, self._alike
+        if alike and alike.try_repeat(trace):
+            shadow = alike = None
+        self._has_marked = shadow is not None
         try:
             for position, _ in segment.retired:
                 decoded, in_gm, offset, _ = event = events[position]
@@ -75,10 +84,14 @@ class _Executor:
                 if decoded.sized and not decoded.sized.is_idle:
                     if shadow and (exact := shadow.follow(decoded, in_gm, offset)):
                         trace.exact[position] = exact
+                    if alike and decoded.gm_writes:
+                        alike.note_store(position, event)
                     apply((event,))
                     script.append(event)
                 elif decoded.printed is not None:
                     self._printed.append(f"{trace.core.name}: {self._spell(decoded.printed)}")
+            if alike:
+                alike.end(trace)
             if trace.is_reading and position == len(events) - 1:
                 self._finish_read(trace)
         except PendingFault as problem:
@@ -86,7 +99,7 @@ class _Executor:
             raise _Stopped(Finding(trace.core.index, position, found)) from None
 
     def enter(self, trace: CoreTrace) -> None:
-        if self._shadow and self.script and not trace.kernel.spans_blocks:
+        if self._shadow and self._has_marked and not trace.kernel.spans_blocks:
             decoded_ops = {event.decoded for event in self.script[-1][1]}
             self._shadow.renew({access.buffer for decoded in decoded_ops for access in decoded.on_chip})
         self._blocks.enter(trace.core.block)
@@ -244,7 +257,7 @@ class _ConflictCheck:
         between_teams, revisited = self._owners.claim(team.traces)
         sequences: defaultdict[int, tuple[object, ...]] = defaultdict(tuple)
         for trace in team.traces:
-            sequences[trace.core.block] += (tuple([event.decoded for event in trace.events]),)
+            sequences[trace.core.block] += (trace.stream,)
         key = tuple(sequences.values()), _gm_pattern(team.traces, revisited) if revisited else None
         if key in self._clean_teams:
             return [between_teams]
@@ -276,7 +289,7 @@ def _gm_pattern(traces: Sequence[CoreTrace], buffers: Collection[BufferInstance]
         if buffer in buffers
         else None
         for trace in traces
-        for _, buffer, offset, _ in trace.events
+        for _, buffer, offset, _ in map(trace.events.__getitem__, trace.stream.in_gm)
         if buffer is not None
     )
 

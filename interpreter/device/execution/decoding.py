@@ -88,6 +88,7 @@ class InstructionDecoder:
             decoded.gm_position, decoded.gm_footprint = at, sized.footprints[at] or Box(0)
             decoded.gm_alignment, decoded.gm_writes = self.alignments[at], self.op.writes(at)
             decoded.atomic = self.op.atomic if isinstance(self.op, tiling.MayStoreAtomically) else None
+            decoded.gm_reads = self.op.reads(at) or self.op.atomic is not None
         elif not decoded.problem and found and found[-1].writes and sized.footprints[-1]:
             known = [each for each, footprint in zip(found, sized.footprints, strict=True) if footprint]
             decoded.problem = first_partial_overlap(known, sized)

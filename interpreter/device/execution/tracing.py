@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from xdsl.dialects import scf
@@ -14,7 +15,7 @@ from ....hardware.errors import InputError
 from ....hardware.units import Pipe
 from ..checks.operands import check_gm_access
 from ..checks.ordering import Clock, HappensBefore
-from ..events import BufferAccess, Core, Event, Undefined, accesses, locate
+from ..events import BufferAccess, Core, Event, OpStream, Undefined, accesses, locate
 from ..faults import DeviceFault, FaultKind, OverBudget, PendingFault, PendingScalarFault, describe_op, fault
 from .translation import IterationWork, ReadResult, Scalar, TranslatedKernel, assumed_value
 
@@ -74,6 +75,11 @@ class CoreTrace:
         self._has_assumed = False
         self._program = kernel.start(self, core)
 
+    @cached_property
+    def stream(self) -> OpStream:
+        """Only for a trace that has ended."""
+        return self.kernel.stream_of(self.events)
+
     def run(self) -> None:
         """Lists all events without data. Each scalar read of data gives the value that it says to assume."""
         self.resume(None)
@@ -90,9 +96,7 @@ class CoreTrace:
                 self._issue()
                 self.is_reading = True
             except StopIteration:
-                self._issue()
-                self.ordering.require_progress()
-                self.ordering.require_clear_flags()
+                self._finish()
             except PendingScalarFault as problem:
                 self._issue()
                 who = describe_op(problem.op, Pipe.S, self.core.name, problem.iterations)
@@ -109,7 +113,8 @@ class CoreTrace:
 
     def read_table(self, event: Event) -> Scalar:
         self.events.append(event)
-        self._issue()
+        if self._problem(event):
+            self._issue()
         decoded, buffer, offset, _ = event
         assert buffer is not None
         assert buffer.constant is not None
@@ -130,20 +135,37 @@ class CoreTrace:
             raise InputError(f"{place(op)}: error: {message}")
         raise PendingScalarFault(FaultKind.ASSERTION, f"fails: {message}", op, iterations)
 
+    def _finish(self) -> None:
+        """Takes the order of the events from an earlier core with the same stream, if there is one."""
+        events, stream, has_paused = self.events, self.kernel.stream_of(self.events), self._issued > 0
+        retired = None if has_paused else stream.retired.get(self.check_flags)
+        if retired is None or any(self._problem(events[position]) for position in stream.in_gm):
+            self._issue()
+            self.ordering.require_progress()
+            self.ordering.require_clear_flags()
+            if not has_paused:
+                stream.retired[self.check_flags] = self.ordering.retired.copy()
+        else:
+            self.ordering.retired += retired
+        self.stream = stream
+
     def _issue(self) -> None:
-        soc, issue = self.kernel.soc, self.ordering.issue
+        issue, check_flags = self.ordering.issue, self.check_flags
         for event in self.events[self._issued :]:
-            decoded, buffer, offset, _ = event
-            problem = decoded.problem
-            if buffer is not None and not problem and decoded.gm_footprint.size:
-                inside = 0 <= offset <= buffer.size - decoded.gm_footprint.end
-                if not inside or offset % decoded.gm_alignment or (decoded.gm_writes and buffer.read_only):
-                    access = BufferAccess(buffer, offset, decoded.gm_footprint, decoded.gm_writes)
-                    problem = check_gm_access(soc, access, decoded.gm_alignment, decoded.pipe is not Pipe.S)
-            if problem:
+            if problem := event.decoded.problem if event.gm_buffer is None else self._problem(event):
                 raise locate(problem, event, self.core)
-            issue(self._issued, self.check_flags)
+            issue(self._issued, check_flags)
             self._issued += 1
+
+    def _problem(self, event: Event) -> PendingFault | None:
+        decoded, buffer, offset, _ = event
+        if buffer is None or decoded.problem or not decoded.gm_footprint.size:
+            return decoded.problem
+        inside = 0 <= offset <= buffer.size - decoded.gm_footprint.end
+        if inside and offset % decoded.gm_alignment == 0 and not (decoded.gm_writes and buffer.read_only):
+            return None
+        access = BufferAccess(buffer, offset, decoded.gm_footprint, decoded.gm_writes)
+        return check_gm_access(self.kernel.soc, access, decoded.gm_alignment, decoded.pipe is not Pipe.S)
 
 
 class ClockedEvent(NamedTuple):

@@ -19,6 +19,7 @@ from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any, Protocol, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 from xdsl.dialects import arith, scf
@@ -34,7 +35,7 @@ from ....dialects.tiling.linear import spell_index, variables
 from ....dialects.tiling.operands import scalar_literal
 from ....dialects.tiling.roles import Role, check_roles, most_blocks, roles
 from ....hardware.units import CoreKind, Memory, Pipe
-from ..events import BufferInstance, Core, DecodedOp, Event, EventKind, Undefined
+from ..events import BufferInstance, Core, DecodedOp, Event, EventKind, OpStream, Undefined
 from ..faults import FaultKind, PendingScalarFault, fault
 from ..semantics.base import semantics_of
 from ..semantics.marks import INPUT
@@ -91,6 +92,15 @@ class TranslatedKernel:
 
     def start(self, tracer: Tracer, core: Core) -> CoreProgram:
         return self._programs[core.role](tracer, core.block)
+
+    def stream_of(self, events: Sequence[Event]) -> OpStream:
+        """The same object for events that differ only in their addresses in `gm`."""
+        ops = tuple([event.decoded for event in events])
+        return self._streams.get(ops) or self._streams.setdefault(ops, OpStream(ops))
+
+    @cached_property
+    def _streams(self) -> WeakValueDictionary[tuple[DecodedOp, ...], OpStream]:
+        return WeakValueDictionary()
 
     @cached_property
     def teams(self) -> list[list[Core]]:

@@ -8,13 +8,21 @@ from itertools import repeat
 
 from ....hardware.costs import write_ns_per_byte
 from ....hardware.soc import Soc
-from ..events import BufferInstance
+from ..events import BufferInstance, Event
 from ..execution.tracing import CoreTrace
 from .sampling import SampledTrace
 
 
 def weights_of(trace: CoreTrace) -> Sequence[int] | repeat[int]:
     return trace.weights if isinstance(trace, SampledTrace) else repeat(1)
+
+
+def transfers_of(trace: CoreTrace) -> list[tuple[Event, int]]:
+    """The events that name a buffer in `gm`, with their weights."""
+    events, positions = trace.events, trace.stream.in_gm
+    if isinstance(trace, SampledTrace):
+        return [(events[position], trace.weights[position]) for position in positions]
+    return [(events[position], 1) for position in positions]
 
 
 class GmTraffic:
@@ -29,14 +37,17 @@ class GmTraffic:
         self._readers: Counter[BufferInstance] = Counter()
         for trace in traces:
             first: dict[BufferInstance, int] = {}
-            for (decoded, buffer, offset, _), weight in zip(trace.events, weights_of(trace), strict=False):
+            for (decoded, buffer, offset, _), weight in transfers_of(trace):
                 if buffer is None:
                     continue
                 size = decoded.gm_footprint.size * weight
-                (self.written if decoded.gm_writes else self.read)[buffer] += size
-                if not decoded.gm_writes:
-                    first.setdefault(buffer, offset)
-                    self.bypassed[buffer] += size if decoded.sized and decoded.sized.op.bypasses_l2 else 0
+                if decoded.gm_writes:
+                    self.written[buffer] += size
+                    continue
+                self.read[buffer] += size
+                first.setdefault(buffer, offset)
+                if decoded.sized and decoded.sized.op.bypasses_l2:
+                    self.bypassed[buffer] += size
             self._first_reads.update(first.items())
             self._readers.update(first.keys())
 

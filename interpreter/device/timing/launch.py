@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import chain
+from itertools import chain, repeat
 from operator import sub
 from typing import TypeAlias
 
@@ -17,12 +17,12 @@ from ....dialects.locations import module_path
 from ....dialects.tiling import Instruction
 from ....hardware.costs import Cost, launch_ns, nanoseconds
 from ....hardware.units import InstructionKind, Pipe
-from ..events import BufferInstance, Core, EventKind, SizedInstruction
+from ..events import BufferInstance, Core, EventKind, OpStream, SizedInstruction
 from ..execution.interleaving import Interleaving
 from ..execution.tracing import CoreTrace, InstructionBudget
 from ..execution.translation import TranslatedKernel
 from ..faults import DeviceFault
-from .bandwidth import GmTraffic, fair_shares, weights_of
+from .bandwidth import GmTraffic, fair_shares, transfers_of, weights_of
 from .pipes import PipeSimulation, TransferRates, simulate
 from .sampling import SampledTrace, folds_of
 
@@ -125,31 +125,24 @@ def time_launch(
     soc, traffic = kernel.soc, GmTraffic(traces)
     block = _typical(kernel, budget) if traffic.reads_again and not kernel.deciding_reads else traces
     read, write = traffic.ns_per_byte(soc, block[: len(kernel.roles)], resident)
-    costs = list(map(_costs, traces))
+    transfers = list(map(_transfer_costs, traces))
     demands = [
-        sum(
-            (cost.read_bytes * read + cost.write_bytes * write) * n
-            for cost, n in zip(each, weights_of(trace), strict=False)
-        )
-        for trace, each in zip(traces, costs, strict=True)
+        sum((cost.read_bytes * read + cost.write_bytes * write) * n for cost, n in each) for each in transfers
     ]
     issue = nanoseconds(soc, soc.timing.issue_cycles)
     rates = [TransferRates(read * share, write * share, issue) for share in fair_shares(demands)]
     parts = [slice(members[0].index, members[-1].index + 1) for members in kernel.teams]
     first_with: dict[object, int] = {}
     equals: list[int] = []
+    alike = _alike_streams(traces)
     for number, part in enumerate(parts):
-        events = (event for trace in traces[part] for event in trace.events)
-        flags = [event.decoded.flag or event.decoded.cross_flag for event in events]
-        key = tuple(demands[part]), tuple(map(id, chain(*costs[part]))), tuple(flags)
+        key = tuple(alike[trace.stream] for trace in traces[part]), tuple(chain(*transfers[part]))
         equals.append(first_with.setdefault(key, number))
     sampled = {
         number: parts[number] for number in first_with.values() if _is_shortened(traces[parts[number]])
     }
     if sum(len(trace.events) for part in sampled.values() for trace in traces[part]) > WHOLE_LAUNCH:
-        work = {
-            number: _work_ns(traces[part], costs[part], demands[part]) for number, part in sampled.items()
-        }
+        work = {number: _work_ns(traces[part], demands[part]) for number, part in sampled.items()}
         stand_ins = _stand_ins(work)
         equals = [stand_ins.get(number, number) for number in equals]
     played: dict[int, list[CoreTime]] = {}
@@ -162,22 +155,34 @@ def time_launch(
     return LaunchTime(kernel, traffic, cores, _executions(traces))
 
 
+def _alike_streams(traces: Sequence[CoreTrace]) -> dict[OpStream, OpStream]:
+    """For each stream, the first one that differs from it only in its addresses on the chip."""
+    first_with: dict[object, OpStream] = {}
+    return {
+        stream: first_with.setdefault(
+            tuple([each.sized or each.flag or each.cross_flag for each in stream.ops]), stream
+        )
+        for stream in dict.fromkeys(trace.stream for trace in traces)
+    }
+
+
 def _executions(traces: Sequence[CoreTrace]) -> dict[SizedInstruction, int]:
     counts = defaultdict[SizedInstruction | None, int](int)
-    for trace in traces:
-        for event, weight in zip(trace.events, weights_of(trace), strict=False):
-            counts[event.decoded.sized] += weight
+    whole = Counter(trace.stream for trace in traces if not _is_shortened([trace]))
+    weighted = [(stream, repeat(cores)) for stream, cores in whole.items()]
+    sampled = [(trace.stream, weights_of(trace)) for trace in traces if _is_shortened([trace])]
+    for stream, weights in (*weighted, *sampled):
+        for decoded, weight in zip(stream.ops, weights, strict=False):
+            counts[decoded.sized] += weight
     return {sized: count for sized, count in counts.items() if sized and not sized.is_idle}
 
 
-def _work_ns(
-    team: Sequence[CoreTrace], costs: Sequence[Sequence[Cost]], demands: Sequence[float]
-) -> list[float]:
+def _work_ns(team: Sequence[CoreTrace], demands: Sequence[float]) -> list[float]:
     """For each core, how long its transfers take, and how long each pipe is busy."""
     work = list(demands)
-    for trace, own_costs in zip(team, costs, strict=True):
+    for trace in team:
         busy = dict.fromkeys(Pipe, 0.0)
-        for event, cost, weight in zip(trace.events, own_costs, weights_of(trace), strict=False):
+        for event, cost, weight in zip(trace.events, _costs(trace), weights_of(trace), strict=False):
             busy[event.decoded.pipe] += weight * cost.busy_ns
         work += busy.values()
     return work
@@ -234,6 +239,16 @@ def _costs(trace: CoreTrace) -> list[Cost]:
     return [
         decoded.sized.cost(offset, cores) if decoded.sized else _FREE
         for decoded, _, offset, _ in trace.events
+    ]
+
+
+def _transfer_costs(trace: CoreTrace) -> list[tuple[Cost, int]]:
+    """The cost and the weight of each event that names `gm`. Only those depend on more than the stream."""
+    cores = trace.kernel.cores
+    return [
+        (decoded.sized.cost(offset, cores), weight)
+        for (decoded, _, offset, _), weight in transfers_of(trace)
+        if decoded.sized
     ]
 
 

@@ -16,6 +16,10 @@ from ..execution.tracing import CoreTrace
 from ..unit_flags import UnitFlags
 from .sampling import folds_of
 
+# Naming a member through its enum takes as long as all else that most events need.
+_WORK, _SET, _WAIT, _BARRIER_ALL = EventKind.WORK, EventKind.SET, EventKind.WAIT, EventKind.BARRIER_ALL
+_TIMELESS, _S = (EventKind.ALLOC, EventKind.PRINT), Pipe.S
+
 
 class TransferRates(NamedTuple):
     """Nanoseconds for a byte, at the bandwidth that the other cores leave to this one, and for issuing an op."""
@@ -111,20 +115,20 @@ class PipeSimulation:
     def _play(self) -> Generator[float, bool | None, None]:
         for position, event in enumerate(self._events):
             decoded = event.decoded
-            if decoded.kind is EventKind.ALLOC or decoded.kind is EventKind.PRINT:
+            if decoded.kind in _TIMELESS:
                 continue
-            self._free[Pipe.S] += self._rates.issue
-            if decoded.kind is EventKind.BARRIER_ALL:
+            self._free[_S] += self._rates.issue
+            if decoded.kind is _BARRIER_ALL:
                 yield from self._drain(None)
-                self._free[Pipe.S] = max(*self._free.values(), *self._done.values())
+                self._free[_S] = max(*self._free.values(), *self._done.values())
                 continue
-            self._queues[decoded.pipe].append((position, self._free[Pipe.S]))
-            self._free[Pipe.S] += self._rates.issue * (self._folds[position] - 1)
-            if decoded.pipe is Pipe.S:
-                yield from self._drain(Pipe.S)
-            elif decoded.op.results and decoded.op.results[0].uses:  # S waits for a register of that pipe
+            self._queues[decoded.pipe].append((position, self._free[_S]))
+            self._free[_S] += self._rates.issue * (self._folds[position] - 1)
+            if decoded.pipe is _S:
+                yield from self._drain(_S)
+            elif decoded.sized and decoded.sized.has_used_result:  # S waits for a register of that pipe
                 yield from self._drain(decoded.pipe)
-                self._free[Pipe.S] = max(self._free[Pipe.S], self._done[decoded.pipe])
+                self._free[_S] = max(self._free[_S], self._done[decoded.pipe])
         yield from self._drain(None)
 
     def _drain(self, until_empty: Pipe | None) -> Generator[float, bool | None, None]:
@@ -168,15 +172,19 @@ class PipeSimulation:
                 if not self._units.allow(use):
                     break
                 start = self._free[pipe] = max([start, *(first for first, _ in self._units.awaited(use))])
-            if decoded.kind is EventKind.WORK:
+            if decoded.kind is _WORK:
                 if cost.read_bytes or cost.write_bytes:
                     break
                 has_set |= use is not None
                 self._work(position, pipe, start, start + cost.busy_ns)
-            elif decoded.kind is EventKind.SET:
+            elif decoded.kind is _SET:
                 sent = max(start, self._done[pipe])
                 self._raised[decoded.flag].append(Signal(sent, self._member, position, sent))
                 has_set = True
+            elif decoded.kind is _WAIT:
+                if not (raised := self._raised[decoded.flag]):
+                    break
+                self._wait(position, pipe, start, raised.popleft())
             elif decoded.kind is EventKind.BARRIER:
                 self._free[pipe] = max(start, self._done[pipe])
             elif decoded.cross_flag and decoded.kind is EventKind.CROSS_SET:
@@ -188,10 +196,6 @@ class PipeSimulation:
                 if (arrivals := self._team.counters.take(self._core, decoded.cross_flag)) is None:
                     break
                 self._wait(position, pipe, start, max(arrivals))
-            elif raised := self._raised[decoded.flag]:
-                self._wait(position, pipe, start, raised.popleft())
-            else:
-                break
             queue.popleft()
         return has_set
 
@@ -203,9 +207,7 @@ class PipeSimulation:
 
     def _can_start(self, position: int) -> bool:
         decoded = self._events[position].decoded
-        return decoded.kind is EventKind.WORK and (
-            not decoded.unit_flag or self._units.allow(decoded.unit_flag)
-        )
+        return decoded.kind is _WORK and (not decoded.unit_flag or self._units.allow(decoded.unit_flag))
 
     def _work(self, position: int, pipe: Pipe, start: float, end: float) -> None:
         if use := self._events[position].decoded.unit_flag:
