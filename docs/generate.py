@@ -106,6 +106,7 @@ def _multiplicity(member: object) -> str:
 
 def _passes_page() -> Iterator[str]:
     yield "# Passes and targets"
+    yield "[Write a pipeline](../pipelines.md#passes) explains the options that several share."
     for prefix, getters in (("", UNIVERSE.all_passes), ("-t ", UNIVERSE.all_targets)):
         for name, getter in getters.items():
             definition = getter()

@@ -96,11 +96,11 @@ def test_case_left_out_is_refused_with_its_reason(case, tmp_path):
 
 
 def test_the_manual_lists_every_op_and_the_counts():
-    page = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "importers.md").read_text()
     assert [op for op in OPS if f"`{op}`" not in page] == []
     counts = Counter(map(kind_left_out, CASES))
     assert counts[None] >= 600
     if f"onnx {onnx.__version__}" in page:
         missed = sum(bool(re.search(TOO_FINE, case.name)) for case in CASES)
         assert f"{counts[None] - missed} of the {len(CASES)}" in page
-        assert all(f"| {counts[pattern]} |" in page for pattern in LEFT_OUT)
+        assert all(f"({counts[pattern]})" in page for pattern in LEFT_OUT)

@@ -256,7 +256,7 @@ def test_what_has_no_exact_translation_is_refused(forward, cause):
 
 
 def test_the_manual_lists_every_op():
-    page = (Path(__file__).parents[2] / "docs" / "torch.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "importers.md").read_text()
     names = {op.split(".")[1] for op in TRANSLATIONS}
     public = {name for name in names if not name.startswith(("_", "unsafe_", "lift_"))}
     assert sorted(name for name in public if f"`{name}`" not in page) == []

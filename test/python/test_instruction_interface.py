@@ -1,6 +1,6 @@
 """Named accessors, and instructions that are defined outside the package."""
 
-import re
+import runpy
 
 import numpy as np
 import pytest
@@ -16,8 +16,7 @@ from xdsl_ascend.interpreter.device.semantics import ArraySemantics, implements
 from xdsl_ascend.transforms.tiling.allocate import AllocatePass
 from xdsl_ascend.transforms.tiling.insert_sync import InsertSyncPass
 
-MANUAL = {}
-exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/kernels.md").read_text("utf-8"), re.DOTALL)[1], MANUAL)
+EXAMPLE = runpy.run_path(str(ROOT / "examples" / "reverse_instruction.py"))
 X = np.arange(256, dtype=np.float32)
 
 
@@ -25,7 +24,7 @@ class LikeReverseOp(tiling.VectorUnitOp):
     count = tiling.clause_def()
 
     footprints, limits, cost = (
-        getattr(MANUAL["ReverseOp"], name) for name in ("footprints", "limits", "cost")
+        getattr(EXAMPLE["ReverseOp"], name) for name in ("footprints", "limits", "cost")
     )
 
 
@@ -46,7 +45,7 @@ class RunningSumSemantics(ArraySemantics):
         destination[:] = source.cumsum()
 
 
-DEMO_OPS = (UnknownOp, RunningSumOp, MANUAL["ReverseOp"])
+DEMO_OPS = (UnknownOp, RunningSumOp, EXAMPLE["ReverseOp"])
 record_locations(DEMO_OPS)
 
 

@@ -18,13 +18,25 @@ def test_generated_pages_are_current(path):
     assert written == GENERATOR["page"](path), "run `python docs/generate.py`"
 
 
-def test_links_lead_to_files():
-    assert not [
-        f"{page.name}: {link}"
-        for page in manual.pages()
-        for link in re.findall(r"\]\((?!https?:)([^)#\s]+)[^)\s]*\)", page.read_text(encoding="utf-8"))
-        if not (page.parent / link).exists()
-    ]
+def anchors(page):
+    """The names that GitHub gives to the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_files_and_headings():
+    broken = []
+    for page in manual.pages():
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert not broken
+
+
+def test_the_lit_test_is_quoted_as_it_is():
+    quote = re.search(r"```mlir\n(.*?)```", (ROOT / "docs" / "pipelines.md").read_text("utf-8"), re.DOTALL)[1]
+    assert (ROOT / "examples" / "lit" / "join.mlir").read_text("utf-8").startswith(quote)
 
 
 @pytest.mark.parametrize(
