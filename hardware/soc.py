@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from .cube import Cube
@@ -244,11 +245,11 @@ class Soc:
         """The bits of the elements that an instruction takes. One that only moves them takes any type as wide."""
         return tuple(sorted(set(map(spelled_bits, self.instructions.get(name, ())))))
 
-    @property
+    @cached_property
     def gather_bits(self) -> tuple[int, ...]:
         return self.widths("gather")
 
-    @property
+    @cached_property
     def has_scatter(self) -> bool:
         return bool(self.widths("scatter"))
 

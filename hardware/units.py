@@ -2,6 +2,7 @@
 
 import re
 from enum import auto
+from functools import cache
 
 from xdsl.utils.str_enum import StrEnum
 
@@ -60,6 +61,7 @@ class InstructionKind(StrEnum):
     """The vector instructions of other packages."""
 
 
+@cache
 def spelled_bits(element: str) -> int:
     """The width that the name of a scalar type states: 16 for `bf16`, and 8 for `f8E5M2`."""
     digits = re.search(r"\d+", element)
@@ -85,7 +87,7 @@ def ceil_div(amount: int, unit: int) -> int:
 
 
 def round_up(amount: int, unit: int = BLOCK) -> int:
-    return ceil_div(amount, unit) * unit
+    return -(-amount // unit) * unit
 
 
 def workspace_footprint(size: int) -> int:

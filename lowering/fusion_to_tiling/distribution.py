@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,19 +56,21 @@ class Distribution:
         """The launch, and then its slowest core."""
         assigned = defaultdict[int, list[tuple[TileProgram, int]]](list)
         for program, share in zip(self.programs, self.shares, strict=True):
-            core = max(-share.shift // share.step - 1, 0)
-            while (first := share.first(core, program.tiles)) < program.tiles:
-                if tiles := share.first(core + 1, program.tiles) - first:
-                    assigned[core].append((program, tiles))
-                core += 1
-        loads = [tuple(each) for each in assigned.values()]
-        demands = [
-            sum(each.setup_work.memory + each.work.memory * n * each.rounds for each, n in load)
-            for load in loads
-        ]
+            core, tiles = max(-share.shift // share.step - 1, 0), program.tiles
+            first = share.first(core, tiles)
+            while first < tiles:
+                if (following := share.first(core + 1, tiles)) > first:
+                    assigned[core].append((program, following - first))
+                core, first = core + 1, following
+        cores_with = Counter(map(tuple, assigned.values()))
+        demands = {
+            load: sum(each.setup_work.memory + each.work.memory * n * each.rounds for each, n in load)
+            for load in cores_with
+        }
         slowest = 0.0
-        for load, demand in dict(zip(loads, demands, strict=True)).items():
-            sharers = sum(min(other, demand) for other in demands) / demand if demand else 1.0
+        for load, demand in demands.items():
+            served = sum(min(demands[other], demand) * cores for other, cores in cores_with.items())
+            sharers = served / demand if demand else 1.0
             slowest = max(slowest, sum(self._time(program, tiles, sharers) for program, tiles in load))
         return launch_ns(self.soc, self.cores) + slowest
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from math import prod
 from typing import NamedTuple
 
@@ -72,7 +74,7 @@ class Step:
 
     @property
     def executions(self) -> int:
-        return prod(loop.count for loop in self.loops)
+        return prod([loop.count for loop in self.loops]) if self.loops else 1
 
     @property
     def is_store(self) -> bool:
@@ -93,8 +95,8 @@ class Step:
         """Whether it differs from tile to tile in more than its places."""
         return False
 
-    def buffers(self) -> Iterator[UbBuffer]:
-        return (place.buffer for place in self.places if isinstance(place.buffer, UbBuffer))
+    def buffers(self) -> list[UbBuffer]:
+        return [place.buffer for place in self.places if isinstance(place.buffer, UbBuffer)]
 
 
 def of_width(word: int) -> dict[str, Attribute]:
@@ -122,11 +124,14 @@ class Work(NamedTuple):
 
     @staticmethod
     def of(soc: Soc, steps: Sequence[Step]) -> Work:
-        load, store = (busy_ns(soc, (s for s in steps if s.pipe is pipe)) for pipe in (Pipe.MTE2, Pipe.MTE3))
-        read = sum(step.executions * step.cost.read_bytes for step in steps) / soc.timing.memory_read_gbps
-        write = sum(step.executions * step.cost.write_bytes for step in steps) / soc.timing.l2_gbps
-        compute = busy_ns(soc, (step for step in steps if step.pipe not in (Pipe.MTE2, Pipe.MTE3)))
-        return Work(load, compute, store, read, write)
+        by_pipe: defaultdict[Pipe, list[Step]] = defaultdict(list)
+        for step in steps:
+            by_pipe[step.pipe].append(step)
+        load, store = busy_ns(soc, by_pipe.pop(Pipe.MTE2, ())), busy_ns(soc, by_pipe.pop(Pipe.MTE3, ()))
+        moving = [step for step in steps if step.cost.read_bytes or step.cost.write_bytes]
+        read = sum(step.executions * step.cost.read_bytes for step in moving) / soc.timing.memory_read_gbps
+        write = sum(step.executions * step.cost.write_bytes for step in moving) / soc.timing.l2_gbps
+        return Work(load, busy_ns(soc, chain(*by_pipe.values())), store, read, write)
 
     @staticmethod
     def total(works: Iterable[Work]) -> Work:

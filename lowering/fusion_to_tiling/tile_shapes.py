@@ -63,6 +63,7 @@ class TileShapes:
         self._soc, self._extents, self._row, self._narrowest = soc, group.extents, group.row, group.narrowest
         self._copies = Counter(_copies(group))
         self._costs: dict[Extents, float] = {}
+        self._burst_costs: dict[tuple[bool, int, int, int], float] = {}
         self._growth = [self._smallest(group, in_full_lanes)]
 
     def elements(self, shape: Extents) -> int:
@@ -85,7 +86,7 @@ class TileShapes:
         bases.append(self._row_major(wanted))
         options = (
             shape
-            for base in bases
+            for base in dict.fromkeys(bases)
             for axis in range(len(base))
             for shape in self._stretched(base, axis, tiles, most, at_least)
         )
@@ -188,14 +189,20 @@ class TileShapes:
         return (self._cost(shape) * (total - rest) + self._cost(replaced(shape, axis, rest)) * rest) / total
 
     def _copy_cost(self, shape: Extents, copy: _Copy) -> float:
-        soc, run, bursts, alignment = self._soc, copy.run, 1, gcd(self._soc.timing.line_bytes, copy.start)
+        run, bursts, alignment = copy.run, 1, gcd(self._soc.timing.line_bytes, copy.start)
         for stride, extent, whole in sorted(zip(copy.strides, shape, self._extents, strict=True)):
             if bursts == 1 and stride < run + BLOCK:
                 run += (extent - 1) * stride
                 alignment = gcd(alignment, stride * extent * (extent < whole))
             else:
                 bursts, alignment = bursts * extent, gcd(alignment, stride)
-        if copy.is_store:
+        if (key := (copy.is_store, bursts, run, alignment)) not in self._burst_costs:
+            self._burst_costs[key] = self._bursts_cost(*key)
+        return self._burst_costs[key]
+
+    def _bursts_cost(self, is_store: bool, bursts: int, run: int, alignment: int) -> float:
+        soc = self._soc
+        if is_store:
             cost = store_cost(soc, bursts, run, alignment, soc.vector_cores)
         else:
             cost = load_cost(soc, bursts, run, alignment)

@@ -80,7 +80,15 @@ class Tiler:
             each.work.scaled(group.instances * prod(each.tile.covered) / prod(each.tile.shape))
             for each in probe.programs
         )
-        self._most_elements = self._room(probe)
+        self._probe, self._most_elements = probe, self._room(probe)
+
+    def gains_from_a_limit(self) -> bool:
+        """Whether the tightest limit on scratch would make room. It may always if this tiler has one already."""
+        if self.scratch_bytes:
+            return True
+        tightest = scratch_limits(self.group.op, self._soc, FALLBACK_LEVELS)[-1]
+        limited = _programs(self.group, Tile.over(self.group, self._probe.shape), self._soc, tightest)
+        return max(program.ub_bytes for program in limited) < self._probe.ub_bytes
 
     def core_time(self, cores: int) -> float:
         """The time that all its tiles take of a launch on this many cores, added up over the cores."""
@@ -126,20 +134,24 @@ class Tiler:
 
     def _tiling(self, shape: Extents) -> Tiling:
         if shape not in self._tilings:
-            tiling = Tiling(shape, list(self._programs(Tile.over(self.group, shape))))
+            tiling = Tiling(
+                shape,
+                list(_programs(self.group, Tile.over(self.group, shape), self._soc, self.scratch_bytes)),
+            )
             self._tilings[shape] = tiling.with_buffers(self._buffers) if self._buffers else tiling
         return self._tilings[shape]
 
-    def _programs(self, tile: Tile) -> Iterator[TileProgram]:
-        try:
-            program = TileProgram.of(self.group, tile, self._soc, self.scratch_bytes)
-        except NeedsPeeling as problem:
-            narrowest = min(value.size for value in self.group.writes.values())
-            step_bytes = prod(tile.covered[problem.axis + 1 :]) * self.group.row * narrowest
-            for start, stop in tile.even_ranges(problem.axis, step_bytes):
-                yield from self._programs(tile.peeled(problem.axis, start, stop))
-        else:
-            yield program
+
+def _programs(group: TiledGroup, tile: Tile, soc: Soc, scratch_bytes: int | None) -> Iterator[TileProgram]:
+    try:
+        program = TileProgram.of(group, tile, soc, scratch_bytes)
+    except NeedsPeeling as problem:
+        narrowest = min(value.size for value in group.writes.values())
+        step_bytes = prod(tile.covered[problem.axis + 1 :]) * group.row * narrowest
+        for start, stop in tile.even_ranges(problem.axis, step_bytes):
+            yield from _programs(group, tile.peeled(problem.axis, start, stop), soc, scratch_bytes)
+    else:
+        yield program
 
 
 def usable_ub(soc: Soc) -> int:
@@ -152,7 +164,7 @@ def tiler_for(op: GroupOp, soc: Soc) -> Tiler:
     problems, tilers = list[DoesNotFit](), list[Tiler]()
     for tiler in _fitting_tilers(op, soc, FALLBACK_LEVELS, problems):
         tilers.append(tiler)
-        if not tiler.is_cramped:
+        if not tiler.is_cramped or not tiler.gains_from_a_limit():
             break
     if not tilers:
         raise error_at(op, overflow_message(op.schedule, soc, problems))
@@ -164,9 +176,17 @@ def tiler_for(op: GroupOp, soc: Soc) -> Tiler:
 
 def ub_overflow(op: GroupOp, soc: Soc, fallback_level: int) -> str | None:
     """Why the group does not fit, if it does not, with scratch limits down to that of this level."""
+    if op.schedule == Schedule() and _smallest_tile_fits(TiledGroup(op), soc):
+        return None
     problems: list[DoesNotFit] = []
     fits = any(_fitting_tilers(op, soc, fallback_level + 1, problems))
     return None if fits else overflow_message(op.schedule, soc, problems)
+
+
+def _smallest_tile_fits(group: TiledGroup, soc: Soc) -> bool:
+    """The usual case, which takes less work to show than a `Tiler` does."""
+    tile = Tile.over(group, TileShapes(group, soc, in_full_lanes=True).smallest)
+    return all(program.ub_bytes <= usable_ub(soc) for program in _programs(group, tile, soc, None))
 
 
 def _fitting_tilers(op: GroupOp, soc: Soc, levels: int, problems: list[DoesNotFit]) -> Iterator[Tiler]:

@@ -306,6 +306,8 @@ class KernelTranslator:
 
     def statement(self, op: Operation, depth: int) -> str | None:
         match op:
+            case _ if formula(op):
+                return self.index_maths(op, depth)
             case tiling.Instruction():
                 return self.instruction(op, depth)
             case tiling.FlagOp():
@@ -464,7 +466,7 @@ def copy_name(op: tiling.AllocOp, copy: int) -> str:
 
 def _require_indices(op: Operation, values: Iterable[SSAValue]) -> None:
     for value in values:
-        if value.type not in (IndexType(), i1, i64, *FLOAT_TYPES):
+        if not isinstance(value.type, IndexType) and value.type not in (i1, i64, *FLOAT_TYPES):
             raise error_at(
                 op, f"a kernel computes with index, i64, i1 and floats of 16 or 32 bits, not {value.type}"
             )
