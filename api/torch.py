@@ -10,6 +10,7 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 
 from ..hardware.errors import CompileError
+from ..interop.unsupported import short_name
 from ..interpreter.device.report import Report
 from .host_memory import within_host_limits
 from .reports.summary import counted, tally
@@ -73,13 +74,13 @@ class TorchReports:
             parts.setdefault((run.place, run.ops), TorchReports()).runs.append(run)
         lines = [f"{counted(len(self.runs), 'run')} on the device: {self.time_us:,.1f} us, modelled"]
         for (place, ops), part in sorted(parts.items(), key=lambda entry: -entry[1].time_us):
-            listed = tally(Counter(map(_short, ops)), _MAX_OPS_LISTED)
+            listed = tally(Counter(map(short_name, ops)), _MAX_OPS_LISTED)
             lines.append(
                 f"  {part.time_us:>10,.1f} us  {counted(len(part.runs), 'run'):>9}  {listed}  {basename(place)}"
             )
         reasons: dict[str, Counter[str]] = {}
         for (op, reason), count in self.left_to_torch.items():
-            reasons.setdefault(reason, Counter())[_short(op)] += count
+            reasons.setdefault(reason, Counter())[short_name(op)] += count
         lines.append(f"{counted(self.left_to_torch.total(), 'op')} left to torch")
         lines += (f"  {reason}: {tally(ops, len(ops))}" for reason, ops in sorted(reasons.items()))
         return "\n".join(lines)
@@ -96,7 +97,3 @@ def torch_reports(*, clear: bool = False) -> TorchReports:
         RECORD.runs.clear()
         RECORD.left_to_torch.clear()
     return taken
-
-
-def _short(op: str) -> str:
-    return op.split(".")[1] if op.startswith("aten.") else op

@@ -10,7 +10,6 @@ Binding sizes drops each guard that then holds, and refuses sizes for which one 
 import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from enum import StrEnum, auto
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Data
@@ -19,6 +18,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from .arithmetic import Predicate
 from .locations import error_at
 from .size_syntax import parse_size
 from .sizes import Size, exceeds, names, substitute
@@ -26,23 +26,14 @@ from .sizes import Size, exceeds, names, substitute
 GUARDS = "ascend.guards"
 
 
-class Relation(StrEnum):
-    EQ = auto()
-    NE = auto()
-    LT = auto()
-    LE = auto()
-    GT = auto()
-    GE = auto()
-
-
-_SIGNS = dict(zip(Relation, ("==", "!=", "<", "<=", ">", ">="), strict=True))
+_SIGNS = dict(zip(Predicate, ("==", "!=", "<", "<=", ">", ">="), strict=True))
 """For messages. The IR has words, since MLIR cannot lex `!=` and needs angle brackets to be balanced."""
 
 
 @dataclass(frozen=True)
 class SizeComparison:
     left: Size
-    relation: Relation
+    relation: Predicate
     right: Size
 
     @property
@@ -138,10 +129,10 @@ def parse_guards(parser: AttrParser) -> tuple[Guard, ...]:
 def _parse_guard(parser: AttrParser) -> Guard:
     start, alternatives = parser.pos, list[SizeComparison]()
     while not alternatives or parser.parse_optional_keyword("or"):
-        left, relation = parse_size(parser), parser.parse_optional_keyword_in(tuple(Relation))
+        left, relation = parse_size(parser), parser.parse_optional_keyword_in(tuple(Predicate))
         if relation is None:
-            parser.raise_error(f"expected one of {', '.join(Relation)}")
-        alternatives.append(SizeComparison(left, Relation(relation), parse_size(parser)))
+            parser.raise_error(f"expected one of {', '.join(Predicate)}")
+        alternatives.append(SizeComparison(left, Predicate(relation), parse_size(parser)))
     if not (guard := Guard(tuple(alternatives))).names:
         parser.raise_error("a guard must depend on the name of a size", start)
     return guard

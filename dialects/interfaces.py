@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 SUBGRAPH = "subgraph"
 DONT_TOUCH = "dont_touch"
 PART_OF = "ascend.part_of"
-"""On a reduction, the short name of the op that it was decomposed from. Its launch is named for that."""
+"""The short name of the op that this one, and all others with its location, were decomposed from. It names launches."""
 
 _SUM_MARGIN = 32
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from typing import TypeVar
 
 import numpy as np
@@ -41,6 +42,7 @@ from ..dialects.layout import replaced
 from ..dialects.signature import WEIGHT, argument_attributes, attribute_list, name_arguments
 from ..dialects.sizes import Proof, Size, at_most, exceeds, maximum, product
 from ..dialects.tensor import MAX_RANK, SizesAttr, TensorType, tensor_type
+from ..transforms.ascend.decompose import arithmetic_ops, mark_parts
 from .shapes import broadcast_shape, infer_extent, slice_span
 from .unsupported import Unsupported, UnsupportedOps
 
@@ -50,7 +52,8 @@ _MAX_KNOWN = 1 << 26
 _Op = TypeVar("_Op", bound=Operation)
 
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d{1,9})')
-_TORCH_ITSELF = re.compile(r"-packages[/\\]torch[/\\]")
+_FRAMEWORK = re.compile(r"-packages/(torch/|kernels/|transformers/(integrations/|activations|pytorch_utils))")
+"""The files of layers and wrappers that all models share. A line there says nothing about this one."""
 
 
 class GraphBuilder:
@@ -75,6 +78,7 @@ class GraphBuilder:
         self._known: dict[SSAValue, Array | None] = {}
         self._guards: list[Guard] = []
         self._location: LocationAttr = UnknownLoc()
+        self._labels: dict[LocationAttr, str] = {}
 
     def locate(self, name: str, place: LocationAttr | None = None) -> None:
         """Gives new ops the name of a node, and its place in a source file if it has one."""
@@ -82,13 +86,16 @@ class GraphBuilder:
 
     @contextmanager
     def node(
-        self, kind: str, name: str, place: LocationAttr | None = None, scope: str = ""
+        self, kind: str, name: str, place: LocationAttr | None = None, scope: str = "", label: str = ""
     ) -> Generator[None]:
         """Gives new ops this node's place. `Unsupported`, or an op that does not verify, is noted, not raised.
 
-        With a `scope`, such as the path of a submodule, the ops are named `scope/name`.
+        With a `scope`, such as the path of a submodule, the ops are named `scope/name`. If the node takes several
+        kinds of arithmetic, its `label`, such as `silu`, stands for them in the name of a launch.
         """
         self.locate(f"{scope}/{name}" if scope else name, place)
+        if label:
+            self._labels[self._location] = label
         try:
             yield
         except VerifyException as error:
@@ -262,6 +269,7 @@ class GraphBuilder:
         for op in reversed(list(self._block.ops)[:-1]):
             if not any(result.uses for result in op.results):
                 self._block.erase_op(op)
+        self._mark_labelled_ops()
         types = self._block.arg_types, [result.type for result in results]
         function = FuncOp(identifier(name), types, Region(self._block))
         function.location = terminator.location = NameLoc(StringAttr(self._source), NoneAttr())
@@ -276,6 +284,12 @@ class GraphBuilder:
                 ]
             )
         return ModuleOp([function])
+
+    def _mark_labelled_ops(self) -> None:
+        for location, ops in groupby(arithmetic_ops(self._block.ops), lambda op: op.location):
+            parts = list(ops)
+            if location in self._labels and len({op.name for op in parts}) > 1:
+                mark_parts(parts, self._labels[location])
 
 
 def _is_cheap(op: Operation) -> bool:
@@ -296,8 +310,8 @@ def identifier(name: str) -> str:
 
 
 def innermost_line(trace: str) -> FileLineColLoc | None:
-    """The last line of the trace that is not torch's own."""
+    """The last line of the trace that is the model's own."""
     for file, line in reversed(_FRAME.findall(trace)):
-        if not _TORCH_ITSELF.search(file):
+        if not _FRAMEWORK.search(file.replace("\\", "/")):
             return FileLineColLoc(StringAttr(file), IntAttr(int(line)), IntAttr(1))
     return None

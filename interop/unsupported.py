@@ -19,6 +19,11 @@ class Unsupported(VerifyException):
     """A node has no exact translation. The message is the reason, and is empty if the op itself is unknown."""
 
 
+def short_name(op: str) -> str:
+    """`cat` for torch's `aten.cat.default`."""
+    return op.split(".")[1] if op.startswith("aten.") else op
+
+
 def lacking_type(module: ModuleOp, soc: Soc) -> str | None:
     """A message if the module reads an element type that the chip lacks, and otherwise None."""
     used = (tensor_type(value).element for op in module.walk() for value in op.operands)

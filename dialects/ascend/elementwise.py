@@ -22,8 +22,8 @@ from xdsl.irdl import (
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Memory
-from ..arithmetic import Function, compute, narrowed, widened
-from ..casts import FORMATS, Rounding, cast, rounding_of
+from ..arithmetic import Function, accumulator_for, compute, narrowed, widened
+from ..casts import FORMATS, Rounding, cast, round_to_whole, rounding_of
 from ..elements import Array, Element, Kind
 from ..interfaces import Approximate, ElementwiseInterface, IdentityInterface, V, VectorBuilder
 from ..tensor import TensorType, tensor_type
@@ -349,13 +349,11 @@ class RoundingOp(UnaryElementwiseOp, ABC):
         return element.is_float
 
     def evaluate(self, *operands: Array) -> Sequence[Array]:
-        whole = {Rounding.FLOOR: np.floor, Rounding.CEIL: np.ceil, Rounding.RINT: np.rint}[self.ROUNDING]
-        with np.errstate(all="ignore"):
-            return [narrowed(whole(widened(operands[0])), self.result.type.element)]
+        return [narrowed(round_to_whole(widened(operands[0]), self.ROUNDING), self.result.type.element)]
 
     def emit_vector(self, vector: VectorBuilder[V], *operands: V) -> V:
         element = self.result.type.element
-        wide = _computed_in(element)
+        wide = accumulator_for(element)
         x = vector.cast(operands[0], wide)
         whole = _to_whole(vector, x, wide, self.ROUNDING)
         signed_zero = vector.apply(Function.MUL, x, vector.constant(0, wide))
@@ -410,7 +408,7 @@ class PowOp(BinaryElementwiseOp):
 
     def emit_vector(self, vector: VectorBuilder[V], *operands: V) -> V:
         element = self.result.type.element
-        wide, apply = _computed_in(element), vector.apply
+        wide, apply = accumulator_for(element), vector.apply
 
         def is_whole(value: V) -> V:
             return apply(Function.EQ, _to_whole(vector, value, wide, Rounding.TRUNC), value)
@@ -432,10 +430,6 @@ class PowOp(BinaryElementwiseOp):
         is_negative = apply(Function.MUL, apply(Function.LT, x, zero), apply(Function.LT, lowest, x))
         is_undefined = apply(Function.LT, is_integer, is_negative)
         return vector.cast(apply(Function.SELECT, is_undefined, nan, power), element)
-
-
-def _computed_in(element: Element) -> Element:
-    return element if element is Element.F64 else Element.F32
 
 
 def _to_whole(vector: VectorBuilder[V], x: V, element: Element, rounding: Rounding) -> V:

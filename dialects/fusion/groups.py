@@ -401,9 +401,8 @@ class FusionKey(StructuralKey):
 
     def _describe(self, outer: SSAValue) -> Hashable:
         super()._describe(outer)
-        return min(
-            tensor_type(outer).device_bytes, BLOCK
-        )  # a buffer under one block is stored in its own way
+        # A buffer under one block is stored in its own way.
+        return min(tensor_type(outer).device_bytes, BLOCK)
 
 
 def iterators_for(rank: int, whole_from: int) -> list[IteratorType]:

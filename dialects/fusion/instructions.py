@@ -19,7 +19,7 @@ from ..elements import Array, Element
 from ..tensor import TensorType, tensor_type
 from ..tiling import PredicateAttr
 from ..tiling.syntax import parse_word
-from .memory import parse_result_type, parse_values, print_result_type, print_values
+from .memory import parse_result_type, parse_values, print_values
 from .values import ValueOp
 
 
@@ -57,15 +57,11 @@ class CompareOp(ValueOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> CompareOp:
-        properties = {"predicate": PredicateAttr(parse_word(parser, Predicate))}
-        operands, attributes = parse_values(parser), parser.parse_optional_attr_dict()
-        types = [parse_result_type(parser)]
-        return cls.create(operands=operands, properties=properties, attributes=attributes, result_types=types)
+        return cls.parse_from_operands(parser, {"predicate": PredicateAttr(parse_word(parser, Predicate))})
 
     def print(self, printer: Printer) -> None:
         printer.print_string(f" {self.predicate.data}")
-        print_values(printer, self.operands)
-        print_result_type(printer, self)
+        super().print(printer)
 
 
 @irdl_op_definition
@@ -99,15 +95,6 @@ class SelectOp(ValueOp):
             raise VerifyException(
                 "fusion.select takes a mask of its result's shape, and two of its result's type"
             )
-
-    @classmethod
-    def parse(cls, parser: Parser) -> SelectOp:
-        operands, attributes = parse_values(parser), parser.parse_optional_attr_dict()
-        return cls.create(operands=operands, attributes=attributes, result_types=[parse_result_type(parser)])
-
-    def print(self, printer: Printer) -> None:
-        print_values(printer, self.operands)
-        print_result_type(printer, self)
 
 
 @irdl_op_definition
@@ -194,14 +181,11 @@ class HalfOp(ValueOp):
     def parse(cls, parser: Parser) -> HalfOp:
         if (word := parser.parse_optional_keyword_in({"low", "high"})) is None:
             parser.raise_error("expected low or high")
-        operands, attributes = parse_values(parser), parser.parse_optional_attr_dict()
-        properties, types = {"high": UnitAttr()} if word == "high" else {}, [parse_result_type(parser)]
-        return cls.create(operands=operands, properties=properties, attributes=attributes, result_types=types)
+        return cls.parse_from_operands(parser, {"high": UnitAttr()} if word == "high" else {})
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" high" if self.high else " low")
-        print_values(printer, self.operands)
-        print_result_type(printer, self)
+        super().print(printer)
 
 
 @irdl_op_definition
@@ -232,15 +216,6 @@ class PairOp(ValueOp):
             or self.operand_types != (result.with_(element=Element.I32),) * 2
         ):
             raise VerifyException("fusion.pair turns two tensors of i32 into one of i64")
-
-    @classmethod
-    def parse(cls, parser: Parser) -> PairOp:
-        operands, attributes = parse_values(parser), parser.parse_optional_attr_dict()
-        return cls.create(operands=operands, attributes=attributes, result_types=[parse_result_type(parser)])
-
-    def print(self, printer: Printer) -> None:
-        print_values(printer, self.operands)
-        print_result_type(printer, self)
 
 
 Legalised: TypeAlias = CompareOp | SelectOp | NarrowOp | HalfOp | PairOp

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import ClassVar, Self
 
@@ -44,7 +44,7 @@ from ..packing import from_device_bytes, to_device_bytes
 from ..sizes import spell
 from ..tensor import TensorType, tensor_type
 from ..tiling import FunctionAttr
-from ..tiling.syntax import parse_amount, parse_element, parse_value, parse_word
+from ..tiling.syntax import parse_amount, parse_element, parse_word
 from .attributes import Access, AccessAttr, JoinMethod, JoinMethodAttr, parse_numbers
 from .memory import parse_result_type, parse_values, print_result_type, print_values, static_type
 
@@ -55,9 +55,26 @@ UNPACKED = Element.BF16
 
 
 class ValueOp(IRDLOperation, TensorOpInterface, ABC):
+    """An op of a body with one result. By default it is written as its operands and then the result's type."""
+
     result = result_def(TensorType)
 
     traits = traits_def(PureUnlessDontTouch())
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        return cls.parse_from_operands(parser, {})
+
+    @classmethod
+    def parse_from_operands(cls, parser: Parser, properties: Mapping[str, Attribute]) -> Self:
+        """For an op whose properties stand before its operands, and have been read."""
+        operands, attributes = parse_values(parser), parser.parse_optional_attr_dict()
+        types = [parse_result_type(parser)]
+        return cls.create(operands=operands, properties=properties, attributes=attributes, result_types=types)
+
+    def print(self, printer: Printer) -> None:
+        print_values(printer, self.operands)
+        print_result_type(printer, self)
 
 
 @irdl_op_definition
@@ -293,16 +310,11 @@ class VectorOp(ValueOp, ElementwiseInterface):
 
     @classmethod
     def parse(cls, parser: Parser) -> VectorOp:
-        properties, inputs = {"function": FunctionAttr(parse_word(parser, Function))}, parse_values(parser)
-        attributes, tensor = parser.parse_optional_attr_dict(), parse_result_type(parser)
-        return cls.create(
-            operands=inputs, properties=properties, attributes=attributes, result_types=[tensor]
-        )
+        return cls.parse_from_operands(parser, {"function": FunctionAttr(parse_word(parser, Function))})
 
     def print(self, printer: Printer) -> None:
         printer.print_string(f" {self.function.data}")
-        print_values(printer, self.inputs)
-        print_result_type(printer, self)
+        super().print(printer)
 
 
 class SubbyteOp(ValueOp, ABC):
@@ -335,16 +347,11 @@ class SubbyteOp(ValueOp, ABC):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        properties, operands = {"packed_type": parse_element(parser).ir_type}, [parse_value(parser)]
-        attributes, tensor = parser.parse_optional_attr_dict(), parse_result_type(parser)
-        return cls.create(
-            operands=operands, properties=properties, attributes=attributes, result_types=[tensor]
-        )
+        return cls.parse_from_operands(parser, {"packed_type": parse_element(parser).ir_type})
 
     def print(self, printer: Printer) -> None:
         printer.print_string(f" {self.packed_type}")
-        print_values(printer, [self.input])
-        print_result_type(printer, self)
+        super().print(printer)
 
 
 @irdl_op_definition

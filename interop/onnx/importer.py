@@ -27,7 +27,7 @@ def import_model(model: Model) -> ModuleOp:
         node = OnnxNode(proto, model.opset, values)
         if is_constant := node.is_deterministic and constants.issuperset(node.data_inputs):
             constants.update(node.outputs)
-        with builder.node(node.kind, node.name, node.place):
+        with builder.node(node.kind, node.name, node.place, label=node.kind.lower()):
             values.update(zip(node.outputs, _import_node(node, scope, values, is_constant), strict=False))
         if not is_constant and not all(name in values for name in node.outputs):
             # The import has failed. With these types, the error can name what is wrong further on too.

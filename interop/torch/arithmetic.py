@@ -22,7 +22,7 @@ _MAX_MULTIPLIED_OUT = 16
 """The largest exponent of a float that becomes products."""
 
 
-def apply(op_type: type[ascend.ArithmeticOp], call: AtenCall, *operands: Operand) -> SSAValue:
+def apply(op_type: type[ascend.SameTypeOp], call: AtenCall, *operands: Operand) -> SSAValue:
     return call.apply(op_type, *operands)
 
 

@@ -17,7 +17,7 @@ from torch.fx import Graph, GraphModule, Node
 from torch.fx.experimental import proxy_tensor
 from torch.fx.node import map_arg
 
-from .nodes import op_name
+from .nodes import DECOMPOSED_FROM, op_name
 from .translations import TRANSLATIONS, decompositions
 
 _WITHOUT_EFFECT = ("aten._assert_tensor_metadata.default",)
@@ -83,7 +83,7 @@ class _Expander:
         copy = self.graph.create_node(node.op, node.target, args, kwargs, (call or node).name)
         if node.op == "placeholder":
             copy.name = node.name  # the signature has it, and a new graph would avoid names such as `input`
-        copy.meta = (call or node).meta | {"val": node.meta.get("val")}
+        copy.meta = (call or node).meta | {"val": node.meta.get("val"), DECOMPOSED_FROM: call or node}
         return copy
 
     def _definition(self, node: Node) -> GraphModule:

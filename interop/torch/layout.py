@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from xdsl.ir import SSAValue
 
+from ...dialects.arithmetic import Predicate
 from ...dialects.ascend import AddOp, AsStridedOp, AsStridedScatterOp, MulOp, SplitOp
 from ...dialects.ascend.composites import MAX_IOTA_LITERAL
 from ...dialects.casts import cast
 from ...dialects.elements import Element
-from ...dialects.guards import Relation, SizeComparison
+from ...dialects.guards import SizeComparison
 from ...dialects.layout import Layout, replaced
 from ...dialects.sizes import Polynomial, Proof, Size, at_most, ceil_divide, maximum
 from ...dialects.tensor import static, tensor_type
@@ -31,7 +32,7 @@ def squeeze(call: AtenCall, x: SSAValue, dim: int | Sequence[int] | None = None)
     shape = tensor_type(x).shape
     for each in range(len(shape)) if dim is None else [dim] if isinstance(dim, int) else dim:
         if shape and not isinstance(extent := shape[each], int):
-            call.graph.require(SizeComparison(extent, Relation.NE, 1))
+            call.graph.require(SizeComparison(extent, Predicate.NE, 1))
     return call.graph.reshape(x, call.shape)
 
 
@@ -231,7 +232,7 @@ def _slice_start(
     """
     first, span = slice_span(tensor_type(x).shape[axis], start, end, 1)
     if isinstance(start, Polynomial) or isinstance(end, Polynomial):
-        call.graph.require(SizeComparison(ceil_divide(span, step), Relation.EQ, length))
+        call.graph.require(SizeComparison(ceil_divide(span, step), Predicate.EQ, length))
     return first
 
 

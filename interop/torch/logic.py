@@ -10,6 +10,7 @@ from ...dialects import ascend
 from ...dialects.ascend import Predicate
 from ...dialects.elements import Element
 from ...dialects.tensor import tensor_type
+from .arithmetic import apply
 from .calls import AtenCall, Operand, TranslationTable
 from .tensors import common_element
 
@@ -20,21 +21,17 @@ def compare(predicate: Predicate, call: AtenCall, x: Operand, other: Operand) ->
     return call.giving(common_element(x, other)).compare(predicate, x, other)
 
 
-def logical(op_type: type[ascend.SameTypeOp], call: AtenCall, *operands: Operand) -> SSAValue:
-    """Promoting to the result's type makes truth values for the `logical` ops, and keeps integers for the others."""
-    return call.apply(op_type, *operands)
-
-
 def rounded(op_type: type[ascend.RoundingOp], call: AtenCall, x: SSAValue) -> SSAValue:
     return call.apply(op_type, x) if call.element.is_float else x
 
 
 for _predicate in Predicate:
     translates(f"{_predicate}.Tensor", f"{_predicate}.Scalar")(partial(compare, _predicate))
+# Promoting to the result's type makes truth values for the `logical` ops, and keeps integers for the others.
 for _name, _op in (("and", ascend.AndOp), ("or", ascend.OrOp), ("xor", ascend.XorOp)):
     _overloads = (f"bitwise_{_name}.{overload}" for overload in ("Tensor", "Scalar", "Scalar_Tensor"))
-    translates(f"logical_{_name}", *_overloads)(partial(logical, _op))
-translates("logical_not", "bitwise_not")(partial(logical, ascend.NotOp))
+    translates(f"logical_{_name}", *_overloads)(partial(apply, _op))
+translates("logical_not", "bitwise_not")(partial(apply, ascend.NotOp))
 for _name, _op in (("floor", ascend.FloorOp), ("ceil", ascend.CeilOp), ("round", ascend.RoundOp)):
     translates(_name)(partial(rounded, _op))
 

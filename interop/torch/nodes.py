@@ -13,10 +13,13 @@ from xdsl.ir import SSAValue
 from ...dialects.sizes import Size
 from ...dialects.tensor import TensorType
 from ..graph_builder import GraphBuilder, innermost_line
-from ..unsupported import Unsupported
+from ..unsupported import Unsupported, short_name
 from .calls import AtenCall
 from .tensors import element_of
 from .translations import TRANSLATIONS
+
+DECOMPOSED_FROM = "xdsl_ascend.decomposed_from"
+"""The key in `Node.meta` of the node that this one is a part of."""
 
 
 class Translator:
@@ -40,7 +43,9 @@ class Translator:
 
     def translate(self, node: Node, example: Any) -> None:
         """`example` is what the node returns, without data. A failure is noted in `graph.unsupported`."""
-        with self.graph.node(op_name(node), node.name, source_line(node), module_path(node)):
+        name, op = _before_decomposition(node)
+        label = short_name(op).strip("_")
+        with self.graph.node(op_name(node), name, source_line(node), module_path(node), label):
             self.values[node] = self.translation(node, example)
 
     def translation(self, node: Node, example: Any) -> Any:
@@ -88,6 +93,14 @@ def op_name(node: Node) -> str:
     """Such as `aten.cat.default`."""
     name = str(node.target)
     return getattr(node.target, "__name__", name) if name.startswith("<") else name
+
+
+def _before_decomposition(node: Node) -> tuple[str, str]:
+    """The name and the op of the exported node that this one is a part of, which may be itself."""
+    if whole := node.meta.get(DECOMPOSED_FROM):
+        return whole.name, op_name(whole)
+    sources = ((each.name, each.target) for each in node.meta.get("from_node", ()))  # torch's own record
+    return next((each for each in sources if each[1].startswith("aten.")), (node.name, op_name(node)))
 
 
 def source_line(node: Node) -> FileLineColLoc | None:

@@ -24,13 +24,15 @@ from xdsl.utils.exceptions import VerifyException
 from ...dialects.arithmetic import TRANSCENDENTAL
 from ...dialects.ascend import ArithmeticOp
 from ...dialects.interfaces import Approximate
-from ..unsupported import NO_SUCH_OP, Unsupported
+from ..unsupported import NO_SUCH_OP, Unsupported, short_name
 from .nodes import Translator, op_name, source_line
 from .tensors import TensorLayout
 from .translations import TRANSLATIONS
 
 ONLY_A_VIEW = "a view moves no data"
 NOT_EXACT = "its last bit may differ from torch's; see the option `exact`"
+_HIDDEN_VIEWS = ("_unsafe_view", "unsafe_split", "unsafe_split_with_sizes")
+"""Views that autograd is not told of."""
 
 Runner = Callable[..., Sequence[torch.Tensor]]
 Obstacle = Callable[[ModuleOp], str | None]
@@ -200,8 +202,7 @@ def _is_tensor_op(node: Node) -> bool:
 
 
 def _is_view(node: Node) -> bool:
-    """The "unsafe" ops are views that hide it from autograd."""
-    return getattr(node.target, "is_view", False) or "unsafe" in op_name(node)
+    return getattr(node.target, "is_view", False) or short_name(op_name(node)) in _HIDDEN_VIEWS
 
 
 def _reason_to_leave_out(node: Node, obstacle: Obstacle, exact: bool) -> str | None:

@@ -8,9 +8,10 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...dialects import ascend
+from ...dialects.arithmetic import Predicate
 from ...dialects.ascend import Reduction
 from ...dialects.elements import Element
-from ...dialects.guards import Relation, SizeComparison
+from ...dialects.guards import SizeComparison
 from ...dialects.sizes import Size, product
 from ...dialects.tensor import tensor_type
 from ..shapes import normal_axis
@@ -52,7 +53,7 @@ def variance(call: AtenCall, *args: Any, **kwargs: Any) -> SSAValue:
 def extreme(kind: Reduction, call: AtenCall, x: SSAValue, dim: Dims = None, *_: Any, **__: Any) -> SSAValue:
     shape = tensor_type(x).shape
     for axis in _axes(x, dim) if shape else ():
-        call.graph.require(SizeComparison(shape[axis], Relation.NE, 0))  # as torch does
+        call.graph.require(SizeComparison(shape[axis], Predicate.NE, 0))  # as torch does
     return call.fitted(_reduce(call, kind, x, dim))
 
 
@@ -163,7 +164,7 @@ def _mean(call: AtenCall, x: SSAValue, dim: Dims, correction: float = 0) -> SSAV
     """The sum over the count less `correction`, with the reduced axes kept."""
     shape, sums = tensor_type(x).shape, _reduce(call, Reduction.ADD, x, dim)
     count = product(shape[axis] for axis in _axes(x, dim)) if shape else 1
-    step = AtenCall(call.graph, (tensor_type(sums),))
+    step = call.giving(tensor_type(sums).element, tensor_type(sums).shape)
     if isinstance(count, int):
         return step.apply(ascend.DivOp, sums, max(count - correction, 0))
     return step.apply(

@@ -11,7 +11,8 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.utils import _pytree as pytree
 
-from ...dialects.guards import Relation, SizeComparison
+from ...dialects.arithmetic import Predicate
+from ...dialects.guards import SizeComparison
 from ...dialects.size_syntax import RESERVED_WORDS
 from ...dialects.sizes import (
     Proof,
@@ -35,7 +36,7 @@ def _remainder(a: Size, b: Size) -> Size:
     return a - b * floor_divide(a, b)
 
 
-_RELATIONS = dict(zip(("==", "!=", "<", "<=", ">", ">="), Relation, strict=True))
+_RELATIONS = dict(zip(("==", "!=", "<", "<=", ">", ">="), Predicate, strict=True))
 _FUNCTIONS: Mapping[str, Callable[..., Size]] = {
     "Add": lambda *terms: total(terms),
     "Mul": lambda *factors: product(factors),
@@ -117,9 +118,9 @@ class SizeNames:
         if (bounds := cast(Any, program).range_constraints.get(extent)) is None:
             return
         if bounds.lower.is_Integer and bounds.lower > _TRACED_MINIMUM:
-            graph.require(SizeComparison(self._size(extent), Relation.GE, int(bounds.lower)))
+            graph.require(SizeComparison(self._size(extent), Predicate.GE, int(bounds.lower)))
         if bounds.upper.is_Integer:
-            graph.require(SizeComparison(self._size(extent), Relation.LE, int(bounds.upper)))
+            graph.require(SizeComparison(self._size(extent), Predicate.LE, int(bounds.upper)))
 
     def _clauses(self, condition: Any) -> list[tuple[SizeComparison, ...]]:
         """The condition as a conjunction of disjunctions."""

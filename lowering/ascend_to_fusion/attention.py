@@ -24,8 +24,7 @@ from ...dialects.layout import Layout
 from ...dialects.locations import located
 from ...dialects.tensor import TensorType, tensor_type
 from ...hardware.units import Memory
-from ..fusion_to_tiling.attention.tiles import turned
-from .launches import Cause, LaunchList, PendingLaunch
+from .launches import Cause, LaunchList, PendingLaunch, absorb_groups
 from .nodes import Source, strided
 from .products import ProductGroups
 from .views import NodeView, Views
@@ -44,7 +43,7 @@ def add_attention_group(
     query, key, value, *extras = (views.seen_from(operand, op, kernel) for operand in op.operands)
     operands = [
         products.loadable(query, Memory.L0A, op, kernel),
-        _turned(products.loadable(_turned(key), Memory.L0B, op, kernel)),
+        products.loadable(key.transposed(), Memory.L0B, op, kernel).transposed(),
         products.loadable(value, Memory.L0B, op, kernel),
         *(_with_loadable_rows(view, op, kernel, launches) for view in extras),
     ]
@@ -60,10 +59,6 @@ def add_attention_group(
     launches.add(group, Cause(op, _AttentionKernel(op, kernel), "attention stores its result in gm"), [op])
 
 
-def _turned(view: NodeView) -> NodeView:
-    return NodeView(view.base, Layout(turned(view.shape), turned(view.access.strides), view.access.offset))
-
-
 def _with_loadable_rows(view: NodeView, op: Operation, kernel: Hashable, launches: LaunchList) -> NodeView:
     """What is broadcast is copied once."""
     if isinstance(view.base, Source) and (view.shape[-1] == 1 or view.access.strides[-1] in (0, 1)):
@@ -77,27 +72,15 @@ def _with_loadable_rows(view: NodeView, op: Operation, kernel: Hashable, launche
 
 def _read(view: NodeView, shape: Extents) -> ReadOp:
     """The view, broadcast to `shape`."""
-    assert isinstance(view.base, Source)
     axes = zip(view.shape, shape, view.access.strides, strict=True)
-    access = Access(view.access.offset, tuple(stride if have == want else 0 for have, want, stride in axes))
-    return ReadOp.of(view.base.buffer, access, TensorType(shape, view.base.element))
+    return view.read(shape, [stride if have == want else 0 for have, want, stride in axes])
 
 
 def redirect_results(launches: Sequence[PendingLaunch], results: Collection[SSAValue]) -> list[PendingLaunch]:
     """Drops each group that only copies the result of an attention, is its only reader and keeps its rows whole."""
     if not any(isinstance(launch.causes[0].kernel, _AttentionKernel) for launch in launches):
         return list(launches)
-    groups = (group for launch in launches for each in launch.groups.values() for group in each)
-    ops = (op for group in groups for op in group.body.ops if not isinstance(op, WriteOp))
-    readers = Counter([*results, *(value for op in ops for value in op.operands)])
-    done: list[PendingLaunch] = []
-    for launch in launches:
-        for each in launch.groups.values():
-            each[:] = [group for group in each if not _try_redirect(group, launch, done, readers)]
-        launch.groups = {level: each for level, each in launch.groups.items() if each}
-        if launch.groups:
-            done.append(launch)
-    return done
+    return absorb_groups(launches, results, _try_redirect)
 
 
 def _try_redirect(

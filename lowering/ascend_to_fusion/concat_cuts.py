@@ -26,7 +26,7 @@ class RowLimits(NamedTuple):
     """The widest row that is merged whole."""
 
 
-def row_bytes(is_aligned: bool, is_one_row: bool, needs_many_rows: bool, fallback_level: int) -> RowLimits:
+def row_limits(is_aligned: bool, is_one_row: bool, needs_many_rows: bool, fallback_level: int) -> RowLimits:
     """Unaligned stores are slow up to 512 bytes, and transposes hold 16 unaligned rows a few times over."""
     if is_aligned:
         short, widest = 2048, 4096

@@ -130,10 +130,9 @@ class AscendToFusionPass(ModulePass):
                 }
             if not fallback.raise_levels(pending):
                 break
-            for group in (
-                group for launch in pending for groups in launch.groups.values() for group in groups
-            ):
-                group.drop_all_references()
+            for launch in pending:
+                for group in launch.all_groups:
+                    group.drop_all_references()
         remarks = Remarks(self.name, self.remarks)
         for launch in pending if self.remarks else ():
             for cause in dict.fromkeys(cause._replace(kernel=None) for cause in launch.causes):
@@ -209,7 +208,7 @@ def _replace_body(
 
     declare(iter(results))
     for launch in launches:
-        groups = [group for level in sorted(launch.groups) for group in launch.groups[level]]
+        groups = launch.all_groups
         declare(value for group in groups for op in group.body.ops for value in op.operands)
         block.add_op(located(fusion.LaunchOp.of(launch.name, groups), groups[0]))
     returned = [

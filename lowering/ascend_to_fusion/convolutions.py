@@ -12,12 +12,11 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import fusion
 from ...dialects.ascend import MatmulOp
-from ...dialects.fusion import GroupOp, Img2ColOp, ReadOp, Unit, WriteOp
+from ...dialects.fusion import GroupOp, Img2ColOp, Unit, WriteOp
 from ...dialects.layout import Layout
 from ...dialects.locations import located
 from ...dialects.tensor import TensorType
 from ...hardware.units import Memory
-from .nodes import Source
 from .products import ProductGroups
 from .views import NodeView
 
@@ -44,12 +43,11 @@ class ConvolutionGroups(ProductGroups):
     ) -> GroupOp:
         windows, product = op.lhs.owner, _squeezed(product)
         assert isinstance(windows, Img2ColOp)
-        assert isinstance(product.base, Source)
-        image, *others = (_read(_squeezed(view)) for view in (lhs, rhs, bias) if view)
+        image, *others = (_squeezed(view).read() for view in (lhs, rhs, bias) if view)
         matrix = located(Img2ColOp(image.result, windows.sliding_axes), op)
         operands = [matrix.result, *(read.result for read in others)]
         new = fusion.retyped(op, operands, TensorType(product.shape, product.base.element))
-        write = WriteOp.of(new.results[0], product.base.buffer, product.access)
+        write = WriteOp.of(new.results[0], product.buffer, product.access)
         body = [located(each, op) for each in (image, matrix, *others, new, write)]
         extents = (*product.shape, rhs.shape[-2])
         return GroupOp.of(body, extents, fusion.product_iterators(len(extents)), Unit.CUBE)
@@ -61,8 +59,3 @@ def _squeezed(view: NodeView) -> NodeView:
     kept = [axis for axis, extent in enumerate(shape) if extent > 1 or axis >= len(shape) - 2]
     layout = Layout(tuple(shape[axis] for axis in kept), tuple(strides[axis] for axis in kept), offset)
     return NodeView(view.base, layout)
-
-
-def _read(view: NodeView) -> ReadOp:
-    assert isinstance(view.base, Source)
-    return ReadOp.of(view.base.buffer, view.access, TensorType(view.shape, view.base.element))

@@ -17,7 +17,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from math import prod
 from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -29,13 +28,13 @@ from ...dialects.interfaces import SUBGRAPH, StridedInterface, subgraph
 from ...dialects.layout import Layout
 from ...dialects.locations import error_at, located
 from ...dialects.tensor import TensorType, tensor_type
-from ...hardware.units import BLOCK, Memory, round_up
+from ...hardware.units import Memory, round_up
 from ..fusion_to_tiling.cube import RowMatrix, operand_window, sums_window
 from ..fusion_to_tiling.cube_builder import can_transpose, stores_any_row, tile_bytes
-from .launches import Cause, LaunchList, PendingLaunch, new_buffer
+from .launches import Cause, LaunchList, PendingLaunch
 from .nodes import Source
 from .refinements import Nest
-from .views import NodeView, Views
+from .views import NodeView, Views, new_rows
 
 _VECTOR_SIDE = (Memory.GM, Memory.UB)
 
@@ -144,13 +143,12 @@ class CubeGroups:
 
     def _copied(self, view: NodeView, op: Operation, kernel: Hashable) -> NodeView:
         """The same elements, in rows of whole blocks that the vector unit writes."""
-        copy = _new_rows(TensorType(view.shape, view.base.element), "rows", op)
-        assert isinstance(copy.base, Source)
+        copy = new_rows(view.shape, view.base.element, "rows", op)
         cause = Cause(
             op, kernel, "the cube side reads its operands from gm, as matrices with contiguous rows"
         )
         nest = Nest(view.shape, Access.dense(view.shape), copy.access).coalesced()
-        self._launches.write(view.node, nest, copy.base.buffer, cause)
+        self._launches.write(view.node, nest, copy.buffer, cause)
         return copy
 
     def _matmul(self, op: MatmulOp, kernel: Hashable) -> None:
@@ -176,9 +174,8 @@ class CubeGroups:
             flat = view.layout.reshaped((tensor.count,))
             if not (isinstance(view.base, Source) and flat and (flat.strides == (1,) or tensor.count == 1)):
                 view = self._copied(NodeView(view.node, Layout.dense((tensor.count,))), op, kernel)
-            assert isinstance(view.base, Source)
             row = TensorType((tensor.count,), tensor.element, Memory.L1)
-            read = self._add(ReadOp.of(view.base.buffer, Access(view.access.offset, (1,)), row), op, "row")
+            read = self._add(ReadOp.of(view.buffer, Access(view.access.offset, (1,)), row), op, "row")
             self._loaded[value] = self._add(MoveOp(read, (0,), row.shape, tensor.memory), op, value.name_hint)
         return self._loaded[value]
 
@@ -205,7 +202,7 @@ class CubeGroups:
                     self._soc, tensor.element, Memory.L0B
                 )
                 copy = (
-                    _transposed(self._copied(_transposed(view), move, kernel))
+                    self._copied(view.transposed(), move, kernel).transposed()
                     if is_turned
                     else self._copied(view, move, kernel)
                 )
@@ -255,11 +252,10 @@ class CubeGroups:
 
     def _written(self, value: SSAValue, op: Operation) -> NodeView:
         tensor, name = tensor_type(value), op.results[0].name_hint or "product"
-        view = _new_rows(tensor, name, op, is_dense=stores_any_row(self._soc))
-        assert isinstance(view.base, Source)
-        write = WriteOp.of(value, view.base.buffer, view.access)
+        view = new_rows(tensor.static_shape, tensor.element, name, op, is_dense=stores_any_row(self._soc))
+        write = WriteOp.of(value, view.buffer, view.access)
         self._register(write, op)
-        self._end(write, op, [view.base.buffer])
+        self._end(write, op, [view.buffer])
         return view
 
     def _keep(self, op: Operation, kernel: Hashable) -> None:
@@ -304,17 +300,3 @@ class CubeGroups:
     def _producers(self, op: Operation) -> Iterable[Operation]:
         owners = (value.owner for value in op.operands)
         return [owner for owner in owners if isinstance(owner, Operation) and owner in self._read_buffers]
-
-
-def _transposed(view: NodeView) -> NodeView:
-    layout = view.layout
-    return NodeView(view.base, Layout(layout.shape[::-1], layout.strides[::-1], layout.offset), ops=view.ops)
-
-
-def _new_rows(tensor: TensorType, name: str, origin: Operation, is_dense: bool = False) -> NodeView:
-    """The tensor in a new buffer, by default with each row padded to whole blocks. Rank 0 counts as one row."""
-    *outer, columns = tensor.static_shape or (1,)
-    padded = (*outer, columns if is_dense else round_up(columns, BLOCK // tensor.element.size))
-    buffer = new_buffer(TensorType(padded, tensor.element), name, origin)
-    layout = Layout(tensor.shape, Access.dense(padded).strides[: tensor.rank])
-    return NodeView(Source(prod(padded), tensor.element, buffer), layout)

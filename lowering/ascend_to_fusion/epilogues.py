@@ -30,7 +30,7 @@ from ...hardware.soc import Soc
 from ...hardware.units import Memory
 from ..fusion_to_tiling.matmul.product import Product, can_store, writes_columns
 from ..fusion_to_tiling.matmul.schedule import ProductSearch
-from .launches import PendingLaunch
+from .launches import PendingLaunch, absorb_groups
 from .products import ProductKernel
 
 _TOLERATED = 1.2
@@ -48,20 +48,14 @@ class EpilogueFusion:
         """Takes launches in an order that they can run in, and gives such a list."""
         if not any(map(_product_of, launches)):
             return list(launches)
-        ops = (op for launch in launches for group in _groups(launch) for op in group.body.ops)
-        readers = Counter(value for op in ops if not isinstance(op, WriteOp) for value in op.operands)
-        readers.update(list(results))
-        done: list[PendingLaunch] = []
-        for launch in launches:
-            for groups in launch.groups.values():
-                groups[:] = [group for group in groups if not self._try_move(group, launch, done, readers)]
-            launch.groups = {level: groups for level, groups in launch.groups.items() if groups}
-            if launch.groups:
-                done.append(launch)
-        return done
+        return absorb_groups(launches, results, self._try_move)
 
     def _try_move(
-        self, group: GroupOp, origin: PendingLaunch, earlier: list[PendingLaunch], readers: Counter[SSAValue]
+        self,
+        group: GroupOp,
+        origin: PendingLaunch,
+        earlier: Sequence[PendingLaunch],
+        readers: Counter[SSAValue],
     ) -> bool:
         """Only the last launch that the group depends on can take it."""
         if not _is_elementwise(group):
@@ -75,7 +69,7 @@ class EpilogueFusion:
             and launch.causes[0].kernel == ProductKernel(launch.causes[0].op, origin.causes[0].kernel)
         ):
             return False
-        reduced = _buffers(read for each in _groups(origin) if each.reduction_axes for read in each.reads)
+        reduced = _buffers(read for each in origin.all_groups if each.reduction_axes for read in each.reads)
         if used & launch.written & reduced:
             return False  # the reduction loads the product anyway, and can share that with this group
         if _buffers(group.writes) & _buffers((*cube.reads, *cube.writes)):
@@ -111,10 +105,6 @@ class EpilogueFusion:
             except CompileError:
                 self._times[key] = None
         return self._times[key]
-
-
-def _groups(launch: PendingLaunch) -> list[GroupOp]:
-    return [group for groups in launch.groups.values() for group in groups]
 
 
 def _product_of(launch: PendingLaunch) -> GroupOp | None:

@@ -27,7 +27,7 @@ from ...dialects.interfaces import ElementwiseInterface
 from ...dialects.layout import replaced
 from ...dialects.tensor import MAX_RANK, tensor_type
 from ...hardware.soc import Soc
-from ...hardware.units import Memory, ceil_div
+from ...hardware.units import ceil_div
 from ...transforms.ascend.decompose import decompose, replace_by_ops
 from ...transforms.fusion.legalize.pattern import is_legalizable
 
@@ -71,7 +71,7 @@ class _Reductions(Expansion):
         length = prod(shape[axis] for axis in axes)
         if length == 0:
             identity = np.array(kind.identity(element), element.dtype)
-            return self._here(self.add(ascend.ConstantOp(identity, fusion.reduced_extents(shape, axes))))
+            return self.placed(self.add(ascend.ConstantOp(identity, fusion.reduced_extents(shape, axes))))
         if length == 1:
             return x
         x = self._to_working_type(kind, x, length)
@@ -111,7 +111,7 @@ class _Reductions(Expansion):
         shape, element = tensor_type(x).static_shape, tensor_type(x).element
 
         def zeros(shape: tuple[int, ...], count: int) -> SSAValue:
-            return self._here(
+            return self.placed(
                 self.add(ascend.ConstantOp(np.zeros((), element.dtype), replaced(shape, axis, count)))
             )
 
@@ -136,7 +136,7 @@ class _Reductions(Expansion):
         is_found = self.add(ascend.CompareOp(Predicate.EQ, x, extreme))
         if is_float:
             is_found = self.add(ascend.OrOp(is_found, self.add(ascend.CompareOp(Predicate.NE, x, x))))
-        indices = self._here(self.add(ascend.IotaOp(length, Element.I32)))
+        indices = self.placed(self.add(ascend.IotaOp(length, Element.I32)))
         indices = self.cast(indices, Element.F32 if length <= _EXACT_IN_F32 else Element.I32)
         indices = self.broadcast(self.reshape(indices, replaced((1,) * len(shape), op.axis, length)), shape)
         candidates = self.add(ascend.SelectOp(is_found, indices, self.like(indices, length - 1)))
@@ -184,7 +184,7 @@ class _Reductions(Expansion):
             keeps = element is Element.F16 and kind is not Reduction.ADD
             return x if keeps else self.cast(x, accumulator_for(element))
         source = _before_widening(x)
-        largest = max(map(abs, _range(tensor_type(source).element))) * (
+        largest = max(map(abs, integer_range(tensor_type(source).element))) * (
             length if kind is Reduction.ADD else 1
         )
         if largest <= _EXACT_IN_F32:
@@ -220,14 +220,6 @@ class _Reductions(Expansion):
         corner = replaced((0,) * len(shape), axis, start)
         return self.add(ascend.ViewOp(x, corner, replaced(shape, axis, stop - start)))
 
-    def _here(self, x: SSAValue) -> SSAValue:
-        """A `gm` value in the memory of the op."""
-        return x if self._result.memory is Memory.GM else self.add(ascend.LoadOp(x))
-
-
-def _range(element: Element) -> tuple[int, int]:
-    return (0, 1) if element is Element.I1 else integer_range(element)
-
 
 def _before_widening(x: SSAValue) -> SSAValue:
     """The narrowest integers that `x` is an exact cast of, such as a mask that is counted in `i64`."""
@@ -235,7 +227,7 @@ def _before_widening(x: SSAValue) -> SSAValue:
         source = tensor_type(op.input)
         if not (source.element.is_integer or source.element is Element.I1) or source.valid is not None:
             break
-        (low, high), (least, most) = _range(source.element), _range(tensor_type(x).element)
+        (low, high), (least, most) = integer_range(source.element), integer_range(tensor_type(x).element)
         if low < least or high > most or source.has_origin:
             break
         x = op.input

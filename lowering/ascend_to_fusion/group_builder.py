@@ -33,7 +33,7 @@ from ...dialects.locations import located
 from ...dialects.tensor import MAX_RANK, tensor_type
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK
-from .concat_cuts import MAX_MEMBERS, RowLimits, cut_points, is_better_apart, row_bytes
+from .concat_cuts import MAX_MEMBERS, RowLimits, cut_points, is_better_apart, row_limits
 from .nodes import Join, Lookup, Map, Node, Reduced, Source, Splat, Strided
 from .refinements import Cut, Factor, Nest, NotAffine, cut_at, divide, through
 
@@ -333,7 +333,7 @@ class GroupBuilder:
         if place.dense_from(extents) <= cut.axis and not stores_apart and not self._reduction_axes:
             is_aligned = all(point * step * size % BLOCK == 0 for point in (*points, extent))
             width = step * max(size // 2, stored_size)
-            short, widest = row_bytes(is_aligned, rows == 1, needs_many_rows, self._fallback_level)
+            short, widest = row_limits(is_aligned, rows == 1, needs_many_rows, self._fallback_level)
             points = cut_points(
                 points, extent, step * stored_size, RowLimits(short // width, widest // width)
             )

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.builtin import StringAttr, UnknownLoc
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import fusion
-from ...dialects.fusion import Access, Extents, GroupOp
+from ...dialects.fusion import Access, Extents, GroupOp, WriteOp
 from ...dialects.interfaces import PART_OF
 from ...dialects.locations import located
 from ...dialects.tensor import TensorType
@@ -49,12 +50,49 @@ class PendingLaunch:
 
     @property
     def name(self) -> str:
-        """Such as `relu_concat`. The ops of a decomposed softmax or norm, which share its location, count as one."""
-        tagged = ((op.location, op.attributes.get(PART_OF)) for op in self.ops)
-        wholes = {id(location): whole.data for location, whole in tagged if isinstance(whole, StringAttr)}
-        names = list(dict.fromkeys(wholes.get(id(op.location), op.name.partition(".")[2]) for op in self.ops))
-        reads = any(group.reads for groups in self.groups.values() for group in groups)
+        """Such as `relu_concat`. The parts of a decomposed op count as one, and a long name leaves out casts."""
+        wholes = {
+            op.location: whole.data
+            for op in self.ops
+            if isinstance(whole := op.attributes.get(PART_OF), StringAttr) and op.location != UnknownLoc()
+        }
+        names = list(dict.fromkeys(wholes.get(op.location) or _short_name(op) for op in self.ops))
+        if len(names) > _MAX_NAMED_OPS:
+            names = [name for name in names if name != "cast"]
+        reads = any(group.reads for group in self.all_groups)
         return "_".join(names[:_MAX_NAMED_OPS]) or ("copy" if reads else "fill")
+
+    @property
+    def all_groups(self) -> list[GroupOp]:
+        return [group for level in sorted(self.groups) for group in self.groups[level]]
+
+
+def _short_name(op: Operation) -> str:
+    whole = op.attributes.get(PART_OF)
+    return whole.data if isinstance(whole, StringAttr) else op.name.partition(".")[2]
+
+
+def absorb_groups(
+    launches: Sequence[PendingLaunch],
+    results: Iterable[SSAValue],
+    absorb: Callable[[GroupOp, PendingLaunch, Sequence[PendingLaunch], Counter[SSAValue]], bool],
+) -> list[PendingLaunch]:
+    """Removes each group whose work `absorb` has moved into an earlier launch, and each launch that this empties.
+
+    It is given a group, its launch, the launches before that, and the number of readers of each buffer.
+    """
+    ops = (op for launch in launches for group in launch.all_groups for op in group.body.ops)
+    readers = Counter(
+        [*results, *(value for op in ops if not isinstance(op, WriteOp) for value in op.operands)]
+    )
+    kept: list[PendingLaunch] = []
+    for launch in launches:
+        for groups in launch.groups.values():
+            groups[:] = [group for group in groups if not absorb(group, launch, kept, readers)]
+        launch.groups = {level: groups for level, groups in launch.groups.items() if groups}
+        if launch.groups:
+            kept.append(launch)
+    return kept
 
 
 class LaunchList:

@@ -17,18 +17,18 @@ from ...dialects import fusion
 from ...dialects.arithmetic import accumulator_for
 from ...dialects.ascend import AddOp, CastOp, MatmulOp
 from ...dialects.elements import Element
-from ...dialects.fusion import Access, Extents, GroupOp, ReadOp, Unit, WriteOp
+from ...dialects.fusion import Access, Extents, GroupOp, Unit, WriteOp
 from ...dialects.layout import Layout
 from ...dialects.locations import located
 from ...dialects.tensor import TensorType, tensor_type
-from ...hardware.units import BLOCK, Memory, round_up
+from ...hardware.units import Memory
 from ..fusion_to_tiling.cube_builder import can_transpose, stores_any_row
 from ..fusion_to_tiling.matmul.operands import MatrixOperand
 from ..fusion_to_tiling.matmul.product import can_narrow, can_start_from
-from .launches import Cause, LaunchList, new_buffer
+from .launches import Cause, LaunchList
 from .nodes import Map, Node, ProductSource, Source, Splat
 from .refinements import Nest
-from .views import ANY_KERNEL, NodeView, Views
+from .views import NodeView, Views, new_rows
 
 
 class ProductKernel(NamedTuple):
@@ -60,10 +60,8 @@ class ProductGroups:
             self._operand(op, op.lhs, Memory.L0A, kernel),
             self._operand(op, op.rhs, Memory.L0B, kernel),
         )
-        product = _new_rows(shape, element, op.result.name_hint or "product", op, stores_any_row(self._soc))
-        rows = product.base
-        assert isinstance(rows, Source)
-        product = NodeView(ProductSource(rows.count, element, rows.buffer), product.layout)
+        product = new_rows(shape, element, op.result.name_hint or "product", op, stores_any_row(self._soc))
+        product = NodeView(ProductSource(product.base.count, element, product.buffer), product.layout)
         cause = Cause(op, ProductKernel(op, kernel), "the cube stores a product in gm")
         self._launches.add(self._group(op, lhs, rhs, bias, product), cause, self._computed(op))
         if rest or element is not result.element:
@@ -121,13 +119,10 @@ class ProductGroups:
         if not self._may_transpose(view, memory):
             is_turned = memory is Memory.L0B
         order = [*range(len(shape) - 2), *((-1, -2) if is_turned else (-2, -1))]
-        rows = _new_rows(tuple(shape[axis] for axis in order), element, "rows", op, self._packs_rows(memory))
-        assert isinstance(rows.base, Source)
+        rows = new_rows(tuple(shape[axis] for axis in order), element, "rows", op, self._packs_rows(memory))
         place = Access(0, tuple(rows.access.strides[axis] for axis in order))
         cause = Cause(op, kernel, "the cube reads its operands from gm, as matrices with contiguous rows")
-        self._launches.write(
-            view.base, Nest(shape, view.access, place).in_memory_order(), rows.base.buffer, cause
-        )
+        self._launches.write(view.base, Nest(shape, view.access, place).in_memory_order(), rows.buffer, cause)
         return NodeView(rows.base, Layout(shape, place.strides))
 
     def _group(
@@ -150,15 +145,14 @@ class ProductGroups:
         outer = tuple(axis.extent for axis in axes)
         left, right, written, *biased = zip(*(axis.strides for axis in axes), strict=True)
         reads = [
-            _read(lhs, (*outer, k), (*left, lhs.access.strides[-1])),
-            _read(rhs, (*outer[:-1], k, n), (*right[:-1], *rhs.access.strides[-2:])),
-            *([_read(bias, (*outer, n), (*biased[0], 1))] if bias else []),
+            lhs.read((*outer, k), (*left, lhs.access.strides[-1])),
+            rhs.read((*outer[:-1], k, n), (*right[:-1], *rhs.access.strides[-2:])),
+            *([bias.read((*outer, n), (*biased[0], 1))] if bias else []),
         ]
-        assert isinstance(product.base, Source)
         new = fusion.retyped(
             op, [read.result for read in reads], TensorType((*outer, n), product.base.element)
         )
-        write = WriteOp.of(new.results[0], product.base.buffer, Access(0, (*written, 1)))
+        write = WriteOp.of(new.results[0], product.buffer, Access(0, (*written, 1)))
         body, extents = [located(each, op) for each in (*reads, new, write)], (*outer, n, k)
         return GroupOp.of(body, extents, fusion.product_iterators(len(extents)), Unit.CUBE)
 
@@ -177,21 +171,6 @@ def _merged(extents: Extents, strides: Sequence[Sequence[int]]) -> list[_Axis]:
         elif extent > 1:
             axes.append(_Axis(extent, steps))
     return axes
-
-
-def _read(view: NodeView, shape: Extents, strides: Sequence[int]) -> ReadOp:
-    assert isinstance(view.base, Source)
-    access = Access(view.access.offset, tuple(strides))
-    return ReadOp.of(view.base.buffer, access, TensorType(shape, view.base.element))
-
-
-def _new_rows(shape: Extents, element: Element, name: str, origin: Operation, is_dense: bool) -> NodeView:
-    """A new buffer for a tensor. Unless it `is_dense`, each row is padded to whole blocks."""
-    padded = shape if is_dense else (*shape[:-1], round_up(shape[-1], BLOCK // element.size))
-    buffer = new_buffer(TensorType(padded, element), name, origin)
-    return NodeView(
-        Source(prod(padded), element, buffer), Layout(shape, Access.dense(padded).strides), ANY_KERNEL
-    )
 
 
 def _finished(op: MatmulOp, sums: Node, acc: NodeView | None) -> Node:

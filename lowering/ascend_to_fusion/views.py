@@ -6,18 +6,20 @@ by another when it has to lie in `gm` as the device lays it out.
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import fusion
 from ...dialects.elements import Element
-from ...dialects.fusion import UNPACKED, Access, Extents
+from ...dialects.fusion import UNPACKED, Access, Extents, ReadOp
 from ...dialects.layout import Layout
 from ...dialects.locations import located, place
 from ...dialects.tensor import TensorType, static, tensor_type
+from ...hardware.units import BLOCK, round_up
 from .launches import Cause, LaunchList, new_buffer
 from .nodes import Map, Node, Source, Splat, joined, strided
 
@@ -47,6 +49,22 @@ class NodeView:
     @cached_property
     def node(self) -> Node:
         return strided(self.base, self.shape, self.access, self.ops)
+
+    @property
+    def buffer(self) -> SSAValue:
+        """Of a view that is known to be of `gm`."""
+        assert isinstance(self.base, Source)
+        return self.base.buffer
+
+    def transposed(self) -> NodeView:
+        """With the last two axes exchanged."""
+        shape, strides = ((*each[:-2], *each[:-3:-1]) for each in (self.shape, self.access.strides))
+        return replace(self, layout=Layout(shape, strides, self.access.offset))
+
+    def read(self, shape: Extents | None = None, strides: Sequence[int] | None = None) -> ReadOp:
+        """A `fusion.read` that leaves the elements in `gm`, by default with the view's own shape and strides."""
+        access = self.access if strides is None else Access(self.access.offset, tuple(strides))
+        return ReadOp.of(self.buffer, access, TensorType(shape or self.shape, self.base.element))
 
 
 class Views:
@@ -136,6 +154,17 @@ class Views:
             pairs = _repacked(fusion.UnpackOp, Source(size, Element.UI8, buffer), tensor.element, cause.op)
             buffer, size = self._launches.copy(pairs, "unpacked", cause).buffer, size * Element.UI32.size
         return NodeView(Source(size // element.size, element, buffer), Layout.dense(tensor.shape))
+
+
+def new_rows(
+    shape: Extents, element: Element, name: str, origin: Operation, is_dense: bool = False
+) -> NodeView:
+    """A new buffer for a tensor. Unless it `is_dense`, each row is padded to whole blocks. Rank 0 is one row."""
+    *outer, columns = shape or (1,)
+    padded = (*outer, columns if is_dense else round_up(columns, BLOCK // element.size))
+    buffer = new_buffer(TensorType(padded, element), name, origin)
+    layout = Layout(shape, Access.dense(padded).strides[: len(shape)])
+    return NodeView(Source(prod(padded), element, buffer), layout)
 
 
 def movable(element: Element) -> Element:

@@ -38,6 +38,8 @@ def test_a_decoder(tmp_path, past, tokens):
     parameters = hf.LlamaForCausalLM(config).num_parameters()
     assert found["memory"]["weights_bytes"] == pytest.approx(2 * parameters, rel=0.1)
     assert any("layernorm" in row["module"] for row in found["kernels"])
+    assert any("silu" in row["name"] for row in found["kernels"])
+    assert all("/transformers/" in row["source"] for row in found["kernels"])
     assert any(
         row["module"].startswith("model.layers.*.mlp")
         and row["calls"] == 2

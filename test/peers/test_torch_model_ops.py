@@ -301,3 +301,10 @@ def test_exact_ops_keep_eagers_bits_on_edge_values(dtype):
     results = api.evaluate(api.from_torch(Forward(forward), args), *map(to_array, args))
     for number, pair in enumerate(zip(results, forward(*args), strict=True)):
         assert_same_tensor(*pair, f"result {number}")
+
+
+@pytest.mark.parametrize("in_place", [False, True])  # an op that writes needs torch's own decomposition
+def test_a_launch_is_named_for_the_ops_of_the_model(in_place):
+    model = torch.nn.Sequential(torch.nn.BatchNorm1d(8), torch.nn.SiLU(in_place), torch.nn.GELU())
+    report = api.compile(api.from_torch(model.half().eval(), [normal(4, 8).half()])).estimate()
+    assert [kernel.name for kernel in report.kernels] == ["batch_norm_silu_gelu"]

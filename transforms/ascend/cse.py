@@ -22,6 +22,7 @@ from xdsl.traits import is_side_effect_free
 from ...dialects.ascend import WindowOp
 from ...dialects.interfaces import (
     DONT_TOUCH,
+    PART_OF,
     SUBGRAPH,
     CseInterface,
     PiecewiseInterface,
@@ -41,7 +42,9 @@ def key(op: Operation) -> Hashable:
     inputs = op.cse_key() if isinstance(op, CseInterface) else None
     if inputs is None:
         inputs = tuple(op.operands), frozenset(op.properties.items())
-    attributes = frozenset(item for item in op.attributes.items() if item[0] not in (SUBGRAPH, DONT_TOUCH))
+    attributes = frozenset(
+        item for item in op.attributes.items() if item[0] not in (SUBGRAPH, DONT_TOUCH, PART_OF)
+    )
     return op.parent, op.name, inputs, attributes, subgraph(op), *map(_without_origin, op.result_types)
 
 

@@ -13,8 +13,8 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.utils.exceptions import VerifyException
 
-from ...dialects.ascend import ReduceOp
-from ...dialects.interfaces import DONT_TOUCH, PART_OF, SUBGRAPH, DecomposeInterface
+from ...dialects.ascend import CastOp, CumSumOp, MatmulOp, ReduceOp
+from ...dialects.interfaces import DONT_TOUCH, PART_OF, SUBGRAPH, DecomposeInterface, ElementwiseInterface
 from ...dialects.locations import error_at
 
 _MAX_NESTING = 64
@@ -43,14 +43,31 @@ def replace_by_ops(op: Operation, build: Callable[[Builder], Sequence[SSAValue]]
     inherited = {name: op.attributes[name] for name in (SUBGRAPH, DONT_TOUCH) if name in op.attributes}
     for new in inserted:
         new.attributes = inherited | new.attributes
-        if isinstance(new, ReduceOp) and not isinstance(op, ReduceOp):
-            new.attributes[PART_OF] = StringAttr(op.name.partition(".")[2])
-        elif isinstance(new, ReduceOp) and PART_OF in op.attributes:
-            new.attributes[PART_OF] = op.attributes[PART_OF]
         new.location = op.location if isinstance(new.location, UnknownLoc) else new.location
         try:
             new.verify()
         except VerifyException as error:
             raise error_at(op, f"the decomposition of {op.name} is not valid: {error}") from None
+    if isinstance(whole := op.attributes.get(PART_OF), StringAttr):
+        mark_parts(inserted, whole.data)
+    elif not isinstance(op, ReduceOp):
+        mark_parts(inserted, op.name.partition(".")[2])
     Rewriter.replace_op(op, [], results)
     return inserted
+
+
+def arithmetic_ops(ops: Iterable[Operation]) -> list[Operation]:
+    """Those that do more than move or convert elements."""
+    computes = ElementwiseInterface | ReduceOp | CumSumOp | MatmulOp
+    return [op for op in ops if isinstance(op, computes) and not isinstance(op, CastOp)]
+
+
+def mark_parts(ops: Iterable[Operation], whole: str) -> None:
+    """Makes a launch of these ops, which share a location, take the name of the op that they stand for.
+
+    One marked op in a launch is enough. A launch may end at a reduction or a product, or else holds the last op.
+    """
+    arithmetic = arithmetic_ops(ops)
+    for op in arithmetic:
+        if op is arithmetic[-1] or not isinstance(op, ElementwiseInterface):
+            op.attributes[PART_OF] = StringAttr(whole)

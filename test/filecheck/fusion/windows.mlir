@@ -14,13 +14,13 @@ func.func @dense(%x: !x, %w: !w, %b: !b) -> !y {
 
 // CHECK-LABEL: @dense
 // CHECK:       fusion.launch "transpose"
-// CHECK:       fusion.launch "img2col_matmul"
+// CHECK:       fusion.launch "conv"
 // CHECK-NEXT:  fusion.group on cube [64, 48, 288] [parallel, parallel, reduction]
 // CHECK-NEXT:    [[X:%.*]] = fusion.read {{.*}} : !ascend.tensor<[256, 32], f16>
 // CHECK-NEXT:    [[A:%.*]] = fusion.img2col [[X]] image [16, 16] window [3, 3] stride [2, 2] padding {{\[\[}}1, 1], [1, 1]] :
 // CHECK-NEXT:    [[W:%.*]] = fusion.read {{.*}} strides [1, 288] :
 // CHECK-NEXT:    [[B:%.*]] = fusion.read %b strides [0, 1] :
-// CHECK-NEXT:    [[P:%.*]] = ascend.matmul [[A]], [[W]] acc [[B]] :
+// CHECK-NEXT:    [[P:%.*]] = ascend.matmul [[A]], [[W]] acc [[B]] {ascend.part_of = "conv"} :
 // CHECK-NEXT:    [[T:%.*]] = ascend.load [[P]]
 // CHECK-NEXT:    fusion.write [[T]] to {{.*}} strides [1, 64]
 // CHECK-NOT:   fusion.launch
@@ -66,7 +66,7 @@ func.func @pointwise(%x: !x, %w: !w) -> !y {
 // CHECK:       fusion.group on cube [48, 64, 32]
 // CHECK-NEXT:    [[W:%.*]] = fusion.read %w :
 // CHECK-NEXT:    [[X:%.*]] = fusion.read %x :
-// CHECK-NEXT:    ascend.matmul [[W]], [[X]] :
+// CHECK-NEXT:    ascend.matmul [[W]], [[X]] {ascend.part_of = "conv"} :
 
 // -----
 
