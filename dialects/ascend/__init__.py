@@ -6,6 +6,9 @@ An op is *placed* if its tensors name an on-chip memory. A graph wholly on `gm` 
 - `subgraph = 1 : i64`. Ops with different ids never share a kernel, and having no id counts as an id of its own.
 - `dont_touch`. No rewrite removes, merges or changes the op, the stock `canonicalize`, `cse` and `dce` included.
 
+An argument's name is its attribute `ascend.name`, or else its name in the text. One marked `ascend.donated` may
+give its buffer to a result, so that a scatter into it copies nothing.
+
 An attribute that its op does not know is kept, with a warning unless it has a dialect prefix, as `my.note` has.
 
 The stock `canonicalize` folds:

@@ -5,8 +5,8 @@ tasks that run in order (`tiling.launch` and `aicpu`). A launch holds on-chip bu
 barriers, `scf.for`, `scf.if`, and `arith` ops on `index`, `i64`, `i1` and floats.
 
 An instruction reads `NAME TYPES SOURCES to DESTINATION CLAUSES`. Offsets, lengths and gaps count bytes, and
-`count` and shapes count elements. Any of them may be a sum of multiples of `index` values, such as `%i * 256 +
-32`.
+`count` and shapes count elements. Any of them may be a sum of multiples of `index` values, such as
+`%i * 256 + 32`.
 
 Floats on the scalar unit are `f32`. It has `addf`, `subf`, `mulf`, `divf`, `negf`, `cmpf`, `select`, the minima
 and maxima, `math.absf`, and on the 950 `math.sqrt`. It converts between `f32` and `f16`, `bf16`, `i32` or `i64`.

@@ -7,9 +7,9 @@
                                             }
                                           }
 
-A value whose groups do not fit is fused again at the next *fallback level*, which merges narrower rows and fewer
-values. That may send a value through workspace and so move later launches, which is why the function is read
-again from the start. All other values keep their level.
+A value whose groups do not fit is fused again at the next *fallback level*, of which there are three. Each merges
+rows a quarter as wide as the last and fewer values, and shares no reads. That may send a value through workspace and
+so move later launches, which is why the function is read again from the start. All other values keep their level.
 """
 
 from collections.abc import Hashable, Iterator
@@ -71,9 +71,6 @@ class AscendToFusionPass(ModulePass):
     - It is costly, and a later launch needs it too, as with a residual stream or a table of cosines.
     - It has 4-bit elements. No copy moves half a byte, so one launch unpacks them to `bf16` and another packs
       them.
-
-    A value whose smallest tile does not fit in UB is fused again at the next of three fallback levels. Each
-    merges rows a quarter as wide as the last, and shares no reads.
 
     Ops that are placed by hand in `l1` and `l0` run on one core. Layout ops there are views, with these costs:
 
