@@ -49,7 +49,7 @@ from .base import (
 )
 from .constant import ConstantOp
 from .directives import Axis
-from .elementwise import AddOp, CastOp, DivOp, ErfOp, ExpOp, LogOp, MaxOp, MulOp, RsqrtOp, SubOp, TanhOp
+from .elementwise import AddOp, CastOp, DivOp, ErfOp, ExpOp, LogOp, MaxOp, MulOp, RsqrtOp, SubOp
 from .logic import CompareOp, SelectOp
 from .matmul import MatmulOp
 from .reductions import ReduceOp, Reduction
@@ -59,8 +59,13 @@ from .windows import LoadOp, ViewOp
 MAX_IOTA_LITERAL = 1 << 16
 """The longest iota that becomes a literal."""
 
-_GELU_CUBIC = 0.044715
-"""From Hendrycks and Gimpel, "Gaussian Error Linear Units"."""
+_TANH_LOGIT = (2 * sqrt(2 / pi), 2 * sqrt(2 / pi) * 0.044715)
+"""From Hendrycks and Gimpel, "Gaussian Error Linear Units", as `(1 + tanh(y)) / 2` is `sigmoid(2 * y)`."""
+_NORMAL_LOGIT = (
+    *(1.59577062, 0.0726641297, -6.34829457e-05, -0.000111207904),
+    *(8.02520216e-06, -2.71460885e-07, 3.69332366e-09),
+)
+"""A minimax fit, in powers of `x * x`, to the logit of the normal distribution function over `x`."""
 
 _WEIGHT, _BIAS, _MASK = (
     f"(`{name}` `(` ${name}^ `:` type(${name}) `)`)?" for name in ("weight", "bias", "mask")
@@ -317,6 +322,9 @@ class GeluOp(_ActivationOp):
     ```mlir
     %b = ascend.gelu %a {tanh} : !ascend.tensor<[n, 1024], f16>
     ```
+
+    Both are computed as `x / (1 + exp(-x * p(x * x)))` for a polynomial `p`, which takes half the time of `erf` or
+    `tanh` and runs on every chip. In `f32` the error is under `2e-7 * max(1, |x|)`. On `f64` the first calls `erf`.
     """
 
     name = "ascend.gelu"
@@ -331,25 +339,38 @@ class GeluOp(_ActivationOp):
         properties = {"tanh": UnitAttr() if tanh else None}
         super().__init__(operands=[input], properties=properties, result_types=[input.type])
 
+    @property
+    def _logit(self) -> Sequence[float] | None:
+        """The coefficients of `p`. None is precise enough for `f64`."""
+        if self.tanh is not None:
+            return _TANH_LOGIT
+        return None if self.result.type.element is Element.F64 else _NORMAL_LOGIT
+
     def evaluate(self, *operands: Array) -> Sequence[Array]:
         """Takes the steps of `decompose`, so that the bits are the same."""
-        x = widened(operands[0])
+        x, element = widened(operands[0]), self.result.type.element
         with np.errstate(all="ignore"):
-            if self.tanh is None:
-                step = compute(Function.ERF, np.asarray(x * sqrt(0.5)))
-            else:
-                step = compute(Function.TANH, np.asarray((x * x * x * _GELU_CUBIC + x) * sqrt(2 / pi)))
-            return [narrowed(x * 0.5 * (step + 1), self.result.type.element)]
+            if (logit := self._logit) is None:
+                return [np.asarray(x * 0.5 * (compute(Function.ERF, np.asarray(x * sqrt(0.5))) + 1))]
+            square = x * x
+            terms = square * -logit[-1]
+            for coefficient in reversed(logit[1:-1]):
+                terms = (terms + -coefficient) * square
+            odds = compute(Function.EXP, np.asarray((terms + -logit[0]) * x))
+            return [narrowed(x / (odds + 1), element)]
 
     def decompose(self, builder: Builder) -> Sequence[SSAValue]:
         ops = Expansion(builder, self.result.type)
         x = ops.widen(self.input)
-        if self.tanh is None:
+        if (logit := self._logit) is None:
             step = ops.apply(ErfOp, ops.apply(MulOp, x, sqrt(0.5)))
-        else:
-            cubic = ops.apply(MulOp, ops.apply(MulOp, ops.apply(MulOp, x, x), x), _GELU_CUBIC)
-            step = ops.apply(TanhOp, ops.apply(MulOp, ops.apply(AddOp, cubic, x), sqrt(2 / pi)))
-        return ops.finish(ops.apply(MulOp, ops.apply(MulOp, x, 0.5), ops.apply(AddOp, step, 1)))
+            return ops.finish(ops.apply(MulOp, ops.apply(MulOp, x, 0.5), ops.apply(AddOp, step, 1)))
+        square = ops.apply(MulOp, x, x)
+        terms = ops.apply(MulOp, square, -logit[-1])
+        for coefficient in reversed(logit[1:-1]):
+            terms = ops.apply(MulOp, ops.apply(AddOp, terms, -coefficient), square)
+        odds = ops.apply(ExpOp, ops.apply(MulOp, ops.apply(AddOp, terms, -logit[0]), x))
+        return ops.finish(ops.apply(DivOp, x, ops.apply(AddOp, odds, 1)))
 
 
 @irdl_op_definition

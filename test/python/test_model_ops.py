@@ -1,5 +1,7 @@
 """The ops of whole models: their edge cases, their decompositions, and their vector instructions."""
 
+import math
+
 import numpy as np
 import pytest
 from agreement import ARCHITECTURES, assert_device_agrees, assert_same_bits, assert_same_results
@@ -85,6 +87,16 @@ def test_only_sums_of_floats_have_a_tolerance():
     assert [each > 0 for each in result_tolerances(entry_function(load_module(text)))] == [True] * 3 + [
         False
     ] * 7
+
+
+@pytest.mark.parametrize("tanh", [False, True])
+def test_gelu_is_as_precise_as_f32_allows(tanh):
+    x = np.concatenate([np.linspace(-12, 12, 4001), [-3e38, -1e10, -50, 50, 1e10, 3e38]]).astype(np.float32)
+    wide = x.astype(np.float64)
+    inner = math.sqrt(2 / math.pi) * (wide + 0.044715 * wide**3)
+    step = np.tanh(inner) if tanh else np.array([math.erf(each / math.sqrt(2)) for each in wide])
+    (result,) = api.evaluate(program(lambda x: [ascend.GeluOp(x, tanh)], x), x)
+    assert (abs(result - wide / 2 * (1 + step)) < 2e-7 * np.maximum(abs(wide), 1)).all()
 
 
 def test_repeated_indices_apply_in_order():
