@@ -19,6 +19,8 @@ class Cost(NamedTuple):
     read_bytes: float = 0.0
     write_bytes: float = 0.0
     """With `read_bytes`, the bandwidth that it takes from all cores, overheads included."""
+    issue_ns: float = 0.0
+    """How long the scalar unit takes to get to it and issue it. Only the timing of a launch fills this in."""
 
 
 def nanoseconds(soc: Soc, cycles: float) -> float:
@@ -144,8 +146,15 @@ def scalar_cost(soc: Soc, accesses: int) -> Cost:
     return Cost(nanoseconds(soc, accesses * soc.timing.scalar_access_cycles))
 
 
-def launch_ns(soc: Soc, cores: int) -> float:
-    return 1000 * (soc.timing.launch_us + cores * soc.timing.core_launch_us)
+def launch_ns(soc: Soc, cores: int, cube_cores: int = 0) -> float:
+    """`cube_cores` are among the `cores`."""
+    timing = soc.timing
+    return 1000 * (timing.launch_us + cores * timing.core_launch_us + cube_cores * timing.cube_launch_us)
+
+
+def sync_all_ns(soc: Soc, is_mixed: bool) -> float:
+    """From the last core's arrival until all go on. In a mixed launch, vector cores meet through their cube core."""
+    return soc.cores.all_cores_latency_ns + 2 * is_mixed * nanoseconds(soc, soc.cores.cross_latency_cycles)
 
 
 def aicpu_ns(soc: Soc, elements: int) -> float:

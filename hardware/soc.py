@@ -111,6 +111,12 @@ class Timing:
 
     `copy` is between `gm` and UB, `shuffle` is a move within UB, and `cube` includes the cube's copies.
     """
+    cube_launch_us: float = 0.0
+    """What a cube core adds to a launch, on top of `core_launch_us`."""
+    scalar_op_cycles: float = 1.0
+    """One `arith` op or branch of a kernel."""
+    scalar_divide_cycles: float = 20.0
+    """A division or a remainder whose divisor is not a constant."""
     ub_banks: int = 0
     """Blocks of UB that are a multiple of this apart cannot be accessed in one cycle. With 0, all can."""
 
@@ -134,6 +140,8 @@ class CoreRules:
     cross_wait_stalls_one_pipe: bool = False
     """Otherwise a cross-core wait stops the scalar unit, and so all further issue."""
     cross_latency_cycles: float = 300.0
+    all_cores_latency_ns: float = 1000.0
+    """From the last set of a flag among all cores, as in `tiling.sync_all`, to the waits for it."""
     mixed_l1_withheld: int = 0
     """Bytes at the top of L1 that Ascend C keeps in a mixed kernel."""
 

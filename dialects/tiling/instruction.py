@@ -230,8 +230,8 @@ class Instruction(KernelOp, ABC):
     @abstractmethod
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost: ...
 
-    def stall_ns(self, soc: Soc, values: Values) -> float:
-        """What conflicts among its own accesses add to its `cost`."""
+    def stall_ns(self, soc: Soc, values: Values, addresses: Sequence[int]) -> float:
+        """What conflicts among its own accesses add to its `cost`, given where its on-chip operands start."""
         return 0.0
 
     def flops(self, values: Values) -> int:

@@ -219,7 +219,7 @@ class RepeatingOp(MaskedOp, VectorComputeOp, ABC):
             return [element.size for element in self.buffer_elements]
         return super().alignments(soc)
 
-    def stall_ns(self, soc: Soc, values: Values) -> float:
+    def stall_ns(self, soc: Soc, values: Values, addresses: Sequence[int]) -> float:
         return bank_conflict_ns(soc, sum(values["repeats"]), values["block_strides"])
 
     def verify_form(self, buffers: int) -> None:

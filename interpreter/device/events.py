@@ -144,9 +144,7 @@ class SizedInstruction:
         bits = gm_offset | self.soc.timing.line_bytes
         key = (bits & -bits, cores)
         if key not in self._costs:
-            cost = Cost(0.0) if self.is_idle else self.op.cost(self.soc, self.values, *key)
-            stall = 0.0 if self.is_idle else self.op.stall_ns(self.soc, self.values)
-            self._costs[key] = cost._replace(busy_ns=cost.busy_ns + stall)
+            self._costs[key] = Cost(0.0) if self.is_idle else self.op.cost(self.soc, self.values, *key)
         return self._costs[key]
 
 

@@ -28,7 +28,7 @@ from ...dialects.ascend.reductions import Reduction
 from ...dialects.sizes import spell
 from ...dialects.tensor import tensor_type
 from ...dialects.tiling import Index, KernelBuilder
-from ...hardware.costs import load_cost, nanoseconds
+from ...hardware.costs import load_cost, sync_all_ns
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, ceil_div
 from .computes import fill_steps
@@ -166,9 +166,7 @@ class SweptRows:
             if sweep.meeting:
                 size = parts * sum(map(self.bytes_of, sweep.results))
                 loading = max(load_cost(soc, 1, size, BLOCK).busy_ns, size * sharers / soc.timing.l2_gbps)
-                waiting = 2 * soc.timing.transfer_latency_ns + nanoseconds(
-                    soc, soc.cores.cross_latency_cycles
-                )
+                waiting = 2 * soc.timing.transfer_latency_ns + sync_all_ns(soc, is_mixed=False)
                 total += waiting + loading + sweep.meeting.work.compute
         return ceil_div(self.items, cores) * (total + self.finish.work.repeated(soc, 1, sharers))
 

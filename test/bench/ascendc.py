@@ -92,7 +92,8 @@ def main():
     (run, from_source), (result, from_tiling) = (
         min(each, key=lambda pair: pair[1]) for each in (ours, theirs)
     )
-    if not np.array_equal(y, result.outputs[0]) or run.report.time_us != result.report.time_us:
+    is_as_fast = np.isclose(run.report.time_us, result.report.time_us, rtol=0.02)  # arithmetic is free in C++
+    if not (np.array_equal(y, result.outputs[0]) and is_as_fast):
         sys.exit("error: the two programs differ in their results or in their modelled time")
     print(f"{INSTRUCTIONS:,} instructions and their flags, in processor time:")
     print(

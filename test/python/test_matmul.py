@@ -58,7 +58,7 @@ def test_equal_launches_have_workspace_of_their_own():
 
 @pytest.mark.parametrize("soc", ["Ascend310P3", "Ascend910B2"])
 def test_a_deep_product_splits_k_over_the_cores(soc):
-    program = assert_exact(sketch(lambda a, b: a.T @ b, ("f16", 8192, 16), ("f16", 8192, 32)), soc=soc)
+    program = assert_exact(sketch(lambda a, b: a.T @ b, ("f16", 16384, 16), ("f16", 16384, 32)), soc=soc)
     assert re.search(r"k in \d+ parts", program.ir)
     assert program.estimate().launches == 1
 

@@ -94,6 +94,43 @@ def test_blocks_in_one_bank_take_turns(stride, cycles):
     assert (time_us(stride) - time_us(1)) * 1800 == pytest.approx(90 * (cycles - 1), abs=1e-6)
 
 
+def cycles_of(body, **options):
+    return device(completed(program(body, **options), sync=False)).estimate().time_us * 1800
+
+
+@pytest.mark.parametrize(
+    ("maths", "cycles"),
+    [
+        ("arith.addi %i, %eight", 1),
+        ("arith.remui %i, %eight", 1),
+        ("arith.remui %i, %seven", 4),
+        ("arith.remui %eight, %i", 20),
+    ],
+)
+def test_index_arithmetic_takes_time_if_something_uses_it(maths, cycles):
+    def loop(offset):
+        return cycles_of(f"""
+            %a = tiling.alloc ub 4096
+            %seven = arith.constant 7 : index
+            %eight = arith.constant 8 : index
+            tiling.for %i = 1 to 101 {{
+                %at = {maths} : index
+                tiling.write i32 to %a[{offset} * 4] value %i
+            }}""")
+
+    assert loop("%at") - loop("%i") == pytest.approx(100 * cycles)
+
+
+def test_all_cores_take_a_microsecond_to_meet():
+    once, twice = (cycles_of("tiling.sync_all\n" * count, cores=8, kind="mixed 0:1") for count in (1, 2))
+    assert (twice - once) / 1800 == pytest.approx(1.0, abs=0.02)
+
+
+def test_a_cube_core_takes_longer_to_start_than_a_vector_core():
+    cube, vector = (cycles_of(f"%a = tiling.alloc {memory} 512", cores=10) for memory in ("l1", "ub"))
+    assert (cube - vector) / 1800 == pytest.approx(10 * TIMING.cube_launch_us) != 0
+
+
 @pytest.mark.usefixtures("extrapolating")
 def test_the_estimate_tells_the_buffers_of_a_list_apart():
     count, tensor = 40, "!ascend.tensor<[65536], i8>"

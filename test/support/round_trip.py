@@ -2,15 +2,18 @@
 
 import json
 from contextlib import chdir
+from unittest.mock import patch
 
 import pytest
 from programs import command
 from xdsl_ascend.dialects.packing import to_device_bytes
+from xdsl_ascend.interpreter.device.timing import prices
 
 
 def assert_round_trip(program, inputs, folder):
-    """The same instructions give the same bits, the same traffic and the same modelled time."""
-    expected = program.run(*inputs)
+    """The same instructions give the same bits, traffic and modelled time, but for arithmetic, which is free in C++."""
+    with patch.object(prices, "scalar_cycles", return_value={}):
+        expected = program.run(*inputs)
     program.emit(folder)
     for position, array in enumerate(inputs):
         to_device_bytes(array).tofile(folder / f"arg{position}.bin")

@@ -15,8 +15,8 @@ from xdsl.ir import Operation
 
 from ....dialects.locations import module_path
 from ....dialects.tiling import Instruction
-from ....hardware.costs import Cost, launch_ns, nanoseconds
-from ....hardware.units import InstructionKind, Pipe
+from ....hardware.costs import Cost, launch_ns
+from ....hardware.units import CoreKind, InstructionKind, Pipe
 from ..events import BufferInstance, Core, EventKind, OpStream, SizedInstruction
 from ..execution.interleaving import Interleaving
 from ..execution.tracing import CoreTrace, InstructionBudget
@@ -24,6 +24,7 @@ from ..execution.translation import TranslatedKernel
 from ..faults import DeviceFault
 from .bandwidth import GmTraffic, fair_shares, transfers_of, weights_of
 from .pipes import PipeSimulation, TransferRates, simulate
+from .prices import Prices
 from .sampling import SampledTrace, folds_of
 
 Loop: TypeAlias = scf.ForOp | None
@@ -31,7 +32,6 @@ Loop: TypeAlias = scf.ForOp | None
 
 WHOLE_LAUNCH = 30_000
 """The estimate simulates every event of a launch that has at most this many."""
-_FREE = Cost(0.0)
 _WHOLE_LOOPS = 16
 """In a longer launch, it simulates every iteration of a loop that has at most this many."""
 _SIMILAR = 0.02
@@ -56,9 +56,11 @@ class LaunchTime:
     executions: Mapping[SizedInstruction, int]
     """How often each instruction does work, over all cores."""
 
-    @property
+    @cached_property
     def overhead_ns(self) -> float:
-        return launch_ns(self.kernel.soc, self.kernel.cores)
+        kernel, kind = self.kernel, self.kernel.op.kind
+        cubes = kind.data.cores_of(CoreKind.CUBE) if kind else CoreKind.CUBE in kernel.op.kinds_used()
+        return launch_ns(kernel.soc, kernel.cores, kernel.blocks * cubes)
 
     @cached_property
     def slowest(self) -> CoreTime:
@@ -125,12 +127,11 @@ def time_launch(
     soc, traffic = kernel.soc, GmTraffic(traces)
     block = _typical(kernel, budget) if traffic.reads_again and not kernel.deciding_reads else traces
     read, write = traffic.ns_per_byte(soc, block[: len(kernel.roles)], resident)
-    transfers = list(map(_transfer_costs, traces))
+    prices, transfers = Prices(kernel), list(map(_transfer_costs, traces))
     demands = [
         sum((cost.read_bytes * read + cost.write_bytes * write) * n for cost, n in each) for each in transfers
     ]
-    issue = nanoseconds(soc, soc.timing.issue_cycles)
-    rates = [TransferRates(read * share, write * share, issue) for share in fair_shares(demands)]
+    rates = [TransferRates(read * share, write * share) for share in fair_shares(demands)]
     parts = [slice(members[0].index, members[-1].index + 1) for members in kernel.teams]
     first_with: dict[object, int] = {}
     equals: list[int] = []
@@ -142,15 +143,16 @@ def time_launch(
         number: parts[number] for number in first_with.values() if _is_shortened(traces[parts[number]])
     }
     if sum(len(trace.events) for part in sampled.values() for trace in traces[part]) > WHOLE_LAUNCH:
-        work = {number: _work_ns(traces[part], demands[part]) for number, part in sampled.items()}
+        work = {number: _work_ns(traces[part], prices, demands[part]) for number, part in sampled.items()}
         stand_ins = _stand_ins(work)
         equals = [stand_ins.get(number, number) for number in equals]
     played: dict[int, list[CoreTime]] = {}
     for number in dict.fromkeys(equals):
         team, own_rates = traces[parts[number]], rates[parts[number]]
-        played[number] = (
-            _extrapolate(team, own_rates, budget) if number in sampled else _play(team, own_rates)
-        )
+        if number in sampled:
+            played[number] = _extrapolate(team, prices, own_rates, budget)
+        else:
+            played[number] = _play(team, prices, own_rates)
     cores = [core for number in equals for core in played[number]]
     return LaunchTime(kernel, traffic, cores, _executions(traces))
 
@@ -177,12 +179,12 @@ def _executions(traces: Sequence[CoreTrace]) -> dict[SizedInstruction, int]:
     return {sized: count for sized, count in counts.items() if sized and not sized.is_idle}
 
 
-def _work_ns(team: Sequence[CoreTrace], demands: Sequence[float]) -> list[float]:
+def _work_ns(team: Sequence[CoreTrace], prices: Prices, demands: Sequence[float]) -> list[float]:
     """For each core, how long its transfers take, and how long each pipe is busy."""
     work = list(demands)
     for trace in team:
         busy = dict.fromkeys(Pipe, 0.0)
-        for event, cost, weight in zip(trace.events, _costs(trace), weights_of(trace), strict=False):
+        for event, cost, weight in zip(trace.events, prices.of(trace), weights_of(trace), strict=False):
             busy[event.decoded.pipe] += weight * cost.busy_ns
         work += busy.values()
     return work
@@ -234,14 +236,6 @@ def _is_shortened(team: Sequence[CoreTrace]) -> bool:
     return any(isinstance(trace, SampledTrace) and trace.is_shortened for trace in team)
 
 
-def _costs(trace: CoreTrace) -> list[Cost]:
-    cores = trace.kernel.cores
-    return [
-        decoded.sized.cost(offset, cores) if decoded.sized else _FREE
-        for decoded, _, offset, _ in trace.events
-    ]
-
-
 def _transfer_costs(trace: CoreTrace) -> list[tuple[Cost, int]]:
     """The cost and the weight of each event that names `gm`. Only those depend on more than the stream."""
     cores = trace.kernel.cores
@@ -266,44 +260,46 @@ def _sample(
     return team
 
 
-def _play(team: Sequence[CoreTrace], rates: Sequence[TransferRates]) -> list[CoreTime]:
-    played = simulate(team, list(map(_costs, team)), rates)
+def _play(team: Sequence[CoreTrace], prices: Prices, rates: Sequence[TransferRates]) -> list[CoreTime]:
+    played = simulate(team, list(map(prices.of, team)), rates)
     return [CoreTime(each.end, trace, each) for trace, each in zip(team, played, strict=True)]
 
 
 def _extrapolate(
-    team: Sequence[CoreTrace], rates: Sequence[TransferRates], budget: InstructionBudget
+    team: Sequence[CoreTrace], prices: Prices, rates: Sequence[TransferRates], budget: InstructionBudget
 ) -> list[CoreTime]:
     """Simulates the long loops at two lengths, and extrapolates each linearly to its real amount of work."""
     kernel, cores = team[0].kernel, _cores(team)
     longer = _sample(kernel, cores, budget, 4, _WHOLE_LOOPS)
-    far = _play(longer, rates)
+    far = _play(longer, prices, rates)
     if not _is_shortened(longer):
         return far
-    near = _play(_sample(kernel, cores, budget, 2, _WHOLE_LOOPS), rates)
-    return [_extrapolate_core(*each) for each in zip(near, far, rates, strict=True)]
+    near = _play(_sample(kernel, cores, budget, 2, _WHOLE_LOOPS), prices, rates)
+    return [_extrapolate_core(prices, *each) for each in zip(near, far, rates, strict=True)]
 
 
-def _extrapolate_core(near: CoreTime, far: CoreTime, rates: TransferRates) -> CoreTime:
-    near_work, far_work = (_least_ns(core.trace, rates, folds_of(core.trace)) for core in (near, far))
+def _extrapolate_core(prices: Prices, near: CoreTime, far: CoreTime, rates: TransferRates) -> CoreTime:
+    near_work, far_work = (_least_ns(core.trace, prices, rates, folds_of(core.trace)) for core in (near, far))
     near_time, far_time, end = _loop_ns(near), _loop_ns(far), far.end_ns
-    for loop, work in _least_ns(far.trace, rates, weights_of(far.trace)).items():
+    for loop, work in _least_ns(far.trace, prices, rates, weights_of(far.trace)).items():
         added = far_work[loop] - near_work.get(loop, 0.0)
         slope = (far_time[loop] - near_time[loop]) / added if added > 0 else 1.0
         end += max(slope, 1.0) * (work - far_work[loop])
     return CoreTime(end, far.trace, far.played)
 
 
-def _least_ns(trace: CoreTrace, rates: TransferRates, weights: Iterable[int]) -> dict[Loop, float]:
+def _least_ns(
+    trace: CoreTrace, prices: Prices, rates: TransferRates, weights: Iterable[int]
+) -> dict[Loop, float]:
     """A lower bound on each loop's time: that of its busiest pipe, or of the port to memory if that is busier."""
     loops: defaultdict[Loop, defaultdict[Pipe | None, float]] = defaultdict(lambda: defaultdict(float))
     outermost = cache(_outermost_loop)
-    for (decoded, *_), cost, weight in zip(trace.events, _costs(trace), weights, strict=False):
+    for (decoded, *_), cost, weight in zip(trace.events, prices.of(trace), weights, strict=False):
         if decoded.kind is EventKind.PRINT:
             continue
         busy = loops[outermost(decoded.op)]
         port = cost.read_bytes * rates.read_byte + cost.write_bytes * rates.write_byte
-        busy[Pipe.S] += weight * rates.issue
+        busy[Pipe.S] += weight * cost.issue_ns
         busy[decoded.pipe] += weight * max(cost.busy_ns, port)
         busy[None] += weight * port
     return {loop: max(busy.values()) for loop, busy in loops.items()}

@@ -8,6 +8,7 @@ from itertools import groupby
 from math import inf
 from typing import NamedTuple
 
+from ....dialects.tiling import CrossMode
 from ....hardware.costs import Cost, nanoseconds
 from ....hardware.units import Pipe
 from ..events import Core, EventKind, FlagId
@@ -22,11 +23,10 @@ _TIMELESS, _S = (EventKind.ALLOC, EventKind.PRINT), Pipe.S
 
 
 class TransferRates(NamedTuple):
-    """Nanoseconds for a byte, at the bandwidth that the other cores leave to this one, and for issuing an op."""
+    """Nanoseconds for a byte, at the bandwidth that the other cores leave to this one."""
 
     read_byte: float
     write_byte: float
-    issue: float
 
 
 class Signal(NamedTuple):
@@ -45,7 +45,8 @@ class _Team:
     def __init__(self, traces: Sequence[CoreTrace]) -> None:
         soc = traces[0].kernel.soc
         self.counters = Counters[Signal]([trace.core for trace in traces], soc)
-        self.latency_ns = nanoseconds(soc, soc.cores.cross_latency_cycles)
+        self.latency_ns = dict.fromkeys(CrossMode, nanoseconds(soc, soc.cores.cross_latency_cycles))
+        self.latency_ns[CrossMode.ALL] = soc.cores.all_cores_latency_ns
         self.first_core = traces[0].core.index
         self.woken: dict[Core, None] = {}
         """The cores whose counters have gone up since they were last resumed."""
@@ -85,7 +86,13 @@ class PipeSimulation:
         self._folds = folds_of(trace)
         if max(self._folds, default=1) > 1:
             self._costs = [
-                Cost(cost.busy_ns * n, cost.latency_ns, cost.read_bytes * n, cost.write_bytes * n)
+                Cost(
+                    cost.busy_ns * n,
+                    cost.latency_ns,
+                    cost.read_bytes * n,
+                    cost.write_bytes * n,
+                    cost.issue_ns,
+                )
                 for cost, n in zip(costs, self._folds, strict=True)
             ]
         self.spans: list[tuple[int, float, float]] = []
@@ -117,13 +124,14 @@ class PipeSimulation:
             decoded = event.decoded
             if decoded.kind in _TIMELESS:
                 continue
-            self._free[_S] += self._rates.issue
+            issue_ns = self._costs[position].issue_ns
+            self._free[_S] += issue_ns
             if decoded.kind is _BARRIER_ALL:
                 yield from self._drain(None)
                 self._free[_S] = max(*self._free.values(), *self._done.values())
                 continue
             self._queues[decoded.pipe].append((position, self._free[_S]))
-            self._free[_S] += self._rates.issue * (self._folds[position] - 1)
+            self._free[_S] += issue_ns * (self._folds[position] - 1)
             if decoded.pipe is _S:
                 yield from self._drain(_S)
             elif decoded.sized and decoded.sized.has_used_result:  # S waits for a register of that pipe
@@ -189,7 +197,9 @@ class PipeSimulation:
                 self._free[pipe] = max(start, self._done[pipe])
             elif decoded.cross_flag and decoded.kind is EventKind.CROSS_SET:
                 sent = max(start, self._done[pipe])
-                signal = Signal(sent + self._team.latency_ns, self._member, position, sent)
+                signal = Signal(
+                    sent + self._team.latency_ns[decoded.cross_flag.mode], self._member, position, sent
+                )
                 for counter in self._team.counters.set(self._core, decoded.cross_flag, signal):
                     self._team.woken[counter.core] = None
             elif decoded.cross_flag:

@@ -13,7 +13,7 @@ from ....dialects.fusion import GroupOp, Schedule
 from ....dialects.locations import error_at
 from ....dialects.sizes import spell
 from ....dialects.tensor import tensor_type
-from ....hardware.costs import launch_ns, mmad_cost, nanoseconds, vector_cost, write_ns_per_byte
+from ....hardware.costs import launch_ns, mmad_cost, nanoseconds, sync_all_ns, vector_cost, write_ns_per_byte
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.soc import Soc
 from ....hardware.units import REPEAT_BLOCKS, ceil_div, round_up
@@ -189,7 +189,9 @@ def time_ns(tiling: Tiling) -> float:
         tiling.split * ceil_div(tiling.units // tiling.split, tiling.cores) + 2 if tiling.split > 1 else 0
     )
     rounds = ceil_div(tiling.units, tiling.cores)
-    return launch_ns(soc, tiling.cores) + chain + (rounds * steps - 1) * step + merges * merge
+    launch = launch_ns(soc, tiling.cores * (1 + vector_cores_each(soc)), tiling.cores)
+    meeting = sync_all_ns(soc, is_mixed=True) if tiling.split > 1 else 0.0
+    return launch + chain + (rounds * steps - 1) * step + meeting + merges * merge
 
 
 def _fixed_ns(soc: Soc) -> float:

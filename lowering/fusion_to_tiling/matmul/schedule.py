@@ -16,7 +16,7 @@ from ....dialects.elements import Element
 from ....dialects.fusion import Extents, Schedule, WriteOp
 from ....dialects.locations import error_at
 from ....dialects.sizes import spell
-from ....hardware.costs import launch_ns, mmad_cost, nanoseconds, on_chip_cost, store_cost
+from ....hardware.costs import launch_ns, mmad_cost, nanoseconds, on_chip_cost, store_cost, sync_all_ns
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.errors import CompileError
 from ....hardware.soc import Soc
@@ -457,11 +457,14 @@ class ProductSearch:
             reading = max(
                 partials / soc.timing.load_gbps / (tiling.cores * each), partials / soc.timing.l2_gbps
             )
-            last = 3 * handover + reading + tiling.split * issue + self.epilogue_ns / (tiling.cores * each)
+            meeting = sync_all_ns(soc, soc.cores.are_split) + 6 * soc.timing.transfer_latency_ns
+            last = meeting + reading + tiling.split * issue + self.epilogue_ns / (tiling.cores * each)
         else:
             vector = self._vector_ns(tiling, busy * each)
             period, last = max(period, vector), vector + handover * bool(vector)
-        return launch_ns(soc, tiling.cores) + latency + storing + (rounds - 1) * period + last
+        is_mixed = soc.cores.are_split and (tiling.split > 1 or bool(product.epilogue))
+        launch = launch_ns(soc, tiling.cores * (1 + each * is_mixed), tiling.cores)
+        return launch + latency + storing + (rounds - 1) * period + last
 
     def _vector_ns(self, tiling: CubeTiling, cores: int) -> float:
         """What a tile takes of one vector core. Short columns that split a block are far slower to store."""
