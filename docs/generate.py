@@ -21,12 +21,12 @@ from xdsl_ascend.api.torch import TorchReports, TorchRun
 from xdsl_ascend.dialects import interfaces
 from xdsl_ascend.hardware.shorthands import Shorthands
 from xdsl_ascend.hardware.soc import Soc
-from xdsl_ascend.interpreter.device.report import Kernel
+from xdsl_ascend.interpreter.device.report import KernelReport
 from xdsl_ascend.plugin.universe import UNIVERSE
 
 FOLDER = Path(__file__).parent
 _NOTICE = "<!-- Written by docs/generate.py from the docstrings in the code. Edit those, then run it. -->"
-_RETURNED_TYPES = (Kernel, Failure, TorchReports, TorchRun)
+_RETURNED_TYPES = (KernelReport, Failure, TorchReports, TorchRun)
 
 
 def page(path: str) -> str:

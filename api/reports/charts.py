@@ -9,7 +9,7 @@ from math import floor, log10
 
 from ...dialects.locations import printable
 from ...hardware.units import Memory, Pipe
-from ...interpreter.device.report import Kernel, LaunchTimeline
+from ...interpreter.device.report import KernelReport, LaunchTimeline
 from .kernel_table import bound, short_place
 from .summary import spell_unit
 
@@ -41,7 +41,7 @@ def bound_style(name: str) -> str:
     return f"by-{name.lower().replace(' ', '-')}"
 
 
-def launches_chart(kernels: Sequence[Kernel]) -> str:
+def launches_chart(kernels: Sequence[KernelReport]) -> str:
     """A row for each thing that bounds some launches."""
     ends = list(accumulate(kernel.time_us for kernel in kernels))
     rows: dict[str, list[_Bar]] = defaultdict(list)

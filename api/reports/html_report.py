@@ -6,7 +6,7 @@ from string import Template
 
 from ...hardware.soc import Soc
 from ...hardware.units import Memory
-from ...interpreter.device.report import Kernel, LaunchTimeline, Report
+from ...interpreter.device.report import KernelReport, LaunchTimeline, Report
 from .charts import (
     MAX_CORES_DRAWN,
     bound_style,
@@ -153,7 +153,7 @@ def _launches(report: Report, rows: Sequence[KernelRow], launches: Sequence[Laun
     return "\n".join(sections)
 
 
-def _launch(number: int, position: int, kernel: Kernel, launch: LaunchTimeline, soc: Soc) -> str:
+def _launch(number: int, position: int, kernel: KernelReport, launch: LaunchTimeline, soc: Soc) -> str:
     where = counted(launch.cores, "core") if launch.cores else "the AI CPU"
     module = f" of {text(kernel.module)}" if kernel.module else ""
     parts = [

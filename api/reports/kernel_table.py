@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...hardware.soc import Soc
-from ...interpreter.device.report import Kernel, Report
+from ...interpreter.device.report import KernelReport, Report
 
 HEADINGS = (
     "kernel",
@@ -84,12 +84,12 @@ def kernel_rows(report: Report, soc: Soc) -> list[KernelRow]:
     return sorted((_row(report, soc, each) for each in equals.values()), key=lambda row: -row.time_us)
 
 
-def bound(kernel: Kernel) -> str:
+def bound(kernel: KernelReport) -> str:
     """What limits it: "cube", "vector", "scalar", "memory", "launch" or "AI CPU"."""
     return _BOUNDS.get(kernel.bottleneck, kernel.bottleneck)
 
 
-def time_by_bound(kernels: Sequence[Kernel]) -> list[tuple[str, float]]:
+def time_by_bound(kernels: Sequence[KernelReport]) -> list[tuple[str, float]]:
     """The time of the kernels that each thing limits, the longest first."""
     times: dict[str, float] = {}
     for kernel in kernels:

@@ -23,7 +23,7 @@ from ...hardware.errors import CompileError, suggest
 from ...hardware.soc import Soc
 from ...hardware.units import Memory
 from .messages import reword
-from .source import Source, rewrite
+from .source import KernelSource, rewrite
 
 INCLUDE = Path(__file__).with_name("include")
 RUNTIME = Path(__file__).with_name("runtime.cpp")
@@ -69,7 +69,7 @@ class BuildOptions:
 @dataclass(frozen=True)
 class Executable:
     path: Path
-    source: Source
+    source: KernelSource
 
 
 def build(path: Path, options: BuildOptions) -> Executable:

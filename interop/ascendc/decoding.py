@@ -34,19 +34,19 @@ from .calls import FORMS
 from .calls.forms import (
     Answer,
     Barrier,
-    Buffer,
     Caveat,
     CoreState,
     CrossFlag,
     Dump,
     Flag,
+    InstructionStep,
     Invalid,
+    LocalBuffer,
     Modes,
+    NotModelled,
     Order,
     Site,
     SyncAll,
-    Unsupported,
-    Work,
 )
 from .memory import SourceMemory
 from .messages import at_site, buffer_name
@@ -65,13 +65,13 @@ class Issue(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Plan:
+class CallPlan:
     """What one call does on one kind of core in given modes."""
 
     call: Call
     modes: Modes
     """The modes after it."""
-    following: dict[bytes, Plan]
+    following: dict[bytes, CallPlan]
     """The plans for those modes, by description."""
     steps: list[Issue | Order] = field(default_factory=list[Issue | Order])
     answer: int = 0
@@ -88,32 +88,32 @@ class CallDecoder:
     ) -> None:
         self._launch, self._roles, self._memory, self._process = launch, roles, memory, process
         self._soc = memory.host.soc
-        self._plans: dict[tuple[Role, Modes], dict[bytes, Plan]] = {}
+        self._plans: dict[tuple[Role, Modes], dict[bytes, CallPlan]] = {}
         self._ops: dict[Hashable, Operation] = {}
         self._decoders: dict[Hashable, InstructionDecoder] = {}
         self._syncs: dict[Hashable, list[Event]] = {}
         self.ordering = cache(self._ordering)
-        self._buffers: dict[tuple[Buffer, int], BufferInstance] = {}
+        self._buffers: dict[tuple[LocalBuffer, int], BufferInstance] = {}
         self._in_gm = tiling.WorkspaceOp(0).result
         self.extent: dict[Memory, int] = {}
 
-    def plans(self, role: Role, modes: Modes) -> dict[bytes, Plan]:
+    def plans(self, role: Role, modes: Modes) -> dict[bytes, CallPlan]:
         return self._plans.setdefault((role, modes), {})
 
-    def plan(self, description: bytes, role: Role, modes: Modes) -> Plan:
+    def plan(self, description: bytes, role: Role, modes: Modes) -> CallPlan:
         core = CoreState(self._soc, modes)
         try:
             call = self._process.parse(description)
             steps = list(FORMS[call.form](core, *call.arguments)) if call.form in FORMS else []
-        except Unsupported as problem:
+        except NotModelled as problem:
             call = self._process.parse_head(description)
             raise CompileError(f"{call.site}: error: {call.name} {problem} is unsupported") from None
         except Invalid as problem:
             raise CompileError(f"{self._process.parse_head(description).site}: error: {problem}") from None
-        plan = Plan(call, core.modes, self.plans(role, core.modes))
+        plan = CallPlan(call, core.modes, self.plans(role, core.modes))
         for step in steps:
             match step:
-                case Work():
+                case InstructionStep():
                     plan.steps += (issues := self._instruction(call, step, role))
                     plan.has_result = any(issue.event.decoded.op.results for issue in issues)
                 case Order():
@@ -156,7 +156,7 @@ class CallDecoder:
             ]
         return self._syncs[key]
 
-    def buffer(self, buffer: Buffer, role: Role) -> BufferInstance:
+    def buffer(self, buffer: LocalBuffer, role: Role) -> BufferInstance:
         in_ub = buffer.memory is Memory.UB
         sub_block = (role.sub_block if buffer.sub_block is None else buffer.sub_block) if in_ub else 0
         key = buffer._replace(sub_block=None), sub_block
@@ -205,40 +205,43 @@ class CallDecoder:
         for message in op.warnings(self._soc) if isinstance(op, HasChipWarnings) else ():
             warn(op, message)
 
-    def _instruction(self, call: Call, work: Work, role: Role) -> list[Issue]:
-        memories = [place.memory for place in work.places]
+    def _instruction(self, call: Call, instruction: InstructionStep, role: Role) -> list[Issue]:
+        memories = [place.memory for place in instruction.places]
         if not self._is_own(
             call, role, [each for each in memories if each is not Memory.GM][:1], is_work=True
         ):
             return []
-        on_chip = [(self.buffer(place.buffer, role), place.offset) for place in work.places if place.buffer]
-        lengths = [
-            (keyword, 1 if isinstance(given, int) else len(given)) for keyword, given in work.clauses.items()
+        on_chip = [
+            (self.buffer(place.buffer, role), place.offset) for place in instruction.places if place.buffer
         ]
-        key = call.site, call.name, work.op_type, *memories, *lengths, *work.properties.items()
+        lengths = [
+            (keyword, 1 if isinstance(given, int) else len(given))
+            for keyword, given in instruction.clauses.items()
+        ]
+        key = call.site, call.name, instruction.op_type, *memories, *lengths, *instruction.properties.items()
         if (decoder := self._decoders.get(key)) is None:
             decoder = self._decoders[key] = InstructionDecoder(
-                self._new_instruction(call, work, role), self._soc
+                self._new_instruction(call, instruction, role), self._soc
             )
         numbers: list[int] = []
-        for clause in work.op_type.clause_defs():
-            given = work.clauses.get(
+        for clause in instruction.op_type.clause_defs():
+            given = instruction.clauses.get(
                 clause.keyword, [] if clause.default is None else [clause.default] * (clause.length or 0)
             )
             numbers += [given] if isinstance(given, int) else given
         decoded = decoder.decode(*(each for place in on_chip for each in place), *numbers)
-        in_gm = next((place.offset for place in work.places if not place.buffer), None)
+        in_gm = next((place.offset for place in instruction.places if not place.buffer), None)
         return [Issue(Event(decoded, None, 0, ()), Reach.of(decoded), in_gm)]
 
-    def _new_instruction(self, call: Call, work: Work, role: Role) -> tiling.Instruction:
+    def _new_instruction(self, call: Call, instruction: InstructionStep, role: Role) -> tiling.Instruction:
         places = [
             (self.buffer(place.buffer, role).op.results[0] if place.buffer else self._in_gm, place.offset)
-            for place in work.places
+            for place in instruction.places
         ]
-        if work.properties.get("split"):
+        if instruction.properties.get("split"):
             peer = self._add(tiling.PeerOp.of(places[-2][0], 1), call)
             places[-1] = peer.result, places[-1][1]
-        op = self._add(work.op_type.of(places, work.clauses, **work.properties), call)
+        op = self._add(instruction.op_type.of(places, instruction.clauses, **instruction.properties), call)
         if op.results:
             # The device waits only for a result that has a use.
             self._launch.body.block.add_op(UnrealizedConversionCastOp.get(op.results, op.result_types))

@@ -25,10 +25,10 @@ from ...interpreter.device.faults import FaultKind, OverBudget, PendingScalarFau
 from ...interpreter.device.semantics.base import semantics_of
 from .auto_sync import AutoSync
 from .calls.forms import Dump, Modes, Order, Scalar, Site
-from .decoding import CallDecoder, Plan
+from .decoding import CallDecoder, CallPlan
 from .memory import SourceMemory
 from .process import Call, Crash, Process
-from .source import Source
+from .source import KernelSource
 
 DEFAULT_TIMEOUT = 10.0
 _LONGEST_POLL = 128
@@ -51,7 +51,7 @@ class SourceKernel(TranslatedKernel):
         self,
         launch: tiling.LaunchOp,
         site: Site,
-        source: Source,
+        source: KernelSource,
         memory: SourceMemory,
         process: Process,
         options: RunOptions,
@@ -95,7 +95,7 @@ class _RunningCore:
         self._pause = Event(DecodedOp(kernel.op, EventKind.PRINT, Pipe.S), None, 0, ())
         self._modes = Modes()
         self._plans = kernel.decoder.plans(core.role, self._modes)
-        self._last: Plan | None = None
+        self._last: CallPlan | None = None
         self._undefined: tuple[int, Undefined] | None = None
         self._last_read, self._since, self._repeated = 0, 0.0, set[object]()
         self._address = b""
@@ -118,7 +118,7 @@ class _RunningCore:
             self._watch_for_polling(plan, value)
             reply = (value if plan.has_result else plan.answer,)
 
-    def _watch_for_polling(self, plan: Plan, value: int) -> None:
+    def _watch_for_polling(self, plan: CallPlan, value: int) -> None:
         """Stops a core that only keeps reading the same values. The core that it waits for would never get to run."""
         if not plan.has_result:
             return
@@ -138,7 +138,7 @@ class _RunningCore:
             )
             self._stop(FaultKind.DEADLOCK, plan.call, cause)
 
-    def _take_calls(self, reply: Sequence[int]) -> Plan | None:
+    def _take_calls(self, reply: Sequence[int]) -> CallPlan | None:
         """Lists the core's events until it ends, or waits in a call. Returns the plan of that call."""
         kernel = self._kernel
         if kernel.talking and kernel.talking.fault:
@@ -167,7 +167,7 @@ class _RunningCore:
             FaultKind.LIMIT, self._last_call(), "is the last that is heard of a kernel that exits the program"
         )
 
-    def _pass_on(self, plan: Plan, value: int, undefined: Undefined) -> Plan:
+    def _pass_on(self, plan: CallPlan, value: int, undefined: Undefined) -> CallPlan:
         """What C++ does with an undefined value cannot be seen. So that is a fault, unless the next call takes it."""
         scalars = (each for each in plan.call.arguments if isinstance(each, Scalar))
         if not any(each.data == Scalar(each.spelling, value).data for each in scalars):
@@ -183,7 +183,7 @@ class _RunningCore:
         ]
         return replace(plan, steps=steps)
 
-    def _issue(self, plan: Plan) -> None:
+    def _issue(self, plan: CallPlan) -> None:
         events, auto_sync = self._events, self._auto_sync
         for step in plan.steps:
             if isinstance(step, Order):
@@ -230,7 +230,7 @@ class _RunningCore:
         cause = "is given an address outside all device memory: it is unset, null, freed, or the host's"
         self._stop(FaultKind.OUT_OF_BOUNDS, call, cause)
 
-    def _finish(self, plan: Plan) -> None:
+    def _finish(self, plan: CallPlan) -> None:
         """The part of a call that needs the instructions before it to have run."""
         if plan.dump:
             values = self._dump(plan.call, plan.dump)

@@ -15,7 +15,7 @@ from ...dialects.locations import printable
 from ...interpreter.device.faults import CALL
 
 if TYPE_CHECKING:
-    from .calls.forms import Buffer, Site
+    from .calls.forms import LocalBuffer, Site
 
 _Op = TypeVar("_Op", bound=Operation)
 
@@ -68,7 +68,7 @@ def variable_at(site: Site) -> str:
     return f"the buffer of line {site.line}"
 
 
-def buffer_name(buffer: Buffer) -> str:
+def buffer_name(buffer: LocalBuffer) -> str:
     if buffer.declared is None:
         return buffer.memory.name
     return variable_at(buffer.declared) + (f"[{buffer.copy}]" if buffer.copy >= 0 else "")

@@ -43,7 +43,7 @@ _C_TYPES = {
 
 
 @dataclass(frozen=True)
-class Source:
+class KernelSource:
     """C++ that is ready to compile, and what must be known of its kernels before they run."""
 
     text: str
@@ -61,7 +61,9 @@ class _Kernel(NamedTuple):
     end: int
 
 
-def rewrite(text: str, path: str, has_main: bool, name: str | None, tiling: np.dtype[Any] | None) -> Source:
+def rewrite(
+    text: str, path: str, has_main: bool, name: str | None, tiling: np.dtype[Any] | None
+) -> KernelSource:
     """Without `has_main`, the result has a `main` that launches the kernel `name` as Python asks."""
     rewriter = _Rewriter(text)
     kernels = list(rewriter.wrap_kernels())
@@ -79,7 +81,7 @@ def rewrite(text: str, path: str, has_main: bool, name: str | None, tiling: np.d
         launch = f"{_SIM}LaunchForPython(&{name or kernel.name})"
         rewriter.insert(kernel.end, f" static const bool sim_exposed = ({_SIM}exposed = [] {{ {launch}; }});")
         rewriter.insert(len(text), f"\nint main() {{ {_SIM}exposed(); }}\n")
-    return Source(
+    return KernelSource(
         rewriter.result(),
         has_cross_flags=rewriter.has(r"\b(?:SyncAll|CrossCore(?:Set|Wait)Flag)\b"),
         joins_blocks=rewriter.has(r"\bSyncAll\b|\bCrossCoreSetFlag\s*<(?!\s*(?:0x)?[124]\s*,)"),

@@ -11,7 +11,7 @@ LAUNCH, AI_CPU = "launch", "AI CPU"
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelReport:
     """One launch, or one AI CPU task, which has no cores."""
 
     name: str
@@ -72,7 +72,7 @@ class Report:
     constant_bytes: int = 0
     gm_peak_bytes: int = 0
     """Arguments, results, constants and workspace together."""
-    kernels: tuple[Kernel, ...] = field(default=(), repr=False)
+    kernels: tuple[KernelReport, ...] = field(default=(), repr=False)
     """A row for each launch and each AI CPU task, in order. Their times add up to `time_us`."""
 
 

@@ -6,7 +6,7 @@ from xdsl.ir import Attribute
 
 from ....dialects import tiling
 from ....hardware.units import BLOCK, Memory
-from .forms import Caveat, CoreState, Scalar, Steps, Tensor, Unsupported, Work, form, unit
+from .forms import Caveat, CoreState, InstructionStep, NotModelled, Scalar, Steps, Tensor, form, unit
 
 _SMALL_BUFFER_UNITS = {Memory.BT: 64, Memory.FIX: 128}
 """What a length counts in a copy to these memories. 3510 counts in half of each."""
@@ -27,7 +27,7 @@ def copy_count(core: CoreState, destination: Tensor, source: Tensor, count: int)
     if count * source.bits % (8 * BLOCK):
         yield Caveat("moves whole 32-byte blocks, so it drops the last of these elements; use DataCopyPad")
     properties = _copy_properties(core, destination, source)
-    yield Work(tiling.CopyOp, [source, destination], {"length": length}, properties)
+    yield InstructionStep(tiling.CopyOp, [source, destination], {"length": length}, properties)
 
 
 @form
@@ -39,13 +39,15 @@ def copy(
         size //= 2
     if source.spelling == destination.spelling:
         clauses = {"bursts": bursts, "length": length * size, "gaps": (source_gap * BLOCK, gap * size)}
-        yield Work(tiling.CopyOp, [source, destination], clauses, _copy_properties(core, destination, source))
+        yield InstructionStep(
+            tiling.CopyOp, [source, destination], clauses, _copy_properties(core, destination, source)
+        )
     elif destination.memory is Memory.BT and destination.spelling == "f32" and bursts == 1:
-        yield Work(
+        yield InstructionStep(
             tiling.LoadBiasOp, [source, destination], {"length": length * size}, {"element_type": source.type}
         )
     else:
-        raise Unsupported(
+        raise NotModelled(
             f"from {source.spelling} to {destination.spelling}, other than one burst of a bias,"
         )
 
@@ -76,7 +78,7 @@ def load_padded(
         is_plain = source.spelling in ("f16", "bf16", "f32")
         clauses["value"] = bits % (1 << 8 * size)
         properties["element_type"] = (source if is_plain else source.as_integers(8 * size)).type
-    yield Work(tiling.CopyPadOp, [source, destination], clauses, properties)
+    yield InstructionStep(tiling.CopyPadOp, [source, destination], clauses, properties)
 
 
 @form
@@ -92,7 +94,7 @@ def store_padded(
 ) -> Steps:
     clauses = {"bursts": bursts, "length": length, "gaps": (0 if is_compact else source_gap * BLOCK, gap)}
     properties = _copy_properties(core, destination, source) | {"compact": unit(is_compact)}
-    yield Work(tiling.CopyPadOp, [source, destination], clauses, properties)
+    yield InstructionStep(tiling.CopyPadOp, [source, destination], clauses, properties)
 
 
 @form
@@ -113,7 +115,7 @@ def load_strided(core: CoreState, destination: Tensor, source: Tensor, *loops: i
         "from": [stride * size for _, stride, _ in axes],
         "into": [stride * size for _, _, stride in axes],
     }
-    yield Work(tiling.LoadStridedOp, [source, destination], clauses, hint(source))
+    yield InstructionStep(tiling.LoadStridedOp, [source, destination], clauses, hint(source))
 
 
 @form
@@ -131,7 +133,7 @@ def load_nz(
     stride: int,
 ) -> Steps:
     if destination.memory is not Memory.L1:
-        raise Unsupported(f"with Nd2NzParams into {destination.memory.name}")
+        raise NotModelled(f"with Nd2NzParams into {destination.memory.name}")
     # The fields count 4-bit elements in pairs.
     moved = source.as_integers(8) if source.bits == 4 else source
     size = moved.element.size
@@ -143,4 +145,6 @@ def load_nz(
         "matrices": matrices,
         "matrix_strides": (source_stride * size, stride * size) if matrices > 1 else (0, 0),
     }
-    yield Work(tiling.LoadNzOp, [source, destination], clauses, hint(source) | {"element_type": moved.type})
+    yield InstructionStep(
+        tiling.LoadNzOp, [source, destination], clauses, hint(source) | {"element_type": moved.type}
+    )

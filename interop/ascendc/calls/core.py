@@ -20,15 +20,15 @@ from .forms import (
     CrossFlag,
     Dump,
     Flag,
+    InstructionStep,
     Invalid,
-    Mask,
+    NotModelled,
     Order,
     Scalar,
     Steps,
     SyncAll,
     Tensor,
-    Unsupported,
-    Work,
+    VectorMask,
     form,
 )
 from .vector import ROUNDINGS
@@ -94,7 +94,7 @@ def system_cycle(core: CoreState) -> Steps:
 
 @form
 def reset_modes(core: CoreState) -> Steps:
-    return core.set(mask=Mask(), mask_counts_all=False, atomic=None, hf32=False)
+    return core.set(mask=VectorMask(), mask_counts_all=False, atomic=None, hf32=False)
 
 
 @form
@@ -113,7 +113,7 @@ def clear_atomic(core: CoreState) -> Steps:
 @form
 def control(core: CoreState, bits: int) -> Steps:
     if others := bits & ~(FLOAT_OVERFLOWS | CAST_WRAPS | _GLOBAL_SATURATION):
-        raise Unsupported(f"for bit {(others % (1 << 64)).bit_length() - 1}")
+        raise NotModelled(f"for bit {(others % (1 << 64)).bit_length() - 1}")
     return core.set(control=bits)
 
 
@@ -150,12 +150,12 @@ def _as_held(tensor: Tensor) -> Tensor:
 
 @form
 def read(core: CoreState, source: Tensor) -> Steps:
-    yield Work(tiling.ReadOp, [source], {}, {"element_type": _as_held(source).type})
+    yield InstructionStep(tiling.ReadOp, [source], {}, {"element_type": _as_held(source).type})
 
 
 @form
 def write(core: CoreState, destination: Tensor, value: Scalar) -> Steps:
-    yield Work(
+    yield InstructionStep(
         tiling.WriteOp, [destination], {"value": value.bits}, {"element_type": _as_held(destination).type}
     )
 

@@ -12,7 +12,19 @@ from ....dialects import tiling
 from ....dialects.literals import BitsAttr
 from ....hardware.units import BLOCK, Memory, Pipe, round_up
 from .copies import hint
-from .forms import Caveat, CoreState, Invalid, Order, Scalar, Steps, Tensor, Unsupported, Work, form, unit
+from .forms import (
+    Caveat,
+    CoreState,
+    InstructionStep,
+    Invalid,
+    NotModelled,
+    Order,
+    Scalar,
+    Steps,
+    Tensor,
+    form,
+    unit,
+)
 
 _FRACTAL = 512
 _SUM_ROW = 64
@@ -27,7 +39,7 @@ _SCALES_UNIT = 128
 def _moved(source: Tensor, transposes: object = False) -> dict[str, Attribute | None]:
     """The properties of a load. Unless it transposes, a pair of 4-bit elements moves as a byte."""
     if source.bits == 4 and transposes:
-        raise Unsupported("that transposes 4-bit elements")
+        raise NotModelled("that transposes 4-bit elements")
     moved = source.as_integers(8) if source.bits == 4 else source
     return {"element_type": moved.type, "transpose": unit(transposes)}
 
@@ -45,16 +57,18 @@ def load_2d(
     descends: int,
 ) -> Steps:
     if descends:
-        raise Unsupported("with addrMode 1")
+        raise NotModelled("with addrMode 1")
     places = [source.skip(start * _FRACTAL), to]
     if source.memory is not Memory.GM:
         clauses = {"repeats": repeats, "stride": stride * _FRACTAL, "gap": gap * _FRACTAL}
-        yield Work(tiling.Load2dOp, places, clauses, _moved(source, transposes))
+        yield InstructionStep(tiling.Load2dOp, places, clauses, _moved(source, transposes))
     elif transposes or (repeats > 1 and not stride):
-        raise Unsupported("from GM with ifTranspose or a stride of 0")
+        raise NotModelled("from GM with ifTranspose or a stride of 0")
     else:
         gaps = max(stride - 1, 0) * _FRACTAL, gap * _FRACTAL
-        yield Work(tiling.CopyOp, places, {"bursts": repeats, "length": _FRACTAL, "gaps": gaps}, hint(source))
+        yield InstructionStep(
+            tiling.CopyOp, places, {"bursts": repeats, "length": _FRACTAL, "gaps": gaps}, hint(source)
+        )
 
 
 @form
@@ -72,7 +86,7 @@ def load_2d_v2(
 ) -> Steps:
     places = [source.skip((column * source_stride + row) * _FRACTAL), to]
     clauses = {"fractals": (rows, columns), "strides": (source_stride * _FRACTAL, stride * _FRACTAL)}
-    yield Work(tiling.Load2dV2Op, places, clauses, _moved(source, transposes))
+    yield InstructionStep(tiling.Load2dV2Op, places, clauses, _moved(source, transposes))
 
 
 @form
@@ -88,7 +102,7 @@ def load_transposed(
     descends: int,
 ) -> Steps:
     if descends:
-        raise Unsupported("with addrMode 1")
+        raise NotModelled("with addrMode 1")
     square = _FRACTAL * (1 if source.element.bits == 16 else 2)
     clauses = {
         "repeats": repeats,
@@ -96,7 +110,7 @@ def load_transposed(
         "gap": gap * _FRACTAL,
         "fractal_gap": fractal_gap * _FRACTAL if square > _FRACTAL else 0,
     }
-    yield Work(
+    yield InstructionStep(
         tiling.LoadTransposedOp, [source.skip(start * square), to], clauses, {"element_type": source.type}
     )
 
@@ -126,7 +140,7 @@ def img2col(
 ) -> Steps:
     """`padding` is left, right, top and bottom. `l0b` always gets the right operand, so it ignores `transposes`."""
     if has_small_k:
-        raise Unsupported("with enSmallK")
+        raise NotModelled("with enSmallK")
     clauses = {
         "image": (height, width, channels),
         "filter": (filter_h, filter_w),
@@ -141,14 +155,16 @@ def img2col(
         "transpose": unit(transposes and to.memory is Memory.L0A),
         "scalar": BitsAttr(value.data) if value.bits else None,
     }
-    yield Work(tiling.Img2ColOp, [source, to], clauses, properties)
+    yield InstructionStep(tiling.Img2ColOp, [source, to], clauses, properties)
 
 
 @form
 def fill_matrix(core: CoreState, to: Tensor, repeats: int, length: int, gap: int, value: Scalar) -> Steps:
     size = BLOCK if to.memory is Memory.L1 else _FRACTAL
     clauses = {"repeats": repeats, "length": length * size, "gap": gap * size}
-    yield Work(tiling.FillMatrixOp, [to], clauses, {"element_type": to.type, "scalar": BitsAttr(value.data)})
+    yield InstructionStep(
+        tiling.FillMatrixOp, [to], clauses, {"element_type": to.type, "scalar": BitsAttr(value.data)}
+    )
 
 
 @form
@@ -157,7 +173,7 @@ def preload_l0c(
 ) -> Steps:
     row = 16 * source.element.size
     clauses = {"bursts": bursts, "fractals": fractals, "gaps": (source_gap * row, gap * 16 * row)}
-    yield Work(tiling.PreloadL0cOp, [source, to], clauses, {"element_type": source.type})
+    yield InstructionStep(tiling.PreloadL0cOp, [source, to], clauses, {"element_type": source.type})
 
 
 @form
@@ -203,7 +219,7 @@ def mmad(
         "no_gemv": unit(no_gemv and core.soc.cube.has_gemv_switch),
     }
     clauses = {"shape": (m, k, n), "accumulate": int(accumulates), "unit_flag": unit_flag}
-    yield Work(tiling.MmadOp, [a, b, *biases, to], clauses, properties)
+    yield InstructionStep(tiling.MmadOp, [a, b, *biases, to], clauses, properties)
 
 
 def _conversion(to: Tensor, source: Tensor, relu: int, scale: int | None) -> dict[str, Attribute | None]:
@@ -265,7 +281,7 @@ def fixpipe(
         "split": StringAttr(("rows", "columns")[split - 1]) if is_split else None,
         "atomic_mode": core.modes.atomic if to.memory is Memory.GM else None,
     }
-    yield Work(tiling.FixpipeOp, places, clauses, properties)
+    yield InstructionStep(tiling.FixpipeOp, places, clauses, properties)
 
 
 @form
@@ -277,7 +293,7 @@ def load_scales(core: CoreState, source: Tensor, columns: int) -> Steps:
         yield Order(Pipe.FIX, Pipe.FIX)
         length = round_up(columns * 8, _SCALES_UNIT)
         assert source.buffer is not None
-        yield Work(
+        yield InstructionStep(
             tiling.CopyOp, [source, scales], {"length": min(length, source.buffer.size - source.offset)}
         )
         yield Order(Pipe.FIX, Pipe.FIX)
@@ -317,7 +333,7 @@ def copy_sums(
 ) -> Steps:
     """`DataCopy` out of `l0c`: a `Fixpipe` that takes its scale and its matrices from the core's modes."""
     if relu > 1:
-        raise Unsupported(f"with reluPre {relu}")
+        raise NotModelled(f"with reluPre {relu}")
     counts_elements = is_row_major or core.soc.architecture == "3510"
     pitch = stride * (to.element.size if counts_elements else BLOCK)
     layout, modes = _ROW_MAJOR if is_row_major else _NZ, core.modes
@@ -352,6 +368,6 @@ def copy_l0c(
 ) -> Steps:
     gaps = source_gap * 256 * source.element.size, gap * BLOCK
     properties = _conversion(to, source, relu, scale if scaling else None)
-    yield Work(
+    yield InstructionStep(
         tiling.CopyL0cOp, [source, to], {"bursts": bursts, "fractals": fractals, "gaps": gaps}, properties
     )

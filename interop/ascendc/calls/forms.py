@@ -36,7 +36,7 @@ class Site(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
-class Buffer(NamedTuple):
+class LocalBuffer(NamedTuple):
     """The on-chip bytes that a tensor and its views may touch."""
 
     memory: Memory
@@ -55,7 +55,7 @@ class Tensor(NamedTuple):
 
     spelling: str
     offset: int = 0
-    buffer: Buffer | None = None
+    buffer: LocalBuffer | None = None
     bypasses_l2: bool = False
 
     @property
@@ -69,7 +69,7 @@ class Tensor(NamedTuple):
     @property
     def element(self) -> Element:
         if (element := Element.from_spelling(self.spelling)) is None:
-            raise Unsupported("on int4b_t")
+            raise NotModelled("on int4b_t")
         return element
 
     @property
@@ -98,7 +98,7 @@ class Scalar(NamedTuple):
         return (self.bits % (1 << 64)).to_bytes(8, "little")[: self.element.size]
 
 
-class Mask(NamedTuple):
+class VectorMask(NamedTuple):
     """A number of elements in `low`, or else 128 bits."""
 
     is_bits: bool = True
@@ -113,14 +113,14 @@ class Count(NamedTuple):
 
 class Repeats(NamedTuple):
     repeats: int
-    mask: Mask
+    mask: VectorMask
     sets_mask: bool = True
 
 
 class Modes(NamedTuple):
     """The registers of a core that change what later calls do."""
 
-    mask: Mask = Mask()
+    mask: VectorMask = VectorMask()
     mask_counts_all: bool = False
     """Whether the mask is the number of elements of all repeats together."""
     atomic: tiling.AtomicAttr | None = None
@@ -132,12 +132,12 @@ class Modes(NamedTuple):
     scales: Tensor | None = None
     matrices: tuple[int, int, int] = (1, 0, 0)
     """For a move out of `l0c`: how many, with their strides in rows of 16 sums and in elements."""
-    reserved: tuple[tuple[Buffer, int], ...] = ()
+    reserved: tuple[tuple[LocalBuffer, int], ...] = ()
     """The first buffer and the number of copies of each `InitBuffer`."""
 
 
 @dataclass(frozen=True)
-class Work:
+class InstructionStep:
     """One instruction. Its places are the sources, and then the destination."""
 
     op_type: type[tiling.Instruction]
@@ -145,7 +145,7 @@ class Work:
     clauses: Mapping[str, int | Sequence[int]] = field(default_factory=dict[str, int])
     properties: Mapping[str, Attribute | None] = field(default_factory=dict[str, Attribute])
 
-    def with_clauses(self, **clauses: int | Sequence[int]) -> Work:
+    def with_clauses(self, **clauses: int | Sequence[int]) -> InstructionStep:
         return replace(self, clauses={**self.clauses, **clauses})
 
 
@@ -196,11 +196,11 @@ class Dump(NamedTuple):
     elements: int
 
 
-Step: TypeAlias = Work | Flag | CrossFlag | Barrier | SyncAll | Order | Answer | Caveat | Dump
-Steps: TypeAlias = Iterable[Step]
+CallStep: TypeAlias = InstructionStep | Flag | CrossFlag | Barrier | SyncAll | Order | Answer | Caveat | Dump
+Steps: TypeAlias = Iterable[CallStep]
 
 
-class Unsupported(Exception):
+class NotModelled(Exception):
     """A use of a call that is not modelled. Its text follows the call's name, as "on int4b_t" does."""
 
 
@@ -218,7 +218,7 @@ class CoreState:
         return ()
 
     def all_of(self, memory: Memory, spelling: str) -> Tensor:
-        return Tensor(spelling, 0, Buffer(memory, 0, self.soc.capacity.get(memory, 0)))
+        return Tensor(spelling, 0, LocalBuffer(memory, 0, self.soc.capacity.get(memory, 0)))
 
 
 FORMS: dict[str, Callable[..., Steps]] = {}
@@ -247,7 +247,7 @@ def parse_argument(word: str, files: Sequence[str]) -> Any:
                     "a LocalTensor here has no memory; assign it one from a queue, a TBuf or an address"
                 )
             declared = Site(files[file], line) if line else None
-            return Tensor(spelling, offset, Buffer(MEMORIES[memory], address, size, copy, declared))
+            return Tensor(spelling, offset, LocalBuffer(MEMORIES[memory], address, size, copy, declared))
         case ["G", spelling, bypasses_l2]:
             return Tensor(spelling, bypasses_l2=bypasses_l2 == "1")
         case ["S", spelling, bits]:
@@ -255,7 +255,7 @@ def parse_argument(word: str, files: Sequence[str]) -> Any:
         case ["C", elements, sets_mask]:
             return Count(int(elements), sets_mask == "1")
         case ["R", repeats, sets_mask, is_bits, low, high]:
-            return Repeats(int(repeats), Mask(is_bits == "1", int(low), int(high)), sets_mask == "1")
+            return Repeats(int(repeats), VectorMask(is_bits == "1", int(low), int(high)), sets_mask == "1")
         case ["T", text]:
             return bytes.fromhex(text).decode(errors="replace")
         case _:

@@ -21,15 +21,15 @@ from .forms import (
     Answer,
     CoreState,
     Count,
+    InstructionStep,
     Invalid,
-    Mask,
+    NotModelled,
     Order,
     Repeats,
     Scalar,
     Steps,
     Tensor,
-    Unsupported,
-    Work,
+    VectorMask,
     form,
     unit,
 )
@@ -51,18 +51,18 @@ def set_mask_mode(core: CoreState, counts_all: int) -> Steps:
 
 @form
 def set_mask(core: CoreState, low: int, high: int) -> Steps:
-    return core.set(mask=Mask(True, low, high))
+    return core.set(mask=VectorMask(True, low, high))
 
 
 @form
 def set_mask_length(core: CoreState, counts_all: int, elements: int) -> Steps:
-    return core.set(mask=Mask(False, elements, 0))
+    return core.set(mask=VectorMask(False, elements, 0))
 
 
 def _mask_in_force(core: CoreState, extent: Extent) -> Extent:
     """Applies a call's mask to the core's, and returns what the call then works on. Most calls set their own."""
     if isinstance(extent, Count) and extent.sets_mask:
-        core.set(mask=Mask(), mask_counts_all=False)
+        core.set(mask=VectorMask(), mask_counts_all=False)
         return extent
     if isinstance(extent, Repeats) and extent.sets_mask:
         core.set(mask=extent.mask)
@@ -71,7 +71,7 @@ def _mask_in_force(core: CoreState, extent: Extent) -> Extent:
     return extent._replace(mask=core.modes.mask) if isinstance(extent, Repeats) else extent
 
 
-def _mask_clauses(mask: Mask, per_repeat: int) -> dict[str, int | Sequence[int]]:
+def _mask_clauses(mask: VectorMask, per_repeat: int) -> dict[str, int | Sequence[int]]:
     if not mask.is_bits:
         return {} if mask.low == per_repeat else {"mask": mask.low}
     lanes = min(per_repeat, 128)
@@ -85,35 +85,41 @@ def _mask_clauses(mask: Mask, per_repeat: int) -> dict[str, int | Sequence[int]]
 
 def _repeated(
     core: CoreState,
-    work: Work,
+    instruction: InstructionStep,
     extent: Extent,
     per_repeat: int,
     steps: Sequence[int],
     dense_steps: Sequence[int],
     **strides: Sequence[int],
-) -> Iterator[Work]:
-    """`work` over an extent. `steps` are the bytes from repeat to repeat at each place.
+) -> Iterator[InstructionStep]:
+    """`instruction` over an extent. `steps` are the bytes from repeat to repeat at each place.
 
     A count with strides, which the mask's counter mode allows, is whole repeats and then a masked one.
     """
     extent = _mask_in_force(core, extent)
     if isinstance(extent, Repeats):
-        yield work.with_clauses(repeats=extent.repeats, **_mask_clauses(extent.mask, per_repeat), **strides)
+        yield instruction.with_clauses(
+            repeats=extent.repeats, **_mask_clauses(extent.mask, per_repeat), **strides
+        )
     elif extent.elements < 0 or (steps == dense_steps and set(strides["block_strides"]) <= {1}):
-        yield work.with_clauses(count=extent.elements)
+        yield instruction.with_clauses(count=extent.elements)
     else:
         (whole, rest), most = divmod(extent.elements, per_repeat), core.soc.limits.repeats
         parts = [(start, min(whole - start, most), per_repeat) for start in range(0, whole, most)]
         for start, repeats, mask in parts + [(whole, 1, rest)] * bool(rest):
-            places = [place.skip(start * step) for place, step in zip(work.places, steps, strict=True)]
-            yield replace(work, places=places).with_clauses(repeats=repeats, mask=mask, **strides)
+            places = [place.skip(start * step) for place, step in zip(instruction.places, steps, strict=True)]
+            yield replace(instruction, places=places).with_clauses(repeats=repeats, mask=mask, **strides)
 
 
 def _elementwise(
-    core: CoreState, work: Work, extent: Extent, strides: Sequence[int], bit_mask: int | None = None
-) -> Iterator[Work]:
+    core: CoreState,
+    instruction: InstructionStep,
+    extent: Extent,
+    strides: Sequence[int],
+    bit_mask: int | None = None,
+) -> Iterator[InstructionStep]:
     """`strides` has the block strides and then the repeat strides. The place at `bit_mask` has neither."""
-    strided = [place for at, place in enumerate(work.places) if at != bit_mask]
+    strided = [place for at, place in enumerate(instruction.places) if at != bit_mask]
     per_repeat = REPEAT_BYTES * 8 // max(place.bits for place in strided)
     dense = [per_repeat * place.bits // 8 for place in strided]
     inner, outer = strides[: len(strides) // 2], strides[len(strides) // 2 :]
@@ -121,7 +127,9 @@ def _elementwise(
     if bit_mask is not None:
         steps.insert(bit_mask, per_repeat // 8)
         dense.insert(bit_mask, per_repeat // 8)
-    return _repeated(core, work, extent, per_repeat, steps, dense, block_strides=inner, repeat_strides=outer)
+    return _repeated(
+        core, instruction, extent, per_repeat, steps, dense, block_strides=inner, repeat_strides=outer
+    )
 
 
 def _without(strides: Sequence[int], position: int) -> list[int]:
@@ -129,22 +137,24 @@ def _without(strides: Sequence[int], position: int) -> list[int]:
     return [stride for at, stride in enumerate(strides) if at % (len(strides) // 2) != position]
 
 
-def _work(
+def _instruction(
     op_type: type[tiling.Instruction], operands: Sequence[Tensor | Scalar], **properties: Attribute | None
-) -> Work:
+) -> InstructionStep:
     """Its type is that of the first operand, unless the properties name one."""
     places = [each for each in operands if isinstance(each, Tensor)]
     clauses = {"runtime_scalar": [each.bits for each in operands if isinstance(each, Scalar)]}
-    return Work(op_type, places, clauses, {"element_type": operands[0].element.ir_type} | properties)
+    return InstructionStep(
+        op_type, places, clauses, {"element_type": operands[0].element.ir_type} | properties
+    )
 
 
 def _saturates(core: CoreState, result: Tensor) -> bool:
     return result.element.is_float and result.bits <= 16 and not core.modes.control & FLOAT_OVERFLOWS
 
 
-def _function(core: CoreState, function: str, *operands: Tensor | Scalar) -> Work:
+def _function(core: CoreState, function: str, *operands: Tensor | Scalar) -> InstructionStep:
     saturate = unit(_saturates(core, Tensor(operands[0].spelling)))
-    return _work(
+    return _instruction(
         tiling.VectorOp, operands, function=tiling.FunctionAttr(Function(function)), saturate=saturate
     )
 
@@ -174,14 +184,14 @@ def binary_relu(
 
 @form
 def reciprocal(core: CoreState, to: Tensor, source: Tensor, extent: Extent, *strides: int) -> Steps:
-    return _elementwise(core, _work(tiling.ReciprocalOp, [source, to]), extent, strides)
+    return _elementwise(core, _instruction(tiling.ReciprocalOp, [source, to]), extent, strides)
 
 
 @form
 def leaky_relu(
     core: CoreState, to: Tensor, source: Tensor, slope: Scalar, extent: Extent, *strides: int
 ) -> Steps:
-    return _elementwise(core, _work(tiling.LeakyReluOp, [source, slope, to]), extent, strides)
+    return _elementwise(core, _instruction(tiling.LeakyReluOp, [source, slope, to]), extent, strides)
 
 
 @form
@@ -193,14 +203,14 @@ def copy_vector(core: CoreState, to: Tensor, source: Tensor, extent: Extent, *st
 
 @form
 def fill(core: CoreState, to: Tensor, value: Scalar, extent: Extent, *strides: int) -> Steps:
-    return _elementwise(core, _work(tiling.FillOp, [value, to]), extent, strides)
+    return _elementwise(core, _instruction(tiling.FillOp, [value, to]), extent, strides)
 
 
 @form
 def mul_add(
     core: CoreState, to: Tensor, a: Tensor, b: Tensor | Scalar, extent: Extent, *strides: int
 ) -> Steps:
-    return _elementwise(core, _work(tiling.MulAddOp, [a, b, to], result_type=to.type), extent, strides)
+    return _elementwise(core, _instruction(tiling.MulAddOp, [a, b, to], result_type=to.type), extent, strides)
 
 
 @form
@@ -209,14 +219,14 @@ def cast(core: CoreState, to: Tensor, source: Tensor, mode: int, extent: Extent,
     is_lossless_or_fixed = not mode or (source.spelling, to.spelling) == ("i32", "f16")
     has_mode = not is_lossless_or_fixed or rounding in native_roundings(core.soc, source.element, to.element)
     clamps = can_overflow(source.element, to.element) and not core.modes.control & CAST_WRAPS
-    work = _work(
+    instruction = _instruction(
         tiling.CastOp,
         [source, to],
         result_type=to.type,
         round=StringAttr(rounding) if has_mode else None,
         saturate=unit(clamps or _saturates(core, to)),
     )
-    return _elementwise(core, work, extent, strides)
+    return _elementwise(core, instruction, extent, strides)
 
 
 @form
@@ -241,10 +251,10 @@ def routine(
     if not core.soc.scratch_factor(function, to.bits):
         yield _function(core, function, *sources, to).with_clauses(count=count)
     else:
-        work = _work(
+        instruction = _instruction(
             tiling.RoutineOp, [*sources, scratch, to], function=tiling.FunctionAttr(Function(function))
         )
-        yield work.with_clauses(count=count, scratch=size)
+        yield instruction.with_clauses(count=count, scratch=size)
 
 
 @form
@@ -252,9 +262,11 @@ def compare(
     core: CoreState, to: Tensor, a: Tensor, b: Tensor | Scalar, mode: int, extent: Extent, *strides: int
 ) -> Steps:
     """A comparison works on whole repeats, whatever the mask."""
-    work = _work(tiling.CompareOp, [a, b, to], predicate=tiling.PredicateAttr(_PREDICATES[mode]))
-    last = len(work.places) - 1
-    for each in _elementwise(core, work, extent, _without(strides, last), bit_mask=last):
+    instruction = _instruction(
+        tiling.CompareOp, [a, b, to], predicate=tiling.PredicateAttr(_PREDICATES[mode])
+    )
+    last = len(instruction.places) - 1
+    for each in _elementwise(core, instruction, extent, _without(strides, last), bit_mask=last):
         yield replace(
             each, clauses={key: n for key, n in each.clauses.items() if key not in ("mask", "bits")}
         )
@@ -273,25 +285,32 @@ def select(
 ) -> Steps:
     if isinstance(b, Scalar) != (mode == 1):
         raise Invalid("Select takes a scalar with VSEL_TENSOR_SCALAR_MODE, and a tensor with the other modes")
-    work = _work(tiling.SelectOp, [bits, a, b, to], element_type=a.type, reuse_bits=unit(mode == 0))
-    return _elementwise(core, work, extent, _without(strides, 1) if mode == 1 else strides, bit_mask=0)
+    instruction = _instruction(
+        tiling.SelectOp, [bits, a, b, to], element_type=a.type, reuse_bits=unit(mode == 0)
+    )
+    return _elementwise(core, instruction, extent, _without(strides, 1) if mode == 1 else strides, bit_mask=0)
 
 
 def _reduction(
-    core: CoreState, work: Work, function: int, extent: Extent, strides: Sequence[int], written: int
+    core: CoreState,
+    instruction: InstructionStep,
+    function: int,
+    extent: Extent,
+    strides: Sequence[int],
+    written: int,
 ) -> Steps:
     """`written` is the size of the results of one repeat, which the destination's stride counts."""
-    source = work.places[0]
+    source = instruction.places[0]
     saturate = unit(_REDUCTIONS[function] is Function.ADD and _saturates(core, source))
     properties = {
-        **work.properties,
+        **instruction.properties,
         "function": tiling.FunctionAttr(_REDUCTIONS[function]),
         "saturate": saturate,
     }
     inner, outer, step = strides or (1, REPEAT_BYTES // BLOCK, 1)
     return _repeated(
         core,
-        replace(work, properties=properties),
+        replace(instruction, properties=properties),
         extent,
         REPEAT_BYTES * 8 // source.bits,
         (outer * BLOCK, step * written),
@@ -308,16 +327,16 @@ def reduce(
     kind = list(tiling.ReduceOrder)[order if function else 0]
     sizes = {tiling.ReduceOrder.VALUE: to.element.size, tiling.ReduceOrder.INDEX: 4}
     attribute = None if kind is tiling.ReduceOrder.VALUE else tiling.ReduceOrderAttr(kind)
-    work = _work(tiling.ReduceOp, [source, to], order=attribute)
-    return _reduction(core, work, function, extent, strides, sizes.get(kind, 2 * to.element.size))
+    instruction = _instruction(tiling.ReduceOp, [source, to], order=attribute)
+    return _reduction(core, instruction, function, extent, strides, sizes.get(kind, 2 * to.element.size))
 
 
 @form
 def reduce_blocks(
     core: CoreState, function: int, order: int, to: Tensor, source: Tensor, extent: Extent, *strides: int
 ) -> Steps:
-    work = _work(tiling.ReduceBlocksOp, [source, to])
-    return _reduction(core, work, function, extent, strides, REPEAT_BYTES // BLOCK * to.element.size)
+    instruction = _instruction(tiling.ReduceBlocksOp, [source, to])
+    return _reduction(core, instruction, function, extent, strides, REPEAT_BYTES // BLOCK * to.element.size)
 
 
 @form
@@ -325,25 +344,25 @@ def reduce_pairs(
     core: CoreState, function: int, order: int, to: Tensor, source: Tensor, extent: Extent, *strides: int
 ) -> Steps:
     return _reduction(
-        core, _work(tiling.ReducePairsOp, [source, to]), function, extent, strides, REPEAT_BYTES // 2
+        core, _instruction(tiling.ReducePairsOp, [source, to]), function, extent, strides, REPEAT_BYTES // 2
     )
 
 
 @form
 def sum_to_scalar(core: CoreState, source: Tensor, extent: Count) -> Steps:
-    return _elementwise(core, _work(tiling.SumToScalarOp, [source]), extent, ())
+    return _elementwise(core, _instruction(tiling.SumToScalarOp, [source]), extent, ())
 
 
 @form
 def write_sum(core: CoreState, to: Tensor, total: Scalar) -> Steps:
     yield Order(Pipe.V, Pipe.S)
-    yield Work(tiling.WriteOp, [to], {"value": total.bits}, {"element_type": to.type})
+    yield InstructionStep(tiling.WriteOp, [to], {"value": total.bits}, {"element_type": to.type})
     yield from (Order(Pipe.S, Pipe.V), Order(Pipe.S, Pipe.MTE3))
 
 
 @form
 def broadcast(core: CoreState, to: Tensor, source: Tensor, repeats: int, inner: int, outer: int) -> Steps:
-    yield _work(tiling.BroadcastOp, [source, to]).with_clauses(
+    yield _instruction(tiling.BroadcastOp, [source, to]).with_clauses(
         repeats=repeats, block_stride=inner, repeat_stride=outer
     )
 
@@ -353,11 +372,11 @@ def _runs(core: CoreState, extent: Extent, size: int, stride: int) -> Iterator[t
     per_repeat = REPEAT_BYTES // max(size, 2)
     extent = _mask_in_force(core, extent)
     if isinstance(extent, Count):
-        extent, count = Repeats(1, Mask()), extent.elements
+        extent, count = Repeats(1, VectorMask()), extent.elements
     elif not isinstance(count := _mask_clauses(extent.mask, per_repeat).get("mask", per_repeat), int) or (
         "bits" in _mask_clauses(extent.mask, per_repeat)
     ):
-        raise Unsupported("with a mask that has holes")
+        raise NotModelled("with a mask that has holes")
     if count == per_repeat and stride * BLOCK == per_repeat * size:
         yield 0, 0, count * extent.repeats
     else:
@@ -369,9 +388,9 @@ def gather(
     core: CoreState, to: Tensor, source: Tensor, offsets: Tensor, base: int, extent: Extent, stride: int = 0
 ) -> Steps:
     for start, first, count in _runs(core, extent, to.element.size, stride):
-        yield _work(tiling.GatherOp, [source.skip(base), offsets.skip(first), to.skip(start)]).with_clauses(
-            count=count
-        )
+        yield _instruction(
+            tiling.GatherOp, [source.skip(base), offsets.skip(first), to.skip(start)]
+        ).with_clauses(count=count)
 
 
 @form
@@ -380,21 +399,23 @@ def scatter(
 ) -> Steps:
     for start, first, count in _runs(core, extent, to.element.size, stride):
         places = [source.skip(start), offsets.skip(first), to.skip(base)]
-        yield _work(tiling.ScatterOp, places).with_clauses(count=count)
+        yield _instruction(tiling.ScatterOp, places).with_clauses(count=count)
 
 
-def _compaction(core: CoreState, work: Work, count: int | None, repeats: int, inner: int, outer: int) -> Work:
-    core.set(mask=Mask(), mask_counts_all=False)
-    work = work.with_clauses(repeats=repeats, block_stride=inner, repeat_stride=outer)
-    return work if count is None else work.with_clauses(count=count)
+def _compaction(
+    core: CoreState, instruction: InstructionStep, count: int | None, repeats: int, inner: int, outer: int
+) -> InstructionStep:
+    core.set(mask=VectorMask(), mask_counts_all=False)
+    instruction = instruction.with_clauses(repeats=repeats, block_stride=inner, repeat_stride=outer)
+    return instruction if count is None else instruction.with_clauses(count=count)
 
 
 @form
 def gather_mask(
     core: CoreState, to: Tensor, source: Tensor, bits: Tensor, has_count: int, count: int, *params: int
 ) -> Steps:
-    work = _work(tiling.GatherMaskOp, [bits, source, to], element_type=source.type)
-    yield _compaction(core, work, count if has_count else None, *params[:3]).with_clauses(
+    instruction = _instruction(tiling.GatherMaskOp, [bits, source, to], element_type=source.type)
+    yield _compaction(core, instruction, count if has_count else None, *params[:3]).with_clauses(
         bit_stride=params[3]
     )
 
@@ -406,8 +427,8 @@ def gather_pattern(
     if not 1 <= number <= len(tiling.Pattern):
         raise Invalid(f"GatherMask has the patterns 1 to {len(tiling.Pattern)}, not {number}")
     pattern = list(tiling.Pattern)[number - 1]
-    work = _work(tiling.GatherPatternOp, [source, to], pattern=tiling.PatternAttr(pattern))
-    yield _compaction(core, work, count if has_count else None, *params[:3])
+    instruction = _instruction(tiling.GatherPatternOp, [source, to], pattern=tiling.PatternAttr(pattern))
+    yield _compaction(core, instruction, count if has_count else None, *params[:3])
     yield Answer(
         params[0] * len(range(count if has_count else REPEAT_BYTES // source.element.size)[pattern.kept])
     )
@@ -417,7 +438,7 @@ def _pitch(rows: Sequence[Tensor]) -> int:
     addresses = [row.offset + (row.buffer.address if row.buffer else 0) for row in rows]
     pitches = {after - before for before, after in pairwise(addresses)}
     if len(pitches) > 1:
-        raise Unsupported("on rows that are not evenly spaced")
+        raise NotModelled("on rows that are not evenly spaced")
     return pitches.pop()
 
 
@@ -428,7 +449,7 @@ def transpose_rows(
     """`rows` has the destination's 16 blocks and then the source's. A lone repeat starts one step late."""
     written, read, size = rows[:LANES], rows[LANES:], rows[0].element.size
     if size == 4 and any(_pitch(written[at : at + 2]) != BLOCK for at in range(0, LANES, 2)):
-        raise Unsupported("on 32-bit rows whose two blocks lie apart")
+        raise NotModelled("on 32-bit rows whose two blocks lie apart")
     pitches = _pitch(read), _pitch(written[:: round_up(size, 2) // 2])
     steps = from_step * BLOCK, to_step * BLOCK
     halves = (from_high * LANES, to_high * LANES) if size == 1 else (0, 0)
@@ -436,11 +457,11 @@ def transpose_rows(
         first.skip(half + step * (repeats == 1))
         for first, half, step in zip((read[0], written[0]), halves, steps, strict=True)
     ]
-    yield _work(tiling.TransposeOp, places).with_clauses(
+    yield _instruction(tiling.TransposeOp, places).with_clauses(
         repeats=repeats, pitches=pitches, steps=steps if repeats > 1 else (0, 0)
     )
 
 
 @form
 def transpose_square(core: CoreState, to: Tensor, source: Tensor) -> Steps:
-    yield _work(tiling.TransposeOp, [source, to]).with_clauses(pitches=(BLOCK, BLOCK))
+    yield _instruction(tiling.TransposeOp, [source, to]).with_clauses(pitches=(BLOCK, BLOCK))

@@ -16,7 +16,7 @@ from ..execution.aicpu import AiCpuRoutine
 from ..execution.host import HostProgram, HostTask
 from ..execution.tracing import CoreTrace, InstructionBudget
 from ..execution.translation import TranslatedKernel
-from ..report import AI_CPU, LAUNCH, Kernel, LaunchTimeline, Report
+from ..report import AI_CPU, LAUNCH, KernelReport, LaunchTimeline, Report
 from .bandwidth import L2Contents
 from .launch import LaunchTime, time_launch
 from .timeline import launch_timeline
@@ -98,13 +98,13 @@ class ProgramTime:
                 yield launch_timeline(self._host, host_task, task, start, end, is_detailed)
             start = end
 
-    def _kernels(self) -> Iterator[Kernel]:
+    def _kernels(self) -> Iterator[KernelReport]:
         firsts: dict[Hashable, int] = {}
         for position, (host_task, task) in enumerate(self._tasks.items()):
             key = task.kernel if isinstance(task, LaunchTime) else (_steps(task), task.elements)
             yield self._kernel(host_task.op, task, firsts.setdefault(key, position))
 
-    def _kernel(self, op: Operation, task: LaunchTime | AiCpuRoutine, same_as: int) -> Kernel:
+    def _kernel(self, op: Operation, task: LaunchTime | AiCpuRoutine, same_as: int) -> KernelReport:
         soc, time_ns, shares = self._host.soc, self._duration_ns(task), self._shares_ns(task)
         origin = op
         if isinstance(task, LaunchTime):
@@ -120,7 +120,7 @@ class ProgramTime:
             flops = sum(sized.op.flops(sized.values) for sized, _ in task.work)
         fitted = soc.timing.fitted_kinds if soc.timing.basis == "fitted" else ()
         assumed = tuple(sorted(str(kind) for kind in kinds if kind not in fitted))
-        return Kernel(
+        return KernelReport(
             name=op.kernel_name.data if isinstance(op, tiling.LaunchOp) else AI_CPU,
             source=place(origin),
             module=module_path(origin),

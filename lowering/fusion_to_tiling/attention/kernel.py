@@ -31,7 +31,7 @@ from ..matmul.epilogue import vector_cores_each
 from ..matmul.operands import MatrixOperand, OperandWindow
 from .schedule import AttentionSearch
 from .softmax import OnlineSoftmax
-from .steps import Kernel, Step
+from .steps import AttentionKernel, AttentionStep
 from .tiles import LANES, SCORE, InnerTile, Operands, Tiling
 
 
@@ -55,7 +55,7 @@ class AttentionLowering(LaunchLowering):
         kind = LaunchKind.MIXED_1_2 if vector_cores_each(self.soc) > 1 else LaunchKind.MIXED_1_1
         builder = self.kernel_builder(host, tiling.cores, kind)
         builder.describe(_plan(tiling))
-        kernel = Kernel(builder, tiling, Operands.of(self.group, self.soc), host_buffer)
+        kernel = AttentionKernel(builder, tiling, Operands.of(self.group, self.soc), host_buffer)
         products, softmax = _Products(kernel), OnlineSoftmax(kernel, op.scale.value.data)
         softmax.prepare()
         steps = kernel.turns(tiling.units) * tiling.period
@@ -107,11 +107,11 @@ class _Destination(NamedTuple):
 class _Products:
     """The two stages on the cube."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: AttentionKernel) -> None:
         self._kernel, self._builder, self._cube = kernel, kernel.builder, CubeBuilder(kernel.builder)
         self._tiling, self._whole, self._operands = kernel.tiling, kernel.tiling.attention, kernel.operands
 
-    def score(self, step: Step) -> None:
+    def score(self, step: AttentionStep) -> None:
         kernel, tiling, depth = self._kernel, self._tiling, self._whole.depth
         query, key = self._operands.query, self._operands.key
         width = kernel.covering(step.keys, LANES) * LANES
@@ -135,7 +135,7 @@ class _Products:
                     scores,
                 )
 
-    def multiply_values(self, step: Step) -> None:
+    def multiply_values(self, step: AttentionStep) -> None:
         kernel, tiling, whole, value = self._kernel, self._tiling, self._whole, self._operands.value
         buffer, offset = self._builder.ring_slot(kernel.weights, step.number)
         source = GmMatrix(
@@ -157,7 +157,7 @@ class _Products:
                 self._multiply("weighing", tiling.weighing, lhs, rhs, step.keys, tiling.keys, product)
 
     def _destinations(
-        self, step: Step, ring: GmRing | None, name: str, columns: int, width: Index
+        self, step: AttentionStep, ring: GmRing | None, name: str, columns: int, width: Index
     ) -> list[_Destination]:
         """A slot of the ring with rows of `columns`, or else each vector core's own buffer, with rows of `width`."""
         builder, share, rows = self._builder, self._tiling.share, step.tile.rows
@@ -178,7 +178,7 @@ class _Products:
     def _tile(self, buffer: SSAValue, rows: int) -> NzTile:
         return NzTile(buffer, self._whole.element, round_up(rows, FRACTAL_ROWS))
 
-    def _load_queries(self, step: Step, tile: NzTile) -> None:
+    def _load_queries(self, step: AttentionStep, tile: NzTile) -> None:
         kernel, rows, depth = self._kernel, step.tile, self._whole.depth
         if self._tiling.heads == 1:
             window = OperandWindow((rows.batch, rows.head), rows.query, rows.rows, 0, depth)
@@ -190,7 +190,9 @@ class _Products:
                 matrix, (0, 0), (run.count, depth), tile._replace(first_row=run.row), rows_are_k=False
             )
 
-    def _load_shared(self, operand: MatrixOperand, step: Step, window: OperandWindow, tile: NzTile) -> None:
+    def _load_shared(
+        self, operand: MatrixOperand, step: AttentionStep, window: OperandWindow, tile: NzTile
+    ) -> None:
         """From the key head of the step's rows."""
         batch = step.tile.batch, self._builder.quotient(step.tile.head, self._whole.sharers)
         operand.load(self._cube, self._kernel.host_buffer, window._replace(batch=batch), tile)

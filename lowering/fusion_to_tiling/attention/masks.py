@@ -20,29 +20,29 @@ from ....dialects.tiling.instruction import Place
 from ....dialects.tiling.masks import PredicateAttr
 from ....hardware.units import BLOCK, REPEAT_BYTES
 from ..matmul.epilogue import vector_cores_each
-from .rows import RowBuilder, RowBytes, Rows, scalar
-from .steps import Kernel, Step
+from .rows import RowBuilder, RowBytes, UbRows, scalar
+from .steps import AttentionKernel, AttentionStep
 from .tiles import LANES, SCORE, RowOperand
 
 
 class ScoreChange(ABC):
     """`first` is a row of the step's tile: the first that this vector core has."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: AttentionKernel) -> None:
         self._kernel, self._builder, self._rows = kernel, kernel.builder, RowBuilder(kernel)
 
     @abstractmethod
-    def begin(self, step: Step, first: Index, rows: Index, width: Index) -> None:
+    def begin(self, step: AttentionStep, first: Index, rows: Index, width: Index) -> None:
         """Does what all chunks of a step share."""
 
     @abstractmethod
-    def apply(self, step: Step, first: Index, chunk: Index, scores: Rows) -> None:
+    def apply(self, step: AttentionStep, first: Index, chunk: Index, scores: UbRows) -> None:
         """Changes the scores of chunk number `chunk`."""
 
     def _hide(self, bits: SSAValue, scores: Place, **clauses: Index | Sequence[Index]) -> None:
         self._builder.insert(tiling.SelectOp.of([(bits, 0), scores, scores], clauses, **scalar(-inf)))
 
-    def _hide_strip(self, bits: SSAValue, scores: Rows, strip: Index) -> None:
+    def _hide_strip(self, bits: SSAValue, scores: UbRows, strip: Index) -> None:
         """`bits` has those of one repeat for each row."""
         strides = scores.pitch, scores.pitch
         self._hide(bits, (scores.buffer, strip * REPEAT_BYTES), repeats=scores.count, repeat_strides=strides)
@@ -51,7 +51,7 @@ class ScoreChange(ABC):
 class _OperandChange(ScoreChange, ABC):
     """One that reads an operand. If the rows of a tile all have the same part of it, a step loads that once."""
 
-    def __init__(self, kernel: Kernel, operand: RowOperand, name: str) -> None:
+    def __init__(self, kernel: AttentionKernel, operand: RowOperand, name: str) -> None:
         super().__init__(kernel)
         self._operand, self._name = operand, name
         self._is_shared = kernel.row_stride(operand) == 0
@@ -59,16 +59,16 @@ class _OperandChange(ScoreChange, ABC):
         """Whether it has one element for all the keys of a row."""
         self._loaded: Place
 
-    def begin(self, step: Step, first: Index, rows: Index, width: Index) -> None:
+    def begin(self, step: AttentionStep, first: Index, rows: Index, width: Index) -> None:
         if self._is_shared:
             self._load(step, first, 0, self._builder.minimum(rows, self._kernel.tiling.chunk), width)
 
-    def apply(self, step: Step, first: Index, chunk: Index, scores: Rows) -> None:
+    def apply(self, step: AttentionStep, first: Index, chunk: Index, scores: UbRows) -> None:
         if not self._is_shared:
             self._load(step, first + chunk * self._kernel.tiling.chunk, chunk, scores.count, scores.width)
         self._combine(scores)
 
-    def _load(self, step: Step, first: Index, chunk: Index, rows: Index, width: Index) -> None:
+    def _load(self, step: AttentionStep, first: Index, chunk: Index, rows: Index, width: Index) -> None:
         kernel, size = self._kernel, self._operand.element.size
         staged = kernel.slot(self._name, chunk)
         with kernel.runs(self._operand, step.tile, first, rows, step.key) as run:
@@ -84,7 +84,7 @@ class _OperandChange(ScoreChange, ABC):
         self._rows.reduce_repeats(Function.MAX, floats, values, rows, length=1, pitch=SCORE.size // size)
         self._loaded = self._rows.spread(values, kernel[f"{self._name}_blocks"], rows)
 
-    def _padding(self, step: Step) -> Index:
+    def _padding(self, step: AttentionStep) -> Index:
         return 0
 
     @abstractmethod
@@ -95,7 +95,7 @@ class _OperandChange(ScoreChange, ABC):
     def _as_floats(self, staged: Place, count: Index) -> Place: ...
 
     @abstractmethod
-    def _combine(self, scores: Rows) -> None: ...
+    def _combine(self, scores: UbRows) -> None: ...
 
 
 class Bias(_OperandChange):
@@ -111,7 +111,7 @@ class Bias(_OperandChange):
         self._rows.cast(staged, self._operand.element, result := (self._kernel[name], 0), SCORE, count)
         return result
 
-    def _combine(self, scores: Rows) -> None:
+    def _combine(self, scores: UbRows) -> None:
         if self._is_by_row:
             self._rows.by_row(Function.ADD, scores, self._loaded)
         else:
@@ -120,8 +120,8 @@ class Bias(_OperandChange):
             )
 
 
-class Mask(_OperandChange):
-    def _padding(self, step: Step) -> Index:
+class BooleanMask(_OperandChange):
+    def _padding(self, step: AttentionStep) -> Index:
         """Eight elements share a byte of bits, so those past the last key must be defined."""
         is_ragged = self._kernel.tiling.attention.keys % 8
         return self._kernel.covering(step.keys, 8) * 8 - step.keys if is_ragged else 0
@@ -145,7 +145,7 @@ class Mask(_OperandChange):
         places, predicate = [source, (self._kernel["mask_bits"], 0)], PredicateAttr(Predicate.NE)
         self._builder.insert(tiling.CompareOp.of(places, clauses, predicate=predicate, **scalar(0, element)))
 
-    def _combine(self, scores: Rows) -> None:
+    def _combine(self, scores: UbRows) -> None:
         bits = self._kernel["mask_bits"]
         if not self._is_by_row:
             self._hide(bits, scores.start, count=self._rows.size(scores))
@@ -173,7 +173,7 @@ class CausalMask(ScoreChange):
         builder.instruction(tiling.CopyOp, [(table, sub_block * size), positions], length=size)
         self._rows.cast(positions, Element.I32, (kernel["ramp"], 0), SCORE, shape.padded_keys)
 
-    def begin(self, step: Step, first: Index, rows: Index, width: Index) -> None:
+    def begin(self, step: AttentionStep, first: Index, rows: Index, width: Index) -> None:
         kernel, limits = self._kernel, (self._kernel["limits"], 0)
         for _ in kernel.if_positive(width - 1 - step.diagonal):
             positions = kernel["positions"], kernel.tiling.padded_keys * SCORE.size
@@ -184,7 +184,7 @@ class CausalMask(ScoreChange):
             self._rows.cast(limits, Element.I32, limits, SCORE, rows)
             self._rows.spread(limits, kernel["limit_blocks"], rows)
 
-    def apply(self, step: Step, first: Index, chunk: Index, scores: Rows) -> None:
+    def apply(self, step: AttentionStep, first: Index, chunk: Index, scores: UbRows) -> None:
         kernel, builder, row = self._kernel, self._builder, chunk * self._kernel.tiling.chunk
         lowest = step.diagonal + (first + row if kernel.tiling.heads == 1 else 0)
         seen_by_all = builder.quotient(builder.maximum(lowest + 1, 0), LANES)

@@ -19,14 +19,14 @@ from ....dialects.literals import BitsAttr
 from ....dialects.tiling import Index
 from ....dialects.tiling.instruction import Place
 from ....hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES
-from .steps import Kernel, Run
+from .steps import AttentionKernel, GmRows
 from .tiles import LANES, SCORE
 
 PER_BLOCK = BLOCK // SCORE.size
 
 
 @dataclass(frozen=True)
-class Rows:
+class UbRows:
     """`count` rows of `width` numbers, back to back. `most` bounds both."""
 
     buffer: SSAValue
@@ -63,10 +63,10 @@ def shifted(place: Place, size: Index) -> Place:
 
 
 class RowBuilder:
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: AttentionKernel) -> None:
         self._kernel, self._builder = kernel, kernel.builder
 
-    def size(self, rows: Rows) -> Index:
+    def size(self, rows: UbRows) -> Index:
         return self._builder.product(rows.count, rows.width)
 
     def apply(self, function: Function, places: Sequence[Place], count: Index) -> None:
@@ -89,7 +89,7 @@ class RowBuilder:
         types = {"element_type": element.ir_type, "result_type": to.ir_type}
         self._builder.insert(tiling.CastOp.of([source, result], {"count": count}, **types))
 
-    def reduce(self, function: Function, rows: Rows, result: Place) -> None:
+    def reduce(self, function: Function, rows: UbRows, result: Place) -> None:
         """The sum or the maximum of each row, whose width is whole repeats.
 
         Each reduction of blocks makes the rows an eighth as long. That of whole repeats is several times slower, but
@@ -133,7 +133,7 @@ class RowBuilder:
         )
         return blocks, 0
 
-    def by_row(self, function: Function, rows: Rows, blocks: Place) -> None:
+    def by_row(self, function: Function, rows: UbRows, blocks: Place) -> None:
         """Combines each row, in place, with the number in its block. The loop takes the shorter axis."""
         builder, (most_rows, most_width) = self._builder, rows.most
         if most_width % LANES == 0 and most_rows < most_width // LANES:
@@ -160,11 +160,11 @@ class RowBuilder:
                 repeat_strides=(rows.pitch, 1, rows.pitch),
             )
 
-    def scale_rows(self, function: Function, rows: Rows, numbers: Place) -> None:
+    def scale_rows(self, function: Function, rows: UbRows, numbers: Place) -> None:
         """As `by_row`, from numbers that lie side by side."""
         self.by_row(function, rows, self.spread(numbers, self._kernel["blocks"], rows.count))
 
-    def load(self, run: Run, result: SSAValue, row: RowBytes, padding: Index = 0) -> None:
+    def load(self, run: GmRows, result: SSAValue, row: RowBytes, padding: Index = 0) -> None:
         """Each row is followed by `padding` zeros, which must stay within its last block."""
         with self._bursts(run, result, row) as (remote, local, clauses):
             clauses |= {} if padding == 0 else {"padding": (0, padding), "value": 0}
@@ -173,13 +173,13 @@ class RowBuilder:
                 tiling.CopyPadOp.of([remote, local], clauses, element_type=element, disjoint=UnitAttr())
             )
 
-    def store(self, source: SSAValue, run: Run, row: RowBytes) -> None:
+    def store(self, source: SSAValue, run: GmRows, row: RowBytes) -> None:
         with self._bursts(run, source, row, is_store=True) as (remote, local, clauses):
             self._builder.insert(tiling.CopyPadOp.of([local, remote], clauses, disjoint=UnitAttr()))
 
     @contextmanager
     def _bursts(
-        self, run: Run, buffer: SSAValue, row: RowBytes, is_store: bool = False
+        self, run: GmRows, buffer: SSAValue, row: RowBytes, is_store: bool = False
     ) -> Generator[tuple[Place, Place, dict[str, Index | Sequence[Index]]], None, None]:
         """The places in `gm` and in UB, and a copy's clauses. Rows that no gap steps between go one by one."""
         builder, (length, longest, pitch) = self._builder, row

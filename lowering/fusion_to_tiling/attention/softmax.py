@@ -21,9 +21,9 @@ from ....dialects.tiling import Index
 from ....dialects.tiling.instruction import Place
 from ....hardware.units import REPEAT_BLOCKS
 from ..matmul.epilogue import vector_cores_each
-from .masks import Bias, CausalMask, Mask, ScoreChange
-from .rows import PER_BLOCK, RowBuilder, RowBytes, Rows, shifted
-from .steps import Kernel, RowTile, Run, Step
+from .masks import Bias, BooleanMask, CausalMask, ScoreChange
+from .rows import PER_BLOCK, RowBuilder, RowBytes, UbRows, shifted
+from .steps import AttentionKernel, AttentionStep, GmRows, RowTile
 from .tiles import LANES, SCORE
 
 _LOWEST = -FORMATS[SCORE].largest
@@ -46,13 +46,17 @@ class _Share(NamedTuple):
 
 
 class OnlineSoftmax:
-    def __init__(self, kernel: Kernel, scale: float) -> None:
+    def __init__(self, kernel: AttentionKernel, scale: float) -> None:
         self._kernel, self._builder, self._rows = kernel, kernel.builder, RowBuilder(kernel)
         self._tiling, self._whole, self._scale = kernel.tiling, kernel.tiling.attention, scale
         self._peaks, self._totals = (kernel["peaks"], 0), (kernel["totals"], 0)
         bias, mask = kernel.operands.bias, kernel.operands.mask
         self._causal = CausalMask(kernel) if self._whole.is_causal else None
-        changes = bias and Bias(kernel, bias, "bias"), mask and Mask(kernel, mask, "mask"), self._causal
+        changes = (
+            bias and Bias(kernel, bias, "bias"),
+            mask and BooleanMask(kernel, mask, "mask"),
+            self._causal,
+        )
         self._changes: list[ScoreChange] = [each for each in changes if each]
         self._part_bytes = self._tiling.sums_bytes + 2 * self._tiling.column_bytes
         self._parts: SSAValue
@@ -66,7 +70,7 @@ class OnlineSoftmax:
             size = self._tiling.units * vector_cores_each(builder.soc) * self._part_bytes
             self._parts = builder.host.workspace(size, "parts")
 
-    def weigh(self, step: Step) -> None:
+    def weigh(self, step: AttentionStep) -> None:
         """From the step's scores to its weights and its statistics."""
         kernel, rows, chunk_rows = self._kernel, self._rows, self._tiling.chunk
         source = kernel.scores and self._builder.ring_slot(kernel.scores, step.number)
@@ -82,7 +86,7 @@ class OnlineSoftmax:
                     change.begin(step, share.first, share.rows, repeats * LANES)
                 with kernel.parts(share.rows, self._tiling.share, chunk_rows, "chunk") as (chunk, count):
                     most = chunk_rows, self._tiling.padded_keys
-                    scores = Rows(
+                    scores = UbRows(
                         handed or kernel.slot("scores", chunk),
                         count,
                         repeats * LANES,
@@ -99,17 +103,17 @@ class OnlineSoftmax:
                 self._raise_peaks(new.peaks, new.factors, share.rows)
 
     def _in_ring(
-        self, slot: Place, first: Index, scores: Rows, buffer: SSAValue, size: int
-    ) -> tuple[Run, SSAValue, RowBytes]:
+        self, slot: Place, first: Index, scores: UbRows, buffer: SSAValue, size: int
+    ) -> tuple[GmRows, SSAValue, RowBytes]:
         """The rows of a chunk in a slot whose elements have this size."""
         pitch, length = self._tiling.padded_keys * size, scores.width * size
         return (
-            Run(0, scores.count, shifted(slot, first * pitch), pitch),
+            GmRows(0, scores.count, shifted(slot, first * pitch), pitch),
             buffer,
             RowBytes(length, pitch, length),
         )
 
-    def _complete_scores(self, step: Step, share: _Share, chunk: Index, scores: Rows) -> None:
+    def _complete_scores(self, step: AttentionStep, share: _Share, chunk: Index, scores: UbRows) -> None:
         if self._scale != 1:
             self._rows.with_scalar(
                 Function.MUL, scores.start, self._scale, scores.start, self._rows.size(scores)
@@ -127,7 +131,7 @@ class OnlineSoftmax:
                     repeat_strides=[scores.pitch],
                 )
 
-    def _exponentiate(self, chunk: Index, scores: Rows, new: _Statistics) -> SSAValue:
+    def _exponentiate(self, chunk: Index, scores: UbRows, new: _Statistics) -> SSAValue:
         """Returns the weights, in the type of the values."""
         rows, offset, element = self._rows, chunk * (self._tiling.chunk * SCORE.size), self._whole.element
         peaks, weights = shifted(new.peaks, offset), self._kernel.slot("weights", chunk)
@@ -147,7 +151,7 @@ class OnlineSoftmax:
         self._rows.apply(Function.EXP, [factors, factors], count)
         self._rows.copy(peaks, self._peaks, count)
 
-    def accumulate(self, step: Step) -> None:
+    def accumulate(self, step: AttentionStep) -> None:
         """Adds the step's product to the sums, and stores them after the last."""
         kernel, pitch = self._kernel, self._whole.padded_width * SCORE.size
         source = kernel.products and self._builder.ring_slot(kernel.products, step.number)
@@ -247,9 +251,9 @@ class OnlineSoftmax:
     def _statistics(self, buffer: SSAValue) -> _Statistics:
         return _Statistics(*((buffer, number * self._tiling.column_bytes) for number in range(3)))
 
-    def _features(self, buffer: SSAValue, count: Index) -> Rows:
+    def _features(self, buffer: SSAValue, count: Index) -> UbRows:
         width = self._whole.padded_width
-        return Rows(buffer, count, width, width // PER_BLOCK, (self._tiling.share, width))
+        return UbRows(buffer, count, width, width // PER_BLOCK, (self._tiling.share, width))
 
     def _copy(self, source: Place, result: Place, length: Index) -> None:
         self._builder.instruction(tiling.CopyOp, [source, result], length=length)

@@ -32,7 +32,7 @@ class RowTile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class AttentionStep:
     """Each condition is 0 or 1, and `diagonal` is clamped, so that an estimate finds most steps alike."""
 
     number: Index
@@ -51,7 +51,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Run:
+class GmRows:
     """Rows that are evenly spaced in `gm`. `row` counts from the first that was asked for."""
 
     row: Index
@@ -60,7 +60,7 @@ class Run:
     pitch: int
 
 
-class Kernel:
+class AttentionKernel:
     """One kernel in the making."""
 
     def __init__(
@@ -97,7 +97,7 @@ class Kernel:
         cores = self.builder.cores
         return self.covering(count - self.builder.core, cores) if count % cores else count // cores
 
-    def step(self, number: Index, steps: Index) -> Step:
+    def step(self, number: Index, steps: Index) -> AttentionStep:
         """Step `number` of this core's `steps`. A number outside those gives an idle step."""
         builder, tiling = self.builder, self.tiling
         turn, index = self._divided(builder.maximum(number, 0), tiling.period)
@@ -124,7 +124,7 @@ class Kernel:
         keys = (
             tiling.keys if is_whole else builder.maximum(builder.minimum(stop - key, tiling.keys), 1, "keys")
         )
-        return Step(
+        return AttentionStep(
             # Not negative, and the same modulo the copies of any buffer that passes from one stage to another.
             number=number + 2 * (tiling.lead + 1),
             unit=unit,
@@ -163,13 +163,13 @@ class Kernel:
     @contextmanager
     def runs(
         self, operand: RowOperand, tile: RowTile, first: Index, count: Index, column: Index = 0
-    ) -> Generator[Run, None, None]:
+    ) -> Generator[GmRows, None, None]:
         """`count` rows of a tile, from its row `first`. If they are not evenly spaced, this is a loop over heads."""
         builder, queries, size = self.builder, self.tiling.queries, operand.element.size
         buffer, (_, head_stride, query_stride, _) = self.host_buffer(operand.buffer), operand.access.strides
         start = offset_at(operand.access, (tile.batch, tile.head, tile.query, column))
         if (stride := self.row_stride(operand)) is not None:
-            yield Run(0, count, (buffer, (start + first * stride) * size), stride * size)
+            yield GmRows(0, count, (buffer, (start + first * stride) * size), stride * size)
             return
         with builder.loop(
             builder.quotient(first, queries), self.covering(first + count, queries), "head"
@@ -177,7 +177,7 @@ class Kernel:
             row = builder.maximum(head * queries, first)
             rows = builder.minimum(builder.minimum((head + 1) * queries, first + count) - row, queries)
             offset = start + head * head_stride + (row - head * queries) * query_stride
-            yield Run(row - first, rows, (buffer, offset * size), query_stride * size)
+            yield GmRows(row - first, rows, (buffer, offset * size), query_stride * size)
 
     def row_stride(self, operand: RowOperand) -> int | None:
         """The elements between the rows of a tile, if that is always the same."""
