@@ -53,6 +53,9 @@ def pausing_gc() -> Generator[None, None, None]:
         yield
     finally:
         if was_enabled:
+            if gc.get_count()[0] > gc.get_threshold()[0] > 0:
+                # A collection is due. What is still alive is a program, so it can skip the middle generation.
+                gc.collect(1)
             gc.enable()
 
 

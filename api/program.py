@@ -218,6 +218,7 @@ class Program:
 
 
 @within_host_limits
+@pausing_gc()
 def compile(
     source: Source,
     *,

@@ -55,7 +55,7 @@ class Layout:
 
 
 def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return tuple([prod(shape[axis:]) for axis in range(1, len(shape) + 1)])
 
 
 def replaced(sizes: Sequence[_Size], axis: int, *new: _Size) -> tuple[_Size, ...]:

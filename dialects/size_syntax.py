@@ -1,5 +1,7 @@
 """Parses sizes. They are never evaluated as Python."""
 
+import re
+
 from xdsl.parser import AttrParser
 from xdsl.utils.exceptions import VerifyException
 
@@ -10,6 +12,7 @@ MAX_NESTING = 32
 MAX_EXPANDED_TERMS = 1000
 RESERVED_WORDS = ("floordiv", "ceildiv")
 
+_PLAIN_NUMBER = re.compile(r"[0-9]+[,\]]")
 _FUNCTIONS = (Derivation.MIN, Derivation.MAX, Derivation.BROADCAST)
 
 
@@ -21,6 +24,8 @@ def parse_sizes(parser: AttrParser) -> tuple[Size, ...]:
 def parse_size(parser: AttrParser) -> Size:
     start = parser.pos
     try:
+        if _PLAIN_NUMBER.match(parser.lexer.input.content, start):  # as most are, and it saves much time
+            return _factor(parser, 0)
         return _sum(parser, 0)
     except VerifyException as error:
         parser.raise_error(str(error), start)

@@ -293,7 +293,7 @@ def at_most(a: Size, b: Size) -> Proof:
 
 def exceeds(a: Size, b: Size) -> bool:
     """Whether `a` is greater than `b` whatever the names stand for."""
-    return at_most(a, b) is Proof.NO
+    return a > b if isinstance(a, int) and isinstance(b, int) else at_most(a, b) is Proof.NO
 
 
 def differ(a: Size, b: Size) -> bool:

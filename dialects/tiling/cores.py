@@ -137,6 +137,6 @@ def kind_of_core(op: Operation) -> CoreKind | None:
 def sole_kind(launch: LaunchOp) -> CoreKind | None:
     """The kind of all the cores of a launch, if it has only one. Where it states none, its first use decides."""
     if launch.kind is None:
-        return next(launch.kinds_used(), None)
+        return next(iter(launch.kinds_used()), None)
     kinds = [kind for kind in CoreKind if launch.kind.data.cores_of(kind)]
     return kinds[0] if len(kinds) == 1 else None

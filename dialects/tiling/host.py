@@ -26,7 +26,7 @@ from xdsl.traits import HasParent, NoTerminator, Pure, RecursiveMemoryEffect
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.soc import Soc
-from ...hardware.units import CoreKind, Memory
+from ...hardware.units import CoreKind, Memory, Pipe
 from ..blobs import BlobAttr, bytes_attribute, bytes_of, parse_optional_stored, print_if_stored
 from ..elements import Array, Element
 from ..literals import BitsAttr, encode, parse_hex, parse_number, spell_hex, spell_number
@@ -286,15 +286,17 @@ class LaunchOp(HostOp, HasChipWarnings):
             soc.cores.mixed_l1_withheld if self.is_mixed and memory is Memory.L1 else 0
         )
 
-    def kinds_used(self) -> Iterator[CoreKind]:
-        """For each use of a memory or a pipe that only one kind of core has, that kind."""
+    def kinds_used(self) -> list[CoreKind]:
+        """The kinds of core that alone have a memory or a pipe which it uses, in the order of their first uses."""
+        parts: dict[Memory | Pipe, None] = {}
         for op in self.body.walk():
-            parts = [each.data for each in op.result_types if isinstance(each, BufferType)]
-            pipes = [each.data for each in op.properties.values() if isinstance(each, PipeAttr)]
-            yield from filter(None, map(CoreKind.owning, (*parts, *pipes)))
+            for attribute in (*op.result_types, *op.properties.values()):
+                if type(attribute) is BufferType or type(attribute) is PipeAttr:
+                    parts[attribute.data] = None
+        return list(dict.fromkeys(filter(None, map(CoreKind.owning, parts))))
 
     def warnings(self, soc: Soc) -> Iterator[str]:
-        if self.kind is None and soc.cores.are_split and len(set(self.kinds_used())) > 1:
+        if self.kind is None and soc.cores.are_split and len(self.kinds_used()) > 1:
             yield (
                 f"no core of {soc.name} has the memories and pipes of both the cube and the vector unit; "
                 "use a launch that is `mixed 1:1`, with tiling.on_cube and tiling.on_vector"

@@ -148,7 +148,7 @@ class Instruction(KernelOp, ABC):
 
     @property
     def buffers(self) -> Sequence[SSAValue]:
-        return self.operands[: len(self.fields.data[0])]
+        return tuple(self.operands)[: len(self.fields.data[0])]
 
     @property
     def places(self) -> list[BufferPlace]:

@@ -48,10 +48,13 @@ class KernelOp(IRDLOperation, ABC):
 
     def field(self, number: int) -> tuple[Index, ...]:
         """The expressions of one field, over the operands. Subclasses give each field a name."""
-        operands, fields = self.operands, self.fields.data
+        fields = self.fields.data
         if number >= len(fields):
             return ()
-        return tuple([substitute(index, lambda at: Linear.of(operands[at])) for index in fields[number]])
+        return tuple([substitute(index, self._operand) for index in fields[number]])
+
+    def _operand(self, position: int) -> Index:
+        return Linear.of(self.operands[position])
 
     def verify_fields(
         self, buffers: int, lengths: Sequence[int | None], floats: Collection[int] = ()

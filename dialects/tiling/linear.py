@@ -12,7 +12,7 @@ A = TypeVar("A", bound=Hashable)
 B = TypeVar("B", bound=Hashable)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Linear(Generic[A]):
     """A constant plus multiples of variables. Arithmetic that leaves no variable gives an `int`."""
 
@@ -25,7 +25,7 @@ class Linear(Generic[A]):
 
     def __add__(self, other: int | Linear[A]) -> int | Linear[A]:
         if isinstance(other, int):
-            return Linear(self.terms, self.constant + other)
+            return Linear(self.terms, self.constant + other) if other else self
         factors = dict(self.terms)
         for variable, factor in other.terms:
             factors[variable] = factors.get(variable, 0) + factor
@@ -35,7 +35,9 @@ class Linear(Generic[A]):
     __radd__ = __add__
 
     def __mul__(self, scale: int) -> int | Linear[A]:
-        terms = tuple((variable, factor * scale) for variable, factor in self.terms)
+        if scale == 1:
+            return self
+        terms = tuple([(variable, factor * scale) for variable, factor in self.terms])
         return Linear(terms, self.constant * scale) if scale else 0
 
     __rmul__ = __mul__

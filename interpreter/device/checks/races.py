@@ -94,7 +94,8 @@ class _History:
         for access in accesses:
             spaces[access.buffer if access.buffer.memory is Memory.GM else access.buffer.space].append(access)
         for found in spaces.values():
-            self._add_space(found)
+            for overlapping in _overlapping(found):
+                self._add_cells(overlapping)
 
     def add(self, touch: Touch, order: TeamOrder) -> list[Touch]:
         """Records an access, and returns the earlier ones that it races with."""
@@ -130,8 +131,8 @@ class _History:
             self._states.append(kept)
         return len(self._states) - 1
 
-    def _add_space(self, accesses: Sequence[BufferAccess]) -> None:
-        starts = [access.buffer.address + access.offset for access in accesses]
+    def _add_cells(self, accesses: Sequence[BufferAccess]) -> None:
+        starts = list(map(_address, accesses))
         base = min(starts)
         unit = gcd(*(start - base for start in starts), *(access.footprint.grain for access in accesses))
         end = max(start + access.footprint.end for start, access in zip(starts, accesses, strict=True))
@@ -146,6 +147,21 @@ class _History:
                 self._cells[access] = view, ...
             else:
                 self._cells[access] = cells, np.add.outer(first + footprint.starts // unit, np.arange(run))
+
+
+def _address(access: BufferAccess) -> int:
+    return access.buffer.address + access.offset
+
+
+def _overlapping(accesses: Iterable[BufferAccess]) -> list[list[BufferAccess]]:
+    """Parts the accesses to one memory where none reaches across, so that each part can have its own size of cell."""
+    parts, end = list[list[BufferAccess]](), 0
+    for access in sorted(accesses, key=_address):
+        if not parts or _address(access) >= end:
+            parts.append([])
+        parts[-1].append(access)
+        end = max(end, _address(access) + access.footprint.end)
+    return parts
 
 
 def _only_share_a_line(a: Touch, b: Touch) -> bool:
