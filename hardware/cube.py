@@ -11,6 +11,8 @@ FRACTAL = 512
 
 FRACTAL_ROWS = 16
 """Rows in any fractal, and columns in one of L0C."""
+SUM_ROW = FRACTAL_ROWS * 4
+"""The bytes of one row of a fractal in `l0c`."""
 
 
 @dataclass(frozen=True)

@@ -149,6 +149,20 @@ class GraphBuilder:
         )
         return self.broadcast(along, shape)
 
+    def element_indices(self, index: SSAValue, axis: int) -> list[SSAValue]:
+        """An index tensor for each axis: `index` along `axis`, and each element's own position along the others."""
+        shape = tensor_type(index).shape
+        return [index if each == axis else self.positions(shape, each) for each in range(len(shape))]
+
+    def as_matrices(self, lhs: SSAValue, rhs: SSAValue) -> tuple[SSAValue, SSAValue]:
+        """The operands of `numpy.matmul`, with a vector as one row or column. The caller reshapes the product."""
+        left, right = tensor_type(lhs).shape, tensor_type(rhs).shape
+        if len(right) == 1:
+            rhs = self.reshape(rhs, (*right, 1))
+        if len(right) <= 2 or len(left) == 1:  # a batch that shares one matrix is just more rows
+            lhs = self.reshape(lhs, (product(left[:-1]), left[-1]))
+        return lhs, rhs
+
     def number(self, number: float | Size, element: Element) -> SSAValue:
         """A tensor of rank 0 that holds a number, or a size that may be symbolic."""
         if isinstance(number, int | float):

@@ -34,6 +34,7 @@ from ..arithmetic import Function, Predicate, accumulator_for, compute, narrowed
 from ..casts import FORMATS, cast
 from ..elements import Array, Element
 from ..interfaces import Approximate, DecomposeInterface, GmOnly
+from ..layout import replaced
 from ..sizes import Size, ceil_divide, differ, exceeds, minimum, product, spell
 from ..tensor import TensorType, tensor_type
 from .base import (
@@ -50,6 +51,7 @@ from .base import (
 from .constant import ConstantOp
 from .directives import Axis
 from .elementwise import AddOp, CastOp, DivOp, ErfOp, ExpOp, LogOp, MaxOp, MulOp, RsqrtOp, SubOp
+from .joins import ConcatOp
 from .logic import CompareOp, SelectOp
 from .matmul import MatmulOp
 from .reductions import ReduceOp, Reduction
@@ -119,6 +121,21 @@ class Expansion:
         count = product(shape[axis] for axis in axes)
         divisor = count if isinstance(count, int) else self.reduce(Reduction.ADD, self.like(x, 1), axes)
         return self.apply(DivOp, self.reduce(Reduction.ADD, x, axes), divisor)
+
+    def slice(self, x: SSAValue, axis: int, start: int, stop: int) -> SSAValue:
+        shape = tensor_type(x).shape
+        return self.add(
+            ViewOp(x, replaced([0] * len(shape), axis, start), replaced(shape, axis, stop - start))
+        )
+
+    def running_sum_by_doubling(self, x: SSAValue, axis: int, length: int) -> SSAValue:
+        """Hillis and Steele's scan: each round adds what lies twice as far back as in the round before."""
+        for distance in (1 << level for level in range(max(length - 1, 0).bit_length())):
+            sums = self.add(
+                AddOp(self.slice(x, axis, distance, length), self.slice(x, axis, 0, length - distance))
+            )
+            x = self.add(ConcatOp([self.slice(x, axis, 0, distance), sums], axis))
+        return x
 
     def finish(self, x: SSAValue) -> Sequence[SSAValue]:
         """`x` with the very type of the result."""

@@ -16,7 +16,7 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
 from ...hardware.costs import Cost, nanoseconds, on_chip_cost, store_cost
-from ...hardware.cube import FRACTAL_ROWS
+from ...hardware.cube import FRACTAL_ROWS, SUM_ROW
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Memory, Pipe, ceil_div, round_up
 from ..arithmetic import Function
@@ -35,9 +35,6 @@ SCALE_BYTES = 8
 """The size of an entry of `fix`."""
 SPLITS = ("rows", "columns")
 OFFSET_RANGE = range(-256, 256)
-
-_SUM_ROW = FRACTAL_ROWS * 4
-"""The bytes of one row of a fractal of 32-bit sums."""
 
 
 class OutputLayout(StrEnum):
@@ -161,9 +158,9 @@ class FixpipeOp(MayStoreAtomically, FromL0cOp, UnitFlagOp):
 
     def _read(self, values: Values, rows: int) -> Box:
         m, n = values["shape"]
-        stride = given_or(values, "source_stride", round_up(m, FRACTAL_ROWS) * _SUM_ROW)
+        stride = given_or(values, "source_stride", round_up(m, FRACTAL_ROWS) * SUM_ROW)
         matrices = values["matrices"][0], values["matrix_strides"][0]
-        return Box(rows * _SUM_ROW, matrices, (ceil_div(n, FRACTAL_ROWS), stride))
+        return Box(rows * SUM_ROW, matrices, (ceil_div(n, FRACTAL_ROWS), stride))
 
     def _written(self, values: Values) -> Box:
         m, n = (
@@ -208,11 +205,11 @@ class FixpipeOp(MayStoreAtomically, FromL0cOp, UnitFlagOp):
             most.fixpipe_columns,
             2 * FRACTAL_ROWS if self.split_axis == 1 else group or 1,
         )
-        yield in_units("the source stride", self._read(values, m).strides[1], most.field, _SUM_ROW)
+        yield in_units("the source stride", self._read(values, m).strides[1], most.field, SUM_ROW)
         unit = BLOCK if group or self.path[1] is not Memory.GM else size
         yield Limit("the pitch", self._written(values).strides[1], most.fixpipe_pitch * size, unit)
         yield Limit("the number of matrices", values["matrices"][0], 1 if group else most.field)
-        yield in_units("the matrix stride in l0c", source_step, most.field, _SUM_ROW)
+        yield in_units("the matrix stride in l0c", source_step, most.field, SUM_ROW)
         yield Limit("the destination's matrix stride", step, most.fixpipe_pitch * size, unit)
         yield self.unit_flag_limit(values)
 

@@ -1,6 +1,7 @@
 """Turns reductions and products of matrices into loop nests, and finds the product in a loop nest."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ from xdsl.builder import Builder
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
-from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import ascend
 from ...dialects.arithmetic import Function, accumulator_for
@@ -19,6 +19,7 @@ from ...dialects.elements import Element
 from ...dialects.layout import replaced
 from ...dialects.sizes import Size, names, product
 from ...dialects.tensor import tensor_type
+from ...transforms.ascend.decompose import replace_by_ops
 from ..graph_builder import GraphBuilder
 from ..unsupported import Unsupported
 from . import accesses
@@ -83,21 +84,22 @@ def broadcast_indices(before: Sequence[Size], after: Sequence[Size]) -> tuple[Af
 
 def expand_scans(root: Operation) -> None:
     """Spells `argmax`, `argmin` and `cumsum`, which upstream lacks, with ops that it has."""
-    for op in [op for op in root.walk() if isinstance(op, ascend.ArgReduceOp | ascend.CumSumOp)]:
-        inserted: list[Operation] = []
-        ops = Expansion(
-            Builder(InsertPoint.before(op), operation_insertion_handler=[inserted.append]), op.result.type
-        )
+    for op in list(root.walk()):
         if isinstance(op, ascend.ArgReduceOp):
-            Rewriter.replace_op(op, [], ops.finish(_first_extreme(ops, op)))
-        elif isinstance(extent := op.result.type.shape[op.axis], int):
-            Rewriter.replace_op(op, [], ops.finish(_running_sums(ops, op, extent)))
-        for new in inserted:
-            new.location = op.location
+            replace_by_ops(op, partial(_first_extreme, op))
+        elif isinstance(op, ascend.CumSumOp) and isinstance(extent := op.result.type.shape[op.axis], int):
+            replace_by_ops(op, partial(_running_sums, op, extent))
 
 
-def _first_extreme(ops: Expansion, op: ascend.ArgReduceOp) -> SSAValue:
+def _running_sums(op: ascend.CumSumOp, extent: int, builder: Builder) -> Sequence[SSAValue]:
+    ops = Expansion(builder, op.result.type)
+    x = ops.widen(op.input) if op.result.type.element.is_float else op.input
+    return ops.finish(ops.running_sum_by_doubling(x, op.axis, extent))
+
+
+def _first_extreme(op: ascend.ArgReduceOp, builder: Builder) -> Sequence[SSAValue]:
     """The least index at which the extreme stands. If there is a NaN, the extreme is NaN and equals nothing."""
+    ops = Expansion(builder, op.result.type)
     shape, element = tensor_type(op.input).shape, op.result.type.element
     x = ops.reshape(op.input, shape)
     extreme = ops.like(x, ops.reduce(op.KIND, x, [op.axis]))
@@ -108,23 +110,7 @@ def _first_extreme(ops: Expansion, op: ascend.ArgReduceOp) -> SSAValue:
         ops.reshape(positions, replaced([1] * len(shape), op.axis, shape[op.axis])), shape
     )
     never = ops.like(positions, integer_range(element)[1])
-    return ops.reduce(Reduction.MIN, ops.add(ascend.SelectOp(found, positions, never)), [op.axis])
-
-
-def _running_sums(ops: Expansion, op: ascend.CumSumOp, extent: int) -> SSAValue:
-    """Hillis and Steele's scan: each round adds what lies twice as far back as in the round before."""
-    shape = op.result.type.shape
-    x = ops.widen(op.input) if op.result.type.element.is_float else op.input
-
-    def part(x: SSAValue, first: int, count: int) -> SSAValue:
-        return ops.add(
-            ascend.ViewOp(x, replaced([0] * len(shape), op.axis, first), replaced(shape, op.axis, count))
-        )
-
-    for distance in (1 << level for level in range(max(extent - 1, 0).bit_length())):
-        sums = ops.add(ascend.AddOp(part(x, distance, extent - distance), part(x, 0, extent - distance)))
-        x = ops.add(ascend.ConcatOp([part(x, 0, distance), sums], op.axis))
-    return x
+    return ops.finish(ops.reduce(Reduction.MIN, ops.add(ascend.SelectOp(found, positions, never)), [op.axis]))
 
 
 class IndexedFactor(NamedTuple):

@@ -37,10 +37,8 @@ def _gather_elements(node: OnnxNode, scope: Scope) -> SSAValue:
     shape = node.value(1).shape
     if len(shape) != len(node.value(0).shape):
         raise Unsupported("the data and the indices differ in rank")
-    chosen, index = normal_axis(node.attribute("axis", 0), len(shape)), scope.operand(node, 1)
-    indices = [
-        index if axis == chosen else scope.builder.positions(shape, axis) for axis in range(len(shape))
-    ]
+    axis = normal_axis(node.attribute("axis", 0), len(shape))
+    indices = scope.builder.element_indices(scope.operand(node, 1), axis)
     return _picked(scope, scope.operand(node), indices, 0)
 
 

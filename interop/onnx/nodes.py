@@ -75,7 +75,7 @@ class OnnxValue:
         if _TYPE_NAMES.get(tensor.data_type) not in _ELEMENTS:
             return OnnxValue(shape, tensor.data_type)
         element = element_of(tensor.data_type)
-        if raw is not None and len(raw) != -(-prod(shape) * element.bits // 8):
+        if raw is not None and len(raw) != element.bytes_for(prod(shape)):
             raise Unsupported(f"{len(raw):,} bytes are not the data of shape {list(shape)}")
         try:
             if raw is not None:

@@ -20,11 +20,7 @@ def _matmul(node: OnnxNode, scope: Scope) -> SSAValue:
     builder, left, right = scope.builder, node.value(0).shape, node.value(1).shape
     if not (left and right):
         raise Unsupported("an input has rank 0")
-    a, b = scope.operands(node)
-    if len(right) == 1:
-        b = builder.reshape(b, (*right, 1))
-    if len(right) <= 2 or len(left) == 1:  # a batch that shares one matrix is just more rows
-        a = builder.reshape(a, (product(left[:-1]), left[-1]))
+    a, b = builder.as_matrices(*scope.operands(node))
     result = builder.add(ascend.MatmulOp(a, b, element=node.value(0).element)).result
     batch = broadcast_shape([left[:-2], right[:-2]])
     return builder.reshape(result, (*batch, *left[-2:-1], *(right[-1:] if len(right) > 1 else ())))

@@ -153,11 +153,7 @@ def _slices(graph: GraphBuilder, x: SSAValue, dim: int, index: SSAValue) -> _Loo
 def _elements(graph: GraphBuilder, x: SSAValue, dim: int, index: SSAValue) -> _Lookup:
     """One index for each element. Along the other axes, an element keeps its position."""
     x, index = _with_an_axis(graph, x), _with_an_axis(graph, index)
-    shape = tensor_type(index).shape
-    chosen = normal_axis(dim, len(shape))
-    return _Lookup(
-        x, [index if axis == chosen else graph.positions(shape, axis) for axis in range(len(shape))], 0
-    )
+    return _Lookup(x, graph.element_indices(index, normal_axis(dim, tensor_type(index).rank)), 0)
 
 
 def _advanced(

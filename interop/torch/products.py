@@ -23,11 +23,8 @@ translates = TranslationTable()
 
 @translates("matmul", "mm", "bmm", "mv", "dot", "_int_mm")
 def matmul(call: AtenCall, x: SSAValue, other: SSAValue, bias: SSAValue | None = None) -> SSAValue:
-    graph, left, right = call.graph, tensor_type(x).shape, tensor_type(other).shape
-    if len(right) == 1:
-        other = graph.reshape(other, (*right, 1))
-    if len(right) <= 2 or len(left) == 1:  # a batch that shares one matrix is just more rows
-        x = graph.reshape(x, (product(left[:-1]), left[-1]))
+    graph = call.graph
+    x, other = graph.as_matrices(x, other)
     if bias is not None:
         a, b = tensor_type(x).shape, tensor_type(other).shape
         shape = (*broadcast_shape((a[:-2], b[:-2])), a[-2], b[-1])

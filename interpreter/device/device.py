@@ -320,7 +320,7 @@ def _sample_with_assumptions(
     name, cores = printable(kernel.op.kernel_name.data), [core for team in kernel.teams for core in team]
     line = (
         f'{place(kernel.deciding_reads[0])}: the time of launch "{name}" depends on data; '
-        f"the estimate takes its reads to give {' or '.join(map(str, values))}"
+        f"the estimate assumes that the values it reads are {' or '.join(map(str, values))}"
     )
     try:
         traces = sample_launch(kernel, budget)

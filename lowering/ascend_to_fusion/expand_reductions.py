@@ -97,14 +97,7 @@ class _Reductions(Expansion):
             is_serial &= tensor_type(x).rank < MAX_RANK
             sums = self._running_sum_in_blocks(x, axis) if is_serial else self.add(CumSumOp(x, axis))
             return self._back_to(sums, element)
-        for distance in (1 << step for step in range((length - 1).bit_length())):
-            later, earlier = (
-                self._slice(x, axis, distance, length),
-                self._slice(x, axis, 0, length - distance),
-            )
-            sums = self.add(ascend.AddOp(later, earlier))
-            x = self.add(ascend.ConcatOp([self._slice(x, axis, 0, distance), sums], axis))
-        return self._back_to(x, element)
+        return self._back_to(self.running_sum_by_doubling(x, axis, length), element)
 
     def _running_sum_in_blocks(self, x: SSAValue, axis: int) -> SSAValue:
         """Sums within blocks, which any core can take, and adds to each the total of those before it."""
@@ -120,11 +113,11 @@ class _Reductions(Expansion):
             x = self.add(ascend.ConcatOp([x, zeros(shape, padding)], axis))
         x = self.reshape(x, replaced(shape, axis, blocks, _BLOCK_LENGTH))
         totals = self.running_sum(self.reduce(Reduction.ADD, x, [axis + 1]), axis)
-        parts = [zeros(tensor_type(totals).static_shape, 1), self._slice(totals, axis, 0, blocks - 1)]
+        parts = [zeros(tensor_type(totals).static_shape, 1), self.slice(totals, axis, 0, blocks - 1)]
         sums = self.apply(
             ascend.AddOp, self.add(CumSumOp(x, axis + 1)), self.add(ascend.ConcatOp(parts, axis))
         )
-        return self._slice(
+        return self.slice(
             self.reshape(sums, replaced(shape, axis, blocks * _BLOCK_LENGTH)), axis, 0, shape[axis]
         )
 
@@ -208,17 +201,12 @@ class _Reductions(Expansion):
     def _tree(self, function: Function, x: SSAValue, axis: int) -> SSAValue:
         while (length := tensor_type(x).static_shape[axis]) > 1:
             half = length // 2
-            halves = [self._slice(x, axis, 0, half), self._slice(x, axis, half, 2 * half)]
+            halves = [self.slice(x, axis, 0, half), self.slice(x, axis, half, 2 * half)]
             parts = [self.add(fusion.function_op(function, halves))]
             if length % 2:
-                parts.append(self._slice(x, axis, length - 1, length))
+                parts.append(self.slice(x, axis, length - 1, length))
             x = self.add(ascend.ConcatOp(parts, axis)) if length % 2 else parts[0]
         return x
-
-    def _slice(self, x: SSAValue, axis: int, start: int, stop: int) -> SSAValue:
-        shape = tensor_type(x).static_shape
-        corner = replaced((0,) * len(shape), axis, start)
-        return self.add(ascend.ViewOp(x, corner, replaced(shape, axis, stop - start)))
 
 
 def _before_widening(x: SSAValue) -> SSAValue:

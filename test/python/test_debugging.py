@@ -221,7 +221,10 @@ def test_only_the_launch_that_depends_on_data_is_checked_again(monkeypatch):
 def test_an_estimate_states_its_assumption_and_a_run_has_its_own_time():
     compiled = api.compile(around(REPEAT))
     estimate = compiled.estimate()
-    assert 'launch "middle" depends on data; the estimate takes its reads to give 300' in estimate.assumptions
+    assert (
+        'launch "middle" depends on data; the estimate assumes that the values it reads are 300'
+        in estimate.assumptions
+    )
     short, assumed = compiled.run(X + 1, timeline=True), compiled.run(X + 300, timeline=True)
     assert short.report.time_us < assumed.report.time_us == estimate.time_us
     assert not assumed.report.assumptions

@@ -10,6 +10,7 @@ from xdsl.ir import Attribute
 
 from ....dialects import tiling
 from ....dialects.literals import BitsAttr
+from ....hardware.cube import FRACTAL, SUM_ROW
 from ....hardware.units import BLOCK, Memory, Pipe, round_up
 from .copies import hint
 from .forms import (
@@ -26,9 +27,6 @@ from .forms import (
     unit,
 )
 
-_FRACTAL = 512
-_SUM_ROW = 64
-"""The bytes of one row of a fractal in `l0c`."""
 _NZ, _ROW_MAJOR = 0, 1
 _LAYOUTS = ("nz", None, "column_major")
 """By the header's `CO2Layout`."""
@@ -58,16 +56,16 @@ def load_2d(
 ) -> Steps:
     if descends:
         raise NotModelled("with addrMode 1")
-    places = [source.skip(start * _FRACTAL), to]
+    places = [source.skip(start * FRACTAL), to]
     if source.memory is not Memory.GM:
-        clauses = {"repeats": repeats, "stride": stride * _FRACTAL, "gap": gap * _FRACTAL}
+        clauses = {"repeats": repeats, "stride": stride * FRACTAL, "gap": gap * FRACTAL}
         yield InstructionStep(tiling.Load2dOp, places, clauses, _moved(source, transposes))
     elif transposes or (repeats > 1 and not stride):
         raise NotModelled("from GM with ifTranspose or a stride of 0")
     else:
-        gaps = max(stride - 1, 0) * _FRACTAL, gap * _FRACTAL
+        gaps = max(stride - 1, 0) * FRACTAL, gap * FRACTAL
         yield InstructionStep(
-            tiling.CopyOp, places, {"bursts": repeats, "length": _FRACTAL, "gaps": gaps}, hint(source)
+            tiling.CopyOp, places, {"bursts": repeats, "length": FRACTAL, "gaps": gaps}, hint(source)
         )
 
 
@@ -84,8 +82,8 @@ def load_2d_v2(
     stride: int,
     transposes: int,
 ) -> Steps:
-    places = [source.skip((column * source_stride + row) * _FRACTAL), to]
-    clauses = {"fractals": (rows, columns), "strides": (source_stride * _FRACTAL, stride * _FRACTAL)}
+    places = [source.skip((column * source_stride + row) * FRACTAL), to]
+    clauses = {"fractals": (rows, columns), "strides": (source_stride * FRACTAL, stride * FRACTAL)}
     yield InstructionStep(tiling.Load2dV2Op, places, clauses, _moved(source, transposes))
 
 
@@ -103,12 +101,12 @@ def load_transposed(
 ) -> Steps:
     if descends:
         raise NotModelled("with addrMode 1")
-    square = _FRACTAL * (1 if source.element.bits == 16 else 2)
+    square = FRACTAL * (1 if source.element.bits == 16 else 2)
     clauses = {
         "repeats": repeats,
         "stride": stride * square,
-        "gap": gap * _FRACTAL,
-        "fractal_gap": fractal_gap * _FRACTAL if square > _FRACTAL else 0,
+        "gap": gap * FRACTAL,
+        "fractal_gap": fractal_gap * FRACTAL if square > FRACTAL else 0,
     }
     yield InstructionStep(
         tiling.LoadTransposedOp, [source.skip(start * square), to], clauses, {"element_type": source.type}
@@ -160,7 +158,7 @@ def img2col(
 
 @form
 def fill_matrix(core: CoreState, to: Tensor, repeats: int, length: int, gap: int, value: Scalar) -> Steps:
-    size = BLOCK if to.memory is Memory.L1 else _FRACTAL
+    size = BLOCK if to.memory is Memory.L1 else FRACTAL
     clauses = {"repeats": repeats, "length": length * size, "gap": gap * size}
     yield InstructionStep(
         tiling.FillMatrixOp, [to], clauses, {"element_type": to.type, "scalar": BitsAttr(value.data)}
@@ -271,10 +269,10 @@ def fixpipe(
         places += [_on_sub_block(to, each) for each in ((0, 1) if is_split else (sub_block,))]
     else:
         places.append(to)
-    clauses: dict[str, int | Sequence[int]] = {"shape": (m, n), "source_stride": source_stride * _SUM_ROW}
+    clauses: dict[str, int | Sequence[int]] = {"shape": (m, n), "source_stride": source_stride * SUM_ROW}
     clauses |= {"pitch": pitch, "unit_flag": unit_flag}
     if layout != _NZ and matrices != 1:
-        clauses |= {"matrices": matrices, "matrix_strides": (source_step * _SUM_ROW, step * to.element.size)}
+        clauses |= {"matrices": matrices, "matrix_strides": (source_step * SUM_ROW, step * to.element.size)}
     name = "nz_split" if layout == _NZ and splits_channels else _LAYOUTS[layout]
     properties = _conversion(to, source, relu, scale if scaling == _ONE_SCALE else None) | {
         "layout": StringAttr(name) if name else None,

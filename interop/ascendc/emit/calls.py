@@ -97,6 +97,11 @@ def write_call(op: Operation, writer: CallWriter) -> None:
     raise error_at(op, f"{op.name} has no counterpart in Ascend C")
 
 
+def _held_as(element: Element) -> Element:
+    """The type itself if the scalar unit has it, or else unsigned integers of its width."""
+    return element if element.is_integer or element in SCALAR_FLOATS else unsigned(element.bits)
+
+
 def _copied_as(op: tiling.Instruction, writer: CallWriter, sizes: Iterable[tiling.Index] = ()) -> Element:
     """The type of a copy: what its buffers hold, if its offsets and `sizes` are whole elements of that."""
     if isinstance(op.atomic, tiling.AtomicAttr):
@@ -104,7 +109,7 @@ def _copied_as(op: tiling.Instruction, writer: CallWriter, sizes: Iterable[tilin
     amounts = [writer.scalars[each] for each in (*op.field(0), *sizes)]
     for element in writer.tensors.contents(*op.buffers):
         if all(writer.scalars.known(each).divisor % element.size == 0 for each in amounts):
-            return element if element.is_integer or element in SCALAR_FLOATS else unsigned(element.bits)
+            return _held_as(element)
     return Element.UI8
 
 
@@ -131,11 +136,7 @@ def _(op: tiling.CopyOp, writer: CallWriter) -> None:
 
 @write_call.register
 def _(op: tiling.CopyPadOp, writer: CallWriter) -> None:
-    is_held = op.elements and (op.element.is_integer or op.element in SCALAR_FLOATS)
-    if op.elements:
-        element = op.element if is_held else unsigned(op.element.bits)
-    else:
-        element = _copied_as(op, writer, [op.length, *op.padding])
+    element = _held_as(op.element) if op.elements else _copied_as(op, writer, [op.length, *op.padding])
     kind = CType.of(element)
     gaps = (
         writer.units(gap, 1 if at is Memory.GM else BLOCK) for gap, at in zip(op.gaps, op.path, strict=True)
@@ -215,7 +216,5 @@ def _(op: tiling.WriteOp, writer: CallWriter) -> None:
 
 @write_call.register
 def _(op: tiling.MoveScalarOp, writer: CallWriter) -> None:
-    element = (
-        op.element if op.element.is_integer or op.element in SCALAR_FLOATS else unsigned(op.element.bits)
-    )
+    element = _held_as(op.element)
     _set_value(writer, op.destination, element, _get_value(writer, op.source, element))

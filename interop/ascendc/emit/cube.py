@@ -8,14 +8,12 @@ from ....dialects import tiling
 from ....dialects.elements import Element, Kind
 from ....dialects.locations import error_at
 from ....dialects.tiling.cube_stores import FromL0cOp, OutputLayout
+from ....hardware.cube import FRACTAL, FRACTAL_ROWS, SUM_ROW
 from ....hardware.units import BLOCK, Memory
 from .calls import CallWriter, applied, table_unit, write_call
 from .code import INT4, CType
 from .scalars import Expression, operand
 
-_FRACTAL, _ROWS = 512, 16
-_SUM_ROW = 64
-"""The bytes of one row of a fractal in `l0c`."""
 _LAYOUTS = {OutputLayout.ROW_MAJOR: "ROW_MAJOR", OutputLayout.COLUMN_MAJOR: "COLUMN_MAJOR"}
 _SCALED_SUMS = {Element.F16: "DEQF16", Element.BF16: "QS322BF16_PRE", Element.I8: "REQ8", Element.UI8: "REQ8"}
 _SCALED_FLOATS = {Element.I8: "B8", Element.UI8: "B8", Element.F8E4M3FN: "FP8"}
@@ -29,7 +27,7 @@ def _load(op: tiling.Instruction, writer: CallWriter, name: str, params: str) ->
 
 
 def _padded_rows(writer: CallWriter, rows: Expression) -> Expression:
-    return writer.scalars.divide_up(rows, _ROWS) * _ROWS
+    return writer.scalars.divide_up(rows, FRACTAL_ROWS) * FRACTAL_ROWS
 
 
 @write_call.register
@@ -51,14 +49,14 @@ def _(op: tiling.LoadNzOp, writer: CallWriter) -> None:
 
 @write_call.register
 def _(op: tiling.Load2dOp, writer: CallWriter) -> None:
-    stride, gap = writer.units(op.stride, _FRACTAL), writer.units(op.gap, _FRACTAL)
+    stride, gap = writer.units(op.stride, FRACTAL), writer.units(op.gap, FRACTAL)
     params = applied("LoadData2DParams", 0, writer.units(op.repeats), stride, 0, gap, bool(op.transpose), 0)
     _load(op, writer, "LoadData", params)
 
 
 @write_call.register
 def _(op: tiling.Load2dV2Op, writer: CallWriter) -> None:
-    strides = (writer.units(stride, _FRACTAL) for stride in op.strides)
+    strides = (writer.units(stride, FRACTAL) for stride in op.strides)
     params = applied(
         "LoadData2DParamsV2", 0, 0, *map(writer.units, op.fractals), *strides, bool(op.transpose), 0
     )
@@ -67,8 +65,8 @@ def _(op: tiling.Load2dV2Op, writer: CallWriter) -> None:
 
 @write_call.register
 def _(op: tiling.LoadTransposedOp, writer: CallWriter) -> None:
-    stride = writer.units(op.stride, op.square_fractals * _FRACTAL)
-    gaps = writer.units(op.gap, _FRACTAL), writer.units(op.fractal_gap, _FRACTAL)
+    stride = writer.units(op.stride, op.square_fractals * FRACTAL)
+    gaps = writer.units(op.gap, FRACTAL), writer.units(op.fractal_gap, FRACTAL)
     params = applied("LoadData2dTransposeParams", 0, writer.units(op.repeats), stride, *gaps)
     _load(op, writer, "LoadDataWithTranspose", params)
 
@@ -97,7 +95,7 @@ def _(op: tiling.Img2ColOp, writer: CallWriter) -> None:
         padValue=writer.scalar(op) if op.has_scalar else None,
     ):
         if writer.is_3510:  # which must be told how many fractals each column of the destination has
-            fractals = writer.scalars.divide_up(writer.units(op.shape[op.rows_are_k]), _ROWS)
+            fractals = writer.scalars.divide_up(writer.units(op.shape[op.rows_are_k]), FRACTAL_ROWS)
             writer.call(
                 "SetLoadDataRepeatWithStride", applied("LoadDataRepeatParamWithStride", 0, 1, 0, fractals)
             )
@@ -112,7 +110,7 @@ def _(op: tiling.LoadBiasOp, writer: CallWriter) -> None:
 
 @write_call.register
 def _(op: tiling.FillMatrixOp, writer: CallWriter) -> None:
-    unit = BLOCK if op.memories == [Memory.L1] else _FRACTAL
+    unit = BLOCK if op.memories == [Memory.L1] else FRACTAL
     fields = writer.units(op.repeats), writer.units(op.length, unit), writer.units(op.gap, unit)
     params = applied(f"InitConstValueParams<{CType.of(op.element)}>", *fields, writer.scalar(op))
     writer.call("Fill", writer.at(op.destination, op.element), params)
@@ -120,9 +118,9 @@ def _(op: tiling.FillMatrixOp, writer: CallWriter) -> None:
 
 @write_call.register
 def _(op: tiling.PreloadL0cOp, writer: CallWriter) -> None:
-    row = _ROWS * op.element.size
+    row = FRACTAL_ROWS * op.element.size
     places = writer.at(op.destination, op.element), writer.at(op.source, op.element)
-    gaps = writer.units(op.gaps[0], row), writer.units(op.gaps[1], _ROWS * row)
+    gaps = writer.units(op.gaps[0], row), writer.units(op.gaps[1], FRACTAL_ROWS * row)
     writer.call("BroadCastVecToMM", *places, writer.units(op.bursts), writer.units(op.fractals), *gaps)
 
 
@@ -200,11 +198,11 @@ def _pitch(op: tiling.FixpipeOp, writer: CallWriter) -> Expression:
 def _(op: tiling.FixpipeOp, writer: CallWriter) -> None:
     (source, to), (m, n) = op.elements, map(writer.units, op.shape)
     layout, target = _LAYOUTS.get(op.output_layout, "NZ"), op.places[-2] if op.split else op.destination
-    stride = _padded_rows(writer, m) if op.source_stride is None else writer.units(op.source_stride, _SUM_ROW)
+    stride = _padded_rows(writer, m) if op.source_stride is None else writer.units(op.source_stride, SUM_ROW)
     places, pitch = (writer.at(target, to), writer.at(op.source, source)), _pitch(op, writer)
     matrices = (
         writer.units(op.matrices),
-        writer.units(op.matrix_strides[0], _SUM_ROW * (1 if writer.is_3510 else _ROWS)),
+        writer.units(op.matrix_strides[0], SUM_ROW * (1 if writer.is_3510 else FRACTAL_ROWS)),
         writer.units(op.matrix_strides[1], to.size),
     )
     splits_channels, unit_flag = op.output_layout is OutputLayout.NZ_SPLIT, writer.units(op.unit_flag) or None
@@ -254,7 +252,10 @@ def _(op: tiling.FixpipeOp, writer: CallWriter) -> None:
 @write_call.register
 def _(op: tiling.CopyL0cOp, writer: CallWriter) -> None:
     source, to = op.elements
-    gaps = writer.units(op.gaps[0], _ROWS * _ROWS * source.size), writer.units(op.gaps[1], BLOCK)
+    gaps = (
+        writer.units(op.gaps[0], FRACTAL_ROWS * FRACTAL_ROWS * source.size),
+        writer.units(op.gaps[1], BLOCK),
+    )
     extent = applied("DataCopyParams", writer.units(op.bursts), writer.units(op.fractals), *gaps)
     with writer.struct(
         "DataCopyEnhancedParams params",

@@ -2,6 +2,8 @@
 
 A product of the cube is a tile that takes a fraction of a millisecond. OpenBLAS would still split it among threads
 that spin while they wait for each other, which on a busy host takes a hundred times as long as the product.
+
+threadpoolctl could set the count too, but would be one more dependency, and its limits do not nest across threads.
 """
 
 import ctypes

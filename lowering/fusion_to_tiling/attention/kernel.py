@@ -27,7 +27,6 @@ from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.units import round_up
 from ..cube_builder import CubeBuilder, GmMatrix, L0Operand, NzTile
 from ..launch_lowering import HostBuffers, LaunchLowering
-from ..matmul.epilogue import vector_cores_each
 from ..matmul.operands import MatrixOperand, OperandWindow
 from .schedule import AttentionSearch
 from .softmax import OnlineSoftmax
@@ -52,7 +51,7 @@ class AttentionLowering(LaunchLowering):
 
     def emit(self, host: HostBuilder, host_buffer: HostBuffers) -> Operation:
         op, tiling = AttentionBody.of(self.group.body.ops, self.group.extents).attention, self._search().best
-        kind = LaunchKind.MIXED_1_2 if vector_cores_each(self.soc) > 1 else LaunchKind.MIXED_1_1
+        kind = LaunchKind.mixed_on(self.soc)
         builder = self.kernel_builder(host, tiling.cores, kind)
         builder.describe(_plan(tiling))
         kernel = AttentionKernel(builder, tiling, Operands.of(self.group, self.soc), host_buffer)

@@ -27,7 +27,7 @@ from ....dialects.tiling import Index, KernelBuilder
 from ....dialects.tiling.builder import GmRing
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.soc import Soc
-from ....hardware.units import ceil_div, round_up
+from ....hardware.units import round_up
 from ....transforms.fusion.legalize.pattern import legalize
 from ..cube_builder import GmMatrix
 from ..emit import LoopEmitter, allocate, emit_tiles
@@ -138,11 +138,6 @@ class TileEpilogue(_VectorPart):
 
     def ub_bytes(self, rows: int) -> int:
         return sum(program.ub_bytes for program in self.programs(rows))
-
-    def tile_ns(self, rows: int, cores: int) -> float:
-        """The time that a block's vector cores take for one tile of the product."""
-        each = vector_cores_each(self.soc)
-        return self.programs(rows)[0].work.repeated(self.soc, ceil_div(self.rows, rows * each), cores * each)
 
     def prepare(self, builder: KernelBuilder, host_buffer: HostBuffers, rows: int) -> None:
         """Emits what comes before the loop over tiles."""

@@ -27,7 +27,7 @@ from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.units import Memory, ceil_div, round_up
 from ..cube_builder import CubeBuilder, GmMatrix, NzTile, Sums, operand_bytes, outer_unit, sums_bytes
 from ..launch_lowering import HostBuffers, LaunchLowering
-from .epilogue import SplitEpilogue, TileEpilogue, vector_cores_each
+from .epilogue import SplitEpilogue, TileEpilogue
 from .operands import Operand, OperandWindow, offset_at
 from .product import Product
 from .schedule import ProductSearch, bias_bytes
@@ -52,7 +52,7 @@ class ProductLowering(LaunchLowering):
         if not self.soc.cores.are_split:
             kind = LaunchKind.MIXED_1_1 if search.best.split > 1 else None
         elif search.epilogue:
-            kind = LaunchKind.MIXED_1_2 if vector_cores_each(self.soc) > 1 else LaunchKind.MIXED_1_1
+            kind = LaunchKind.mixed_on(self.soc)
         else:
             kind = LaunchKind.CUBE
         builder = self.kernel_builder(host, search.best.cores, kind)
