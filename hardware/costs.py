@@ -1,11 +1,13 @@
 """What one instruction costs. The timing model and the lowering's choices both rest on these formulas."""
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from math import gcd
 from typing import NamedTuple
 
 from .soc import Soc
-from .units import BLOCK, REPEAT_BYTES, Memory, ceil_div
+from .units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, Memory, ceil_div
 
 SLOW_STORE_BYTES = 512
 """The longest row whose store is slow if it splits a block, in the vendor's performance model."""
@@ -75,6 +77,44 @@ def bank_conflict_ns(soc: Soc, repeats: int, block_strides: Sequence[int]) -> fl
     banks = soc.timing.ub_banks
     turns = (ceil_div(8 * gcd(stride, banks), banks) for stride in block_strides if stride and banks)
     return nanoseconds(soc, repeats * (max(turns, default=1) - 1))
+
+
+class SourceBlocks(NamedTuple):
+    """The blocks of UB that a vector instruction reads from one source."""
+
+    first: int
+    block_stride: int = 1
+    repeat_stride: int = REPEAT_BLOCKS
+
+
+def operand_conflict_ns(
+    soc: Soc, unhindered_ns: float, repeats: int, blocks: int, sources: tuple[SourceBlocks, SourceBlocks]
+) -> float:
+    """What an instruction loses because its two sources take turns at the banks, with `blocks` blocks a repeat.
+
+    `unhindered_ns` is what its repeats take anyway, so slow arithmetic hides the turns. Assumed: two sources that
+    are the same are read once.
+    """
+    banks = soc.timing.ub_banks
+    if not (banks and soc.timing.ub_sources_conflict) or sources[0] == sources[1]:
+        return 0.0
+    a, b = sources
+    relative = a._replace(first=0), b._replace(first=(b.first - a.first) % banks)
+    turns = _mean_turns(banks, min(repeats, banks), blocks, relative)
+    return max(nanoseconds(soc, repeats * turns) - unhindered_ns, 0.0) if turns > 1 else 0.0
+
+
+@lru_cache(maxsize=4096)
+def _mean_turns(banks: int, repeats: int, blocks: int, sources: tuple[SourceBlocks, ...]) -> float:
+    """A repeat takes a cycle for each block that it reads from its busiest bank."""
+    turns = 0
+    for repeat in range(repeats):
+        reads = Counter[int]()
+        for first, block_stride, repeat_stride in sources:
+            start = first + repeat * repeat_stride
+            reads.update((start + at * block_stride) % banks for at in range(blocks if block_stride else 1))
+        turns += max(reads.values())
+    return turns / repeats
 
 
 def routine_cost(soc: Soc, routine: str, bits: int, count: int, scratch: int) -> Cost:

@@ -119,6 +119,8 @@ class Timing:
     """A division or a remainder whose divisor is not a constant."""
     ub_banks: int = 0
     """Blocks of UB that are a multiple of this apart cannot be accessed in one cycle. With 0, all can."""
+    ub_sources_conflict: bool = False
+    """Whether that also holds between the two sources of an instruction."""
 
 
 @dataclass(frozen=True)

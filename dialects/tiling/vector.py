@@ -15,15 +15,17 @@ from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.costs import (
     Cost,
+    SourceBlocks,
     arithmetic_cost,
     bank_conflict_ns,
     cast_cost,
+    operand_conflict_ns,
     routine_cost,
     vector_cost,
     vector_peak_tflops,
 )
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, REPEAT_BLOCKS, InstructionKind, Memory, Pipe
+from ...hardware.units import BLOCK, REPEAT_BLOCKS, InstructionKind, Memory, Pipe, ceil_div
 from ..arithmetic import BITWISE, LOGIC, Function
 from ..casts import Rounding, default_rounding, integer_range, rounding_of
 from ..elements import Element, Kind
@@ -270,6 +272,18 @@ class VectorOp(RepeatingOp, HasChipWarnings):
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
         tensors = len(self.buffers) - 1
         return arithmetic_cost(soc, self.function.data, tensors, self.element.bits, self.work(values))
+
+    def stall_ns(self, soc: Soc, values: Values, addresses: Sequence[int]) -> float:
+        within = super().stall_ns(soc, values, addresses)
+        if len(addresses) != 3:
+            return within
+        repeats = ceil_div(self.work(values), self.per_repeat)
+        blocks = self.lanes(values)[-1] * self.element.size // BLOCK + 1
+        inner, outer = values["block_strides"] or (1, 1), values["repeat_strides"] or (REPEAT_BLOCKS,) * 2
+        a, b = (SourceBlocks(addresses[at] // BLOCK, inner[at], outer[at]) for at in range(2))
+        fixed = arithmetic_cost(soc, self.function.data, 2, self.element.bits, 0)
+        unhindered = self.cost(soc, values, BLOCK, 1).busy_ns - fixed.busy_ns
+        return max(within, operand_conflict_ns(soc, unhindered, repeats, blocks, (a, b)))
 
     def unsupported(self, soc: Soc) -> str | None:
         function, element = self.function.data, self.element

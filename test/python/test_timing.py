@@ -94,6 +94,30 @@ def test_blocks_in_one_bank_take_turns(stride, cycles):
     assert (time_us(stride) - time_us(1)) * 1800 == pytest.approx(90 * (cycles - 1), abs=1e-6)
 
 
+def adding_cycles(first="", second="", function="add", sources="%a, %b", soc="Ascend910B2"):
+    """Of one repeat."""
+    body = f"""
+        %a = tiling.alloc ub 16384 {first}
+        %b = tiling.alloc ub 16384 {second}
+        tiling.vector {function} f32 {sources} to %b count COUNT"""
+    long, short = (device(completed(program(body.replace("COUNT", n)), soc)) for n in ("4096", "2048"))
+    return (long.estimate().time_us - short.estimate().time_us) * load_soc(soc).clock_mhz / 32
+
+
+def test_two_sources_in_one_bank_take_turns():
+    """The vendor measures 2 cycles a repeat with the first pair of addresses, and no conflict with the second."""
+    assert adding_cycles("at 0", "at 16384") == pytest.approx(2)
+    apart = adding_cycles("at 0", "at 65792")
+    assert apart == pytest.approx(64 * TIMING.vector["default"][0])
+    assert adding_cycles("at 0", "at 16384", sources="%b, %b") == pytest.approx(apart)
+    assert adding_cycles("at 0", "at 16384", soc="Ascend950PR_9589") == pytest.approx(apart)
+    assert adding_cycles("at 0", "at 16384", "div") == adding_cycles("at 0", "at 65792", "div")
+
+
+def test_allocation_keeps_two_sources_in_different_banks():
+    assert adding_cycles() == pytest.approx(adding_cycles("at 0", "at 65792"))
+
+
 def cycles_of(body, **options):
     return device(completed(program(body, **options), sync=False)).estimate().time_us * 1800
 

@@ -31,6 +31,7 @@ from ...dialects.warnings import warn
 from ...hardware.errors import CompileError
 from ...hardware.soc import Soc
 from ...hardware.units import CoreKind, Memory, round_up
+from .banks import stagger
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class AllocatePass(ModulePass):
     A buffer then takes the place of dead ones. It lives from its first use to its last, and through the whole of
     any loop that uses it and does not allocate it. One that is `exclusive`, or that another core reaches into,
     never shares. An overflow is an error that lists each buffer that is live at the peak.
+
+    If UB has room and no address is given, small gaps keep the two sources of an instruction in different banks.
     """
 
     name = "tiling-allocate"
@@ -87,7 +90,11 @@ def _allocate(launch: tiling.LaunchOp, soc: Soc) -> dict[tiling.AllocOp, int]:
     for memory, allocs in by_memory.items():
         lives = [_LiveRange(alloc, alloc.extent(soc), 0, len(ops)) for alloc in allocs]
         found = _side_by_side(lives, soc.alignment[memory])
-        if _end(found) > launch.usable(memory, soc):
+        spare = launch.usable(memory, soc) - _end(found)
+        if memory is Memory.UB and spare >= 0 and not _given(lives):
+            addresses |= stagger({life.alloc: address for life, address in found.items()}, ops, spare, soc)
+            continue
+        if spare < 0:
             shared = list(_live_ranges(allocs, ops, soc))
             # A kernel's own flags hold as long as nothing is shared, so there it is the last resort.
             if not is_synchronised or _end(found) > soc.addressable(memory):
