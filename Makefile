@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Without its bytecode cache, every process of the tests would compile our modules again.
+unexport PYTHONDONTWRITEBYTECODE
 CXX_SOURCES = $(shell find interop examples -name "*.h" -o -name "*.cpp" -o -name "*.asc")
 
 .PHONY: demo test test-peers bench lint
@@ -19,7 +21,7 @@ demo: .venv/installed
 
 test: .venv/installed
 	$(BIN)/lit --succinct --verbose --no-progress-bar test/filecheck
-	$(BIN)/pytest -q -n auto
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 
 test-peers: .venv/peers-installed
 	command -v g++ >/dev/null || { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq g++; }

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -61,8 +62,14 @@ def has_meaning(op: Operation) -> bool:
 
 def tensor_functions(op_types: Iterable[type[Operation]]) -> InterpreterFunctions:
     """Implementations for xDSL's `Interpreter` of ops that have `TensorOpInterface`."""
+    return _functions_class(frozenset(op_types))()
+
+
+@lru_cache(maxsize=256)
+def _functions_class(op_types: frozenset[type[Operation]]) -> type[InterpreterFunctions]:
+    """Making one takes longer than evaluating a small graph."""
     methods = {op_type.name: impl(op_type)(_run) for op_type in op_types}
-    return register_impls(type("TensorFunctions", (InterpreterFunctions,), methods))()
+    return register_impls(type("TensorFunctions", (InterpreterFunctions,), methods))
 
 
 def _run(_: InterpreterFunctions, __: Interpreter, op: Operation, operands: PythonValues) -> PythonValues:

@@ -2,7 +2,7 @@
 
 from xdsl_ascend import api
 from xdsl_ascend.api.checking.comparison import first_difference, result_tolerances
-from xdsl_ascend.api.source import load_module
+from xdsl_ascend.api.source import load_module, read_module
 from xdsl_ascend.dialects.signature import entry_function
 
 ARCHITECTURES = ("Ascend910A", "Ascend310P3", "Ascend310B1", "Ascend910B2", "Ascend950PR_9589")
@@ -25,6 +25,7 @@ def assert_same_results(text, actual, expected):
 
 def assert_device_agrees(text, inputs, **options):
     """Runs with every check on, and returns the program."""
-    program = api.compile(text, **{"strict": True} | options)
-    assert_same_results(text, program.run(*inputs).outputs, api.evaluate(text, *inputs))
+    module = read_module(text)
+    program = api.compile(module, **{"strict": True} | options)
+    assert_same_results(module, program.run(*inputs).outputs, api.evaluate(module, *inputs))
     return program
