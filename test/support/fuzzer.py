@@ -12,8 +12,9 @@ import traceback
 import warnings
 from argparse import ArgumentParser
 from collections import Counter, defaultdict
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from functools import cache, lru_cache
 from io import StringIO
 from itertools import count
 from pathlib import Path
@@ -21,7 +22,10 @@ from random import Random
 
 import numpy as np
 from graphs import FAMILIES, random_graph
-from programs import JOIN, KERNEL, ROOT
+from programs import ROOT
+from random_attention import random_attention
+from random_products import random_product
+from random_windows import random_network
 from xdsl.printer import Printer
 from xdsl_ascend import api
 from xdsl_ascend.api.checking.comparison import first_difference, result_tolerances
@@ -31,14 +35,32 @@ from xdsl_ascend.api.source import load_module, parse, print_module
 from xdsl_ascend.dialects import fusion
 from xdsl_ascend.dialects.binding import size_names
 from xdsl_ascend.dialects.signature import entry_function
+from xdsl_ascend.dialects.target import target
+from xdsl_ascend.dialects.tiling import TILING, is_lowered
+from xdsl_ascend.dialects.warnings import collect_warnings
 from xdsl_ascend.interpreter.device.faults import OverBudget
 
 CPU_SECONDS_A_CASE = 10
+CASES_A_PROGRAM = 10
 MAX_BYTES_RUN = 1 << 22
 CHIPS = ("910B2", "910B2", "950PR_9589", "310P3", "910A", "310B1")
 
 _TOKEN = re.compile(r'"[^"\n]*"|[%@!#^]?[A-Za-z_][\w.]*|%\d+|\d[\w.]*|->|\s+|.')
-_FUNCTION = re.compile(r"^func\.func .*?^}$", re.MULTILINE | re.DOTALL)
+_FUNCTION = re.compile(r"^(?:func\.func|(?:builtin\.)?module) .*?^}$", re.MULTILINE | re.DOTALL)
+_ALIAS = re.compile(r"^([!#]\w+) = .*", re.MULTILINE)
+_INSTRUCTION = re.compile(r"^( +)tiling\..*[^{\n]\n(?:\1 +\S.*\n)*", re.MULTILINE)
+_SCHEDULE = re.compile(r"(?<=#fusion.schedule<)[^>]*")
+_ON_THE_DEVICE = ("refused by the device", "refused as Ascend C", "accepted")
+_GROUPS = {"tiling": 5, "fusion": 2, "ascend": 2, "invalid": 1}
+"""How often each group of the lit tests' functions is drawn. Within it, long ones are drawn most."""
+_LAYERS = {"a product": random_product, "an attention": random_attention, "a network": random_network}
+_STAGES = (
+    "",
+    "",
+    "convert-ascend-to-fusion{soc=CHIP},fusion-select-schedule",
+    "convert-ascend-to-fusion{soc=CHIP},fusion-select-schedule",
+    "ascend-compile{soc=CHIP}",
+)
 _NUMBERS = [*map(str, (-1, 0, 1, 2, 3, 31, 32, 33, 255, 4096, 65536, 2**31, 2**40, 2**63 - 1, 2**64)), "1e99"]
 _ODDITIES = ["\0", "é", "²", '"', '""', '"\\FF"', "0x", "-", "n", "9" * 5000, "(", "[", "{", "<", "[]", "nan"]
 _FAMILIES = [
@@ -67,17 +89,37 @@ class _Hang(BaseException):
 
 def case(seed):
     """A program and a chip, which is a name or a description. One of the two is mutated."""
+    rng, (text, chip) = Random(seed), original(seed // CASES_A_PROGRAM)
+    if "ascend.soc" not in text and rng.random() < 0.2:
+        return text, _mutant_chip(rng)
+    return mutant(text, rng), chip
+
+
+@lru_cache(maxsize=1)
+def original(seed):
+    """A program to mutate and its chip: a function of the lit tests, or a random graph at some stage of lowering."""
     rng = Random(seed)
-    if rng.random() < 0.1:
-        return rng.choice(_programs()[0]), _mutant_chip(rng)
-    return mutant(rng.choice(rng.choice(_programs())), rng), rng.choice(CHIPS)
+    if rng.random() < 0.6:
+        (group,) = rng.choices(list(_GROUPS), _GROUPS.values())
+        texts = tested_functions()[group]
+        (text,), chip = rng.choices(texts, [text.count("\n") ** 2 for text in texts]), rng.choice(CHIPS)
+        if rng.random() < 0.5:
+            text = _with_few_instructions(text, rng)
+    else:
+        text, chip = _random_program(rng)
+    with suppress(api.AscendError):
+        if pipeline := rng.choice(_STAGES):
+            text = print_module(_after(pipeline.replace("CHIP", chip), load_module(text)))
+        if rng.random() < 0.15:
+            text = _generic(text)
+    return text, chip
 
 
 def outcome(seed):
     """How far a case gets, or else the exception that ends it."""
     text, chip = case(seed)
     with tempfile.TemporaryDirectory() as folder:
-        if chip not in CHIPS:
+        if chip.startswith("extends"):
             Path(folder, "chip.toml").write_text(chip, encoding="utf-8")
             chip = Path(folder, "chip.toml")
         try:
@@ -89,7 +131,9 @@ def outcome(seed):
 
 def mutant(text, rng):
     for _ in range(rng.choice([1, 1, 1, 2, 3])):
-        text = (_mutate_lines if rng.random() < 0.15 else _mutate_tokens)(text, rng) or " "
+        weights = 85, 15, 50 * bool(_SCHEDULE.search(text))
+        (mutate,) = rng.choices([_mutate_tokens, _mutate_lines, _mutate_schedule], weights)
+        text = mutate(text, rng) or " "
     return text
 
 
@@ -101,9 +145,16 @@ def _try_program(text, soc, rng):
         sizes = {name: rng.choice([0, 1, 5, 16]) for name in sorted(size_names(entry_function(module)))}
         stage = "refused by the compiler"
         chip = None if "ascend.soc" in module.attributes else soc
+        if is_lowered(module):
+            target(module, chip)
+            with collect_warnings():
+                _after(rng.choice(["tiling-allocate", "tiling-allocate,tiling-insert-sync"]), module)
         program = api.compile(module, soc=chip, sizes=sizes, max_instructions=50_000)
         stage = "refused by the device"
         _run(program, module, sizes)
+        stage = "refused as Ascend C"
+        if program.is_lowered:
+            assert "int main(" in program.ascend_c
     except api.AscendError as error:
         if (cause := error.__context__) and _is_slip(cause):
             raise cause from None
@@ -119,15 +170,19 @@ def _run(program, module, sizes):
         return
     arrays = [random_array(np.random.default_rng(0), tensor) for tensor in types]
     if program.is_lowered:
-        program.run(*arrays)
-        program.timeline()
+        printed = []
+        with suppress(api.DeviceFault):  # a fault that the checks find would hide what comes after it
+            program.run(*arrays, check=False, printer=printed.append)
+        with suppress(api.DeviceFault):
+            program.timeline()
+        program.run(*arrays, printer=printed.append)
         return
     try:
         outputs = program.run(*arrays).outputs
     except api.DeviceFault as fault:
         if fault.kind == "limit" and (program.soc.name == "chip" or isinstance(fault, OverBudget)):
             raise  # a mutant chip may allow less than any real one
-        if fault.kind in ("uninitialised", "overlap") and list(fusion.launches(module)):
+        if fault.kind in ("uninitialised", "overlap", "race") and list(fusion.launches(module)):
             raise  # a mutant's groups may leave part of a buffer out, or write it twice
         raise Crash(f"a generated kernel faults: {fault}") from fault
     expected = api.evaluate(module, *arrays, sizes=sizes)
@@ -154,28 +209,47 @@ def _mutant_chip(rng):
 
 
 @cache
-def _programs():
-    """In groups that are drawn equally often: graphs, lit tests' functions, schedules, kernels, generic forms."""
-    layouts = [random_graph(seed, steps=4, max_count=500).text for seed in range(30)]
-    layers = [random_graph(0, steps=2, max_count=500, families=[family]).text for family in FAMILIES]
-    graphs = [JOIN, *layers, *layouts]
-    schedules = [_scheduled(graph) for graph in graphs[1:11]]
-    files = sorted((ROOT / "test" / "filecheck").rglob("*.mlir"))
-    texts = (
-        path.read_text(encoding="utf-8") for path in files if path.parent.name not in ("linalg", "Output")
-    )
-    tested = [function for text in texts for function in _FUNCTION.findall(re.sub(r"//.*", "", text))]
-    kernels = [KERNEL, *(api.compile(schedule).ir for schedule in schedules)]
-    kernels += [function for function in tested if "tiling.launch" in function]
-    generic = [_generic(text) for text in (*graphs[:20], *schedules, *kernels[:11])]
-    return graphs, tested, schedules, kernels, generic
+def tested_functions():
+    """The functions of the lit tests, in groups: kernels, `fusion` modules, graphs, and those meant to be refused."""
+    groups = defaultdict(list)
+    for path in sorted((ROOT / "test" / "filecheck").glob("*/*.mlir")):
+        for part in path.read_text(encoding="utf-8").split("// -----") * (path.parent.name != "linalg"):
+            for text in _functions(re.sub(r"//.*", "", part)):
+                dialect = next((name for name in ("tiling", "fusion") if f"{name}.launch" in text), "ascend")
+                groups["invalid" if "invalid" in path.stem else dialect].append(text)
+    return groups
 
 
-def _scheduled(text):
-    module = load_module(text)
-    for step in parse_passes("convert-ascend-to-fusion,fusion-select-schedule"):
+def _functions(text):
+    """Each function, or module with attributes, after the aliases that it needs."""
+    for match in _FUNCTION.finditer(text):
+        function = match[0]
+        for alias in reversed(list(_ALIAS.finditer(text, 0, match.start()))):
+            if re.search(rf"{alias[1]}\b", function):
+                function = f"{alias[0]}\n{function}"
+        yield function
+
+
+def _with_few_instructions(text, rng):
+    """So that mutations reach each instruction of a long kernel, and no other one faults first."""
+    lines = [line[0] for line in _INSTRUCTION.finditer(text)]
+    kept = rng.sample(lines, min(len(lines), 2))
+    return _INSTRUCTION.sub(lambda line: line[0] * (line[0] in kept), text)
+
+
+def _random_program(rng):
+    seed, kind = rng.randrange(1 << 32), rng.choice([*FAMILIES, "layouts", *_LAYERS])
+    if kind in _LAYERS:
+        text, options = _LAYERS[kind](seed)
+        return text, options["soc"]
+    families = [kind] if kind in FAMILIES else []
+    return random_graph(seed, steps=3, max_count=500, families=families).text, rng.choice(CHIPS)
+
+
+def _after(pipeline, module):
+    for step in parse_passes(pipeline):
         apply_pass(step, module)
-    return print_module(module)
+    return module
 
 
 def _generic(text):
@@ -192,7 +266,8 @@ def _family(token):
 @cache
 def _vocabulary():
     words = defaultdict(list)
-    for token in sorted({token for group in _programs() for text in group for token in _TOKEN.findall(text)}):
+    texts = (text for group in tested_functions().values() for text in group)
+    for token in sorted({token for text in texts for token in _TOKEN.findall(text)}):
         words[_family(token)].append(token)
     return words | {_family("0"): _NUMBERS}
 
@@ -202,9 +277,11 @@ def _mutate_tokens(text, rng):
     families = defaultdict(list)
     for index, token in enumerate(tokens):
         families[_family(token)].append(index)
-    family = rng.choice([*families, *[_family("0")] * 5 * (_family("0") in families)])
+    family = rng.choice([*families, *[_family("0")] * 12 * (_family("0") in families)])
     old = tokens[at := rng.choice(families[family])]
     new = rng.choice([tokens[rng.choice(families[family])], rng.choice(_vocabulary().get(family) or [old])])
+    if old.isdecimal() and len(old) < 20 and rng.random() < 0.3:
+        new = str(_near(int(old), rng))
     match rng.choices(["one", "every", "drop", "odd", "cut"], [8, 8, 2, 2, 0.3])[0]:
         case "one":
             tokens[at] = new
@@ -217,6 +294,28 @@ def _mutate_tokens(text, rng):
         case _:
             del tokens[at:]
     return "".join(tokens)
+
+
+def _near(number, rng):
+    return rng.choice([number - 1, number + 1, number // 2, number * 2, number + 16, number * 1000])
+
+
+def _mutate_schedule(text, rng):
+    """Drops some fields of a schedule, and changes or adds one."""
+    match = rng.choice(list(_SCHEDULE.finditer(text)))
+    given = dict(re.findall(r"(\w+) = (\[[^]]*]|\w+)", match[0]))
+    name = rng.choice([*given, *given, *(field.name for field in fields(fusion.Schedule))])
+    is_list = name.endswith(("tile", "order"))
+    old = given.get(name, given.get("tile", "16") if is_list else "2")
+    numbers = [int(number) for number in re.findall(r"\d{1,20}", old)] or [1]
+    at = rng.randrange(len(numbers))
+    numbers[at] = rng.choice([1, _near(numbers[at], rng), _near(numbers[at], rng), rng.choice(_NUMBERS)])
+    if name == "order":
+        numbers = rng.sample(range(len(numbers)), len(numbers))
+    kept = {name: value for name, value in given.items() if rng.random() < 0.7}
+    kept[name] = f"[{', '.join(map(str, numbers))}]" if is_list else numbers[0]
+    schedule = ", ".join(f"{name} = {value}" for name, value in kept.items())
+    return text[: match.start()] + schedule + text[match.end() :]
 
 
 def _mutate_lines(text, rng):
@@ -256,10 +355,12 @@ def main():
     args = parser.parse_args()
     args.save.mkdir(exist_ok=True)
     resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
-    tally = Counter()
+    tally, reached = Counter(), Counter()
     for seed in count(args.seed):
         ending = outcome(seed)
         tally[kind := ending if isinstance(ending, str) else _kind(ending)] += 1
+        if kind in _ON_THE_DEVICE:
+            reached.update(set(re.findall(r"\b(?:fusion|tiling)\.\w+", case(seed)[0])))
         if kind is not ending and tally[kind] <= 3:
             parts = (*case(seed), "".join(traceback.format_exception(ending)))
             for suffix, text in zip(("mlir", "chip", "log"), parts, strict=True):
@@ -268,6 +369,12 @@ def main():
         if time.process_time() > args.seconds:
             break
     print(f"{tally.total():,} cases", *(f"{n:8,} {kind}" for kind, n in tally.most_common()), sep="\n")
+    ops = sorted((reached[op.name], op.name) for op in (*fusion.FUSION.operations, *TILING.operations))
+    print(
+        "the ops in the fewest mutants that reached the device:",
+        *(f"{n:8,} {op}" for n, op in ops[:10]),
+        sep="\n",
+    )
 
 
 if __name__ == "__main__":

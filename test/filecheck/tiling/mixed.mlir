@@ -92,3 +92,33 @@ func.func @no_such_flag() {
 // CHECK: tiling.write
 // CHECK-NEXT: tiling.barrier all
 // CHECK-NEXT: tiling.copy
+
+// -----
+
+// On the 950 a cube core writes straight into the UB of each of its vector cores, which must wait for that.
+builtin.module attributes {ascend.soc = "Ascend950PR_9589"} {
+  func.func @peer() {
+    %w = tiling.workspace 1024
+    tiling.launch "k" mixed 1:2 cores 1 as %block {
+      %product = tiling.alloc ub 512
+      tiling.on_cube {
+        %c = tiling.alloc l0c 1024
+        tiling.for %half = 0 to 2 {
+          %theirs = tiling.peer %product[%half]
+          tiling.fixpipe f32 -> f32 %c[%half * 512] to %theirs shape [8, 16]
+        }
+      }
+      tiling.on_vector as %sub {
+        tiling.copy %product to %w[%sub * 512] length 512
+      }
+    }
+    func.return
+  }
+}
+// SYNTAX: tiling.peer %product[%half]
+
+// CHECK-LABEL: @peer
+// CHECK: tiling.fixpipe
+// CHECK: tiling.set_cross_flag fix
+// CHECK: tiling.wait_cross_flag mte3
+// CHECK-NEXT: tiling.copy
