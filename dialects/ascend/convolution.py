@@ -86,8 +86,10 @@ class SlidingAxis:
         count, window, before, extent, after = static(
             (self.count, self.window, self.before, self.extent, self.after)
         )
-        at = np.add.outer(np.arange(count) * self.stride, np.arange(window) * self.dilation) - before
-        return (at < extent + after if with_padding else (at >= 0) & (at < extent)).sum(axis=1)
+        starts = np.arange(count) * self.stride - before
+        ends = (-before, extent + after) if with_padding else (0, extent)
+        first, last = (np.clip(-((starts - end) // self.dilation), 0, window) for end in ends)
+        return last - first
 
 
 class SlidingWindowOp(AscendOp, ABC):
@@ -127,7 +129,8 @@ class SlidingWindowOp(AscendOp, ABC):
         margins = [static((axis.before, axis.reach)) for axis in axes]
         padded = np.pad(x, [(0, 0), (0, 0), *((a, max(b, 0)) for a, b in margins)], constant_values=fill)
         spans = static(axis.span for axis in axes)
-        every = sliding_window_view(padded, spans, tuple(range(2, x.ndim)))
+        words = padded.view(f"u{x.itemsize}")  # NumPy cannot rebuild an ml_dtypes type
+        every = sliding_window_view(words, spans, tuple(range(2, x.ndim))).view(x.dtype)
         starts = (slice(0, axis.count * axis.stride, axis.stride) for axis in axes)
         taps = (slice(None, None, axis.dilation) for axis in axes)
         return every[:, :, *starts, *taps]

@@ -306,7 +306,8 @@ def overlaps_itself(shape: Sequence[int], strides: Sequence[int]) -> bool:
     places = np.zeros(1, np.int64)
     for stride, extent in axes[:interleaved]:
         places = np.add.outer(places, np.arange(extent) * stride).reshape(-1)
-    return np.unique(places).size < places.size
+    places.sort()
+    return bool((places[1:] == places[:-1]).any())
 
 
 def _strided_view(storage: Array, layout: Layout) -> Array:

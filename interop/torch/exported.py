@@ -5,8 +5,8 @@ import logging
 import sys
 import warnings
 import zipfile
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import chain, repeat
 from pathlib import Path
@@ -42,19 +42,28 @@ def import_module(
 
 def import_archive(path: Path) -> ModuleOp:
     """The program that `torch.export.save` wrote."""
-    name, logger = printable(str(path)), logging.getLogger("torch.export")
+    name = printable(str(path))
     if not zipfile.is_zipfile(path):
         cause = "this is not an archive of torch.export.save" if path.is_file() else "there is no such file"
         raise CompileError(f"{name}: error: {cause}")
-    was_disabled, logger.disabled = logger.disabled, True  # it would print a traceback of its own
     try:
-        program, aten_graph = _decomposed(torch.export.load(path))
+        with _silenced("torch.export"):
+            program, aten_graph = _decomposed(torch.export.load(path))
     except Exception as error:
         cause = printable(" ".join(str(error).split())[:400])
         raise CompileError(f"{name}: error: torch.export cannot read this archive: {cause}") from error
+    return _import_program(program, aten_graph, printable(path.stem), [])
+
+
+@contextmanager
+def _silenced(name: str) -> Generator[None]:
+    """For a logger of torch that prints the traceback of an error that we report."""
+    logger = logging.getLogger(name)
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
     finally:
         logger.disabled = was_disabled
-    return _import_program(program, aten_graph, printable(path.stem), [])
 
 
 def _import_program(
@@ -108,7 +117,8 @@ def _export(
     if _CACHES in sys.modules:
         _make_caches_exportable()
     try:
-        program = torch.export.export(module, args, dict(kwargs), dynamic_shapes=dynamic_shapes)
+        with _silenced("torch._subclasses.fake_tensor"):
+            program = torch.export.export(module, args, dict(kwargs), dynamic_shapes=dynamic_shapes)
         return _decomposed(program)
     except Exception as error:
         # The model's own code runs here, so any exception may arrive.

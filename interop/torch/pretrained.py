@@ -6,11 +6,14 @@ No weights are fetched, and no code from the model's repository is run.
 import importlib
 import json
 import os
+import re
+import warnings
 from collections.abc import Generator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
@@ -30,6 +33,13 @@ hub: Any = importlib.import_module("huggingface_hub")
 DEFAULT_TOKENS, DEFAULT_IMAGE_SIZE = 128, 224
 _CONFIG = "config.json"
 _MAX_CONFIG_BYTES = 1 << 26
+_MAX_COUNTS = {
+    r"(\w*num|n)_\w*(layer|block)s?|(en|de)coder_layers|layers|depths?": 1024,
+    r"(num|n)_\w*experts": 1 << 16,
+    r"num_labels": 1 << 20,
+}
+"""By the pattern of a key. `transformers` makes an object for each of these, before anything could refuse it."""
+_MAX_INPUT = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,9 @@ class _Step:
 
 def import_pretrained(name: str, inputs: ModelInputs) -> Workload:
     """`name` is a model on the Hugging Face Hub, a folder with a `config.json`, or that file."""
+    for option, value in asdict(inputs).items():
+        if isinstance(value, int) and value > _MAX_INPUT:
+            raise _error(name, f"--{option.replace('_', '-')} is at most {_MAX_INPUT:,}, not {value:,}")
     config = _read_config(name)
     stored = str(getattr(config, "dtype", None)).removeprefix("torch.")
     dtype = inputs.dtype or next((ours for ours, theirs in DTYPES.items() if theirs == stored), "f32")
@@ -58,11 +71,11 @@ def import_pretrained(name: str, inputs: ModelInputs) -> Workload:
         *_, returned = function.body.block.ops
         given = function.args[1 : 1 + len(step.kwargs["past_key_values"])]
         cache_bytes = sum(tensor_type(value).device_bytes for value in (*given, *returned.operands[1:]))
-    warnings: list[str] = []
+    notes: list[str] = []
     if getattr(config, "quantization_config", None):
-        warnings.append(printable(f"{name}: warning: the model is quantized, but is profiled in {dtype}"))
+        notes.append(printable(f"{name}: warning: the model is quantized, but is profiled in {dtype}"))
     description = f"{type(model).__name__} in {dtype}, {step.description}"
-    return Workload(module, name, description, step.tokens, cache_bytes, tuple(warnings))
+    return Workload(module, name, description, step.tokens, cache_bytes, tuple(notes))
 
 
 def _error(name: str, message: str) -> CompileError:
@@ -74,7 +87,8 @@ def _errors_of_transformers(name: str) -> Generator[None]:
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     try:
-        yield
+        with warnings.catch_warnings(action="ignore"):
+            yield
     except (AscendError, MemoryError):
         raise
     except Exception as error:
@@ -88,12 +102,16 @@ def _errors_of_transformers(name: str) -> Generator[None]:
 
 
 def _read_config(name: str) -> Any:
-    path = _find_config(name)
+    path, check = _find_config(name), partial(_checked_counts, name)
     try:
-        entries = json.loads(read_text(path, "the model's configuration", _MAX_CONFIG_BYTES))
+        entries = json.loads(
+            read_text(path, "the model's configuration", _MAX_CONFIG_BYTES), object_hook=check
+        )
         kind = str(entries["model_type"])
     except ValueError as error:
         raise _error(name, f"its {_CONFIG} is not valid JSON: {error}") from None
+    except RecursionError:
+        raise _error(name, f"its {_CONFIG} is nested too deeply") from None
     except (KeyError, TypeError):
         raise _error(name, f"its {_CONFIG} has no model_type, so it is not a model of transformers") from None
     if kind not in transformers.CONFIG_MAPPING:
@@ -107,6 +125,15 @@ def _read_config(name: str) -> Any:
         )
     with _errors_of_transformers(name):
         return transformers.CONFIG_MAPPING[kind].from_dict(entries)
+
+
+def _checked_counts(name: str, table: dict[str, Any]) -> dict[str, Any]:
+    for pattern, most in _MAX_COUNTS.items():
+        for key in filter(re.compile(pattern).fullmatch, table):
+            for count in cast(list[Any], table[key]) if isinstance(table[key], list) else [table[key]]:
+                if isinstance(count, int) and count > most:
+                    raise _error(name, f"{key} is {count:,} in its {_CONFIG}, and the limit is {most:,}")
+    return table
 
 
 def _find_config(name: str) -> Path:

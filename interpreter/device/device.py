@@ -168,7 +168,7 @@ class Device:
 
     def _time_with(self, known: Mapping[HostTask, Sequence[CoreTrace]]) -> ProgramTime:
         """Times the launches in `known` by those traces, and the others by samples."""
-        budget = InstructionBudget.of_run(self._max_instructions)
+        budget = InstructionBudget.of_estimate(self._max_instructions)
         summary = ProgramTime(self._host, budget)
         sample = cache(partial(_sample_with_assumptions, budget=budget, assumptions=summary.assumptions))
         for task, unit in self._units.items():

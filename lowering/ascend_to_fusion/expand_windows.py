@@ -24,6 +24,7 @@ from ...dialects.ascend.composites import Expansion
 from ...dialects.ascend.reductions import Reduction
 from ...dialects.fusion import Access, Extents
 from ...dialects.layout import replaced
+from ...dialects.locations import error_at
 from ...dialects.tensor import static, tensor_type
 from ...hardware.soc import Soc
 from ...hardware.units import ceil_div
@@ -31,6 +32,7 @@ from ...transforms.ascend.decompose import replace_by_ops
 from ..fusion_to_tiling.cube_builder import block_elements
 from ..fusion_to_tiling.matmul.windows import why_no_img2col
 
+MAX_AVERAGES = 1 << 26
 _MAX_UNROLLED_TAPS = 49
 
 
@@ -68,6 +70,10 @@ class _Windows(Expansion):
 
     def _divisors(self, op: PoolOp) -> SSAValue | float:
         """The product of a short constant for each axis, so that no constant is as large as an image."""
+        if (most := max(self._counts)) > MAX_AVERAGES:
+            raise error_at(
+                op, f"this average has {most:,} windows along an axis, and the limit is {MAX_AVERAGES:,}"
+            )
         taps = [axis.taps_inside(op.count_padding is not None) for axis in self._axes]
         if all(each.min() == each.max() for each in taps):
             return prod(int(each[0]) for each in taps)

@@ -95,12 +95,22 @@ def test_exported_files(tmp_path):
         ("[]", "has no model_type"),
         ('{"model_type": "mine", "auto_map": {"AutoConfig": "mine.Config"}}', "never run here"),
         ('{"model_type": "llama", "hidden_size": "wide"}', "cannot build this model"),
+        pytest.param("[" * 100_000, "config.json is nested too deeply", id="nested"),
+        ('{"model_type": "qwen2", "num_hidden_layers": 1000000000}', "and the limit is 1,024"),
+        ('{"model_type": "swin", "depths": [2, 1000000000]}', "depths is 1,000,000,000"),
+        ('{"model_type": "clip", "text_config": {"num_labels": 1000000000}}', "the limit is 1,048,576"),
     ],
 )
 def test_a_bad_folder(tmp_path, config, message):
     if config:
         (tmp_path / "config.json").write_text(config)
     assert message in refused(tmp_path)
+
+
+def test_absurd_inputs(tmp_path):
+    hf.LlamaConfig(**SMALL).save_pretrained(tmp_path)
+    assert "--batch is at most 16,777,216" in refused(tmp_path, "--batch", 10**30)
+    assert "overflow" in refused(tmp_path, "--batch", 2**24, "--tokens", 2**24)
 
 
 def test_a_bad_name_and_no_network(monkeypatch):

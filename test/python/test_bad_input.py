@@ -2,10 +2,13 @@
 
 import subprocess
 import sys
+from operator import matmul
 
 import numpy as np
 import pytest
 from programs import JOIN, KERNEL, capped_command, negation
+from random_windows import Network
+from sketch import sketch
 from xdsl_ascend import api
 from xdsl_ascend.api import source
 
@@ -34,6 +37,10 @@ def spinning(loops, trips):
     nest = "".join(f"scf.for %i{i} = %zero to %tiles step %one {{\n" for i in range(loops)) + "}" * loops
     text = KERNEL.replace("constant 2 ", f"constant {trips} ")
     return text[: text.index("scf.for")] + nest + text[text.index("  }\n  func.return") :]
+
+
+def attention(query, key):
+    return query.attend(key, key, causal=True)
 
 
 ONE, VAST, WIDE = tensor(1), tensor(10**15), tensor(", ".join(sums(8, f"d{axis}") for axis in range(3)))
@@ -105,6 +112,10 @@ PROGRAMS = {
         "the reference interpreter needs 4,000,000,000,000,000",
     ),
     "more than the cap allows": (negation(3 * 10**8), "the host"),
+    "an index past 64 bits": (
+        KERNEL.replace("constant 2 ", f"constant {2**64} "),
+        "p.mlir:6:5: error: this index does not fit in 64 bits",
+    ),
     "an endless kernel": (FOR_EVER, "p.mlir:8:5: error: limit: this loop takes the launch past its budget"),
     "an endless empty loop": (spinning(1, 2**62), "budget of 5,000,000 instructions"),
     "endless nested loops": (spinning(6, 100_000), "--max-instructions"),
@@ -126,6 +137,30 @@ def test_refused_with_the_place_and_the_cause(program, case):
     assert message in err
     assert len(err) < 1000
     assert list(program.parent.iterdir()) == [program]
+
+
+MANY = 2**40 + 15
+VAST_LAYERS = {
+    "rows of a product": (sketch(matmul, ("f16", MANY, 64), ("f16", 64, 64)), "budget of 5,000,000"),
+    "columns of a product": (
+        sketch(matmul, ("f16", 64, 64), ("f16", 64, MANY)),
+        "at most 4,294,967,295 apart",
+    ),
+    "heads": (sketch(attention, ("f16", 1, MANY, 1, 64), ("f16", 1, 1, 32, 64)), "budget of 5,000,000"),
+    "queries": (sketch(attention, ("f16", 1, 1, MANY, 64), ("f16", 1, 1, 64, 64)), "budget of 5,000,000"),
+    "a running sum": (sketch(lambda x: x.cumsum(1), ("f32", 2, MANY)), "budget of 5,000,000"),
+    "averages": (Network("f16", 1, 1, MANY).pool("average", [3]).text, "the limit is 67,108,864"),
+}
+
+
+@pytest.mark.parametrize("case", VAST_LAYERS)
+def test_a_profile_refuses_what_it_could_never_finish(program, case):
+    text, message = VAST_LAYERS[case]
+    program.write_text(text)
+    status, _, err = capped_command("profile", program.name, cpu_seconds=5)
+    assert status == 2
+    assert err.startswith("p.mlir:3:5: error: ")
+    assert message in err
 
 
 def test_a_file_too_long_to_be_a_program(program):

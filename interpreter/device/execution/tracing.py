@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ class InstructionBudget:
     total: int
     spent: int = 0
     is_per_launch: bool = False
+    grows_with_data: bool = True
 
     @staticmethod
     def of_run(max_instructions: int | None) -> InstructionBudget:
@@ -39,9 +40,14 @@ class InstructionBudget:
             max_instructions or DEFAULT_MAX_INSTRUCTIONS, is_per_launch=max_instructions is None
         )
 
+    @staticmethod
+    def of_estimate(max_instructions: int | None) -> InstructionBudget:
+        """An estimate executes a sample, and the host's memory does not bound its buffers."""
+        return replace(InstructionBudget.of_run(max_instructions), grows_with_data=False)
+
     def begin_launch(self, kernel: TranslatedKernel) -> None:
         if self.is_per_launch:
-            size = sum(buffer.size for buffer in kernel.task.used)
+            size = sum(buffer.size for buffer in kernel.task.used) if self.grows_with_data else 0
             self.total, self.spent = max(DEFAULT_MAX_INSTRUCTIONS, size // _BYTES_PER_INSTRUCTION), 0
 
     def spend(self, count: int, loop: scf.ForOp) -> None:

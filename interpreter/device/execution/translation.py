@@ -357,7 +357,8 @@ class KernelTranslator:
                 return f"{self.define(op.result)} = {self.choice(op, depth)}"
             case arith.ConstantOp() if isa(op.value, IntegerAttr):
                 _require_indices(op, op.results)
-                number = op.value.value.data
+                if not -(2**63) <= (number := op.value.value.data) < 2**64:
+                    raise error_at(op, "this index does not fit in 64 bits")
                 self.names[op.result] = f"({number & 1 if op.result.type == i1 else number})"
                 return None
             case arith.ConstantOp() if (bits := float_constant(op)) is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import chain, repeat
 from operator import sub
@@ -21,7 +21,7 @@ from ..events import BufferInstance, Core, EventKind, OpStream, SizedInstruction
 from ..execution.interleaving import Interleaving
 from ..execution.tracing import CoreTrace, InstructionBudget
 from ..execution.translation import TranslatedKernel
-from ..faults import DeviceFault
+from ..faults import DeviceFault, OverBudget
 from .bandwidth import GmTraffic, fair_shares, transfers_of, weights_of
 from .pipes import PipeSimulation, TransferRates, simulate
 from .prices import Prices
@@ -206,7 +206,9 @@ def _stand_ins(work: Mapping[int, Sequence[float]]) -> dict[int, int]:
 def _typical(kernel: TranslatedKernel, budget: InstructionBudget) -> Sequence[CoreTrace]:
     """The team from which reuse distances are taken. A run and an estimate use the same one, so that they agree."""
     team = kernel.teams[0]
-    return _whole(kernel, team, _WHOLE_CORE * len(team)) or _sample(kernel, team, budget, 4, _WHOLE_LOOPS)
+    return _whole(kernel, team, _WHOLE_CORE * len(team)) or _sample(
+        kernel, team, replace(budget, spent=0), 4, _WHOLE_LOOPS
+    )
 
 
 def _whole(kernel: TranslatedKernel, cores: Sequence[Core], most_ops: int) -> list[CoreTrace] | None:
@@ -249,9 +251,9 @@ def _transfer_costs(trace: CoreTrace) -> list[tuple[Cost, int]]:
 def _sample(
     kernel: TranslatedKernel, cores: Sequence[Core], budget: InstructionBudget, pairs: int, longest: int
 ) -> list[SampledTrace]:
-    team = [SampledTrace(kernel, core, InstructionBudget(budget.total), pairs, longest) for core in cores]
+    team = [SampledTrace(kernel, core, budget, pairs, longest) for core in cores]
     found = _list_events(team)
-    if found and _is_shortened(team):
+    if found and not isinstance(found, OverBudget) and _is_shortened(team):
         # Skipping iterations can separate a wait from its set, so confirm the fault on the whole loop.
         team = [SampledTrace(kernel, core, budget, pairs, budget.total) for core in cores]
         found = _list_events(team)
@@ -270,11 +272,11 @@ def _extrapolate(
 ) -> list[CoreTime]:
     """Simulates the long loops at two lengths, and extrapolates each linearly to its real amount of work."""
     kernel, cores = team[0].kernel, _cores(team)
-    longer = _sample(kernel, cores, budget, 4, _WHOLE_LOOPS)
+    longer = _sample(kernel, cores, replace(budget, spent=0), 4, _WHOLE_LOOPS)
     far = _play(longer, prices, rates)
     if not _is_shortened(longer):
         return far
-    near = _play(_sample(kernel, cores, budget, 2, _WHOLE_LOOPS), prices, rates)
+    near = _play(_sample(kernel, cores, replace(budget, spent=0), 2, _WHOLE_LOOPS), prices, rates)
     return [_extrapolate_core(prices, *each) for each in zip(near, far, rates, strict=True)]
 
 

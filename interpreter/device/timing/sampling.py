@@ -17,6 +17,8 @@ _PAIR = 2
 """Iterations are kept and skipped in pairs, so that double buffers and their flags still alternate."""
 
 _MAX_CLASSIFIED = 1 << 24
+_CLASSIFIED_AN_OP = 64
+"""The iterations of a loop, over all cores, that may be classified for each op of the budget."""
 _DEPTH_FACTOR = 8
 _LONG_DEPTH = 64
 
@@ -87,7 +89,7 @@ class SampledTrace(CoreTrace):
             is_uniform = not shape(np.array([start]))
         if is_uniform:
             classes = [(list(range(min(total, pairs))), total)]
-        elif trips > _MAX_CLASSIFIED:
+        elif trips > min(_MAX_CLASSIFIED, _CLASSIFIED_AN_OP * self.budget.total // self.kernel.cores):
             return None
         else:
             indices = start + step * np.arange(total * _PAIR)

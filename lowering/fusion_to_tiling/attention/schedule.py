@@ -113,11 +113,8 @@ class AttentionSearch:
         """The heads, queries and keys of a tile, from large to small."""
         whole, given = self._whole, self._given
         cuts = [min(whole.queries, _MAX_ROWS >> halvings) for halvings in range(5)]
-        stacks = [
-            n
-            for n in range(self._sharers, 1, -1)
-            if self._sharers % n == 0 and n * whole.queries <= _MAX_ROWS
-        ]
+        most = min(self._sharers, _MAX_ROWS // whole.queries)
+        stacks = [n for n in range(most, 1, -1) if self._sharers % n == 0]
         rows = [
             *((heads, whole.queries) for heads in stacks),
             *((1, queries) for queries in dict.fromkeys(cuts)),

@@ -242,8 +242,12 @@ class Tiling:
         """The steps of a unit. A shorter unit ends with idle steps."""
         if not self.is_paired:
             return ceil_div(self.key_tiles, self.split)
-        steps = [ceil_div(self.seen_keys(tile), self.keys) for tile in range(self.query_tiles)]
-        return max(steps[tile] + steps[-1 - tile] for tile in range(self.query_tiles // 2))
+        # Pairs get no shorter towards the middle, apart from rounding, which repeats within `keys` tiles.
+        pairs, last = self.query_tiles // 2, self.query_tiles - 1
+        return max(
+            ceil_div(self.seen_keys(tile), self.keys) + ceil_div(self.seen_keys(last - tile), self.keys)
+            for tile in range(max(pairs - self.keys, 0), pairs)
+        )
 
     @cached_property
     def scoring(self) -> InnerTile:

@@ -161,6 +161,12 @@ class Product:
         for op in (*self.stores, *self.loads):
             self.conversion(op.operands[0], soc)
         for write in self.stores:
+            pitch, most = write.access.strides[-2], soc.cube.limits.fixpipe_pitch
+            if write.tensor.static_shape[-2] > 1 and pitch > most:
+                cause = f"the rows of this product are {pitch:,} elements apart"
+                raise error_at(
+                    write, f"{cause}, and the cube of {soc.name} writes them at most {most:,} apart"
+                )
             if not can_store(
                 soc, write.buffer, write.tensor.element, write.tensor.static_shape, write.access
             ):
