@@ -33,7 +33,7 @@ from .sync.cross_core import CrossCoreSync
 from .sync.dependences import AccessAnalysis, ByteRange, dependences
 from .sync.existing import CoreFlags, PipePair
 from .sync.parts import Insertions, ops_of
-from .sync.placement import SyncInserter, SyncPlan
+from .sync.placement import KernelWideFlags, SyncInserter, SyncPlan
 from .sync.queues import find_queues, has_flags, insert_flags
 
 
@@ -42,7 +42,8 @@ class InsertSyncPass(ModulePass):
     """Inserts the flags and barriers that each kernel lacks. Those that it has are kept and relied on.
 
     The block around a loop or a branch treats it as one op. So a set and its wait always run equally often,
-    whichever branch is taken and however few the iterations are. Only the flags of a queue span loops.
+    whichever branch is taken and however few the iterations are. Only the flags of a queue, and those that
+    outermost loops carry, span loops.
 
     Run it after `tiling-allocate`. Where two instructions share bytes and one of them writes, it inserts:
 
@@ -50,7 +51,7 @@ class InsertSyncPass(ModulePass):
     - on two pipes, a set and its wait before the later instruction, or a barrier on all pipes if no flag joins
       them;
     - in different iterations, a set after the one and a wait before the other, primed before the loop and drained
-      after it;
+      after it or, for an outermost loop that other work follows, once for the whole kernel;
     - where one pipe fills a buffer of L1, L0A or L0B in a nest of loops and another reads it, a flag each way for
       each copy, as in a `TQue`, primed before the whole nest and drained after it.
 
@@ -105,7 +106,9 @@ def _synchronise(key: tiling.LaunchKey, soc: Soc) -> Insertions:
             accesses = AccessAnalysis(launch, soc)
             flags = CoreFlags(launch, kind, soc, accesses.indices)
         queued = {buffer: each.block for each in kept + added for buffer in each.buffers}
-        _CoreSync(accesses, flags, insertions, queued).run(launch.body.block)
+        wide = KernelWideFlags(launch, insertions)
+        _CoreSync(accesses, flags, insertions, wide, queued).run(launch.body.block)
+        wide.insert()
     insertions.merge_parts()
     return insertions
 
@@ -117,6 +120,7 @@ class _CoreSync:
     accesses: AccessAnalysis
     flags: CoreFlags
     insertions: Insertions
+    wide: KernelWideFlags
     queued: Mapping[SSAValue, Block]
     """The buffers of queues, each with its block. All that is left to order is the writes within one pass of that."""
 
@@ -136,7 +140,7 @@ class _CoreSync:
         for ours, theirs in zip(needs, dependences(local, None, self.accesses), strict=True):
             ours |= {lanes: max(source, ours.get(lanes, source)) for lanes, source in theirs.items()}
         plan = SyncPlan(needs, self.flags.existing(ops, loop), self.flags)
-        SyncInserter(loop, used, self.flags, self.insertions).emit(plan, ops, starts)
+        SyncInserter(loop, used, self.flags, self.insertions, self.wide).emit(plan, ops, starts)
         return [access for each in found for access in each], used
 
     def _accesses_of(self, op: Operation, used: Counter[PipePair]) -> list[ByteRange]:

@@ -7,7 +7,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
@@ -26,6 +26,9 @@ from .parts import Insertions, enclosing_op
 
 _Clock: TypeAlias = Mapping[Pipe, int]
 """What a pipe has waited for: on each pipe, the work of all ops before this position."""
+_Flag: TypeAlias = tuple[Pipe, Pipe, int]
+"""A source, a destination and an event id."""
+_HALF_OF_IDS = 3
 
 
 class SyncPlan:
@@ -123,6 +126,54 @@ def _shifted(clock: _Clock, by: int) -> _Clock:
     return {pipe: position - by for pipe, position in clock.items()}
 
 
+class KernelWideFlags:
+    """Primes and drains the loop-carried flags of a kernel's outermost loops once, for the whole kernel.
+
+    A wait after a loop would hold the next loop's loads back until the last store is done. But a loop leaves its
+    flags set, as it found them, so a later one can take them over. Neighbours take different halves of the ids,
+    and thus overlap unless they share bytes.
+    """
+
+    def __init__(self, launch: tiling.LaunchOp, insertions: Insertions) -> None:
+        self._body, self._insertions, self._loops = launch.body.block, insertions, 0
+        self._carried: defaultdict[_Flag, list[tuple[scf.ForOp, InsertPoint]]] = defaultdict(list)
+        self._others: set[_Flag] = set()
+        self._work = [] if launch.is_mixed else list(filter(_does_work, self._body.ops))
+
+    def includes(self, loop: scf.ForOp | None) -> bool:
+        """Whether it is an outermost loop of a kernel in which some work follows a loop or a branch."""
+        parent = loop and loop.parent_op()
+        while parent and not isinstance(parent, scf.ForOp):
+            parent = parent.parent_op()
+        return loop is not None and parent is None and any(op.regions for op in self._work[:-1])
+
+    def next_half(self) -> int:
+        """The first id of the half that the next loop takes."""
+        self._loops += 1
+        return 0 if self._loops % 2 else _HALF_OF_IDS
+
+    def carry(self, flags: Iterable[_Flag], loop: scf.ForOp, priming_point: InsertPoint) -> None:
+        for flag in flags:
+            self._carried[flag].append((loop, priming_point))
+
+    def exclude(self, flags: Iterable[_Flag]) -> None:
+        """These are used in some other way, so they cannot stay set between the loops."""
+        self._others.update(flags)
+
+    def insert(self) -> None:
+        for flag, loops in self._carried.items():
+            spans = [(loop, start, InsertPoint.after(loop)) for loop, start in loops]
+            if flag not in self._others:
+                spans = [(loops[0][0], InsertPoint.before(self._work[0]), InsertPoint.at_end(self._body))]
+            for loop, start, end in spans:
+                self._insertions.add([tiling.SetFlagOp.of(*flag)], start, loop)
+                self._insertions.add([tiling.WaitFlagOp.of(*flag)], end, loop)
+
+
+def _does_work(op: Operation) -> bool:
+    return any(isinstance(each, tiling.Instruction) for each in op.walk())
+
+
 class SyncInserter:
     """Inserts the ops of a `SyncPlan`, and assigns their event ids.
 
@@ -132,11 +183,17 @@ class SyncInserter:
     """
 
     def __init__(
-        self, loop: scf.ForOp | None, used: Counter[PipePair], flags: CoreFlags, insertions: Insertions
+        self,
+        loop: scf.ForOp | None,
+        used: Counter[PipePair],
+        flags: CoreFlags,
+        insertions: Insertions,
+        wide: KernelWideFlags,
     ) -> None:
         """`used` counts the ids that the blocks within this one use. This block's are added to it."""
         self._loop, self._used, self._flags, self._insertions = loop, used, flags, insertions
         self._turns: dict[int, Index] = {1: 0}
+        self._wide, self._lowest_id = wide, 0
 
     def emit(self, plan: SyncPlan, ops: Sequence[Operation], starts: Sequence[Operation]) -> None:
         """`starts` has, for each op, the first of the ops that prime its flags, or else the op itself."""
@@ -144,8 +201,10 @@ class SyncInserter:
         edges = {each for before in plan.before for each in before if isinstance(each, tuple)}
         # Iterations rotate through ids, so that a pipe that runs ahead never sets a flag that is still set.
         turns = {edge: depth if 2 * depth <= len(self._flags.free_ids(edge)) else 1 for edge in edges}
+        if plan.carried and self._wide.includes(self._loop):
+            self._lowest_id = half if self._fits(plan, turns, half := self._wide.next_half()) else 0
         for edge in edges:
-            self._used[edge] = max(self._used[edge], turns[edge])
+            self._used[edge] = max(self._used[edge], self._lowest_id + turns[edge])
         ids = {flag: self._reserve(flag) for flag in sorted(plan.carried, key=lambda f: -f.distance)}
         sets: defaultdict[int, list[Operation]] = defaultdict(list)
         for position, op in enumerate(ops):
@@ -164,11 +223,21 @@ class SyncInserter:
             self._insert(waits, InsertPoint.before(starts[position]), op)
             self._insert(sets.get(position, ()), InsertPoint.after(op), op)
 
+    def _fits(self, plan: SyncPlan, turns: Mapping[PipePair, int], lowest_id: int) -> bool:
+        """Whether each flag gets all the ids that it wants, if they start at this one."""
+        ends = {edge: lowest_id + count for edge, count in turns.items() if edge[0] is not edge[1]}
+        for flag in plan.carried:
+            edge = flag.source, flag.destination
+            ends[edge] = max(ends.get(edge, lowest_id + 1), self._used[edge]) + flag.distance
+        return all(end <= len(self._flags.free_ids(edge)) for edge, end in ends.items())
+
     def _join(self, edge: PipePair, turns: int) -> Iterator[Operation]:
         if edge[0] is edge[1]:
             yield tiling.BarrierOp(edge[0])
         else:
-            event_id = self._turn(turns) + self._flags.free_ids(edge).start
+            first = self._flags.free_ids(edge).start + self._lowest_id
+            self._wide.exclude((*edge, first + turn) for turn in range(turns))
+            event_id = self._turn(turns) + first
             yield tiling.SetFlagOp.of(*edge, event_id)
             yield tiling.WaitFlagOp.of(*edge, event_id)
 
@@ -179,9 +248,13 @@ class SyncInserter:
         """
         edge, loop = (flag.source, flag.destination), self._loop
         assert loop is not None
-        first = max(self._used[edge], 1)
+        first = max(self._used[edge], self._lowest_id + 1)
         own = self._flags.free_ids(edge)[first : first + flag.distance]
         self._used[edge] = first + len(own)
+        if self._wide.includes(loop):
+            self._wide.carry(((*edge, each) for each in own), loop, self._priming_point)
+            return own
+        self._wide.exclude((*edge, each) for each in own)
         self._insert([tiling.SetFlagOp.of(*edge, each) for each in own], self._priming_point, loop)
         self._insert([tiling.WaitFlagOp.of(*edge, each) for each in own], InsertPoint.after(loop), loop)
         return own
