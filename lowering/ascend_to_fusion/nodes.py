@@ -20,6 +20,7 @@ from ...dialects.elements import Element
 from ...dialects.fusion import Access, Extents, IndexedAxis
 from ...dialects.layout import replaced
 from ...dialects.tensor import tensor_type
+from ...hardware.units import BLOCK
 from .refinements import Nest
 
 
@@ -184,6 +185,10 @@ def reduced(operand: Node, op: ReduceOp | CumSumOp) -> Node:
 def joined(members: Sequence[Node], rows: int, adjacent: bool, op: Operation) -> Node:
     if len(members) == 1:
         return members[0]
+    width = members[0].count // rows
+    if width * members[0].element.size % BLOCK == 0 and all(member is members[0] for member in members):
+        # As a broadcast, which block copies can spread, it lets its readers be computed only once.
+        return strided(members[0], (rows, len(members), width), Access(0, (width, 0, 1)), [op])
     starts = list(accumulate((member.count // rows for member in members), initial=0))
     return Join(rows * starts[-1], members[0].element, members, starts, adjacent, op)
 

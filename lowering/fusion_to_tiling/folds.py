@@ -105,8 +105,12 @@ def boxwise(
     views: Sequence[UbView],
     extents: Sequence[int],
     length: int,
+    are_one_block: Sequence[bool],
 ) -> list[Step]:
-    """As `rowwise`, with a row at each point of a box. The first strides of the views are those of its axes."""
+    """As `rowwise`, with a row at each point of a box. The first strides of the views are those of its axes.
+
+    `are_one_block` has `is_one_block` for each source.
+    """
     axes: list[_StridedAxis] = []
     for at, extent in enumerate(extents):
         strides = [view.strides[at] for view in views]
@@ -114,9 +118,11 @@ def boxwise(
             axes[-1] = _StridedAxis(axes[-1].extent * extent, strides)
         elif extent > 1:
             axes.append(_StridedAxis(extent, strides))
+    axes = axes or [_StridedAxis(1, [0] * len(views))]
     axes.remove(rows := max(axes, key=lambda axis: axis.extent))
     operands = [
-        AlignedRows(view.buffer, view.offset, pitch) for view, pitch in zip(views, rows.strides, strict=True)
+        AlignedRows(view.buffer, view.offset, pitch, is_one_block)
+        for view, pitch, is_one_block in zip(views, rows.strides, [*are_one_block, False], strict=True)
     ]
     beyond = [sum((axis.extent - 1) * axis.strides[at] for axis in axes) for at in range(len(views))]
     steps = rowwise(soc, function, element, operands, rows.extent, length)

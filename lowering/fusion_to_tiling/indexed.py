@@ -1,6 +1,6 @@
 """Rearranges elements by a table of offsets: with a gather, or with a scatter."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import gcd, lcm
 from typing import NamedTuple, TypeAlias
 
@@ -106,8 +106,8 @@ def gather_steps(soc: Soc, source: StepPlace, table: StepPlace, result: StepPlac
 
 
 def widened_gather_ns(soc: Soc, move: UbMove) -> float | None:
-    """What `widened_gather` would take, or None if the chip cannot do it."""
-    if 16 not in soc.gather_bits or not all(pair in soc.casts for pair in (("ui8", "f16"), ("f16", "ui8"))):
+    """What a `widened` gather would take, or None if the chip cannot do it."""
+    if 16 not in soc.gather_bits or not can_widen(soc):
         return None
     if 2 * move.source_end > soc.limits.indexed_bytes(2):
         return None
@@ -120,18 +120,28 @@ def widened_gather_ns(soc: Soc, move: UbMove) -> float | None:
     return sum(cost.busy_ns for cost in costs)
 
 
-def widened_gather(soc: Soc, move: UbMove, tables: Tables) -> list[Step]:
-    """Bytes, on a chip that gathers nothing narrower than 16 bits. They travel as `f16`, which holds each exactly."""
-    before, after, count = UbBuffer("wide"), UbBuffer("wide"), move.destination_end - move.destination_offset
-    axes = [CopyAxis(axis.count, 2 * axis.source, 2 * axis.destination) for axis in move.axes]
-    source = StepPlace(move.source, 0, move.source_end)
-    result = StepPlace(move.destination, move.destination_offset, move.destination_end)
+def can_widen(soc: Soc) -> bool:
+    return ("ui8", "f16") in soc.casts and ("f16", "ui8") in soc.casts
+
+
+def widened(
+    soc: Soc, moves: Sequence[UbMove], method: Callable[[list[UbMove]], list[Step] | None]
+) -> list[Step]:
+    """Moves bytes by a method for 16 bits, or gives no steps if that cannot. They travel as `f16`, which is exact."""
     widen, narrow = Convert(Element.UI8, Element.F16), Convert(Element.F16, Element.UI8)
-    return [
-        instruction_step(soc, widen, [source, StepPlace(before, 0, 2 * move.source_end)], move.source_end),
-        *gather(soc, [UbMove(before, 2 * move.source_offset, after, 0, 2 * move.run, axes)], tables),
-        instruction_step(soc, narrow, [StepPlace(after, 0, 2 * count), result], count),
-    ]
+    start, end = min(move.destination_offset for move in moves), max(move.destination_end for move in moves)
+    after, steps, doubled = UbBuffer("wide"), list[Step](), list[UbMove]()
+    for move in moves:
+        before, first = UbBuffer("wide"), move.source_start // BLOCK * BLOCK
+        count = move.source_end - first
+        places = [StepPlace(move.source, first, move.source_end), StepPlace(before, 0, 2 * count)]
+        steps.append(instruction_step(soc, widen, places, count))
+        axes = [CopyAxis(axis.count, 2 * axis.source, 2 * axis.destination) for axis in move.axes]
+        source, destination = 2 * (move.source_offset - first), 2 * (move.destination_offset - start)
+        doubled.append(UbMove(before, source, after, destination, 2 * move.run, axes))
+    places = [StepPlace(after, 0, 2 * (end - start)), StepPlace(moves[0].destination, start, end)]
+    moving = method(doubled)
+    return [*steps, *moving, instruction_step(soc, narrow, places, end - start)] if moving else []
 
 
 def can_scatter(soc: Soc, move: UbMove) -> bool:

@@ -32,10 +32,12 @@ from ...dialects.fusion import (
 from ...dialects.locations import error_at
 from ...hardware.costs import SLOW_STORE_BYTES
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, LANES, round_up
+from ...hardware.units import BLOCK, LANES, ceil_div, round_up
+from ...transforms.fusion.align_rows import is_transposed
 from ...transforms.fusion.legalize.instructions import Compute, Half, Pair
 from .computes import compute_steps, fill_steps, instruction_for, split_scalar
-from .folds import boxwise, takes_strides
+from .copy_axes import CopyAxis
+from .folds import AlignedRows, boxwise, spread_to_blocks, takes_strides
 from .load_spans import LoadSpan
 from .lookups import RowPlanner, row_start, scatter_method
 from .moves import UbMove, block_copies
@@ -47,6 +49,8 @@ from .window_gather import WindowGather, gather_method
 
 _LONG_RUN = SLOW_STORE_BYTES
 """Unaligned runs longer than this are padded in UB. Shorter ones are packed, as their stores would be slow."""
+_COPIED_ROW = 128
+"""Rows this long are loaded with a copy each if bursts cannot do it, as transposes would need hundreds at a time."""
 _FEW_BURSTS = 4
 """So few that even short ones take less time than any rearrangement."""
 _STAGING_GAIN = 0.85
@@ -80,6 +84,7 @@ class TilePlanner:
         self._transfers, self._rearranger = TransferPlanner(soc), Rearranger(soc, scratch_bytes)
         self._staged: dict[ReadingOp, UbView] = {}
         self._views: dict[tuple[BodyValue, tuple[int, ...]], UbView] = {}
+        self._blocks: dict[tuple[BodyValue, Extents], UbView] = {}
         self._unit = max(BLOCK // group.narrowest, LANES if group.aligned_from else 1)
         self._store_all()
 
@@ -108,6 +113,8 @@ class TilePlanner:
             axis = read.access.dense_from(shape) if read.tensor.shape == group.op.extents else 0
             if axis <= len(group.extents) and prod(shape[axis:]) * read.tensor.element.size > _LONG_RUN:
                 breaks.append(axis)
+            if axis and not group.reduction_axes and not group.op.merges:
+                breaks += self._long_columns(read, shape)
             if axis and not self._soc.gather_bits:
                 breaks += self._long_rows(read, shape)
         for lookup in group.indices:
@@ -116,6 +123,11 @@ class TilePlanner:
                 if axis <= len(group.extents) and prod(shape[axis:]) * lookup.tensor.element.size > _LONG_RUN:
                     breaks.append(axis)
         return max(breaks)
+
+    def _long_columns(self, read: ReadOp, shape: Extents) -> list[int]:
+        """The axis from which a read is one value for a long row. Rows that start blocks can read it in place."""
+        axis = max((at + 1 for at, stride in enumerate(read.access.strides) if stride), default=0)
+        return [axis] if prod(shape[axis:]) * self._group.narrowest > _LONG_RUN else []
 
     def _long_rows(self, read: ReadOp, shape: Extents) -> list[int]:
         """The axes at which long rows of a read start. Transposes fill a few rows only if each starts a block."""
@@ -207,7 +219,8 @@ class TilePlanner:
                 if same_strides and source.offset % BLOCK == 0:
                     view = source._replace(strides=strides)
                 else:
-                    method, steps = self._rearranger.rearrange(move)
+                    readers = len(self._group.spans[value.op].reads) if isinstance(value.op, ReadOp) else 1
+                    method, steps = self._rearranger.rearrange(move, readers)
                     self._note("rearranged", method)
                     self._add(steps, value.op)
             self._views[key] = view
@@ -274,7 +287,7 @@ class TilePlanner:
             return True
         if not self._soc.has_padded_copy and direct.axes[-1].source % BLOCK:
             # With no room for transposes, a copy for each row beats the scalar unit.
-            return not self._is_scratch_limited
+            return not self._is_scratch_limited and direct.run < _COPIED_ROW
         needs_no_shuffle = direct.is_whole_blocks and all(axis.source % BLOCK == 0 for axis in direct.axes)
         span_ns, direct_ns = (Work.of(self._soc, each).read for each in (self._transfers.load(whole), steps))
         return needs_no_shuffle and span_ns < _STAGING_GAIN * direct_ns
@@ -300,20 +313,31 @@ class TilePlanner:
     def _try_compute_from_broadcasts(
         self, value: BodyValue, shape: Extents, layout: UbLayout, view: UbView
     ) -> bool:
-        """Reads operands that repeat whole rows with strides of 0, if that beats spreading them first."""
+        """Reads operands that repeat with strides of 0, if that beats spreading them first.
+
+        One that is a single value along each row is first spread to one block a row.
+        """
         soc, instruction, size = self._soc, instruction_for(value.op), value.size
         if self._group.op.reduction_axes or not isinstance(instruction, Compute):
             return False
         shapes = [_without_broadcasts(operand, shape) for operand in value.operands]
-        repeated = [axis for own in shapes for axis, extent in enumerate(own) if extent < shape[axis]]
-        if not (repeated and takes_strides(soc, instruction.function, instruction.element)):
+        if set(shapes) == {shape} or not takes_strides(soc, instruction.function, instruction.element):
             return False
-        outer = max(repeated) + 1
-        layouts = [layout if own == shape or layout.row_axis >= outer else UbLayout() for own in shapes]
-        wanted = list(zip(value.operands, shapes, layouts, strict=True))
+        outer = max(_row_start(own, shape) for own in shapes)
+        are_columns = [own[outer:] != shape[outer:] for own in shapes]
+        if any(are_columns) and 8 * size not in soc.widths("broadcast"):
+            return False
+        layouts = [
+            layout if not is_column and (own == shape or layout.row_axis >= outer) else UbLayout()
+            for own, is_column in zip(shapes, are_columns, strict=True)
+        ]
+        wanted = list(zip(value.operands, shapes, layouts, are_columns, strict=True))
         length = layout.count((1,) * outer + shape[outer:])
         # The steps are priced on these stand-ins, as materialising an operand cannot be undone.
-        sources = [_repeating(view._replace(strides=each.strides(own, size)), own) for _, own, each in wanted]
+        sources = [
+            _repeating(view._replace(strides=each.strides(own, BLOCK if is_column else size)), own)
+            for _, own, each, is_column in wanted
+        ]
         pitches = (
             each.strides[axis] for each in (*sources, view) for axis in range(outer) if shape[axis] > 1
         )
@@ -322,18 +346,37 @@ class TilePlanner:
 
         def in_place(sources: Sequence[UbView]) -> list[Step]:
             function, element = instruction.function, instruction.element
-            return boxwise(soc, function, element, [*sources, view], shape[:outer], length)
+            return boxwise(soc, function, element, [*sources, view], shape[:outer], length, are_columns)
 
         spread_ns = busy_ns(soc, compute_steps(soc, instruction, [*sources, view], layout.count(shape)))
-        for (operand, own, _), source in zip(wanted, sources, strict=True):
+        for (operand, own, _, is_column), source in zip(wanted, sources, strict=True):
             if own != shape:
-                copies = block_copies(soc, UbMove.between(source, view, shape, size))
-                spread_ns += busy_ns(soc, copies) / self._tiles_served_by(operand)
+                move = UbMove.between(source, view, shape, size)
+                if is_column:
+                    move = move._replace(
+                        run=BLOCK,
+                        axes=[*move.axes[:outer], CopyAxis(ceil_div(length * size, BLOCK), 0, BLOCK)],
+                    )
+                spread_ns += busy_ns(soc, block_copies(soc, move)) / self._tiles_served_by(operand)
         if busy_ns(soc, in_place(sources)) >= spread_ns:
             return False
-        sources = [_repeating(self._materialize(operand, own, each), own) for operand, own, each in wanted]
+        sources = [
+            _repeating(
+                self._in_blocks(operand, own) if is_column else self._materialize(operand, own, each), own
+            )
+            for operand, own, each, is_column in wanted
+        ]
         self._add(in_place(sources), value.op)
         return True
+
+    def _in_blocks(self, value: BodyValue, shape: Extents) -> UbView:
+        """The value, with each element repeated to fill a block."""
+        if (key := (value, shape)) not in self._blocks:
+            dense, blocks = self._materialize(value, shape, UbLayout()), UbBuffer("blocks")
+            source = AlignedRows(dense.buffer, dense.offset, 0)
+            self._add(spread_to_blocks(self._soc, source, blocks, prod(shape), value.size), value.op)
+            self._blocks[key] = UbView(blocks, 0, UbLayout().strides(shape, BLOCK))
+        return self._blocks[key]
 
     def _tiles_served_by(self, value: BodyValue) -> float:
         """For how many tiles a core uses the value, if it is the same in all and so is made before their loop."""
@@ -355,7 +398,9 @@ class TilePlanner:
         else:
             sources = zip(self._join_sources(merge, parts), parts, strict=True)
             moves = [UbMove.between(source, part.target, part.shape, size) for source, part in sources]
-            if (joined := self._rearranger.join(moves, axis, merge.method)) is None:
+            if (
+                joined := self._rearranger.join(moves, axis, merge.method, is_transposed(merge, self._soc))
+            ) is None:
                 raise error_at(
                     merge, f"this merge cannot be joined by {merge.method}: {_obstacle(merge, self._soc)}"
                 )
@@ -370,7 +415,7 @@ class TilePlanner:
         can_gather = soc.concat_algorithm == "gather" and 8 * min(size, 4) in soc.gather_bits
         is_adjacent = merge.adjacent and (method is JoinMethod.GATHER or (method is None and can_gather))
         if not is_adjacent:
-            is_dense = (method or soc.concat_algorithm) in (JoinMethod.GATHER, JoinMethod.SCATTER)
+            is_dense = method is not JoinMethod.SCALAR and not is_transposed(merge, soc)
             layout = UbLayout(0 if is_dense else self._group.aligned_from, self._unit)
             views = [self._materialize(part.value, part.shape, layout) for part in parts]
             if method is not JoinMethod.GATHER or len({view.buffer for view in views}) == 1:
@@ -416,6 +461,11 @@ def _without_broadcasts(value: BodyValue, shape: Extents) -> Extents:
     if isinstance(value.op, FillOp | CompareOp):
         return shape
     return _varying(value, shape)
+
+
+def _row_start(own: Extents, shape: Extents) -> int:
+    """The first axis from which a value of the shape `own` either has all of `shape` or is a single element."""
+    return next(axis for axis in range(len(shape) + 1) if own[axis:] == shape[axis:] or prod(own[axis:]) == 1)
 
 
 def _repeating(view: UbView, shape: Extents) -> UbView:

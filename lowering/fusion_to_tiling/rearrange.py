@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from math import gcd
+from operator import itemgetter
 from typing import NamedTuple
 
 from ...dialects.arithmetic import Function
@@ -16,20 +17,22 @@ from .copy_axes import CopyAxis
 from .indexed import (
     Tables,
     can_scatter,
+    can_widen,
     gather,
     gather_ns,
     offset_table,
     scatter,
-    widened_gather,
+    widened,
     widened_gather_ns,
 )
-from .moves import UbMove, block_copies, doublings, scalar_moves
+from .moves import UbMove, block_copies, doublings, pattern_picks, scalar_moves, word_size
 from .steps import Step, StepPlace, UbBuffer, UbView, busy_ns
 from .transposes import (
     TransposedSources,
     grid_transposes,
     lane_transposes,
     matrix_transposes,
+    padded_transposes,
     sliced_transposes,
 )
 
@@ -51,18 +54,28 @@ class Rearranger:
         self._tables: Tables = {}
         self._transposed: TransposedSources = {}
 
-    def rearrange(self, move: UbMove) -> Rearrangement:
-        """A move into a buffer of its own, where anything between and after its runs may be overwritten."""
+    def rearrange(self, move: UbMove, readers: int = 1) -> Rearrangement:
+        """A move into a buffer of its own, where anything between and after its runs may be overwritten.
+
+        `readers` counts the moves like it that read the same source, and so share the cost of transposing that.
+        """
         soc, move = self.soc, move.coalesced()
         if move.grain < BLOCK and (broadcast := self._outer_broadcast(move) or self._inner_broadcast(move)):
             return broadcast
-        best, transposed = min(self._without_tables(move), key=lambda option: busy_ns(soc, option[0].steps))
-        time, gathering = busy_ns(soc, best.steps), gather_ns(soc, [move])
+
+        def price(option: Rearrangement, transposed: TransposedSources) -> float:
+            sources = transposed.values() if readers > 1 else ()
+            shared = [step for step in option.steps if step.places[-1].buffer in sources]
+            return busy_ns(soc, option.steps) - busy_ns(soc, shared) * (1 - 1 / readers)
+
+        options = ((price(*option), *option) for option in self._without_tables(move))
+        (time, best, transposed), gathering = min(options, key=itemgetter(0)), gather_ns(soc, [move])
         if self._has_room(move.destination_end * OFFSET_BYTES):
             if gathering is not None and gathering * _TABLE_FACTOR < time:
                 return Rearrangement(JoinMethod.GATHER, gather(soc, [move], self._tables))
             if gathering is None and (wide := widened_gather_ns(soc, move)) and wide * _TABLE_FACTOR < time:
-                return Rearrangement(JoinMethod.GATHER, widened_gather(soc, move, self._tables))
+                steps = widened(soc, [move], lambda wide: gather(soc, wide, self._tables))
+                return Rearrangement(JoinMethod.GATHER, steps)
         self._transposed = transposed
         return best
 
@@ -103,21 +116,32 @@ class Rearranger:
         if steps := matrix_transposes(soc, move):
             yield Rearrangement(JoinMethod.TRANSPOSE, steps), before
             return
+        if steps := pattern_picks(soc, move):
+            yield Rearrangement(JoinMethod.GATHER, steps), before
+        if (padded := padded_transposes(soc, move)) and self._if_small(padded[0]):
+            for rest, transposed in self._without_tables(padded[1]):
+                if rest.method is not JoinMethod.SCALAR:
+                    yield Rearrangement(JoinMethod.TRANSPOSE, padded[0] + rest.steps), transposed
         if steps := self._if_small(lane_transposes(soc, [move], 0, transposed := dict(before))):
             yield Rearrangement(JoinMethod.TRANSPOSE, steps), transposed
+        if steps := self._if_small(self._widened_transposes([move], 0)):
+            yield Rearrangement(JoinMethod.TRANSPOSE, steps), before
         if steps := self._if_small(sliced_transposes(soc, move, transposed := dict(before))):
             yield Rearrangement(JoinMethod.TRANSPOSE, steps), transposed
         for index in range(len(move.axes) + 1) if move.axes and not soc.gather_bits else ():
             if steps := self._if_small(grid_transposes(soc, move, index)):
                 yield Rearrangement(JoinMethod.TRANSPOSE, steps), before
 
-    def join(self, moves: Sequence[UbMove], shared: int, method: JoinMethod | None) -> Rearrangement | None:
+    def join(
+        self, moves: Sequence[UbMove], shared: int, method: JoinMethod | None, by_lanes: bool
+    ) -> Rearrangement | None:
         """Moves from dense parts that fill one destination, and have their first `shared` axes in common.
 
-        Without `method` it takes the chip's own, or the nearest that works. None if `method` cannot work.
+        Without `method` it takes the first that works of transposes, if `by_lanes`, the chip's tables and scalar
+        moves. None if `method` cannot work.
         """
         by_table = self.soc.concat_algorithm == "gather"
-        preferred = (JoinMethod.GATHER, JoinMethod.SCATTER) if by_table else (JoinMethod.TRANSPOSE,)
+        preferred = (JoinMethod.TRANSPOSE,) * by_lanes + (JoinMethod.GATHER, JoinMethod.SCATTER) * by_table
         for each in (method,) if method else (*preferred, JoinMethod.SCALAR):
             if steps := self._join_by(each, moves, shared, is_required=method is not None):
                 return Rearrangement(each, steps)
@@ -133,12 +157,19 @@ class Rearranger:
             case JoinMethod.SCATTER if all(can_scatter(soc, move) for move in moves):
                 return [step for move in moves for step in scatter(soc, move, self._tables)]
             case JoinMethod.TRANSPOSE:
-                steps = lane_transposes(soc, moves, shared, {})
-                return steps if is_required else self._if_small(steps)
+                ways = [lane_transposes(soc, moves, shared, {}), self._widened_transposes(moves, shared)]
+                ways = list(filter(self._if_small, ways)) or ways * is_required
+                return min(filter(None, ways), key=lambda steps: busy_ns(soc, steps), default=None)
             case JoinMethod.SCALAR:
                 return [step for move in moves for step in scalar_moves(soc, move)]
             case _:
                 return None
+
+    def _widened_transposes(self, moves: Sequence[UbMove], shared: int) -> list[Step] | None:
+        """Odd rows of bytes fill the lanes only 1,024 at a time. As 16 bits, 256 rows do."""
+        if word_size(moves, 2) > 1 or not can_widen(self.soc):
+            return None
+        return widened(self.soc, moves, lambda wide: lane_transposes(self.soc, wide, shared, {}))
 
     def _outer_broadcast(self, move: UbMove) -> Rearrangement | None:
         """A broadcast along the outermost axis: rearranges just enough repeats to end on a block, then copies them."""

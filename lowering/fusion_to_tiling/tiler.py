@@ -76,10 +76,7 @@ class Tiler:
                 raise DoesNotFit(written * (self._buffers or 1), self._buffers or 1)
             probe = self._fitting = self._fitted(self._tiling(self._tile[: len(group.extents)]))
             self.most_tiles = sum(program.tiles for program in probe.programs)
-        self.work = Work.total(
-            each.work.scaled(group.instances * prod(each.tile.covered) / prod(each.tile.shape))
-            for each in probe.programs
-        )
+        self.work = self._total_work(probe)
         self._probe, self._most_elements = probe, self._room(probe)
 
     def gains_from_a_limit(self) -> bool:
@@ -89,6 +86,20 @@ class Tiler:
         tightest = scratch_limits(self.group.op, self._soc, FALLBACK_LEVELS)[-1]
         limited = _programs(self.group, Tile.over(self.group, self._probe.shape), self._soc, tightest)
         return max(program.ub_bytes for program in limited) < self._probe.ub_bytes
+
+    @property
+    def smallest(self) -> Extents:
+        return self._shapes.smallest
+
+    def at(self, shape: Extents) -> Tiling:
+        """Raises `DoesNotFit` if that shape does not."""
+        return self._fitted(self._tiling(shape))
+
+    def kept_to(self, tiling: Tiling) -> Tiler:
+        """This tiler, which from now on acts as if its schedule gave that tile."""
+        self._tile, self._fitting, self.work = tiling.shape, tiling, self._total_work(tiling)
+        self.most_tiles = sum(program.tiles for program in tiling.programs)
+        return self
 
     def core_time(self, cores: int) -> float:
         """The time that all its tiles take of a launch on this many cores, added up over the cores."""
@@ -118,6 +129,12 @@ class Tiler:
                 return self._fitting
             smaller = min(self._most_elements, shapes.elements(tiling.shape)) * 15 // 16
             self._most_elements = min(self._room(tiling), smaller)
+
+    def _total_work(self, tiling: Tiling) -> Work:
+        return Work.total(
+            each.work.scaled(self.group.instances * prod(each.tile.covered) / prod(each.tile.shape))
+            for each in tiling.programs
+        )
 
     def _fitted(self, tiling: Tiling) -> Tiling:
         """A tile that cannot shrink gives up double buffering, unless the schedule asks for it."""

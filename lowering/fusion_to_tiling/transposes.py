@@ -10,7 +10,7 @@ from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, LANES, Pipe, ceil_div, round_up
 from .copy_axes import CopyAxis, destination_span, source_span, split_among_loops
 from .moves import UbMove, block_copies, word_size
-from .steps import Step, StepPlace, UbBuffer, of_width
+from .steps import Step, StepPlace, UbBuffer, UbView, of_width
 
 _MAX_SLICES = 8
 
@@ -22,20 +22,41 @@ def matrix_transposes(soc: Soc, move: UbMove) -> list[Step] | None:
     """For a move whose source is contiguous along one axis, and its destination along another."""
     move = move.coalesced()
     word, axes = move.run, list(move.axes)
-    columns = next((axis for axis in axes[:-1] if axis.source == word), None)
-    if 8 * word not in soc.widths("transpose") or columns is None:
-        return None
-    if axes[-1].destination != word or axes[-1].source <= 0:
+    if (columns := _matrix_columns(soc, move)) is None:
         return None
     has_room_for_columns = columns is axes[0] or columns.count % (BLOCK // word) == 0
     has_room_for_rows = round_up(axes[-1].count, _lanes(word)) * word <= axes[-2].destination
     rows = axes.pop()
     axes.remove(columns)
-    strides = (rows.source, columns.destination, *(stride for axis in axes for stride in axis.strides))
-    aligned = gcd(move.source_offset, move.destination_offset, *strides) % BLOCK == 0
+    aligned = gcd(move.destination_offset, *(axis.destination for axis in move.axes[:-1])) % BLOCK == 0
     if not (aligned and has_room_for_columns and has_room_for_rows):
         return None
     return list(_transpose_matrices(soc, move._replace(axes=axes), rows, columns))
+
+
+def padded_transposes(soc: Soc, move: UbMove) -> tuple[list[Step], UbMove] | None:
+    """As `matrix_transposes`, but into scratch that has room for whole instructions. Also gives the move from there."""
+    if (columns := _matrix_columns(soc, move)) is None:
+        return None
+    word, (*outer, rows), scratch = move.run, move.axes, UbBuffer("turned")
+    there, back, pitch = [rows], [rows._replace(source=word)], round_up(rows.count, _lanes(word)) * word
+    for axis in reversed(outer):
+        count = round_up(axis.count, BLOCK // word) if axis is columns else axis.count
+        there.insert(0, CopyAxis(count, axis.source, pitch))
+        back.insert(0, axis._replace(source=pitch))
+        pitch *= count
+    steps = matrix_transposes(soc, move._replace(destination=scratch, destination_offset=0, axes=there))
+    return (steps, move._replace(source=scratch, source_offset=0, axes=back).coalesced()) if steps else None
+
+
+def _matrix_columns(soc: Soc, move: UbMove) -> CopyAxis | None:
+    """The axis along which the source is contiguous, if its rows start blocks and the destination runs across them."""
+    word, axes = move.run, move.axes
+    columns = next((axis for axis in axes[:-1] if axis.source == word), None)
+    if columns is None or 8 * word not in soc.widths("transpose"):
+        return None
+    is_aligned = gcd(move.source_offset, *(axis.source for axis in axes if axis is not columns)) % BLOCK == 0
+    return columns if is_aligned and axes[-1].destination == word and axes[-1].source > 0 else None
 
 
 def lane_transposes(
@@ -57,30 +78,60 @@ def lane_transposes(
     )
     per_lane = round_up(ceil_div(outer.count, lanes), unit)
     start = min(move.destination_offset for move in moves)
-    joined, steps, length = UbBuffer("lanes"), list[Step](), 0
-    for move in moves:
-        lane = move._replace(axes=[move.axes[0]._replace(count=min(per_lane, outer.count)), *move.axes[1:]])
-        first = lane.source_start // BLOCK * BLOCK
-        rows = CopyAxis(lanes, per_lane * move.axes[0].source, word)
+    parts = [
+        move._replace(axes=[move.axes[0]._replace(count=min(per_lane, outer.count)), *move.axes[1:]])
+        for move in moves
+    ]
+    length = max(lane.destination_end for lane in parts) - start
+    joined, steps, reached = UbView(UbBuffer("lanes"), 0, (lanes * word,)), list[Step](), 0
+    for lane in sorted(parts, key=lambda lane: (bool(lane.coalesced().axes), lane.destination_offset)):
+        first, along = lane.source_start // BLOCK * BLOCK, _single_axis(lane, word)
+        rows = CopyAxis(lanes, per_lane * lane.axes[0].source, word)
         columns = CopyAxis(round_up(lane.source_end - first) // word, word, lanes * word)
-        if (key := (move.source, first, rows, columns)) not in transposed:
-            transposed[key] = UbBuffer("lanes")
-            matrix = UbMove(move.source, first, transposed[key], 0, word, ())
-            steps += _into_lanes(soc, matrix, rows, columns, ceil_div(outer.count, per_lane))
-        axes = [CopyAxis(axis.count, axis.source * lanes, axis.destination * lanes) for axis in lane.axes]
         source, destination = (lane.source_offset - first) * lanes, (lane.destination_offset - start) * lanes
-        steps += block_copies(
-            soc, UbMove(transposed[key], source, joined, destination, lane.run * lanes, axes)
-        )
-        length = max(length, lane.destination_end - start)
+        is_overwritten = destination < reached
+        is_dense = along and along.source == word and not source and rows.source >= 0
+        if (
+            len(parts) > 1
+            and along
+            and is_dense
+            and (along.destination == word or along.count == columns.count)
+        ):
+            # A dense part is transposed straight to its place. The end of its last block runs on into later parts.
+            matrix = UbMove(lane.source, first, joined.buffer, destination, word, ())
+            columns = columns._replace(destination=along.destination * lanes)
+            placing = list(_transpose_matrices(soc, matrix, rows, columns))
+            if along.destination == word:
+                reached = destination + columns.count * columns.destination
+        else:
+            if (key := (lane.source, first, rows, columns)) not in transposed:
+                transposed[key] = UbBuffer("lanes")
+                matrix = UbMove(lane.source, first, transposed[key], 0, word, ())
+                steps += _into_lanes(soc, matrix, rows, columns, ceil_div(outer.count, per_lane))
+            if len(parts) == 1 and along and along.source > 0 and along.destination == word:
+                joined = UbView(transposed[key], source, (along.source * lanes,))
+                continue
+            axes = [CopyAxis(axis.count, axis.source * lanes, axis.destination * lanes) for axis in lane.axes]
+            placing = block_copies(
+                soc, UbMove(transposed[key], source, joined.buffer, destination, lane.run * lanes, axes)
+            )
+        for step in placing:
+            step.disjoint &= not is_overwritten
+        steps += placing
     rows, columns = (
-        CopyAxis(length // word, lanes * word, word),
+        CopyAxis(length // word, joined.strides[0], word),
         CopyAxis(lanes, word, per_lane * outer.destination),
     )
-    return [
-        *steps,
-        *_transpose_matrices(soc, UbMove(joined, 0, moves[0].destination, start, word, ()), rows, columns),
-    ]
+    matrix = UbMove(joined.buffer, joined.offset, moves[0].destination, start, word, ())
+    return [*steps, *_transpose_matrices(soc, matrix, rows, columns)]
+
+
+def _single_axis(move: UbMove, word: int) -> CopyAxis | None:
+    """The move as one axis of words, if it is no more than that."""
+    move = move.coalesced()
+    if not move.axes:
+        return CopyAxis(move.run // word, word, word)
+    return move.axes[0] if len(move.axes) == 1 and move.run == word else None
 
 
 def grid_transposes(soc: Soc, move: UbMove, index: int) -> list[Step] | None:

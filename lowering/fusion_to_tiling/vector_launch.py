@@ -27,6 +27,7 @@ from .program import TileProgram
 from .reduction_search import ReductionSearch
 from .steps import Work
 from .sweeps import SweepEmitter
+from .tile_climbing import climbed, is_slow
 from .tiler import Tiler, Tiling, tiler_for, usable_ub
 
 _ROUNDS = (2, 3, 4, 6, 8)
@@ -150,9 +151,24 @@ class ScheduleSearch:
     """For groups that share their cores. Without `is_exact`, `cores` holds only as far as there are tiles for them."""
 
     def __init__(self, tilers: Sequence[Tiler], soc: Soc, cores: int | None, is_exact: bool) -> None:
-        self.tilers, self._soc, self._cores, self._is_exact = tilers, soc, cores, is_exact
+        self.tilers: Sequence[Tiler] = tilers
+        self._soc, self._cores, self._is_exact = soc, cores, is_exact
         self._tried: dict[tuple[object, ...], ScheduleCandidate] = {}
-        self.best = self._search()
+        self.best: ScheduleCandidate = self._search()
+        self._climb()
+
+    def _climb(self) -> None:
+        """Searches again with better tiles, if there are any, for the groups that are far slower than a copy."""
+        soc, before = self._soc, (self.tilers, self._tried, self.best)
+        cores, pairs = self._cores or soc.vector_cores, zip(self.tilers, self.best.tilings, strict=True)
+        self.tilers = [
+            climbed(each, at, soc, cores) if is_slow(each, at, soc) else each for each, at in pairs
+        ]
+        if self.tilers != list(before[0]):
+            self._tried = {}
+            self.best = self._search()
+            if not _is_better(self.best, before[2]):
+                self.tilers, self._tried, self.best = before
 
     def _search(self) -> ScheduleCandidate:
         most = min(sum(tiler.most_tiles for tiler in self.tilers), self._cores or self._soc.vector_cores)

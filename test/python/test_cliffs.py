@@ -7,7 +7,7 @@ from math import prod
 import pytest
 from agreement import ARCHITECTURES, assert_device_agrees, assert_same_bits
 from layouts import inputs_for, random_layout
-from sketch import sketch
+from sketch import cat, sketch
 from xdsl_ascend import api
 
 
@@ -97,6 +97,56 @@ def test_tiles_of_few_rows_are_transposed_along_an_inner_axis(case):
     assert_device_agrees(small, inputs_for(small), soc="Ascend910A", cores=2)
 
 
+def side_by_side(*parts):
+    return cat(list(parts), 1)
+
+
+AWKWARD_ROWS = {
+    "odd rows of bytes, mirrored": (lambda x: x[:, ::-1], "Ascend910A", "ui8", [(33,)]),
+    "odd rows of bytes, joined": (lambda x: cat([x, x[:, :11]], 1), "Ascend910B2", "ui8", [(33,)]),
+    "long odd rows of bytes, joined": (side_by_side, "Ascend910A", "i8", [(511,), (511,)]),
+    "rows that only a small tile can gather": (lambda x: x[:, 13:], "Ascend910B2", "f16", [(169,)]),
+    "a mirror of long rows": (lambda x: x[:, ::-1], "Ascend910A", "f16", [(5003,)]),
+}
+
+
+@pytest.mark.parametrize("case", AWKWARD_ROWS)
+def test_awkward_rows(case):
+    function, soc, element, rows = AWKWARD_ROWS[case]
+    count = sum(map(prod, rows)) * (2 if element == "f16" else 1)
+    large, small = (
+        sketch(function, *((element, size // count, *row) for row in rows)) for size in (2_000_000, 30_000)
+    )
+    assert times_a_copy(large, 2_000_000, soc) < 5
+    assert_device_agrees(small, inputs_for(small), soc=soc, cores=2)
+
+
+@pytest.mark.parametrize(
+    ("soc", "shape", "step"),
+    [("Ascend910B2", (40, 192), 2), ("Ascend310P3", (5000,), 2), ("Ascend950PR_9589", (3, 1024), 4)],
+)
+def test_every_second_or_fourth_element_is_picked_by_a_pattern(soc, shape, step):
+    text = sketch(lambda x: x[..., shape[-1] // 3 + 1 :: step], ("f32", *shape))
+    assert "tiling.gather_pattern" in assert_device_agrees(text, inputs_for(text), soc=soc, cores=2).ir
+
+
+def test_a_transpose_of_ragged_matrices_needs_no_gather():
+    text = sketch(lambda x: x[:, :, :28].permute(0, 2, 1), ("f16", 3, 64, 256))
+    assert "tiling.gather" not in assert_device_agrees(text, inputs_for(text), cores=1).ir
+
+
+def test_a_concat_of_equal_members_is_computed_once():
+    text = sketch(lambda x: cat([x, x], 1).apply("exp"), ("f32", 8, 64))
+    assert assert_device_agrees(text, inputs_for(text), cores=1).estimate().kernels[0].flops == 8 * 64
+
+
+def test_groups_overlap_on_a_core():
+    text = sketch(lambda *parts: cat(list(parts), 0), *(("f16", n) for n in (64, 64, 128, 128, 192, 192)))
+    program = assert_device_agrees(text, inputs_for(text), cores=1)
+    between_loops = re.findall(r"^ {6}tiling.(\w+)_flag", program.ir.partition("scf.for")[2], re.MULTILINE)
+    assert between_loops == ["wait"] * 4  # two ids for each of two neighbours, drained at the end
+
+
 def test_an_estimate_follows_loops_within_a_tile():
     text = sketch(lambda x: x[::-1], ("f16", 100_000, 10))
     program = api.compile(text, soc="Ascend910A", cores=2)
@@ -125,3 +175,11 @@ def test_a_broadcast_is_read_in_place(case, soc):
     text = sketch(lambda x, y: x - y, *(("f32", *shape) for shape in BROADCASTS[case]))
     program = assert_device_agrees(text, inputs_for(text), soc=soc)
     assert re.search(r"tiling.vector sub .* repeat_strides \[(0, \d+|\d+, 0), \d+\]", program.ir)
+
+
+@pytest.mark.parametrize("soc", ["Ascend910B2", "Ascend950PR_9589"])
+@pytest.mark.parametrize("shapes", [((50, 128), (50, 1)), ((5, 1, 1), (5, 7, 131)), ((9, 1, 64), (1, 20, 1))])
+def test_one_value_for_each_row_is_read_in_place(shapes, soc):
+    text = sketch(lambda x, y: x - y, *(("f32", *shape) for shape in shapes))
+    program = assert_device_agrees(text, inputs_for(text), soc=soc, cores=2)
+    assert re.search(r"tiling.vector sub .* block_strides \[(0, 1|1, 0), 1\]", program.ir)

@@ -102,17 +102,17 @@ def test_what_select_schedule_writes_is_all_that_it_decides():
 @pytest.mark.parametrize("subgraph", [1, 2], ids=["in the same launch", "in another"])
 def test_a_concat_that_does_not_fit_leaves_its_neighbours_alone(subgraph):
     z, a, c = (
-        f"!ascend.tensor<{shape}>" for shape in ("[2000, 4096], f16", "[8000, 401], i8", "[8000, 802], i8")
+        f"!ascend.tensor<{shape}>" for shape in ("[2000, 4096], f16", "[8000, 543], i8", "[8000, 2172], i8")
     )
-    text = f"""func.func @main(%z: {z}, %a: {a}) -> ({z}, {z}, {c}) {{
+    text = f"""func.func @main(%z: {z}, %a: {a}, %b: {a}, %d: {a}, %e: {a}) -> ({z}, {z}, {c}) {{
       %neg = ascend.neg %z {{subgraph = 1 : i64}} : {z}
       %abs = ascend.abs %z {{subgraph = 1 : i64}} : {z}
-      %c = ascend.concat %a, %a dim 1 {{subgraph = {subgraph} : i64}} : ({a}, {a}) -> {c}
+      %c = ascend.concat %a, %b, %d, %e dim 1 {{subgraph = {subgraph} : i64}} : ({a}, {a}, {a}, {a}) -> {c}
       func.return %neg, %abs, %c : {z}, {z}, {c}
     }}"""
     shared, concat = groups(after(text, "convert-ascend-to-fusion{soc=Ascend910A}"))
     assert (len(shared.reads), len(shared.writes)) == (1, 2)
-    assert (concat.merges, concat.instances) == ([], 2)
+    assert (concat.merges, concat.instances) == ([], 4)
     remarks = api.compile(text, soc="Ascend910A").remarks
     assert [line.split(":")[1] for line in remarks if "less boldly" in line] == ["4"]
 

@@ -30,6 +30,7 @@ from ...dialects.tensor import MAX_RANK, TensorType, tensor_type
 from ...hardware.costs import SLOW_STORE_BYTES
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, LANES, ceil_div
+from ..ascend.concat_rules import MAX_ROW_BYTES
 
 LANE_BYTES = 1536
 _NARROW_ROW_BYTES = 64
@@ -72,12 +73,8 @@ class AlignRows(RewritePattern):
         rewriter.replace(op, [_slice(op, start, stop, lane) for start, stop, lane in pieces if start < stop])
 
     def _needs_lanes(self, merge: MergeOp) -> bool:
-        method = merge.method or self.soc.concat_algorithm
-        return (
-            method == JoinMethod.TRANSPOSE
-            and merge.row_bytes > _NARROW_ROW_BYTES
-            and not merge.is_block_aligned
-        )
+        is_wide = merge.row_bytes > _NARROW_ROW_BYTES
+        return is_wide and not merge.is_block_aligned and is_transposed(merge, self.soc)
 
     def _rows_per_lane(self, group: GroupOp, merges: list[MergeOp]) -> int:
         """About as many as fit. Best is a count that needs no padding, and next one that leaves no rows over."""
@@ -96,6 +93,18 @@ class AlignRows(RewritePattern):
         even = next((lane for lane in range(most, most * 2 // 3, -1) if rows % lane == 0), most)
         unpadded = LANES // gcd(LANES, row)
         return unpadded if unpadded <= most * 3 // 2 and even % unpadded else even
+
+
+def is_transposed(merge: MergeOp, soc: Soc) -> bool:
+    """Whether transposes will join its parts, if those are not whole blocks.
+
+    A chip that joins by table does so for short parts, and for those that one gather could take if they were adjacent.
+    """
+    if merge.method or soc.concat_algorithm == "transpose":
+        return merge.method in (None, JoinMethod.TRANSPOSE)
+    widths = {prod(tensor_type(part).static_shape[merge.axis :]) for part in merge.parts}
+    could_gather = len(widths) == 1 and merge.row_bytes <= MAX_ROW_BYTES * len(merge.parts)
+    return merge.row_bytes > BLOCK * len(merge.parts) and not could_gather
 
 
 def _tensors(op: Operation) -> list[TensorType]:

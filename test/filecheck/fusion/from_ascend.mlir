@@ -186,17 +186,17 @@ builtin.module attributes {ascend.soc = "Ascend950PR_9589"} {
 // -----
 
 // A merge that would not fit in UB falls back to a group for each member. Those are then rolled.
-!x = !ascend.tensor<[8000, 401], i8>
-!y = !ascend.tensor<[8000, 802], i8>
+!x = !ascend.tensor<[8000, 543], i8>
+!y = !ascend.tensor<[8000, 2172], i8>
 builtin.module attributes {ascend.soc = "Ascend910A"} {
-  func.func @fallback(%x: !x) -> !y {
-    %y = ascend.concat %x, %x dim 1 : (!x, !x) -> !y
+  func.func @fallback(%a: !x, %b: !x, %c: !x, %d: !x) -> !y {
+    %y = ascend.concat %a, %b, %c, %d dim 1 : (!x, !x, !x, !x) -> !y
     func.return %y : !y
   }
 }
 
 // CHECK-LABEL: @fallback
-// CHECK:       fusion.group [8000, 401] [parallel, parallel] instances 2 {
+// CHECK:       fusion.group [8000, 543] [parallel, parallel] instances 4 {
 // CHECK-NOT:   fusion.merge
 // REMARK:      this value is fused less boldly than it could be: the smallest tile of this group needs {{.*}} bytes of UB
 

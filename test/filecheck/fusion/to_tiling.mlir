@@ -164,8 +164,9 @@ func.func @given_method(%x: !t) -> !t {
 }
 
 // CHECK-LABEL: @given_method
+// CHECK:       tiling.gather i16 {{.*}} to %joined
 // CHECK-NOT:   tiling.transpose
-// CHECK:       tiling.gather i16
+// CHECK:       func.return
 
 // -----
 
