@@ -83,7 +83,7 @@ class Signature:
                 f"error: the program takes {len(self.types)} arrays ({listed}), not {len(given)}"
             )
         arrays = [self._as_array(index, value) for index, value in enumerate(given)]
-        bound = self.bind(dict(enumerate(arrays)), sizes)
+        bound = self.bind(dict(enumerate(arrays)), sizes) if self.size_names else {}
         self.require_bound(bound)
         for index, array in enumerate(arrays):
             self.check(index, array, bound)
@@ -109,7 +109,8 @@ class Signature:
         return self.types[index].with_(shape=static(self._shape(index, sizes)))
 
     def check(self, index: int, array: Array, sizes: Mapping[str, int]) -> None:
-        expected, shape = self.types[index], self._shape(index, sizes)
+        expected = self.types[index]
+        shape = self._shape(index, sizes) if sizes else expected.shape
         if array.shape != shape or Element.from_dtype(array.dtype) is not expected.element:
             raise self._mismatch(index, array, sizes)
 

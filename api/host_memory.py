@@ -4,7 +4,7 @@ import gc
 import os
 from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager, suppress
-from functools import wraps
+from functools import cache, wraps
 from math import prod
 from pathlib import Path
 from typing import ParamSpec, TypeVar
@@ -87,6 +87,7 @@ def _host_bytes(types: Iterable[Attribute]) -> int:
     )
 
 
+@cache
 def _limits() -> list[int]:
     limits: list[int] = []
     with suppress(AttributeError, ValueError, OSError):  # Windows has no sysconf

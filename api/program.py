@@ -61,13 +61,14 @@ class _CompileOptions:
     warm: bool | tuple[str, ...] = False
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Lowered:
     """The program for one binding of its sizes."""
 
     module: ModuleOp
     device: Device
     remarks: tuple[str, ...]
+    is_known_to_fit: bool = False
 
     @cached_property
     def text(self) -> str:
@@ -136,7 +137,9 @@ class Program:
         arguments, sizes = self.signature.match(arrays, self._options.sizes)
         lowered = self._lowered(sizes)
         lowered.device.require_fit(self.soc)
-        require_run_memory(entry_function(lowered.module), workspace_bytes=lowered.device.workspace_bytes)
+        if not lowered.is_known_to_fit:
+            require_run_memory(entry_function(lowered.module), lowered.device.workspace_bytes)
+            lowered.is_known_to_fit = True
         outcome = lowered.device.execute(arguments, check, progress, printer)
         detailed = timeline(outcome.report) if callable(timeline) else None
         return Result(outcome.results, outcome.report, outcome.timeline(detailed) if timeline else ())

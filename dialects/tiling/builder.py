@@ -38,6 +38,7 @@ from .vector import VectorOp
 _Op = TypeVar("_Op", bound=Operation)
 _Instruction = TypeVar("_Instruction", bound=Instruction)
 _Binary = Callable[[SSAValue, SSAValue], Operation]
+_INDEX = IndexType()
 
 
 class GmRing(NamedTuple):
@@ -180,7 +181,7 @@ class KernelBuilder:
     @contextmanager
     def loop(self, start: Index, stop: Index, name: str = "i") -> Generator[Index, None, None]:
         """What is inserted within the `with` block goes into a loop. Gives the loop's index."""
-        body = Block(arg_types=[IndexType()])
+        body = Block(arg_types=[_INDEX])
         body.args[0].name_hint = name
         self.insert(scf.ForOp(self.value(start), self.value(stop), self.value(1), [], body))
         with self._inside(body):
@@ -190,7 +191,7 @@ class KernelBuilder:
         self, steps: Index, initial: Index, advance: Callable[[Index, Index], Index], name: str
     ) -> Index:
         """A loop that carries one value. `advance` takes the step's number and that value, and gives the next."""
-        body = Block(arg_types=[IndexType(), IndexType()])
+        body = Block(arg_types=[_INDEX, _INDEX])
         body.args[0].name_hint, body.args[1].name_hint = "step", "so_far"
         bounds = self.value(0), self.value(steps), self.value(1)
         loop = self.insert(scf.ForOp(*bounds, [self.value(initial)], body), name)
@@ -284,7 +285,9 @@ class KernelBuilder:
 
     def _constant(self, number: int) -> SSAValue:
         if number not in self._constants:
-            op = arith.ConstantOp(IntegerAttr(number, IndexType()))
+            op = arith.ConstantOp.create(
+                properties={"value": IntegerAttr(number, _INDEX)}, result_types=[_INDEX]
+            )
             op.location, op.result.name_hint = self.location, f"c{number}".replace("-", "m")
             if self._constants:
                 self._top.insert_op_after(op, next(reversed(self._constants.values())))

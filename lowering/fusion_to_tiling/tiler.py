@@ -203,7 +203,7 @@ def ub_overflow(op: GroupOp, soc: Soc, fallback_level: int) -> str | None:
 def _smallest_tile_fits(group: TiledGroup, soc: Soc) -> bool:
     """The usual case, which takes less work to show than a `Tiler` does."""
     tile = Tile.over(group, TileShapes(group, soc, in_full_lanes=True).smallest)
-    return all(program.ub_bytes <= usable_ub(soc) for program in _programs(group, tile, soc, None))
+    return all(each.with_copies(1).ub_bytes <= usable_ub(soc) for each in _programs(group, tile, soc, None))
 
 
 def _fitting_tilers(op: GroupOp, soc: Soc, levels: int, problems: list[DoesNotFit]) -> Iterator[Tiler]:

@@ -92,7 +92,8 @@ class HostProgram:
 
     def __init__(self, function: FuncOp, soc: Soc, share_kernels: bool, warm: Sequence[int] = ()) -> None:
         """With `share_kernels`, a launch that equals an earlier one has that as its `original`."""
-        self.soc, self._share_kernels = soc, share_kernels
+        launches = sum(isinstance(op, tiling.LaunchOp) for op in function.body.block.ops)
+        self.soc, self._share_kernels = soc, share_kernels and launches > 1
         self._equal_launches: dict[tiling.LaunchKey, _EqualLaunches] = {}
         self.buffers: list[BufferInstance] = []
         self.by_value: dict[SSAValue, BufferInstance] = {}
