@@ -163,6 +163,13 @@ class KernelBuilder:
         """Rounded down."""
         return a if b == 1 else self._fold(arith.FloorDivSIOp, int.__floordiv__, a, b, name)
 
+    def ceil_quotient(self, a: Index, b: int, name: str | None = None) -> Index:
+        """Rounded up: how many units of `b` it takes to cover `a`."""
+        return self.quotient(a + (b - 1), b, name)
+
+    def round_up(self, a: Index, unit: int) -> Index:
+        return self.ceil_quotient(a, unit) * unit
+
     def remainder(self, a: Index, b: Index, name: str | None = None) -> Index:
         """Of an `a` that is not negative."""
         return 0 if b == 1 else self._fold(arith.RemSIOp, int.__mod__, a, b, name)

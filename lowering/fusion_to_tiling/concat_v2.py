@@ -138,8 +138,7 @@ class _ConcatV2Emitter:
         self._builder.insert(tiling.CopyOp.of(places, {"length": count * self._size}, disjoint=UnitAttr()))
 
     def _rounds_before(self, position: Index, name: str) -> Index:
-        per_loop = self._data.elements_per_loop
-        return self._builder.quotient(position - self._begin + per_loop - 1, per_loop, name)
+        return self._builder.ceil_quotient(position - self._begin, self._data.elements_per_loop, name)
 
     def _start_of(self, tensor: Index, name: str) -> Index:
         return self._read("input_starts", self._input_starts, tensor, name)

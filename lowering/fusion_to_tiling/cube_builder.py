@@ -172,7 +172,7 @@ class CubeBuilder:
 
     def clear(self, tile: NzTile, columns: Index) -> None:
         """Zeroes all rows of these first columns."""
-        blocks = self._count(columns, block_elements(tile.element))
+        blocks = self._builder.ceil_quotient(columns, block_elements(tile.element))
         clauses = {"repeats": blocks * (tile.height // FRACTAL_ROWS), "length": FRACTAL}
         self._builder.insert(tiling.FillMatrixOp.of([tile.at(0, 0)], clauses, **_zero(Element.F16)))
 
@@ -205,14 +205,14 @@ class CubeBuilder:
 
     def _zero_padding_rows(self, tile: NzTile, rows: Index, columns: Index) -> None:
         block = block_elements(tile.element)
-        padded = self._count(rows, block) * block
+        padded = self._builder.round_up(rows, block)
         with self._when_less(rows, padded):
             if not self._soc.cube.has_strided_fill:
                 self.clear(tile, columns)
                 return
             length = (padded - rows) * BLOCK
             clauses = {
-                "repeats": self._count(columns, block),
+                "repeats": self._builder.ceil_quotient(columns, block),
                 "length": length,
                 "gap": tile.column_stride - length,
             }
@@ -262,7 +262,7 @@ class CubeBuilder:
         lanes = BLOCK // Element.I16.size
         if padding := (1 << lanes) - (1 << ceil_div(length, Element.I16.size)):
             word = int.from_bytes(padding.to_bytes(2, "little") * 4, "little", signed=True)
-            clauses = {"repeats": self._count(rows, REPEAT_BLOCKS), "bits": (word, word)}
+            clauses = {"repeats": self._builder.ceil_quotient(rows, REPEAT_BLOCKS), "bits": (word, word)}
             builder.insert(tiling.FillOp.of([(scratch, 0)], clauses, **_zero(Element.I16)))
         if length % Element.I16.size:  # the vector unit cannot write one byte
             with self._repeat(rows, "row") as row:
@@ -276,7 +276,7 @@ class CubeBuilder:
         """Loads a window of `tile` into L0A or L0B, which needs `operand_bytes`."""
         element, memory = tile.element, memory_of(destination)
         (outer, k), unit = extents[:: -1 if rows_are_k else 1], outer_unit(element, rows_are_k)
-        outer_fractals = self._count(outer, unit) * (unit // FRACTAL_ROWS)
+        outer_fractals = self._builder.ceil_quotient(outer, unit) * (unit // FRACTAL_ROWS)
         operand = L0Operand(destination, element, outer_fractals * FRACTAL_ROWS, k)
         if self._soc.cube.has_load_2d_v2:
             self._load_window(tile, start, operand, outer_fractals, rows_are_k)
@@ -292,10 +292,10 @@ class CubeBuilder:
     ) -> None:
         block, side = block_elements(tile.element), square_side(tile.element)
         if rows_are_k:
-            down = self._count(operand.k, side) * (side // FRACTAL_ROWS)
+            down = self._builder.ceil_quotient(operand.k, side) * (side // FRACTAL_ROWS)
             fractals = down, self._builder.quotient(operand.outer, block)
         else:
-            fractals = outer_fractals, self._count(operand.k, block)
+            fractals = outer_fractals, self._builder.ceil_quotient(operand.k, block)
         self._builder.insert(
             tiling.Load2dV2Op.of(
                 [tile.at(*start), (operand.buffer, 0)],
@@ -308,7 +308,7 @@ class CubeBuilder:
     def _load_as_image(self, tile: NzTile, start: Pair, operand: L0Operand, rows_are_k: bool) -> None:
         """An Nz tile is an image of one row of pixels, whose img2col matrix under a 1 by 1 filter is itself."""
         block = block_elements(tile.element)
-        depth = self._count(operand.k, block) * block
+        depth = self._builder.round_up(operand.k, block)
         rows, columns = (depth, operand.outer) if rows_are_k else (operand.outer, depth)
         self._builder.insert(
             tiling.Img2ColOp.of(
@@ -324,7 +324,7 @@ class CubeBuilder:
     ) -> None:
         """One instruction for each block of k."""
         builder, element, block = self._builder, tile.element, block_elements(tile.element)
-        k_fractals, (row, column) = self._count(operand.k, block), start
+        k_fractals, (row, column) = self._builder.ceil_quotient(operand.k, block), start
         is_zz = memory_of(operand.buffer) is Memory.L0A and self._soc.cube.l0a_layout == "zz"
         if not (is_zz or rows_are_k) and operand.outer == tile.height:  # the window is one run of fractals
             clauses = {"repeats": builder.product(k_fractals, outer_fractals)}
@@ -359,7 +359,7 @@ class CubeBuilder:
         """
         element, unit = source.element, self._soc.cube.table_units[memory_of(table)]
         self.load(source, (0, start), (1, count), NzTile(staging, element, 1), rows_are_k=False)
-        places, length = [(staging, 0), (table, 0)], self._count(count * element.size, unit) * unit
+        places, length = [(staging, 0), (table, 0)], self._builder.round_up(count * element.size, unit)
         if memory_of(table) is Memory.BT and element.is_float and element.bits == 16:
             self._builder.insert(
                 tiling.LoadBiasOp.of(places, {"length": length}, element_type=element.ir_type)
@@ -393,7 +393,7 @@ class CubeBuilder:
     def sums(self, buffer: SSAValue, element: Element, m: Index, rows_are_k: bool) -> Sums:
         """What `multiply` gives for such a left operand, for a store that stands outside the loop over k."""
         unit = outer_unit(element, rows_are_k)
-        return Sums(buffer, accumulator_for(element), self._count(m, unit) * unit)
+        return Sums(buffer, accumulator_for(element), self._builder.round_up(m, unit))
 
     def store(
         self,
@@ -439,15 +439,15 @@ class CubeBuilder:
         staged_bytes = most_fractals * FRACTAL_ROWS**2 * size
         copies = 2 if 4 * staged_bytes <= self._soc.usable(Memory.UB) else 1
         staging = builder.alloc(Memory.UB, staged_bytes, "columns", copies)
-        with self._repeat(self._count(columns, FRACTAL_ROWS), "columns") as step:
+        with self._repeat(self._builder.ceil_quotient(columns, FRACTAL_ROWS), "columns") as step:
             staged, first = builder.slot(staging, step), step * FRACTAL_ROWS
             source = (
                 sums.buffer,
                 corner + (start[0] - skipped) * row_bytes + builder.product(step, column_stride),
             )
-            fractals = self._count(skipped + rows, FRACTAL_ROWS)
+            fractals = self._builder.ceil_quotient(skipped + rows, FRACTAL_ROWS)
             builder.insert(tiling.CopyL0cOp.of([source, (staged, 0)], {"fractals": fractals}, **types))
-            length = self._count(builder.minimum(columns - first, FRACTAL_ROWS) * size, BLOCK) * BLOCK
+            length = self._builder.round_up(builder.minimum(columns - first, FRACTAL_ROWS) * size, BLOCK)
             places = [(staged, skipped * (FRACTAL_ROWS * size)), destination.at(at[0], at[1] + first)]
             if self._can_step(destination.pitch):
                 self._copy(
@@ -472,10 +472,6 @@ class CubeBuilder:
     def _can_step(self, pitch: int) -> bool:
         return pitch > 0 and pitch % BLOCK == 0 and self._soc.limits.can_step(pitch)
 
-    def _count(self, amount: Index, unit: int) -> Index:
-        """How many units it takes to cover `amount`."""
-        return self._builder.quotient(amount + (unit - 1), unit)
-
     def _repeat(self, count: Index, name: str) -> AbstractContextManager[Index]:
         return nullcontext(0) if count == 1 else self._builder.loop(0, count, name)
 
@@ -489,5 +485,5 @@ class CubeBuilder:
         if (count if isinstance(count, int) else most) <= chunk:
             yield 0, count
             return
-        with self._builder.loop(0, self._count(count, chunk), "part") as part:
+        with self._builder.loop(0, self._builder.ceil_quotient(count, chunk), "part") as part:
             yield part * chunk, self._builder.minimum(count - part * chunk, chunk)

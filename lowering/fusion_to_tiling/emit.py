@@ -198,6 +198,6 @@ class LoopEmitter:
                 left = tile.covered[axis] - self._variable(TileStart(axis))
                 return builder.minimum(left, tile.shape[axis], "extent")
             case Padded(expr):
-                return builder.quotient(self._index(expr) + BLOCK - 1, BLOCK, "blocks") * BLOCK
+                return builder.ceil_quotient(self._index(expr), BLOCK, "blocks") * BLOCK
             case Clamped(expr, most):
                 return builder.maximum(builder.minimum(self._index(expr), most), 0, "bursts")

@@ -113,7 +113,7 @@ class _Products:
     def score(self, step: AttentionStep) -> None:
         kernel, tiling, depth = self._kernel, self._tiling, self._whole.depth
         query, key = self._operands.query, self._operands.key
-        width = kernel.covering(step.keys, LANES) * LANES
+        width = kernel.builder.round_up(step.keys, LANES)
         with self._builder.on_cube():
             scores = self._destinations(step, kernel.scores, "scores", tiling.padded_keys, width)
             queries = self._tile(kernel["queries_l1"], depth if query.rows_are_k else tiling.rows)

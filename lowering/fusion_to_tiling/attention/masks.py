@@ -124,11 +124,11 @@ class BooleanMask(_OperandChange):
     def _padding(self, step: AttentionStep) -> Index:
         """Eight elements share a byte of bits, so those past the last key must be defined."""
         is_ragged = self._kernel.tiling.attention.keys % 8
-        return self._kernel.covering(step.keys, 8) * 8 - step.keys if is_ragged else 0
+        return self._kernel.builder.round_up(step.keys, 8) - step.keys if is_ragged else 0
 
     def _converted(self, staged: Place, rows: Index, width: Index) -> Place:
         count, bits = self._builder.product(rows, width), (self._kernel["mask_bits"], 0)
-        whole_repeats = self._kernel.covering(count, 2 * LANES) * (2 * LANES)
+        whole_repeats = self._kernel.builder.round_up(count, 2 * LANES)
         self._compare_with_zero(self._as_halves(staged, count), Element.F16, count=whole_repeats)
         return bits
 

@@ -127,7 +127,7 @@ class RowBuilder:
 
     def spread(self, source: Place, blocks: SSAValue, count: Index) -> Place:
         """Fills one block with each number."""
-        clauses = {"repeats": self._kernel.covering(count, REPEAT_BLOCKS)}
+        clauses = {"repeats": self._builder.ceil_quotient(count, REPEAT_BLOCKS)}
         self._builder.insert(
             tiling.BroadcastOp.of([source, (blocks, 0)], clauses, element_type=SCORE.ir_type)
         )
@@ -187,7 +187,7 @@ class RowBuilder:
         if length == pitch == run.pitch:
             yield run.place, local, {"length": run.count * run.pitch}
         elif longest <= run.pitch <= builder.soc.limits.padded_gm_gap:
-            gaps = run.pitch - length, pitch - self._kernel.covering(length, BLOCK) * BLOCK
+            gaps = run.pitch - length, pitch - self._builder.round_up(length, BLOCK)
             ordered = gaps[::-1] if is_store else gaps
             yield run.place, local, {"bursts": run.count, "length": length, "gaps": ordered}
         else:

@@ -75,7 +75,7 @@ class OnlineSoftmax:
         kernel, rows, chunk_rows = self._kernel, self._rows, self._tiling.chunk
         source = kernel.scores and self._builder.ring_slot(kernel.scores, step.number)
         result = self._builder.ring_slot(kernel.weights, step.number)
-        repeats = kernel.covering(step.keys, LANES)
+        repeats = kernel.builder.ceil_quotient(step.keys, LANES)
         with self._builder.on_vector() as core:
             new = self._statistics(kernel.slot("statistics", step.number))
             handed = None if source else kernel.slot("scores", step.number)

@@ -95,7 +95,9 @@ class AttentionKernel:
     def turns(self, count: int) -> Index:
         """How many of `count` things this core takes, if the cores take them in turn."""
         cores = self.builder.cores
-        return self.covering(count - self.builder.core, cores) if count % cores else count // cores
+        return (
+            self.builder.ceil_quotient(count - self.builder.core, cores) if count % cores else count // cores
+        )
 
     def step(self, number: Index, steps: Index) -> AttentionStep:
         """Step `number` of this core's `steps`. A number outside those gives an idle step."""
@@ -106,7 +108,7 @@ class AttentionKernel:
         head_tile, query_tile = self._divided(rows_unit, tiling.query_units)
         work, start = builder.minimum(number + 1, steps - number), 0
         if tiling.is_paired:
-            first_steps = self.covering(self._seen_keys(query_tile), tiling.keys)
+            first_steps = self.builder.ceil_quotient(self._seen_keys(query_tile), tiling.keys)
             is_second = builder.minimum(builder.quotient(index, first_steps), 1, "is_second")
             distance = tiling.query_tiles - 1 - query_tile * 2
             query_tile += builder.product(is_second, distance)
@@ -157,7 +159,7 @@ class AttentionKernel:
         if not self.tiling.attention.is_causal:
             return most
         return self.builder.minimum(
-            self.covering((query_tile + 1) * self.tiling.queries, LANES) * LANES, most
+            self.builder.round_up((query_tile + 1) * self.tiling.queries, LANES), most
         )
 
     @contextmanager
@@ -172,7 +174,7 @@ class AttentionKernel:
             yield GmRows(0, count, (buffer, (start + first * stride) * size), stride * size)
             return
         with builder.loop(
-            builder.quotient(first, queries), self.covering(first + count, queries), "head"
+            builder.quotient(first, queries), self.builder.ceil_quotient(first + count, queries), "head"
         ) as head:
             row = builder.maximum(head * queries, first)
             rows = builder.minimum(builder.minimum((head + 1) * queries, first + count) - row, queries)
@@ -186,10 +188,6 @@ class AttentionKernel:
             return query_stride
         return head_stride if self.tiling.queries == 1 else None
 
-    def covering(self, amount: Index, unit: int) -> Index:
-        """How many units it takes to cover `amount`."""
-        return self.builder.quotient(amount + (unit - 1), unit)
-
     def _divided(self, a: Index, b: int) -> tuple[Index, Index]:
         return self.builder.quotient(a, b), self.builder.remainder(a, b)
 
@@ -201,7 +199,7 @@ class AttentionKernel:
         if most <= size:
             yield 0, total
             return
-        with self.builder.loop(0, self.covering(total, size), name) as number:
+        with self.builder.loop(0, self.builder.ceil_quotient(total, size), name) as number:
             is_even = isinstance(total, int) and total % size == 0
             yield number, size if is_even else self.builder.minimum(total - number * size, size)
 

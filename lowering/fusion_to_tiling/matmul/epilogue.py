@@ -171,7 +171,7 @@ class TileEpilogue(_VectorPart):
         each = vector_cores_each(self.soc)
         with ExitStack() as regions:
             sub = _enter_vector_part(regions, builder)
-            count = builder.quotient(builder.quotient(rows + (step - 1), step) - sub + (each - 1), each)
+            count = builder.ceil_quotient(builder.ceil_quotient(rows, step) - sub, each)
             number = regions.enter_context(builder.loop(0, count, "rows"))
             *batch, row, column = self.product.as_written(corner)
             start = (*batch, row + (number * each + sub) * step, column)

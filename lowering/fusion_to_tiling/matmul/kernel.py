@@ -137,7 +137,7 @@ class _ProductEmitter:
         with ExitStack() as regions:
             number: Index = 0
             if work % builder.cores:
-                count = builder.quotient(work + builder.cores - 1 - builder.core, builder.cores, "tiles")
+                count = builder.ceil_quotient(work - builder.core, builder.cores, "tiles")
                 number = regions.enter_context(builder.loop(0, count, "tile"))
             elif work > builder.cores:
                 number = regions.enter_context(builder.loop(0, work // builder.cores, "tile"))
@@ -167,27 +167,19 @@ class _ProductEmitter:
     def _locate(self, number: Index) -> _Tile:
         """Each matrix is cut into bands of rows of tiles, and each band is walked column by column."""
         builder, best, (rows, columns) = self._builder, self._tiling, self._search.tile_counts
-        *batch, number, part = self._digits(number, (*self._product.batch, rows * columns, best.split))
+        *batch, number, part = builder.digits(number, (*self._product.batch, rows * columns, best.split))
         band = min(self._search.band, rows)
-        which, number = self._digits(number, (ceil_div(rows, band), band * columns))
+        which, number = builder.digits(number, (ceil_div(rows, band), band * columns))
         if rows % band:
             height = builder.maximum(builder.minimum(rows - which * band, band), 1, "height")
             column = builder.quotient(number, height)
             row = builder.remainder(number, height)
         else:
-            column, row = self._digits(number, (columns, band))
+            column, row = builder.digits(number, (columns, band))
         starts = (which * band + row) * best.m, column * best.n
         m, n, _ = self._product.mnk
         extents = self._extent(m, starts[0], best.m, "rows"), self._extent(n, starts[1], best.n, "columns")
         return _Tile(batch, starts, extents, part)
-
-    def _digits(self, number: Index, counts: Sequence[int]) -> list[Index]:
-        digits: list[Index] = []
-        for axis in reversed(range(len(counts))):
-            is_outermost = prod(counts[:axis]) == 1 and counts[axis] > 1
-            digits.append(number if is_outermost else self._builder.remainder(number, counts[axis]))
-            number = 0 if is_outermost else self._builder.quotient(number, counts[axis])
-        return digits[::-1]
 
     def _extent(self, total: int, start: Index, size: int, name: str) -> Index:
         """The lower bound changes no value. It tells the synchronisation how small a product can be."""
@@ -225,7 +217,7 @@ class _ProductEmitter:
         builder, (depth, *shallower), loaded = self._builder, depths, dict(loaded)
         with ExitStack() as loop:
             if span.most > depth:
-                count = builder.quotient(span.length + (depth - 1), depth)
+                count = builder.ceil_quotient(span.length, depth)
                 index = loop.enter_context(builder.loop(0, count, "load" if shallower else "step"))
                 is_even = span.unit % depth == 0
                 length = depth if is_even else builder.minimum(span.length - index * depth, depth, "depth")
@@ -265,7 +257,7 @@ class _ProductEmitter:
             rows, columns = tile.extents
             if isinstance(self._epilogue, TileEpilogue) and count <= len(self._product.loads):
                 # A slot has room for whole fractals, and short rows that split a block are slow to store.
-                columns = self._builder.quotient(columns + (FRACTAL_ROWS - 1), FRACTAL_ROWS) * FRACTAL_ROWS
+                columns = self._builder.round_up(columns, FRACTAL_ROWS)
             self._cube.store(
                 sums,
                 (0, 0),

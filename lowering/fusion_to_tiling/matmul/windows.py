@@ -149,7 +149,7 @@ class WindowsOperand(Operand):
         skipped = builder.quotient(above, down.stride, "skipped_rows")
         if down.before:
             skipped = builder.minimum(skipped, builder.quotient(loaded.outer_start, across.windows))
-        rows = builder.quotient(part.outer + (FRACTAL_ROWS - 1), FRACTAL_ROWS) * FRACTAL_ROWS
+        rows = builder.round_up(part.outer, FRACTAL_ROWS)
         clauses = {
             "image": (tile.height // across.extent, across.extent, planes * self._block),
             "filter": (down.window, across.window),
@@ -176,5 +176,5 @@ class WindowsOperand(Operand):
     def _plane_range(self, builder: KernelBuilder, window: OperandWindow) -> tuple[Index, Index]:
         """The first plane that a load touches, and how many."""
         first = builder.quotient(window.k_start, self._plane_depth, "first_plane")
-        end = builder.quotient(window.k_start + window.k + (self._plane_depth - 1), self._plane_depth)
+        end = builder.ceil_quotient(window.k_start + window.k, self._plane_depth)
         return first, end - first
