@@ -126,13 +126,14 @@ class _Reductions(Expansion):
         length = shape[op.axis]
         x = self._to_working_type(op.KIND, x, length)
         extreme = self.like(x, self.reduced(op.KIND, x, (op.axis,)))
-        is_found = self.add(ascend.CompareOp(Predicate.EQ, x, extreme))
-        if is_float:
-            is_found = self.add(ascend.OrOp(is_found, self.add(ascend.CompareOp(Predicate.NE, x, x))))
         indices = self.placed(self.add(ascend.IotaOp(length, Element.I32)))
         indices = self.cast(indices, Element.F32 if length <= _EXACT_IN_F32 else Element.I32)
         indices = self.broadcast(self.reshape(indices, replaced((1,) * len(shape), op.axis, length)), shape)
+        is_found = self.add(ascend.CompareOp(Predicate.EQ, x, extreme))
         candidates = self.add(ascend.SelectOp(is_found, indices, self.like(indices, length - 1)))
+        if is_float:  # a NaN is the extreme of its row; a second select is cheaper than an `or` of two masks
+            is_number = self.add(ascend.CompareOp(Predicate.EQ, x, x))
+            candidates = self.add(ascend.SelectOp(is_number, candidates, indices))
         return self.cast(self.reduced(Reduction.MIN, candidates, (op.axis,)), Element.I32)
 
     def _works_on_halves(self, x: SSAValue, length: int) -> bool:
