@@ -21,12 +21,13 @@ from ...dialects.fusion import Access, Extents, GroupOp, Unit, WriteOp
 from ...dialects.layout import Layout
 from ...dialects.locations import located
 from ...dialects.tensor import TensorType, tensor_type
+from ...hardware.costs import SLOW_STORE_BYTES
 from ...hardware.units import Memory
 from ..fusion_to_tiling.cube_builder import can_transpose, stores_any_row
 from ..fusion_to_tiling.matmul.operands import MatrixOperand
 from ..fusion_to_tiling.matmul.product import can_narrow, can_start_from
 from .launches import Cause, LaunchList
-from .nodes import Map, Node, ProductSource, Source, Splat
+from .nodes import Map, Node, ProductSource, Source, Splat, joined, strided
 from .refinements import Nest
 from .views import NodeView, Views, new_rows
 
@@ -122,7 +123,15 @@ class ProductGroups:
         rows = new_rows(tuple(shape[axis] for axis in order), element, "rows", op, self._packs_rows(memory))
         place = Access(0, tuple(rows.access.strides[axis] for axis in order))
         cause = Cause(op, kernel, "the cube reads its operands from gm, as matrices with contiguous rows")
-        self._launches.write(view.base, Nest(shape, view.access, place).in_memory_order(), rows.buffer, cause)
+        node, nest = view.base, Nest(shape, view.access, place).in_memory_order()
+        count, columns = prod(rows.shape[:-1]), rows.shape[-1]
+        if (padding := rows.base.count - count * columns) and columns * element.size <= SLOW_STORE_BYTES:
+            # Short rows that split a block are slow to store, so their padding is written with them.
+            access = Access(view.access.offset, tuple(strides[axis] for axis in order))
+            members = strided(view.base, rows.shape, access), Splat(padding, element, bytes(element.size))
+            node, whole = joined(members, count, False, op), Access(0, (1,))
+            nest = Nest((node.count,), whole, whole)
+        self._launches.write(node, nest, rows.buffer, cause)
         return NodeView(rows.base, Layout(shape, place.strides))
 
     def _group(

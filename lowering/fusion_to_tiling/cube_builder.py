@@ -52,6 +52,8 @@ class GmMatrix(NamedTuple):
     element: Element
     shape: tuple[int, int]
     pitch: int
+    has_whole_blocks: bool = False
+    """Whether its buffer goes on to the end of each row's last block."""
 
     def at(self, row: Index, column: Index) -> Place:
         return self.buffer, self.offset + row * self.pitch + column * self.element.size
@@ -250,8 +252,9 @@ class CubeBuilder:
         builder, length = self._builder, columns * source.element.size
         scratch = builder.alloc(Memory.UB, round_up(most_rows, REPEAT_BLOCKS) * BLOCK, "last_blocks")
         # A padded copy never reads past the end of the matrix, which the chips that have one do not allow.
-        op_type, read = (tiling.CopyPadOp, length) if self._soc.has_padded_copy else (tiling.CopyOp, BLOCK)
-        is_padded = self._soc.has_padded_copy and 0 <= source.pitch - read <= self._soc.limits.padded_gm_gap
+        is_exact = self._soc.has_padded_copy and not source.has_whole_blocks
+        op_type, read = (tiling.CopyPadOp, length) if is_exact else (tiling.CopyOp, BLOCK)
+        is_padded = is_exact and 0 <= source.pitch - read <= self._soc.limits.padded_gm_gap
         if is_padded or self._can_step(source.pitch):
             places = [source.at(0, 0), (scratch, 0)]
             builder.instruction(op_type, places, bursts=rows, length=read, gaps=(source.pitch - read, 0))

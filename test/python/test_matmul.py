@@ -63,6 +63,20 @@ def test_a_deep_product_splits_k_over_the_cores(soc):
     assert program.estimate().launches == 1
 
 
+@pytest.mark.parametrize(
+    ("soc", "m", "k", "n", "kept"),
+    [
+        ("Ascend910A", 4000, 3, 3, "right"),
+        ("Ascend310B1", 2000, 20, 10, "right"),
+        ("Ascend310B1", 8, 24, 3000, "left"),
+    ],
+)
+def test_the_small_operand_of_a_thin_product_is_loaded_once(soc, m, k, n, kept):
+    program = assert_exact(sketch(lambda a, b: a @ b, ("f16", m, k), ("f16", k, n)), soc=soc, cores=1)
+    assert f"the {kept} operand stays in L1" in program.ir
+    assert "move_scalar" not in program.ir
+
+
 def test_a_product_fits_a_small_ub():
     text = sketch(lambda x, w, y: x @ w.T + y, X, W, Y)
     small = f"builtin.module attributes {{ascend.ub_reserve = {262144 - 8192} : i64}}"

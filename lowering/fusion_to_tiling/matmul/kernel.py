@@ -7,12 +7,13 @@
       the vector cores' work on the tile
 
 The cores take the tiles in turn, so those that run at one time are neighbours and share their operands in L2.
+An operand that is the same for every tile is loaded before the loop.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from math import gcd, prod
 from typing import NamedTuple
 
@@ -68,6 +69,8 @@ class _Side(NamedTuple):
     """The k of one load."""
     l1: NzTile
     l0: SSAValue
+    is_kept: bool
+    """Whether it is loaded once for all tiles."""
 
 
 class _Tile(NamedTuple):
@@ -102,9 +105,10 @@ class _ProductEmitter:
         self._product, self._tiling, self._epilogue = search.product, search.best, search.epilogue
         self._cube, self._soc = CubeBuilder(builder), builder.soc
         product, best = search.product, search.best
+        keeps_lhs, keeps_rhs = search.kept_sides(best)
         self._sides = (
-            self._side(product.lhs, best.m, best.lhs_depth, Memory.L0A, "lhs"),
-            self._side(product.rhs, best.n, best.k, Memory.L0B, "rhs"),
+            self._side(product.lhs, best.m, best.lhs_depth, Memory.L0A, "lhs", keeps_lhs),
+            self._side(product.rhs, best.n, best.k, Memory.L0B, "rhs", keeps_rhs),
         )
         m, n = (
             round_up(extent, outer_unit(each.element, each.rows_are_k))
@@ -119,11 +123,13 @@ class _ProductEmitter:
         self._tile: _Tile
         self._sums: SSAValue
 
-    def _side(self, operand: Operand, outer: int, depth: int, memory: Memory, name: str) -> _Side:
+    def _side(
+        self, operand: Operand, outer: int, depth: int, memory: Memory, name: str, is_kept: bool
+    ) -> _Side:
         best = self._tiling
-        l1 = operand.allocate(self._cube, outer, depth, f"{name}_l1", best.buffers)
+        l1 = operand.allocate(self._cube, outer, depth, f"{name}_l1", 1 if is_kept else best.buffers)
         size = operand_bytes(operand.element, outer, best.step, operand.rows_are_k)
-        return _Side(operand, depth, l1, self._builder.alloc(memory, size, name, best.inner_buffers))
+        return _Side(operand, depth, l1, self._builder.alloc(memory, size, name, best.inner_buffers), is_kept)
 
     def emit(self) -> None:
         builder, epilogue, vector_tile = self._builder, self._epilogue, self._search.vector_tile or (1, 1)
@@ -134,6 +140,7 @@ class _ProductEmitter:
         elif epilogue:
             epilogue.prepare(builder)
         work = prod(self._product.batch) * prod(self._search.tile_counts) * self._tiling.split
+        self._load_kept()
         with ExitStack() as regions:
             number: Index = 0
             if work % builder.cores:
@@ -143,7 +150,7 @@ class _ProductEmitter:
                 number = regions.enter_context(builder.loop(0, work // builder.cores, "tile"))
             builder.location = self._product.group.location
             self._tile = tile = self._locate(number * builder.cores + builder.core if work > 1 else 0)
-            with builder.on_cube() if epilogue and self._soc.cores.are_split else nullcontext():
+            with self._on_cube():
                 self._store(self._multiply(number), number)
             if isinstance(epilogue, TileEpilogue):
                 rows, _ = self._product.as_written(tile.extents)
@@ -152,6 +159,18 @@ class _ProductEmitter:
             builder.sync_all()
             epilogue.emit(builder, self._host_buffer)
 
+    def _on_cube(self) -> AbstractContextManager[object]:
+        return self._builder.on_cube() if self._epilogue and self._soc.cores.are_split else nullcontext()
+
+    def _load_kept(self) -> None:
+        product = self._product
+        for side, outer in zip(self._sides, product.mnk, strict=False):
+            if side.is_kept:
+                self._builder.location = product.group.location
+                window = OperandWindow([0] * len(product.batch), 0, outer, 0, side.depth)
+                with self._on_cube():
+                    side.operand.load(self._cube, self._host_buffer, window, side.l1)
+
     def _plan(self) -> Iterator[str]:
         product, best = self._product, self._tiling
         tiles = prod(product.batch) * prod(self._search.tile_counts)
@@ -159,6 +178,9 @@ class _ProductEmitter:
             f"a product of {spell(product.group.extents)} in {tiles} tile{'s' * (tiles > 1)} of "
             f"{spell((best.m, best.n))}, {best.k} of k a load and {best.step} a step"
         )
+        for side, name in zip(self._sides, ("left", "right"), strict=True):
+            if side.is_kept:
+                yield f"the {name} operand stays in L1"
         if best.split > 1:
             yield f"k in {best.split} parts, which the vector cores add up in order"
         elif self._search.vector_tile:
@@ -231,7 +253,8 @@ class _ProductEmitter:
                 if side.depth == depth:
                     tile = side.l1._replace(buffer=builder.slot(side.l1.buffer, span.number))
                     loaded[at] = tile, self._window(at, span)
-                    side.operand.load(self._cube, self._host_buffer, loaded[at][1], tile)
+                    if not side.is_kept:
+                        side.operand.load(self._cube, self._host_buffer, loaded[at][1], tile)
             return self._walk(span, shallower, loaded) if shallower else self._step(span, loaded)
 
     def _window(self, side: int, span: _Span) -> OperandWindow:

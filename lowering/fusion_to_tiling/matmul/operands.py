@@ -12,6 +12,7 @@ from xdsl.ir import SSAValue
 
 from ....dialects.elements import Element
 from ....dialects.fusion import Access, Extents
+from ....dialects.tensor import static, tensor_type
 from ....dialects.tiling import Index
 from ....hardware.costs import Cost, load_cost, nd_to_nz_cost
 from ....hardware.soc import Soc
@@ -40,6 +41,11 @@ class Operand(ABC):
     @abstractmethod
     def gm_bytes(self) -> int:
         """The bytes that it has in `gm`, however often they are read."""
+
+    @property
+    def is_one_matrix(self) -> bool:
+        """Whether all of the batch has the same."""
+        return False
 
     def depths(self, k: int) -> Sequence[int]:
         """The k that one load might best cover, if one of the other operand covers `k`."""
@@ -128,6 +134,18 @@ class MatrixOperand(Operand):
         distinct = (n for n, stride in zip(self.batch, self.batch_access.strides, strict=True) if stride)
         return prod(distinct) * prod(self.shape) * self.element.size
 
+    @property
+    def is_one_matrix(self) -> bool:
+        return self.gm_bytes == prod(self.shape) * self.element.size
+
+    @property
+    def _has_whole_blocks(self) -> bool:
+        starts = self.pitch, self.batch_access.offset, *self.batch_access.strides
+        return (
+            gcd(gcd(*starts) * self.element.size, static([tensor_type(self.buffer).device_bytes])[0]) % BLOCK
+            == 0
+        )
+
     def l1_bytes(self, outer: int, k: int) -> int:
         return tile_bytes(self.element, (outer, k))
 
@@ -153,7 +171,14 @@ class MatrixOperand(Operand):
     def load(self, cube: CubeBuilder, host_buffer: HostBuffers, window: OperandWindow, tile: NzTile) -> None:
         size = self.element.size
         offset = offset_at(self.batch_access, window.batch) * size
-        matrix = GmMatrix(host_buffer(self.buffer), offset, self.element, self.shape, self.pitch * size)
+        matrix = GmMatrix(
+            host_buffer(self.buffer),
+            offset,
+            self.element,
+            self.shape,
+            self.pitch * size,
+            self._has_whole_blocks,
+        )
         start, extents = self._pair(window.outer_start, window.k_start), self._pair(window.outer, window.k)
         cube.load(matrix, start, extents, tile, self.rows_are_k)
 

@@ -79,6 +79,16 @@ class ProductSearch:
         m, n, _ = self.product.mnk
         return ceil_div(m, self.best.m), ceil_div(n, self.best.n)
 
+    def kept_sides(self, tiling: CubeTiling) -> tuple[bool, bool]:
+        """For each operand, whether it stays in L1 from tile to tile, because one load covers all of it."""
+        product, (m, n, k) = self.product, self.product.mnk
+        if self._tiles(tiling.m, tiling.n) <= tiling.cores or tiling.split > 1:
+            return False, False
+        return (
+            product.lhs.is_one_matrix and (tiling.m, tiling.lhs_depth) == (m, k),
+            product.rhs.is_one_matrix and (tiling.n, tiling.k) == (n, k),
+        )
+
     @property
     def band(self) -> int:
         """By default the tiles that the cores work on at one time form a square, which reads the least."""
@@ -410,7 +420,9 @@ class ProductSearch:
         """What an element of the epilogue takes of one vector core: nanoseconds, and bytes of UB."""
         if not self.product.epilogue:
             return 0.0, 0.0
-        rows, columns = map(min, _PROBE, self.product.as_written(self.product.mnk[:2]))
+        height, width = self.product.as_written(self.product.mnk[:2])
+        columns = min(_PROBE[1], width)
+        rows = min(_PROBE[0] * (_PROBE[1] // round_up(columns, FRACTAL_ROWS)), height)
         epilogue = TileEpilogue(self.product, self._soc, *self.product.as_written((rows, columns)))
         program = epilogue.programs(rows)[0]
         work, count = program.work, rows * columns
@@ -439,17 +451,22 @@ class ProductSearch:
         # A buffer in L1 is held from the start of its load to the end of its last step.
         held = first_load + feed + max(feed, multiply) * (depth / tiling.step - 1)
         loading = max(loading, held / tiling.buffers) * covered / depth
+        if (
+            0 < (rest := covered % depth) * product.lhs.element.size < BLOCK
+        ):  # such short rows are slow to load
+            loading += self._loading_ns(replace(tiling, k=rest, lhs_depth=rest), busy)[1]
         storing = self._storing_ns(tiling, busy)
         if tiling.buffers == 1:
             latency = max(loading, computing) + multiply
         else:
             latency = first_load + max(computing, loading + computing / loads - loading / loads)
-        # With a single load for each tile, the next tile's load overlaps this one's steps.
-        period = max(loading, computing, latency / tiling.buffers) if loads == 1 else latency
+        # The next tile's first load overlaps this one's last steps, unless a deeper load holds up the others.
+        overlaps = loads == 1 or tiling.k == tiling.lhs_depth
+        period = max(loading, computing, latency / tiling.buffers) if overlaps else latency
         if tiling.sum_buffers > 1 or tiling.unit_flag:
             period = max(period, storing)
         else:
-            period = max(period, storing + period - (first_load if loads > 1 else period - computing))
+            period = max(period, storing + (latency - first_load if loads > 1 else computing))
         each = vector_cores_each(soc)
         handover = nanoseconds(soc, soc.cores.cross_latency_cycles) + 2 * soc.timing.transfer_latency_ns
         if tiling.split > 1:
@@ -461,7 +478,10 @@ class ProductSearch:
             last = meeting + reading + tiling.split * issue + self.epilogue_ns / (tiling.cores * each)
         else:
             vector = self._vector_ns(tiling, busy * each)
-            period, last = max(period, vector), vector + handover * bool(vector)
+            last = vector + handover * bool(vector)
+            period = max(period, last / 2, vector)
+            if vector and not soc.cores.are_split:  # the next tile's loads queue behind those of the epilogue
+                period = latency + storing + last
         is_mixed = soc.cores.are_split and (tiling.split > 1 or bool(product.epilogue))
         launch = launch_ns(soc, tiling.cores * (1 + each * is_mixed), tiling.cores)
         return launch + latency + storing + (rounds - 1) * period + last
@@ -485,12 +505,11 @@ class ProductSearch:
         """For both operands and the depth of the deeper load: until they are in L1, and what that takes of MTE2."""
         soc, product, (m, n, k) = self._soc, self.product, self.product.mnk
         depth, busy, charged, latency = max(tiling.k, tiling.lhs_depth), 0.0, 0.0, 0.0
-        for operand, outer, own in (
-            (product.lhs, tiling.m, tiling.lhs_depth),
-            (product.rhs, tiling.n, tiling.k),
-        ):
+        sides = (product.lhs, tiling.m, tiling.lhs_depth), (product.rhs, tiling.n, tiling.k)
+        for (operand, outer, own), is_kept in zip(sides, self.kept_sides(tiling), strict=True):
             cost = operand.load_cost(soc, outer, own)
-            busy, charged = busy + cost.busy_ns * depth / own, charged + cost.read_bytes * depth / own
+            loads = cores / self._tiles(tiling.m, tiling.n) if is_kept else depth / own
+            busy, charged = busy + cost.busy_ns * loads, charged + cost.read_bytes * loads
             latency = max(latency, cost.latency_ns)
         read = prod(product.batch) * k * (m * ceil_div(n, tiling.n) + n * ceil_div(m, tiling.m))
         cold = min((product.lhs.gm_bytes + product.rhs.gm_bytes) / (read * product.lhs.element.size), 1)
@@ -509,6 +528,8 @@ class ProductSearch:
             bursts, columns = (tiling.m, tiling.n)
             if not stores_any_row(soc):
                 bursts, columns = tiling.m * ceil_div(tiling.n, FRACTAL_ROWS), FRACTAL_ROWS
+            elif pitch == tiling.n:  # whole rows are one burst
+                bursts, columns, alignment = 1, tiling.m * tiling.n, tiling.m * alignment
             cost = store_cost(soc, bursts, columns * size, alignment & -alignment, cores, Memory.L0C)
             cycles = tiling.m * tiling.n / soc.cube.timing.fixpipe_elements_per_cycle
             total += max(
