@@ -221,9 +221,11 @@ class Soc:
     ub_withheld: int = 0
     """Bytes at the top of UB that Ascend C keeps. Using them is a warning. It is 0 in a file that sizes `ub`."""
 
-    def usable(self, memory: Memory) -> int:
-        """The bytes that a native kernel has."""
+    def usable(self, memory: Memory, is_mixed: bool = False) -> int:
+        """The bytes that a native kernel has. A mixed one has less of L1."""
         kept = max(self.ub_reserve, self.ub_withheld) if memory is Memory.UB else 0
+        if is_mixed and memory is Memory.L1:
+            kept = self.cores.mixed_l1_withheld
         return self.capacity.get(memory, 0) - kept
 
     def addressable(self, memory: Memory) -> int:

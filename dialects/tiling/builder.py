@@ -30,7 +30,7 @@ from .cores import CorePartOp, OnCubeOp, OnVectorOp
 from .debugging import AssertOp
 from .host import LaunchOp, ListOp, TableOp, WorkspaceOp
 from .instruction import Instruction, Place
-from .linear import Index, Linear
+from .linear import Index, Linear, materialize
 from .scalar import ReadOp
 from .sync import SyncAllOp
 from .vector import VectorOp
@@ -135,13 +135,7 @@ class KernelBuilder:
 
     def value(self, index: Index) -> SSAValue:
         """An index expression as one value, for the ops that take no expressions."""
-        if isinstance(index, int):
-            return self._constant(index)
-        terms = [v if k == 1 else self._apply(arith.MuliOp, v, self._constant(k)) for v, k in index.terms]
-        total, *others = terms + ([self._constant(index.constant)] if index.constant else [])
-        for term in others:
-            total = self._apply(arith.AddiOp, total, term)
-        return total
+        return materialize(index, self._constant, self.insert)
 
     def entry(self, table: SSAValue, number: Index, name: str) -> Index:
         """Reads one entry of a table of 64-bit integers."""

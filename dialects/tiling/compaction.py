@@ -17,7 +17,7 @@ from xdsl.utils.str_enum import StrEnum
 
 from ...hardware.costs import Cost, vector_cost
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, REPEAT_BLOCKS, InstructionKind, Memory
+from ...hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, InstructionKind, Memory, ceil_div
 from .accessors import clause_def, opt_clause_def, place_def
 from .footprint import Box, Footprint
 from .instruction import Limit, Overlap, Values
@@ -62,7 +62,7 @@ class CompactionOp(VectorUnitOp, ABC):
     repeat_stride = clause_def(default=REPEAT_BLOCKS)
 
     def per_repeat(self, values: Values) -> int:
-        return values["count"][0] if values["count"] else REPEAT_BLOCKS * BLOCK // self.element.size
+        return values["count"][0] if values["count"] else REPEAT_BYTES // self.element.size
 
     def source_footprint(self, values: Values) -> Footprint:
         (repeats,), (inner,), (outer,) = values["repeats"], values["block_stride"], values["repeat_stride"]
@@ -85,8 +85,8 @@ class CompactionOp(VectorUnitOp, ABC):
         yield Limit("the repeat stride", values["repeat_stride"][0], soc.limits.reduction_stride)
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
-        passes = -(-self.per_repeat(values) * self.element.size // (REPEAT_BLOCKS * BLOCK))
-        return vector_cost(soc, "gather_mask", 32, values["repeats"][0] * passes * REPEAT_BLOCKS * BLOCK // 4)
+        passes = ceil_div(self.per_repeat(values) * self.element.size, REPEAT_BYTES)
+        return vector_cost(soc, "gather_mask", 32, values["repeats"][0] * passes * REPEAT_BYTES // 4)
 
     def unsupported(self, soc: Soc) -> str | None:
         return soc.missing_width("gather_mask", self.element.bits, self.name)
@@ -159,7 +159,9 @@ class GatherMaskOp(CompactionOp):
     result = result_def(IndexType)
 
     def footprints(self, values: Values) -> Sequence[Footprint | None]:
-        bits = Box(-(-self.per_repeat(values) // 8), (values["repeats"][0], values["bit_stride"][0] * BLOCK))
+        bits = Box(
+            ceil_div(self.per_repeat(values), 8), (values["repeats"][0], values["bit_stride"][0] * BLOCK)
+        )
         return bits, self.source_footprint(values), None
 
     def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:

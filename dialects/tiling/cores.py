@@ -24,7 +24,7 @@ from xdsl.traits import NoTerminator, RecursiveMemoryEffect
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import CoreKind
-from .host import LaunchOp, enclosing_launch
+from .host import LaunchOp, enclosing, enclosing_launch
 
 
 class CorePartOp(IRDLOperation, ABC):
@@ -120,10 +120,7 @@ def verify_in_mixed_launch(op: Operation) -> LaunchOp:
 
 
 def enclosing_part(op: Operation) -> CorePartOp | None:
-    parent = op.parent_op()
-    while parent is not None and not isinstance(parent, CorePartOp):
-        parent = parent.parent_op()
-    return parent
+    return next(iter(enclosing(op, CorePartOp)), None)
 
 
 def kind_of_core(op: Operation) -> CoreKind | None:

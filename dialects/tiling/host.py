@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from xdsl.dialects.builtin import I64, ArrayAttr, IndexType, IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, OperationInvT, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -178,13 +178,12 @@ class TableOp(HostOp):
     def print(self, printer: Printer) -> None:
         element, data = Element.from_type(self.element_type) or Element.UI8, bytes_of(self.value)
         printer.print_string(f" {element} ")
-        if print_if_stored(printer, self.value):
-            pass
-        elif element is Element.UI8 or isinstance(self.value, BlobAttr):
-            printer.print_string(spell_hex(data.data))
-        else:
-            numbers = (spell_number(entry.tobytes(), element) for entry in data.view(f"V{element.size}"))
-            printer.print_string(f"[{', '.join(numbers)}]")
+        if not print_if_stored(printer, self.value):
+            if element is Element.UI8 or isinstance(self.value, BlobAttr):
+                printer.print_string(spell_hex(data.data))
+            else:
+                numbers = (spell_number(entry.tobytes(), element) for entry in data.view(f"V{element.size}"))
+                printer.print_string(f"[{', '.join(numbers)}]")
         printer.print_op_attributes(self.attributes)
 
 
@@ -282,9 +281,7 @@ class LaunchOp(HostOp, HasChipWarnings):
 
     def usable(self, memory: Memory, soc: Soc) -> int:
         """The bytes of a memory that this kernel has, if it is to be native."""
-        return soc.usable(memory) - (
-            soc.cores.mixed_l1_withheld if self.is_mixed and memory is Memory.L1 else 0
-        )
+        return soc.usable(memory, self.is_mixed)
 
     def kinds_used(self) -> list[CoreKind]:
         """The kinds of core that alone have a memory or a pipe which it uses, in the order of their first uses."""
@@ -373,11 +370,17 @@ def is_lowered(root: ModuleOp | FuncOp) -> bool:
     return any(isinstance(op, HostOp) for op in _host_level(root))
 
 
+def enclosing(op: Operation, kind: type[OperationInvT]) -> list[OperationInvT]:
+    """The ops of this type that hold `op`, from the innermost out."""
+    found: list[OperationInvT] = []
+    while parent := op.parent_op():
+        if isinstance(op := parent, kind):
+            found.append(op)
+    return found
+
+
 def enclosing_launch(op: Operation) -> LaunchOp | None:
-    parent = op.parent_op()
-    while parent is not None and not isinstance(parent, LaunchOp):
-        parent = parent.parent_op()
-    return parent
+    return next(iter(enclosing(op, LaunchOp)), None)
 
 
 def launches(module: ModuleOp) -> Iterator[LaunchOp]:

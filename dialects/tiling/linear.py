@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Generic, TypeAlias, TypeVar
 
-from xdsl.ir import SSAValue
+from xdsl.dialects import arith
+from xdsl.ir import Operation, SSAValue
 
 A = TypeVar("A", bound=Hashable)
 B = TypeVar("B", bound=Hashable)
@@ -59,6 +60,19 @@ def substitute(index: int | Linear[A], value_of: Callable[[A], int | Linear[B]])
     for variable, factor in index.terms:
         result = result + value_of(variable) * factor
     return result
+
+
+def materialize(
+    index: Index, constant: Callable[[int], SSAValue], insert: Callable[[Operation], Operation]
+) -> SSAValue:
+    """An index expression as one value. `insert` places each new op, and returns it."""
+    if isinstance(index, int):
+        return constant(index)
+    terms = [v if k == 1 else insert(arith.MuliOp(v, constant(k))).results[0] for v, k in index.terms]
+    total, *others = terms + ([constant(index.constant)] if index.constant else [])
+    for term in others:
+        total = insert(arith.AddiOp(total, term)).results[0]
+    return total
 
 
 def variables(index: int | Linear[A]) -> list[A]:

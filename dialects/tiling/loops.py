@@ -14,7 +14,7 @@ from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import VerifyException
 
 from .kernel_op import KernelOp, parse_expression
-from .linear import Index
+from .linear import Index, materialize
 from .syntax import Shorthand
 
 
@@ -84,19 +84,13 @@ class ForOp(KernelOp, Shorthand):
 def _materialize(index: Index, new: list[Operation]) -> SSAValue:
     """An index expression as one value. The ops that compute it are appended to `new`."""
 
-    def add(op: Operation) -> SSAValue:
+    def add(op: Operation) -> Operation:
         new.append(op)
-        return op.results[0]
+        return op
 
     def constant(number: int) -> SSAValue:
-        value = add(arith.ConstantOp(IntegerAttr(number, IndexType())))
+        value = add(arith.ConstantOp(IntegerAttr(number, IndexType()))).results[0]
         value.name_hint = f"c{number}".replace("-", "m")
         return value
 
-    if isinstance(index, int):
-        return constant(index)
-    terms = [value if k == 1 else add(arith.MuliOp(value, constant(k))) for value, k in index.terms]
-    total, *others = terms + ([constant(index.constant)] if index.constant else [])
-    for term in others:
-        total = add(arith.AddiOp(total, term))
-    return total
+    return materialize(index, constant, add)

@@ -18,7 +18,7 @@ from xdsl.utils.str_enum import StrEnum
 
 from ...hardware.costs import Cost, vector_cost
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, REPEAT_BLOCKS, InstructionKind, Memory
+from ...hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, InstructionKind, Memory, ceil_div, round_up
 from ..arithmetic import Function
 from ..elements import Element, Kind
 from .accessors import clause_def, place_def
@@ -93,8 +93,8 @@ class ReductionOp(MaskedOp, ABC):
         if values["count"]:
             (count,) = values["count"]
             if soc is not None and soc.masked_results == "unwritten":
-                return Box(count * size), Box(-(-count // self.group) * width)
-            return Box(count * size), Box(-(-count // self.per_repeat) * self.bytes_per_repeat)
+                return Box(count * size), Box(ceil_div(count, self.group) * width)
+            return Box(count * size), Box(ceil_div(count, self.per_repeat) * self.bytes_per_repeat)
         (repeats,), (block_stride,) = values["repeats"], values["block_strides"] or (1,)
         (source_step, step), groups = self._steps(values), self.written_groups(soc, values)
         source = repeated(size, self.lanes(values), repeats, block_stride * BLOCK, source_step)
@@ -129,7 +129,7 @@ class ReductionOp(MaskedOp, ABC):
         return self.unmasked(values) if self.element.is_float else 0
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
-        whole_repeats = -(-self.work(values) // self.per_repeat) * self.per_repeat
+        whole_repeats = round_up(self.work(values), self.per_repeat)
         return vector_cost(soc, self.row, self.element.bits, whole_repeats)
 
     def unsupported(self, soc: Soc) -> str | None:
@@ -297,10 +297,8 @@ class SumToScalarOp(VectorUnitOp):
         return values["count"][0]
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
-        per_repeat = REPEAT_BLOCKS * BLOCK // self.element.size
-        return vector_cost(
-            soc, "reduce_sum", self.element.bits, -(-values["count"][0] // per_repeat) * per_repeat
-        )
+        per_repeat = REPEAT_BYTES // self.element.size
+        return vector_cost(soc, "reduce_sum", self.element.bits, round_up(values["count"][0], per_repeat))
 
     def unsupported(self, soc: Soc) -> str | None:
         return soc.missing_instruction("sum_to_scalar", self.element, self.name)
@@ -348,7 +346,7 @@ class BroadcastOp(VectorUnitOp):
         yield Limit("the repeat stride", values["repeat_stride"][0], soc.limits.reduction_stride)
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
-        words = values["repeats"][0] * REPEAT_BLOCKS * BLOCK // 4
+        words = values["repeats"][0] * REPEAT_BYTES // 4
         return vector_cost(soc, "broadcast", 32, words)
 
     def unsupported(self, soc: Soc) -> str | None:

@@ -15,7 +15,7 @@ from .attributes import LaunchKind, PipeAttr, memory_of
 from .buffers import AllocOp, PeerOp, origins
 from .cores import CorePartOp, enclosing_part
 from .debugging import PrintBufferOp
-from .host import LaunchOp
+from .host import LaunchOp, enclosing
 from .instruction import Instruction
 from .sync import CrossFlagOp, CrossMode, SyncAllOp
 
@@ -100,7 +100,11 @@ def _ownership_problem(op: Operation, runners: set[CoreKind], kinds: set[CoreKin
             return _lacks(part, kinds)
     for buffer in op.buffers if isinstance(op, Instruction) else ():
         alloc = origins(buffer)[0].owner
-        if isinstance(alloc, AllocOp) and CoreKind.owning(alloc.memory) not in runners and _is_in_loop(alloc):
+        if (
+            isinstance(alloc, AllocOp)
+            and CoreKind.owning(alloc.memory) not in runners
+            and enclosing(alloc, scf.ForOp)
+        ):
             return (
                 f"this reaches into another core's {alloc.memory}, so allocate that buffer outside all loops"
             )
@@ -113,8 +117,3 @@ def _lacks(part: Pipe | Memory, kinds: set[CoreKind]) -> str:
     what = f"pipe {part.name}" if isinstance(part, Pipe) else part
     way = "put it in" if owner in kinds else "use a mixed launch, and put it in"
     return f"a {other} core runs this, and has no {what}; {way} tiling.on_{owner}"
-
-
-def _is_in_loop(op: Operation) -> bool:
-    parent = op.parent_op()
-    return parent is not None and (isinstance(parent, scf.ForOp) or _is_in_loop(parent))

@@ -25,7 +25,15 @@ from ...hardware.costs import (
     vector_peak_tflops,
 )
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, REPEAT_BLOCKS, InstructionKind, Memory, Pipe, ceil_div
+from ...hardware.units import (
+    BLOCK,
+    REPEAT_BLOCKS,
+    REPEAT_BYTES,
+    InstructionKind,
+    Memory,
+    Pipe,
+    ceil_div,
+)
 from ..arithmetic import BITWISE, LOGIC, Function
 from ..casts import Rounding, default_rounding, integer_range, rounding_of
 from ..elements import Element, Kind
@@ -148,7 +156,7 @@ class MaskedOp(VectorUnitOp, ABC):
     @property
     def per_repeat(self) -> int:
         """The elements of a repeat, which the widest type decides."""
-        return REPEAT_BLOCKS * BLOCK // max(element.size for element in self.elements)
+        return REPEAT_BYTES // max(element.size for element in self.elements)
 
     def work(self, values: Values) -> int:
         return values["count"][0] if values["count"] else values["repeats"][0] * self.per_repeat
@@ -538,7 +546,7 @@ class RoutineOp(VectorComputeOp):
         return [*[data] * self.function.data.arity, Box(values["scratch"][0] if data.size else 0), data]
 
     def limits(self, soc: Soc, values: Values) -> Iterator[Limit]:
-        least = REPEAT_BLOCKS * BLOCK * soc.scratch_factor(self.function.data, self.element.bits)
+        least = REPEAT_BYTES * soc.scratch_factor(self.function.data, self.element.bits)
         yield Limit("the count", self.work(values))
         yield Limit("the scratch", values["scratch"][0], least=least)
 

@@ -14,6 +14,7 @@ from xdsl.utils.str_enum import StrEnum
 
 from ...dialects.elements import Array
 from ...dialects.locations import place
+from ...dialects.tiling.host import enclosing
 from ...hardware.errors import AscendError
 from ...hardware.units import Pipe
 
@@ -113,11 +114,6 @@ def name_of(op: Operation) -> str:
 
 def describe_op(op: Operation, pipe: Pipe, core: str, iterations: Sequence[int]) -> str:
     """Such as "tiling.copy on MTE2 of core 3 (%i = 2)"."""
-    names: list[str] = []
-    parent = op.parent_op()
-    while parent is not None:
-        if isinstance(parent, ForOp):
-            names.insert(0, parent.body.block.args[0].name_hint or "index")
-        parent = parent.parent_op()
+    names = [loop.body.block.args[0].name_hint or "index" for loop in reversed(enclosing(op, ForOp))]
     loops = ", ".join(f"%{name} = {value}" for name, value in zip(names, iterations, strict=False))
     return f"{name_of(op)} on {pipe.name} of {core}" + (f" ({loops})" if loops else "")

@@ -71,7 +71,7 @@ class ReductionPlanner(TilePlanner):
         self._work, self._axes, self._shape = work, group.reduction_axes, tile.part_of(group.op.extents)
         self._reduced_shape, self._reduced_layout = carried_layout(group, tile)
         self._results: dict[BodyValue, UbView] = {}
-        self._blocks: dict[BodyValue, AlignedRows] = {}
+        self._row_blocks: dict[BodyValue, AlignedRows] = {}
         super().__init__(group, tile, soc, scratch_bytes)
 
     def _store_all(self) -> None:
@@ -224,17 +224,17 @@ class ReductionPlanner(TilePlanner):
         )
 
     def _one_block_a_row(self, value: BodyValue) -> AlignedRows:
-        if value not in self._blocks:
+        if value not in self._row_blocks:
             shape = reduced_extents(self._shape, range(self._layout.row_axis, len(self._shape)))
             view, size = self._materialize(value, shape, UbLayout()), value.size
-            blocks = self._blocks[value] = AlignedRows(UbBuffer("blocks"), 0, BLOCK, is_one_block=True)
+            blocks = self._row_blocks[value] = AlignedRows(UbBuffer("blocks"), 0, BLOCK, is_one_block=True)
             if 8 * size in self._soc.widths("broadcast"):
                 source = AlignedRows(view.buffer, view.offset, size)
                 self._add(spread_to_blocks(self._soc, source, blocks.buffer, prod(shape), size), value.op)
             else:
                 axes = [CopyAxis(prod(shape), size, BLOCK), CopyAxis(BLOCK // size, 0, size)]
                 self._rearrange(UbMove(view.buffer, view.offset, blocks.buffer, 0, size, axes), value)
-        return self._blocks[value]
+        return self._row_blocks[value]
 
     def _folder(self, value: BodyValue) -> Folder:
         function = value.op.kind.data.function if isinstance(value.op, ReduceOp) else Function.ADD

@@ -12,7 +12,7 @@ from ....dialects.arithmetic import Function
 from ....dialects.casts import integer_range
 from ....dialects.elements import Array, Element
 from ....dialects.tiling.reductions import ReduceOrder, ReductionOp
-from ....hardware.units import BLOCK, REPEAT_BLOCKS
+from ....hardware.units import REPEAT_BLOCKS, REPEAT_BYTES, ceil_div
 from ..events import MemoryPlace
 from .base import Action, MarkAction, MarkTracker, Semantics, implements
 from .marks import CONSTANT, INPUT, marks_per_element
@@ -73,7 +73,7 @@ class ReductionSemantics(Semantics[ReductionOp]):
         """From the elements that are read to a row for each group, with `filler` for the masked ones."""
         op, (count,) = self.op, self.values["count"] or (None,)
         lanes, per_repeat, group = op.lanes(self.values), op.per_repeat, op.group
-        repeats = -(-op.work(self.values) // per_repeat)
+        repeats = ceil_div(op.work(self.values), per_repeat)
         if len(lanes) == per_repeat and count in (None, repeats * per_repeat):
             return lambda elements: elements.reshape(-1, group)
         where = slice(len(lanes)) if isinstance(lanes, range) else np.array(lanes)
@@ -139,7 +139,7 @@ class SumToScalarSemantics(Semantics[tiling.SumToScalarOp]):
         return lambda gm, offset: None  # it changes no bytes
 
     def result(self, data: bytes) -> int:
-        repeat, dtype = REPEAT_BLOCKS * BLOCK, self.op.element.dtype
+        repeat, dtype = REPEAT_BYTES, self.op.element.dtype
         elements = np.frombuffer(data + bytes(-len(data) % repeat), dtype)
         sums = tree_sum(elements.reshape(-1, repeat // dtype.itemsize))
         return int.from_bytes(np.add.accumulate(sums)[-1:].tobytes(), "little")

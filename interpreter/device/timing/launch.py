@@ -15,6 +15,7 @@ from xdsl.ir import Operation
 
 from ....dialects.locations import module_path
 from ....dialects.tiling import Instruction
+from ....dialects.tiling.host import enclosing
 from ....hardware.costs import Cost, launch_ns
 from ....hardware.units import CoreKind, InstructionKind, Pipe
 from ..events import BufferInstance, Core, EventKind, OpStream, SizedInstruction
@@ -317,5 +318,4 @@ def _loop_ns(core: CoreTime) -> defaultdict[Loop, float]:
 
 
 def _outermost_loop(op: Operation) -> Loop:
-    parent = op.parent_op()
-    return (parent and _outermost_loop(parent)) or (op if isinstance(op, scf.ForOp) else None)
+    return next(reversed(enclosing(op, scf.ForOp)), None)

@@ -9,6 +9,7 @@ from xdsl.dialects import scf
 from xdsl.ir import Operation
 
 from ....dialects import tiling
+from ....dialects.tiling.host import enclosing
 from ..events import Core, EventKind
 from ..execution.tracing import CoreTrace, InstructionBudget, trip_count
 from ..execution.translation import IterationWork, TranslatedKernel
@@ -62,7 +63,7 @@ class SampledTrace(CoreTrace):
             return super().loop(op, start, stop, step, shape)
         self.is_shortened = True
         self.budget.spend(len(kept) * self.kernel.loop_sizes[op], op)
-        return self._weighted(kept, may_fold=_is_nested(op))
+        return self._weighted(kept, may_fold=bool(enclosing(op, scf.ForOp)))
 
     def _limits(self, op: scf.ForOp) -> tuple[int, int]:
         """`pairs` and `longest` for this loop.
@@ -74,7 +75,7 @@ class SampledTrace(CoreTrace):
             return self.pairs, self.longest
         if op not in self._loop_limits:
             self._loop_limits[op] = self.pairs, self.longest
-            if _is_nested(op) and _multiplies(op):
+            if enclosing(op, scf.ForOp) and _multiplies(op):
                 self._loop_limits[op] = self.pairs * _DEPTH_FACTOR, _LONG_DEPTH
             elif any(isinstance(each, scf.ForOp) and _multiplies(each) for each in op.body.walk()):
                 self._loop_limits[op] = self.pairs // 2, self.pairs
@@ -140,8 +141,3 @@ def folds_of(trace: CoreTrace) -> list[int]:
 
 def _multiplies(op: Operation) -> bool:
     return any(isinstance(each, tiling.MmadOp) for each in op.walk())
-
-
-def _is_nested(op: Operation) -> bool:
-    parent = op.parent_op()
-    return parent is not None and (isinstance(parent, scf.ForOp) or _is_nested(parent))

@@ -359,7 +359,7 @@ class Tiling:
         for memory, size, copies in self.all_buffers().values():
             needs[memory] = needs.get(memory, 0) + round_up(size, soc.alignment[memory]) * copies
         for memory, size in needs.items():
-            usable = soc.usable(memory) - (soc.cores.mixed_l1_withheld if memory is Memory.L1 else 0)
+            usable = soc.usable(memory, is_mixed=True)
             if size > usable:
                 return f"needs {size:,} bytes of {memory.name}, and {soc.name} has {usable:,}"
         if self.share > soc.limits.repeats:

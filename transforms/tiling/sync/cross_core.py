@@ -36,11 +36,12 @@ from ....dialects import tiling
 from ....dialects.locations import error_at
 from ....dialects.tiling import CrossMode
 from ....dialects.tiling.cores import enclosing_part
+from ....dialects.tiling.host import enclosing
 from ....dialects.warnings import warn
 from ....hardware.units import CoreKind, Pipe, ceil_div
 from .dependences import AccessAnalysis, ByteRange, Dependences, Lane, dependences
 from .indices import UNBOUNDED, split
-from .parts import Insertions, enclosing_op, ops_of
+from .parts import Insertions, enclosing_op, ops_of, outside_parts
 
 _SYNC_ALL_IDS = range(11, 15)
 _RUN_AHEAD = 4
@@ -120,7 +121,11 @@ class CrossCoreSync:
                 continue
             if op in nested:
                 sets, waits = ([each for each in nested if isinstance(each, kind)] for kind in _SET_AND_WAIT)
-                if len(sets) != 1 or len(waits) != 1 or _shared_block(sets[0]) is not _shared_block(waits[0]):
+                if (
+                    len(sets) != 1
+                    or len(waits) != 1
+                    or outside_parts(sets[0]).parent is not outside_parts(waits[0]).parent
+                ):
                     return False
                 if not pending and op is waits[0]:
                     return False
@@ -142,7 +147,8 @@ class CrossCoreSync:
         if len({access.kind for each in found for access in each}) > 1:
             self._meet(dependences(found, loop, self._accesses), flags, len(ops))
         if flags:
-            self._plans.append(_BlockPlan(ops, flags, self._most_runs(block)))
+            most_runs = prod(map(self._accesses.indices.most_trips, enclosing(ops[0], scf.ForOp)))
+            self._plans.append(_BlockPlan(ops, flags, most_runs))
             self._hold_back(self._plans[-1])
         return [access for each in found for access in each]
 
@@ -213,13 +219,6 @@ class CrossCoreSync:
         """Whether a set of the one cannot overtake an earlier wait for the other."""
         return sets.source is Pipe.S or self._stalls(waits, sets.source)
 
-    def _most_runs(self, block: Block) -> int:
-        loops, parent = list[scf.ForOp](), block.parent_op()
-        while parent is not None:
-            loops += [parent] if isinstance(parent, scf.ForOp) else []
-            parent = parent.parent_op()
-        return prod(map(self._accesses.indices.most_trips, loops))
-
     def _emit(self) -> None:
         taken, indices = set(_SYNC_ALL_IDS), self._accesses.indices
         for op in self._written:
@@ -262,7 +261,7 @@ class CrossCoreSync:
 
     def _emit_rendezvous(self, op: Operation, flag_id: int) -> None:
         """With no id left for a flag of its own, both kinds of core finish all their work before `op`'s part."""
-        where = InsertPoint.before(parent if isinstance(parent := op.parent_op(), tiling.CorePartOp) else op)
+        where = InsertPoint.before(outside_parts(op))
         for kind in CoreKind:
             self._insertions.add(_set(kind, Pipe.S, flag_id), where, op, kind)
             self._insertions.add(_wait(Pipe.S, flag_id), where, op, _OTHER[kind])
@@ -276,7 +275,3 @@ def _set(kind: CoreKind, pipe: Pipe, flag_id: int) -> list[Operation]:
 
 def _wait(pipe: Pipe, flag_id: int) -> list[Operation]:
     return [tiling.WaitCrossFlagOp.of(pipe, CrossMode.BLOCK, flag_id)]
-
-
-def _shared_block(op: Operation) -> Block | None:
-    return parent.parent if isinstance(parent := op.parent_op(), tiling.CorePartOp) else op.parent

@@ -167,6 +167,6 @@ class IndexAnalysis:
             case arith.DivUIOp() | arith.DivSIOp() | arith.FloorDivSIOp() if is_natural:
                 return low // other_high, high // other_low
             case arith.FloorDivSIOp() | arith.DivSIOp() | arith.CeilDivSIOp() if other_low > 0:
-                return min(low // other_low, 0), max(-(-high // other_low), 0)
+                return min(low // other_low, 0), max(ceil_div(high, other_low), 0)
             case _:
                 return _ANY

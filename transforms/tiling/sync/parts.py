@@ -23,10 +23,14 @@ def ops_of(block: Block, kind: CoreKind | None) -> Iterator[Operation]:
             yield from op.body.block.ops
 
 
+def outside_parts(op: Operation) -> Operation:
+    """The op, or the part that it stands directly in."""
+    return part if isinstance(part := op.parent_op(), tiling.CorePartOp) else op
+
+
 def enclosing_op(op: Operation) -> Operation | None:
     """The loop, branch or launch around an op."""
-    parent = op.parent_op()
-    return parent.parent_op() if isinstance(parent, tiling.CorePartOp) else parent
+    return outside_parts(op).parent_op()
 
 
 class Insertions:

@@ -17,6 +17,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ....dialects import tiling
+from ....dialects.tiling.host import enclosing
 from ....dialects.tiling.linear import Index, Linear
 from ....hardware.units import Pipe, ceil_div
 from .dependences import Dependences
@@ -142,10 +143,8 @@ class KernelWideFlags:
 
     def includes(self, loop: scf.ForOp | None) -> bool:
         """Whether it is an outermost loop of a kernel in which some work follows a loop or a branch."""
-        parent = loop and loop.parent_op()
-        while parent and not isinstance(parent, scf.ForOp):
-            parent = parent.parent_op()
-        return loop is not None and parent is None and any(op.regions for op in self._work[:-1])
+        is_outermost = loop is not None and not enclosing(loop, scf.ForOp)
+        return is_outermost and any(op.regions for op in self._work[:-1])
 
     def next_half(self) -> int:
         """The first id of the half that the next loop takes."""

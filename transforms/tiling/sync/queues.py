@@ -21,7 +21,7 @@ pipes thus run on from one inner loop into the next, where flags that belong to 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -32,12 +32,13 @@ from xdsl.rewriter import InsertPoint
 
 from ....dialects import tiling
 from ....dialects.tiling.cores import enclosing_part
+from ....dialects.tiling.host import enclosing
 from ....dialects.tiling.linear import Index, Linear
 from ....hardware.units import CoreKind, Memory, Pipe
 from .dependences import AccessAnalysis, overlapping_buffers
 from .existing import CoreFlags
 from .indices import Cycle, IndexAnalysis, Terms, split
-from .parts import Insertions
+from .parts import Insertions, outside_parts
 
 _MEMORIES = Memory.L1, Memory.L0A, Memory.L0B
 """Those of the cube's operands, whose inner loops are too short to hide a drain."""
@@ -63,8 +64,7 @@ class Queue:
     @property
     def block(self) -> Block:
         """The block that is synchronised as a whole, which for a part is the one around it."""
-        first = self.ops[0]
-        block = part.parent if isinstance(part := first.parent_op(), tiling.CorePartOp) else first.parent
+        block = outside_parts(self.ops[0]).parent
         assert block
         return block
 
@@ -87,7 +87,7 @@ def find_queues(launch: tiling.LaunchOp, kind: CoreKind | None, accesses: Access
     queues: list[Queue] = []
     for alloc in allocs:
         queue = _queue_of(alloc, accesses) if alloc.results[0] in alone else None
-        if queue is None or len(list(_loops_around(queue.ops[0]))) < 2:
+        if queue is None or len(enclosing(queue.ops[0], scf.ForOp)) < 2:
             continue
         if kind and ((part := enclosing_part(queue.ops[0])) is None or part.KIND is not kind):
             continue
@@ -174,7 +174,7 @@ def insert_flags(queues: Sequence[Queue], flags: CoreFlags, insertions: Insertio
     """Returns the queues for which there were ids. They take the highest, and the innermost choose first."""
     free: dict[tuple[Pipe, Pipe], range] = {}
     served: list[Queue] = []
-    for queue in sorted(queues, key=lambda each: -len(list(_loops_around(each.ops[0])))):
+    for queue in sorted(queues, key=lambda each: -len(enclosing(each.ops[0], scf.ForOp))):
         edges = (queue.producer, queue.consumer), (queue.consumer, queue.producer)
         count = queue.copy.period if queue.copy.terms else 1
         if any(len(free.setdefault(edge, flags.free_ids(edge))) < count + _SPARE_IDS for edge in edges):
@@ -188,7 +188,7 @@ def insert_flags(queues: Sequence[Queue], flags: CoreFlags, insertions: Insertio
 
 def _insert(queue: Queue, full: range, empty: range, kind: CoreKind | None, insertions: Insertions) -> None:
     forth, back = (queue.producer, queue.consumer), (queue.consumer, queue.producer)
-    *_, nest = _loops_around(queue.ops[0])
+    nest = enclosing(queue.ops[0], scf.ForOp)[-1]
 
     def before(op: Operation, *new: Operation) -> None:
         insertions.add(new, InsertPoint.before(op), op, kind)
@@ -240,10 +240,3 @@ def _reduced(terms: Terms, constant: int, period: int) -> Cycle:
 
 def _hull(first: range, second: range) -> range:
     return range(min(first.start, second.start), max(first.stop, second.stop))
-
-
-def _loops_around(op: Operation) -> Iterator[scf.ForOp]:
-    """From the innermost out."""
-    while parent := op.parent_op():
-        if isinstance(op := parent, scf.ForOp):
-            yield op
