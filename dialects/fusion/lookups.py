@@ -7,8 +7,8 @@ stride. The other clauses say what is in range, and how to name an index that is
 from __future__ import annotations
 
 from abc import ABC
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from math import prod
 from typing import NamedTuple
 
@@ -126,6 +126,10 @@ class LookupOp(AccessOp, ABC):
     def lowest(self, axis: IndexedAxis) -> int:
         """The least index that is in range."""
         return -axis.extent if self.negative_indices else 0
+
+    def remap(self, moved: Callable[[Access], Access]) -> None:
+        super().remap(moved)
+        self.indexing_attr = IndexingAttr(replace(self.indexing, position=moved(self.indexing.position)))
 
     def reachable(self) -> tuple[Extents, Access]:
         """The nest, with one more axis for each index."""

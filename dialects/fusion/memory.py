@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from xdsl.dialects.builtin import DenseArrayBase, i64
@@ -171,6 +171,10 @@ class AccessOp(IRDLOperation, ABC):
     def is_dense(self) -> bool:
         """Whether the box is the start of the buffer, in row-major order."""
         return self.access == Access.dense(self.tensor.static_shape)
+
+    def remap(self, moved: Callable[[Access], Access]) -> None:
+        """Follows a change to the axes of its group. `moved` gives an access in terms of the new ones."""
+        self.access_attr = AccessAttr(moved(self.access))
 
     def reachable(self) -> tuple[Extents, Access]:
         """A box that holds every element that it can touch."""

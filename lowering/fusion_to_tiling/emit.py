@@ -17,7 +17,7 @@ from ...hardware.units import BLOCK, Memory
 from .distribution import Distribution, Share
 from .indexed_steps import IndexedStep, emit_indexed
 from .launch_lowering import HostBuffers
-from .program import TileProgram, UbAllocation
+from .program import TileProgram, UbAllocation, buffering_notes
 from .steps import Step, StepPlace, Table, UbBuffer
 from .tile_expr import Clamped, Padded, TileExpr, TileExtent, TileStart, Variable
 
@@ -63,9 +63,8 @@ def _plan(programs: Sequence[TileProgram]) -> Iterator[str]:
         row = program.group.op.extents[len(tile.shape) :]
         count = program.tiles * program.rounds
         tiles = f"{count} tile{'s' * (count > 1)} of {spell(tile.shape + row)}"
-        buffering = {1: [], 2: ["double-buffered"]}.get(program.copies, [f"{program.copies} buffers"])
         boxes = f"{instances} x " * (instances > 1) + spell(tile.covered + row)
-        yield ", ".join([f"{boxes} in {tiles}", *buffering, *program.notes])
+        yield ", ".join([f"{boxes} in {tiles}", *buffering_notes(program.copies), *program.notes])
     if rest := programs[_MAX_DESCRIBED:]:
         notes = dict.fromkeys(note for each in rest for note in each.notes)
         yield ", ".join([f"and {len(rest)} more", *notes])

@@ -14,7 +14,6 @@ from ...dialects.arithmetic import Function
 from ...dialects.fusion import Access, Extents, GatherOp, JoinMethod, LookupOp, ScatterOp
 from ...dialects.locations import error_at
 from ...dialects.tiling import AtomicAttr
-from ...dialects.tiling.linear import variables
 from ...hardware.costs import Cost, load_cost, scalar_cost, store_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, SCALAR_LINE, Pipe, round_up
@@ -24,8 +23,7 @@ from .load_spans import LoadSpan
 from .moves import UbMove, word_by_word
 from .rearrange import Rearranger
 from .steps import Step, StepPlace, UbBuffer, UbView
-from .tile import NeedsPeeling, Tile
-from .tile_expr import TileExtent
+from .tile import Tile
 from .transfers import Transfer, TransferPlanner, span_transfer
 
 
@@ -100,29 +98,22 @@ class RowPlanner:
         """A row may meet an earlier one, so each waits for the one before it."""
         op, transfer = self._op, self._transfer(view)
         assert isinstance(op, ScatterOp)
-        is_ordered = bool(op.ordered_axes)
+        is_ordered, is_exact = bool(op.ordered_axes), self._soc.has_padded_copy or transfer.is_whole_blocks
+        if not is_exact and method is not JoinMethod.SCALAR:
+            transfer.require_fixed_length()
         if method is JoinMethod.SCALAR:
             yield self._scalar_store(op, view)
         elif op.adds:
             element = op.tensor.element
             action = RowAction.ISSUE_AND_WAIT if is_ordered and element.is_float else RowAction.ISSUE
-            self._require_whole_blocks(transfer)
             for step in self._transfers.store(transfer):
                 step.properties = {**step.properties, "atomic_mode": AtomicAttr.of(Function.ADD, element)}
                 yield from self._repeated([step], view.strides, transfer, action)
-        elif self._soc.has_padded_copy or transfer.is_whole_blocks:
+        elif is_exact:
             steps = [replace(step, disjoint=not is_ordered) for step in self._transfers.store(transfer)]
             yield from self._repeated(steps, view.strides, transfer)
         else:
-            self._require_whole_blocks(transfer)
             yield from self._store_with_tails(transfer, view, arranger)
-
-    def _require_whole_blocks(self, transfer: Transfer) -> None:
-        """Without the padded copy, a run that is not whole blocks must have the same length in every tile."""
-        if not (self._soc.has_padded_copy or transfer.is_whole_blocks):
-            for variable in variables(transfer.length):
-                if isinstance(variable, TileExtent):
-                    raise NeedsPeeling(variable.axis)
 
     def _store_with_tails(self, transfer: Transfer, view: UbView, arranger: Rearranger) -> Iterator[Step]:
         """The whole blocks of each run, and then its last 32 bytes, which are moved onto a block first."""

@@ -93,6 +93,10 @@ class TileProgram:
         return _allocate(self.setup, self.body, self.copies)
 
 
+def buffering_notes(copies: int) -> list[str]:
+    return {1: [], 2: ["double-buffered"]}.get(copies, [f"{copies} buffers"])
+
+
 def _changing(steps: Sequence[Step], carried: Iterable[UbBuffer]) -> set[Step]:
     """The stores, the steps that depend on the tile, and all that write or read a buffer that those write."""
     buffers = (place.buffer for step in steps for place in step.places)

@@ -24,7 +24,7 @@ from .program import TileProgram
 from .reduction_planner import ReductionPlanner, TileWork
 from .sweeps import SweptRows
 from .tile import NeedsPeeling, Tile, TiledGroup
-from .tiler import FALLBACK_LEVELS, DoesNotFit, overflow_message, scratch_limits, usable_ub
+from .tiler import FALLBACK_LEVELS, DoesNotFit, fitting_tilers, overflow_message, usable_ub
 
 _PROBE_ELEMENTS = 4096
 _LEAST_ELEMENTS = 1024
@@ -100,11 +100,13 @@ class ReductionTiler:
     """Plans the tiles of one group under one limit on scratch."""
 
     def __init__(self, group: TiledGroup, soc: Soc, scratch_bytes: int | None) -> None:
+        """Raises `DoesNotFit` if no tile that the schedule allows fits."""
         self.group, self.scratch_bytes, self._soc, self._capacity = group, scratch_bytes, soc, usable_ub(soc)
         self._schedule, self._extents = group.op.schedule, group.op.extents
         self._parallel = [axis for axis in range(len(self._extents)) if axis not in group.reduction_axes]
         self._length = prod(self._extents[axis] for axis in group.reduction_axes)
         self._tilings: dict[Extents, ReductionTiling] = {}
+        self._smallest = self._smallest_tiling()
 
     @property
     def is_cramped(self) -> bool:
@@ -115,8 +117,8 @@ class ReductionTiler:
     def _probe(self) -> ReductionTiling:
         return self._tiling(self._shape(_PROBE_ELEMENTS // self._length, _PROBE_ELEMENTS))
 
-    def smallest(self) -> ReductionTiling:
-        """The tile that the schedule gives, or else a very small one. Raises `DoesNotFit`."""
+    def _smallest_tiling(self) -> ReductionTiling:
+        """The tile that the schedule gives, or else a very small one."""
         tile = self._schedule.tile or self._shape(1, BLOCK)
         if (least := prod(tile) * self.group.narrowest) > self._capacity:  # planning it could take very long
             raise DoesNotFit(least * (self._schedule.buffers or 1), self._schedule.buffers or 1)
@@ -128,7 +130,7 @@ class ReductionTiler:
     def tilings(self, cores: int) -> list[ReductionTiling]:
         """Those that are worth pricing for up to this many cores. They all fit."""
         if self._schedule.tile is not None:
-            return [self.smallest()]
+            return [self._smallest]
         total, length = self.group.instances * self.group.count, self._length
         probe = self._probe
         most = max(prod(probe.shape) * self._capacity // probe.ub_bytes, 1) * 5 // 4
@@ -152,7 +154,7 @@ class ReductionTiler:
                     # A split needs room for the results of all parts, so a tile that fills UB would rule it out.
                     longest = prod(last.shape[axis] for axis in self.group.reduction_axes)
                     found.append(self._fitting(rows, max(longest * 7 // 8, 1), is_whole=False))
-        return list({each.shape: each for each in found if each}.values()) or [self.smallest()]
+        return list({each.shape: each for each in found if each}.values()) or [self._smallest]
 
     def _is_good(self, whole: ReductionTiling, cores: int) -> bool:
         """Whether parts of rows cannot do much better."""
@@ -231,23 +233,10 @@ class ReductionTiler:
             yield box
 
 
-def _fitting_tilers(
-    group: TiledGroup, soc: Soc, levels: int, problems: list[DoesNotFit]
-) -> Iterator[ReductionTiler]:
-    """One for each limit on scratch that leaves room for a tile, from the most scratch to the least."""
-    for scratch_bytes in scratch_limits(group.op, soc, levels):
-        try:
-            (tiler := ReductionTiler(group, soc, scratch_bytes)).smallest()
-        except DoesNotFit as problem:
-            problems.append(problem)
-        else:
-            yield tiler
-
-
 def reduction_overflow(op: GroupOp, soc: Soc, fallback_level: int) -> str | None:
     """As `ub_overflow`."""
     problems: list[DoesNotFit] = []
-    fits = any(_fitting_tilers(TiledGroup(op), soc, fallback_level + 1, problems))
+    fits = any(fitting_tilers(ReductionTiler, TiledGroup(op), soc, fallback_level + 1, problems))
     return None if fits else overflow_message(op.schedule, soc, problems)
 
 
@@ -258,7 +247,7 @@ class ReductionSearch:
         self.op, self._group, self._soc, self._given = op, TiledGroup(op), soc, op.schedule
         self._cores = op.schedule.cores or cores
         tilings, problems = list[ReductionTiling](), list[DoesNotFit]()
-        for tiler in _fitting_tilers(self._group, soc, FALLBACK_LEVELS, problems):
+        for tiler in fitting_tilers(ReductionTiler, self._group, soc, FALLBACK_LEVELS, problems):
             tilings += tiler.tilings(self._cores or soc.vector_cores)
             if not tiler.is_cramped:
                 break

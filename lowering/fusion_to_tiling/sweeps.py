@@ -34,7 +34,7 @@ from ...hardware.units import BLOCK, ceil_div
 from .computes import fill_steps
 from .emit import LoopEmitter, allocate
 from .launch_lowering import HostBuffers
-from .program import TileProgram, UbAllocation
+from .program import TileProgram, UbAllocation, buffering_notes
 from .reduction_planner import ReductionPlanner, TileWork, carried_bytes
 from .steps import Step, UbBuffer, UbView
 from .tile import BodyValue, Tile, TiledGroup
@@ -175,7 +175,7 @@ class SweptRows:
         sweeps = f"{len(self.sweeps)} sweep{'s' * (len(self.sweeps) > 1)}"
         words = [f"{spell(self.tile.covered + row)} in {sweeps} over tiles of {spell(self.tile.shape + row)}"]
         words += [f"each row split among {self.work.parts} cores"] * (self.work.parts > 1)
-        words += {1: [], 2: ["double-buffered"]}.get(self.copies, [f"{self.copies} buffers"])
+        words += buffering_notes(self.copies)
         return ", ".join([*words, *dict.fromkeys(note for each in self.programs for note in each.notes)])
 
 

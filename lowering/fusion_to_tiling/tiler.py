@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import TypeVar
 
 from ...dialects.fusion import Extents, GroupOp, Schedule
 from ...dialects.locations import error_at
@@ -24,6 +25,8 @@ _LIMIT_GAIN = 1.05
 """A limit on scratch must be this much faster, as it makes tiles over some size fall to the scalar unit."""
 _ROUND_UP_FROM = 0.3
 """A group gets one tile more when its share of the cores comes this close to it."""
+
+_Tiler = TypeVar("_Tiler")
 
 
 @dataclass(frozen=True)
@@ -179,7 +182,7 @@ def usable_ub(soc: Soc) -> int:
 def tiler_for(op: GroupOp, soc: Soc) -> Tiler:
     """The tiler with no limit on scratch, unless that leaves room for only tiny tiles and a limit is faster."""
     problems, tilers = list[DoesNotFit](), list[Tiler]()
-    for tiler in _fitting_tilers(op, soc, FALLBACK_LEVELS, problems):
+    for tiler in fitting_tilers(Tiler, TiledGroup(op), soc, FALLBACK_LEVELS, problems):
         tilers.append(tiler)
         if not tiler.is_cramped or not tiler.gains_from_a_limit():
             break
@@ -196,7 +199,7 @@ def ub_overflow(op: GroupOp, soc: Soc, fallback_level: int) -> str | None:
     if op.schedule == Schedule() and _smallest_tile_fits(TiledGroup(op), soc):
         return None
     problems: list[DoesNotFit] = []
-    fits = any(_fitting_tilers(op, soc, fallback_level + 1, problems))
+    fits = any(fitting_tilers(Tiler, TiledGroup(op), soc, fallback_level + 1, problems))
     return None if fits else overflow_message(op.schedule, soc, problems)
 
 
@@ -206,11 +209,17 @@ def _smallest_tile_fits(group: TiledGroup, soc: Soc) -> bool:
     return all(each.with_copies(1).ub_bytes <= usable_ub(soc) for each in _programs(group, tile, soc, None))
 
 
-def _fitting_tilers(op: GroupOp, soc: Soc, levels: int, problems: list[DoesNotFit]) -> Iterator[Tiler]:
-    group = TiledGroup(op)
-    for scratch_bytes in scratch_limits(op, soc, levels):
+def fitting_tilers(
+    make: Callable[[TiledGroup, Soc, int | None], _Tiler],
+    group: TiledGroup,
+    soc: Soc,
+    levels: int,
+    problems: list[DoesNotFit],
+) -> Iterator[_Tiler]:
+    """One for each limit on scratch that leaves room for a tile, from the most scratch to the least."""
+    for scratch_bytes in scratch_limits(group.op, soc, levels):
         try:
-            yield Tiler(group, soc, scratch_bytes)
+            yield make(group, soc, scratch_bytes)
         except DoesNotFit as problem:
             problems.append(problem)
 

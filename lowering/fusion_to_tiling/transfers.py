@@ -72,6 +72,12 @@ class Transfer:
     def is_whole_blocks(self) -> bool:
         return common_factor(self.length) % BLOCK == 0
 
+    def require_fixed_length(self) -> None:
+        """Without the padded copy, a run that is not whole blocks must have the same length in every tile."""
+        for variable in variables(self.length):
+            if isinstance(variable, TileExtent):
+                raise NeedsPeeling(variable.axis)
+
 
 class TransferPlanner:
     def __init__(self, soc: Soc) -> None:
@@ -237,9 +243,7 @@ def store_steps(
     """Stores a tile of elements of `size` bytes, also on chips whose copies write nothing but whole blocks."""
     if arranger.soc.has_padded_copy or transfer.is_whole_blocks:
         return transfers.store(transfer)
-    for variable in variables(transfer.length):
-        if isinstance(variable, TileExtent):
-            raise NeedsPeeling(variable.axis)
+    transfer.require_fixed_length()
     if transfer.run >= BLOCK:
         return _with_tails(arranger, transfers, transfer)
     if all(tensor_type(buffer).device_bytes == transfer.run for buffer, _ in choices(transfer.storage)):

@@ -7,7 +7,7 @@ time, and each such batch is padded to whole blocks. The rows that are left over
                                                      fusion.group [3, 80] [parallel, whole] aligned from 1
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import gcd, prod
 
 from xdsl.context import Context
@@ -131,10 +131,7 @@ def _slice(group: GroupOp, start: int, stop: int, lane: int) -> GroupOp:
         else:
             new = op.clone(values)
         if isinstance(new, fusion.AccessOp):
-            new.access_attr = fusion.AccessAttr(moved(new.access))
-            if isinstance(new, fusion.LookupOp):
-                indexing = replace(new.indexing, position=moved(new.indexing.position))
-                new.indexing_attr = fusion.IndexingAttr(indexing)
+            new.remap(moved)
         elif isinstance(new, MergeOp):
             new.first_axis = IntegerAttr(new.axis + is_split, i64)
         body.append(new)

@@ -11,7 +11,7 @@ fusion.group [4096] {                       }
 """
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import prod
 
 from xdsl.context import Context
@@ -29,14 +29,11 @@ from xdsl.transforms.common_subexpression_elimination import cse
 
 from ...dialects.fusion import (
     Access,
-    AccessAttr,
     AccessOp,
     Extents,
     GroupOp,
-    IndexingAttr,
     IteratorType,
     LaunchOp,
-    LookupOp,
     ScatterOp,
     Unit,
     in_ub,
@@ -116,9 +113,7 @@ def _subdivided(group: GroupOp, extents: Extents) -> GroupOp | None:
         body.append(copy := retyped(op, [values.get(value, value) for value in op.operands], *types))
         values.update(zip(op.results, copy.results, strict=True))
         if isinstance(copy, AccessOp):
-            copy.access_attr = AccessAttr(moved(copy.access))
-        if isinstance(copy, LookupOp):
-            copy.indexing_attr = IndexingAttr(replace(copy.indexing, position=moved(copy.indexing.position)))
+            copy.remap(moved)
     return located(GroupOp.of(body, extents, [IteratorType.PARALLEL] * len(extents)), group)
 
 

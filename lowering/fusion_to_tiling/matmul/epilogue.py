@@ -78,7 +78,7 @@ class _VectorPart:
         types = (in_ub(self._extents, tensor_type(result).element) for result in op.results)
         self._ops.append(new := fusion.retyped(op, [self._values[value] for value in op.operands], *types))
         if isinstance(new, fusion.AccessOp):
-            new.properties = {**new.properties, "access": fusion.AccessAttr(self._as_written(new.access))}
+            new.remap(self._as_written)
         self._values.update(zip(op.results, new.results, strict=True))
 
     def _group(self) -> GroupOp:
