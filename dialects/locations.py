@@ -2,19 +2,22 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
-from functools import lru_cache
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from functools import lru_cache, wraps
+from typing import Any, TypeVar, cast
 
-from xdsl.dialects.builtin import FileLineColLoc, IntAttr, NameLoc, StringAttr
+from xdsl.context import Context
+from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, NameLoc, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, ParametrizedAttribute
 from xdsl.parser import Parser
+from xdsl.passes import ModulePass
 from xdsl.utils.lexer import Input
 
 from ..hardware.errors import CompileError
 
 _Op = TypeVar("_Op", bound=Operation)
+_Apply = TypeVar("_Apply", bound=Callable[[Any, Context, ModuleOp], None])
 _WRITTEN_AT = "_written_at"
 _INDENT = re.compile(r"[ \t]*")
 
@@ -107,6 +110,21 @@ def printable(text: str) -> str:
 
 def error_at(op: Operation, message: str) -> CompileError:
     return CompileError(f"{place(op)}: error: {message}")
+
+
+def placing_errors(apply: _Apply) -> _Apply:
+    """For the `apply` of a pass. An error about its options, or the module's attributes, gets the module's place."""
+
+    @wraps(apply)
+    def placing(self: ModulePass, ctx: Context, op: ModuleOp) -> None:
+        try:
+            apply(self, ctx, op)
+        except CompileError as error:
+            if not str(error).startswith("error: "):
+                raise
+            raise CompileError(f"{place(op)}: {error}\nnote: in the pass {self.name}") from None
+
+    return cast(_Apply, placing)
 
 
 @lru_cache(maxsize=2)

@@ -59,6 +59,8 @@ def missing_type(soc: Soc, element: Element) -> str | None:
 
 def missing_product(soc: Soc, element: Element) -> str | None:
     """If the cube unit cannot multiply `element`, a message that says what it can, and which chips can."""
+    if not soc.cube_cores:
+        return f"{soc.name} has no cube cores, so it cannot multiply matrices"
     if element.spelling in soc.matmul_types:
         return None
     lacking = f"the cube unit of {soc.name} multiplies {', '.join(soc.matmul_types)}, not {element}"

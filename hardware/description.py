@@ -17,6 +17,8 @@ MAX_ON_CHIP_BYTES = 1 << 28
 MAX_EVENT_IDS = 256
 MAX_NUMBER = 2**63 - 1
 MAX_TIME_CONSTANT = 10**6
+_HOLD_A_FRACTAL = ("field", "nz_rows", "fixpipe_columns", "fixpipe_rows")
+"""The limits of the cube within which no instruction could otherwise move one fractal."""
 _ROUNDINGS = ("default", "rint", "away", "floor", "ceil", "trunc", "odd")
 
 
@@ -194,7 +196,8 @@ def _check_cube(soc: Soc, reader: _Reader) -> None:
     for memory in (Memory.BT, Memory.FIX):
         reader.within(f"cube.table_units.{memory}", cube.table_units.get(memory, 0), 1)
     for field in fields(cube.limits):
-        reader.within(f"cube.limits.{field.name}", getattr(cube.limits, field.name), 1)
+        least = BLOCK if field.name in _HOLD_A_FRACTAL else 1
+        reader.within(f"cube.limits.{field.name}", getattr(cube.limits, field.name), least)
     for name in ("load_gbps", "store_gbps", "fixpipe_elements_per_cycle"):
         reader.within(f"cube.timing.{name}", getattr(timing, name), 0.001)
     for path, rate in timing.rates.items():

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.transforms.canonicalize import CanonicalizePass
 
+from ..dialects.locations import placing_errors
 from ..dialects.signature import functions
 from ..dialects.target import target
 from ..dialects.warnings import report_warnings, warn_of_missing_forms, warn_of_unknown_attributes
@@ -39,6 +40,7 @@ class AscendToTilingPass(ModulePass):
     fuse: bool = True
     remarks: bool = False
 
+    @placing_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         check_cores(self.cores, target(op, self.soc, self.ub_reserve))
         for step in self.passes():
@@ -76,6 +78,7 @@ class CompilePass(ModulePass):
     remarks: bool = False
     strict: bool = False
 
+    @placing_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc, self.ub_reserve)
         inline_calls(op)

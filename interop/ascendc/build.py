@@ -52,7 +52,10 @@ _OTHER_HEADERS = (
 )
 """The vendor's headers whose calls, as far as we have them, are in the two that every source is given."""
 _CORE_VERSIONS = {"1001": 100, "2002": 200, "2201": 220, "3002": 300, "3510": 310}
+_MAX_SECONDS, _MAX_MEMORY, _MAX_FILE_BYTES = 600, 8 << 30, 64 << 20
+"""For each process of the compiler. A few lines of macros or templates can ask for any amount."""
 _KEPT_BUILDS = 200
+_PAST_A_LIMIT = re.compile(r"limit exceeded|Killed|out of memory|memory exhausted")
 _SEE_MANUAL = "note: docs/ascendc.md lists the calls that are supported"
 
 
@@ -80,8 +83,10 @@ def build(path: Path, options: BuildOptions) -> Executable:
         )
     compiler, folder = find_compiler(), _cache_folder()
     with TemporaryDirectory(prefix="building-", dir=folder) as scratch:
+        expanded = Path(scratch, "expanded.ii")
         preprocess = [*compiler, "-E", *_LANGUAGE, *_search_flags(options, folder), "-x", "c++", "-"]
-        text = _run(preprocess, scratch, path, _main_text(path, options.defines))
+        _run([*preprocess, "-o", expanded], scratch, path, _main_text(path, options.defines))
+        text = expanded.read_bytes().decode(errors="surrogateescape")
         source = rewrite(text, str(path), options.has_main, options.name, options.tiling)
         runtime = _runtime(compiler, options.soc, folder, scratch)
         executable = folder / f"{_digest(source.text, runtime.name, *_LANGUAGE, *_CODE)}.program"
@@ -201,22 +206,24 @@ def _evict(folder: Path) -> None:
             old.unlink()
 
 
-def _run(command: Sequence[str | Path], scratch: str, source: Path | None = None, given: str = "") -> str:
-    """The compiler's output. If it is interrupted, its own children are stopped too."""
+def _run(command: Sequence[str | Path], scratch: str, source: Path | None = None, given: str = "") -> None:
+    """Runs the compiler within its limits. If it is interrupted, its own children are stopped too."""
     environment = os.environ | {"LC_ALL": "C", "TMPDIR": scratch}
+    limits = f"ulimit -t {_MAX_SECONDS}; ulimit -v {_MAX_MEMORY // 1024}; ulimit -f {_MAX_FILE_BYTES // 512}"
+    # Where the user's own limit is lower, `ulimit` fails and that one stays.
+    limited = ["/bin/sh", "-c", f'{{ ulimit -c 0; {limits}; }} 2>/dev/null; exec "$@"', "sh", *command]
     pipe = subprocess.PIPE
     with subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, process_group=0
+        limited, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, process_group=0
     ) as compiler:
         try:
-            output, errors = compiler.communicate(os.fsencode(given))
+            _, errors = compiler.communicate(os.fsencode(given))
         except BaseException:
             with suppress(ProcessLookupError):
                 os.killpg(compiler.pid, signal.SIGKILL)
             raise
     if compiler.returncode:
         raise CompileError(reword(explain(errors.decode(errors="replace"), source)))
-    return output.decode(errors="surrogateescape")
 
 
 def explain(diagnostics: str, source: Path | None) -> str:
@@ -225,6 +232,11 @@ def explain(diagnostics: str, source: Path | None) -> str:
     if missing := re.search(r"undefined reference to [`'](.*)'", diagnostics):
         return (
             f"{source}: error: {missing[1]} is declared but never defined; #include the file that defines it"
+        )
+    if error is None and _PAST_A_LIMIT.search(diagnostics):
+        return (
+            f"{source}: error: the C++ compiler passed a limit: {_MAX_SECONDS} s, {_MAX_MEMORY >> 30} GiB of memory, "
+            f"or {_MAX_FILE_BYTES >> 20} MiB of expanded source or of program"
         )
     if error is None:
         return f"error: the C++ compiler failed; it must be g++ 12 or later\n{diagnostics.strip()[:2000]}"

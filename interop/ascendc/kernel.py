@@ -31,6 +31,8 @@ from .process import Call, Crash, Process
 from .source import KernelSource
 
 DEFAULT_TIMEOUT = 10.0
+_MAX_PLANS = 500_000
+"""A call with new arguments takes the host 40 times as long as one that it has seen, and 2 KB."""
 _LONGEST_POLL = 128
 """The most reads in one round of a loop that is recognised as polling."""
 
@@ -76,7 +78,7 @@ class SourceKernel(TranslatedKernel):
         self.decoder = CallDecoder(launch, self.roles, memory, process)
         self.extent = self.decoder.extent
         self.site, self.memory, self.process, self.options = site, memory, process, options
-        self.calls_left = options.max_instructions
+        self.calls_left, self.plans_made = options.max_instructions, 0
         self.talking: CoreTrace | None = None
         """The core whose calls are being read. If it stops at a fault, the process is of no use to the others."""
 
@@ -153,19 +155,25 @@ class _RunningCore:
                     kernel.talking = None
                     return self._last if line == b"?" else None
                 description, _, self._address = line.partition(b"@")
-                plan = self._plans.get(description) or kernel.decoder.plan(
-                    description, self._core.role, self._modes
-                )
+                plan = self._plans.get(description) or self._new_plan(description)
                 self._last, self._modes, self._plans = plan, plan.modes, plan.following
                 self._issue(self._pass_on(plan, *self._undefined) if self._undefined else plan)
                 kernel.calls_left -= 1
                 if kernel.calls_left < 0:
-                    raise self._over_budget(plan.call)
+                    raise self._over_budget(plan.call, f"{kernel.options.max_instructions:,} calls")
         except Crash as crash:
             self._crashed(crash)
         self._stop(
             FaultKind.LIMIT, self._last_call(), "is the last that is heard of a kernel that exits the program"
         )
+
+    def _new_plan(self, description: bytes) -> CallPlan:
+        kernel = self._kernel
+        plan = kernel.decoder.plan(description, self._core.role, self._modes)
+        kernel.plans_made += 1
+        if kernel.plans_made > (most := max(_MAX_PLANS, kernel.options.max_instructions // 10)):
+            raise self._over_budget(plan.call, f"{most:,} different calls")
+        return plan
 
     def _pass_on(self, plan: CallPlan, value: int, undefined: Undefined) -> CallPlan:
         """What C++ does with an undefined value cannot be seen. So that is a fault, unless the next call takes it."""
@@ -285,12 +293,11 @@ class _RunningCore:
             self._stop(FaultKind.LIMIT, call, f"{cause}\n{advice}")
         self._stop(FaultKind.OUT_OF_BOUNDS if crash.is_bad_access else FaultKind.LIMIT, call, str(crash))
 
-    def _over_budget(self, call: Call) -> OverBudget:
-        budget = self._kernel.options.max_instructions
+    def _over_budget(self, call: Call, budget: str) -> OverBudget:
         found = fault(
             FaultKind.LIMIT,
             self._kernel.decoder.marker(call),
-            f"{call.name} on {self._core.name} takes the launch past its budget of {budget:,} calls",
+            f"{call.name} on {self._core.name} takes the launch past its budget of {budget}",
             "note: if it does end, raise max_instructions (--max-instructions on the command line)",
         )
         return OverBudget(*found.args)

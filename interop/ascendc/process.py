@@ -157,8 +157,14 @@ def start(
         ours, theirs = map(stack.enter_context, socket.socketpair())
         file = os.memfd_create("gm")
         stack.callback(os.close, file)
-        os.ftruncate(file, memory_bytes)  # sparse, so only the pages that are touched take memory
-        memory = mmap.mmap(file, memory_bytes)
+        try:
+            os.ftruncate(file, memory_bytes)  # sparse, so only the pages that are touched take memory
+            memory = mmap.mmap(file, memory_bytes)
+        except (OSError, OverflowError):
+            raise CompileError(
+                f"{command[0]}: error: the chip's gm takes {memory_bytes:,} bytes of address space, which the host "
+                "refuses\nnote: lift `ulimit -v` and `ulimit -f`, or describe a chip with a smaller capacity.gm"
+            ) from None
         sys.stdout.flush()
         child = subprocess.Popen(
             command,

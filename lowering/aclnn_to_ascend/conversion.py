@@ -21,7 +21,7 @@ from ...dialects.aclnn import CatOp
 from ...dialects.ascend import AsStridedScatterOp, CastOp, ConcatOp, ConstantOp, LoadOp, ReshapeOp, StoreOp
 from ...dialects.interfaces import DONT_TOUCH, SUBGRAPH, StridedInterface, dont_touch, subgraph
 from ...dialects.layout import Layout
-from ...dialects.locations import error_at, located, place
+from ...dialects.locations import error_at, located, place, placing_errors
 from ...dialects.sizes import spell
 from ...dialects.target import target
 from ...dialects.tensor import static, tensor_type
@@ -82,6 +82,7 @@ class AclnnToAscendPass(ModulePass):
 
     soc: str | None = None
 
+    @placing_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc)
         if any(isinstance(each, CatOp) for each in op.walk()):

@@ -27,7 +27,7 @@ from ...dialects import fusion, tiling
 from ...dialects.ascend import AttentionOp
 from ...dialects.binding import size_names
 from ...dialects.fusion import GroupOp
-from ...dialects.locations import error_at, located
+from ...dialects.locations import error_at, located, placing_errors
 from ...dialects.signature import check_signature, functions
 from ...dialects.target import SOC, target
 from ...dialects.tensor import TensorType, unbound
@@ -90,6 +90,7 @@ class AscendToFusionPass(ModulePass):
     rewrite: bool = True
     remarks: bool = False
 
+    @placing_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc, self.ub_reserve)
         inline_calls(op)

@@ -25,7 +25,7 @@ from ...dialects import fusion, tiling
 from ...dialects.ascend import ConstantOp
 from ...dialects.elements import Element
 from ...dialects.fusion import FusionKey
-from ...dialects.locations import error_at, located
+from ...dialects.locations import error_at, located, placing_errors
 from ...dialects.target import SOC, target
 from ...dialects.tiling import HostBuilder
 from ...dialects.tiling.host import GM_BUFFER
@@ -43,6 +43,7 @@ class FusionToTilingPass(ModulePass):
     soc: str | None = None
     ub_reserve: int | None = None
 
+    @placing_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc, self.ub_reserve)
         for function in fused_functions(op, soc, self.name):

@@ -18,7 +18,7 @@ from xdsl.passes import ModulePass
 
 from ...dialects import fusion, tiling
 from ...dialects.fusion import FusionKey, LaunchOp
-from ...dialects.locations import error_at
+from ...dialects.locations import error_at, placing_errors
 from ...dialects.signature import check_signature, functions
 from ...dialects.target import target
 from ...hardware.soc import Soc
@@ -42,6 +42,7 @@ class SelectSchedulePass(ModulePass):
     ub_reserve: int | None = None
     remarks: bool = False
 
+    @placing_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc, remarks = target(op, self.soc, self.ub_reserve), Remarks(self.name, self.remarks)
         check_cores(self.cores, soc)

@@ -4,6 +4,7 @@ import resource
 import time
 from importlib.util import find_spec
 
+from llama import llama
 from xdsl_ascend import api
 
 
@@ -11,19 +12,6 @@ def timed(action):
     """Processor time, which other work on the host disturbs the least."""
     start = time.process_time()
     return action(), time.process_time() - start
-
-
-def llama(layers, hidden, heads, kv_heads, mlp, vocabulary):
-    from transformers import LlamaConfig, LlamaForCausalLM
-
-    sizes = {
-        "num_hidden_layers": layers,
-        "hidden_size": hidden,
-        "intermediate_size": mlp,
-        "vocab_size": vocabulary,
-    }
-    config = LlamaConfig(**sizes, num_attention_heads=heads, num_key_value_heads=kv_heads, use_cache=False)
-    return LlamaForCausalLM(config).eval()
 
 
 def estimate_llama_8b(torch):

@@ -18,6 +18,7 @@ BENCHMARKS = (
     "passes",
     "simulator",
     "models",
+    "scaling",
     "cat",
     "ascendc",
 )
@@ -31,7 +32,8 @@ def main():
     environment = os.environ | {"PYTHONPATH": str(FOLDER.parent / "support")}
     for name in sys.argv[1:] or BENCHMARKS:
         print(f"\n== {name}", flush=True)
-        subprocess.run([sys.executable, FOLDER / f"{name}.py"], env=environment, check=True)
+        # Without -P, kernels.py would stand in for the package of that name, which transformers looks for.
+        subprocess.run([sys.executable, "-P", FOLDER / f"{name}.py"], env=environment, check=True)
 
 
 if __name__ == "__main__":

@@ -342,6 +342,27 @@ def test_what_does_not_compile_gets_a_short_message(tmp_path, statement, message
     assert str(caught.value).count("\n") <= 3
 
 
+def test_calls_that_all_differ_have_a_smaller_budget(tmp_path, monkeypatch):
+    monkeypatch.setattr("xdsl_ascend.interop.ascendc.kernel._MAX_PLANS", 100)
+    endless = load(tmp_path, FRAME % "for (float n = 0;; ++n) c.SetValue(0, n);", max_instructions=2000)
+    with pytest.raises(api.DeviceFault, match="budget of 200 different calls"):
+        endless.launch(1, X, X.copy())
+
+
+def test_a_chip_whose_memory_no_host_can_address(cases, tmp_path):
+    (tmp_path / "vast.toml").write_text(f'extends = "910B2"\ncapacity.gm = {2**62}')
+    with pytest.raises(api.CompileError, match="bytes of address space, which the host refuses"):
+        ascendc.load(cases, soc=tmp_path / "vast.toml").launch(1, X, X.copy())
+
+
+def test_macros_that_double_are_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(build, "_MAX_FILE_BYTES", 4 << 20)
+    macros = "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(60))
+    (tmp_path / "k.cpp").write_text(f"#define M0 {'x' * 1000}\n{macros}M60\n")
+    with pytest.raises(api.CompileError, match=r"k.cpp: error: the C\+\+ compiler passed a limit: .* 4 MiB"):
+        ascendc.load(tmp_path / "k.cpp")
+
+
 def test_the_command_runs_a_program(tmp_path):
     done = command(tmp_path, ROOT / "examples/scale.asc", "--json", "--trace", "t.json", "--report", "r.html")
     summary = json.loads(done.stdout)

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tomllib
 from zipfile import ZipFile
 
@@ -14,8 +15,9 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 CLEAN = {key: value for key, value in os.environ.items() if not key.startswith(("PYTHON", "GIT_"))}
 
 
-def run(*command, cwd):
-    done = subprocess.run(list(map(str, command)), cwd=cwd, env=CLEAN, capture_output=True, text=True)
+def run(*command, cwd, **variables):
+    environment = CLEAN | {"XDSL_ASCEND_CACHE": str(cwd / "cache")} | variables
+    done = subprocess.run(list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -63,4 +65,13 @@ def test_an_installed_copy_runs_an_example(work, way):
         tools / "xdsl-ascend", "emit", ROOT / "examples" / "rope.mlir", "-o", "c", cwd=work
     )
     assert "is 65535" in run(tools / "xdsl-ascend", "ascendc", ROOT / "examples" / "scale.asc", cwd=work)
+    layer = ROOT / "examples" / "decoder_layer.mlir"
+    assert "modelled time" in run(tools / "xdsl-ascend", "profile", layer, "--report", "p.html", cwd=work)
+    if way == "whl":
+        # torch is borrowed from this environment. PYTHONPATH does not load its editable install of our package.
+        (work / "config.json").write_text('{"model_type": "llama", "num_hidden_layers": 1}')
+        borrowed = sysconfig.get_path("purelib")
+        assert "prefill" in run(
+            tools / "xdsl-ascend", "profile", "config.json", cwd=work, PYTHONPATH=borrowed
+        )
     assert "launches: 1" in run(tools / "xdsl-opt", "rope.mlir", "-t", "ascend-run", cwd=work)

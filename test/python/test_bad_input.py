@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import fields
 from operator import matmul
 
 import numpy as np
@@ -11,6 +12,8 @@ from random_windows import Network
 from sketch import sketch
 from xdsl_ascend import api
 from xdsl_ascend.api import source
+from xdsl_ascend.api.checking.pipelines import apply_pass, parse_passes
+from xdsl_ascend.plugin.universe import UNIVERSE
 
 T4 = "!ascend.tensor<[4], f32>"
 FOR_EVER = KERNEL.replace("constant 2 ", f"constant {2**62} ")
@@ -163,6 +166,13 @@ def test_a_profile_refuses_what_it_could_never_finish(program, case):
     assert message in err
 
 
+@pytest.mark.parametrize("key", ["cube_cores", "capacity.l1", "capacity.l0a", "capacity.l0c"])
+def test_attention_on_a_chip_that_lacks_part_of_a_cube(tmp_path, key):
+    (tmp_path / "chip.toml").write_text(f'extends = "910B2"\n{key} = 0')
+    with pytest.raises(api.CompileError, match=r"^<text>:3:5: error: "):
+        api.compile(sketch(attention, *[("f16", 1, 1, 16, 16)] * 2), soc=tmp_path / "chip.toml")
+
+
 def test_a_file_too_long_to_be_a_program(program):
     with program.open("wb") as stream:
         stream.truncate(source.MAX_SOURCE_BYTES + 1)
@@ -192,6 +202,8 @@ PYTHON_CALLS = {
     "chained aliases": (lambda: api.compile(CHAINED + annotated("#a2000")), "nested too deeply"),
     "a vast size": (lambda: api.compile(negation("n"), sizes={"n": 10**5000}), "does not fit in 64 bits"),
     "vast cores": (lambda: api.compile(negation(), cores=10**5000), "thousands of digits"),
+    "a null in a folder": (lambda: api.compile(negation()).emit("a\0b"), "has a null byte"),
+    "a null in a file's name": (lambda: api.save(negation(), "a\0b.mlir"), "has a null byte"),
     "a null in a path": (lambda: api.compile("a\0.onnx"), "null byte|onnx package"),
 }
 
@@ -201,6 +213,20 @@ def test_python_callers_get_our_errors(case):
     call, message = PYTHON_CALLS[case]
     with pytest.raises(api.AscendError, match=message):
         call()
+
+
+BAD_OPTIONS = {"soc": '"nowhere"', "cores": 0, "ub_reserve": -1, "sizes": '"n=-1"', "algorithm": "none"}
+
+
+def test_every_error_about_a_passes_options_has_a_place():
+    tried = 0
+    for name, getter in UNIVERSE.all_passes.items():
+        for option in BAD_OPTIONS.keys() & {field.name for field in fields(getter())}:
+            (step,) = parse_passes(f"{name}{{{option}={BAD_OPTIONS[option]}}}")
+            with pytest.raises(api.CompileError, match=r"^<text>:1:1: error: .*\nnote: in the pass "):
+                apply_pass(step, source.parse(negation()))
+            tried += 1
+    assert tried > 20
 
 
 def test_ctrl_c_during_start_up_prints_no_traceback():

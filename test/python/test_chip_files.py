@@ -100,6 +100,7 @@ MISTAKES = {
     "vector_cores = ": "not valid TOML",
     "types = " + "[" * 5000: "nested too deeply",
     "#" * MAX_DESCRIPTION_BYTES: "over the limit of 32,768 bytes",
+    "cube.limits.field = 1": "'cube.limits.field' must be at least 32",
 }
 
 

@@ -6,6 +6,7 @@ from graphs import random_graph
 from random_products import assert_exact, scheduled, small_integers
 from random_windows import Network, random_network
 from xdsl_ascend import api
+from xdsl_ascend.dialects.elements import Element
 
 SAME = {"padding": [(1, 1), (1, 1)]}
 
@@ -37,9 +38,10 @@ def test_tiles_may_cut_the_rows_of_the_image_and_its_planes_anywhere(fields):
     assert_exact(scheduled(layer.text, "Ascend910B2", fields))
 
 
-def test_the_fused_form_means_what_the_convolution_does():
-    graph = Network("f16", 2, 34, 5, 6).conv(6, (3, 2), True, 2, dilation=(1, 2), **SAME).text
-    fused = scheduled(graph, "Ascend910B2", "cores = 1")
+@pytest.mark.parametrize(("element", "soc"), [("f16", "Ascend910B2"), ("f8E5M2", "Ascend950PR_9589")])
+def test_the_fused_form_means_what_the_convolution_does(element, soc):
+    graph = Network(element, 2, 34, 5, 6).conv(6, (3, 2), True, 2, Element.F32, dilation=(1, 2), **SAME).text
+    fused = scheduled(graph, soc, "cores = 1")
     inputs = small_integers(graph)
     assert "fusion.img2col" in fused
     assert_same_bits(*([each + 0 for each in api.evaluate(text, *inputs)] for text in (fused, graph)))

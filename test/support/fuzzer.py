@@ -21,7 +21,7 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
-from graphs import FAMILIES, random_graph
+from graphs import COMMON, FAMILIES, random_graph
 from programs import ROOT
 from random_attention import random_attention
 from random_products import random_product
@@ -38,6 +38,7 @@ from xdsl_ascend.dialects.signature import entry_function
 from xdsl_ascend.dialects.target import target
 from xdsl_ascend.dialects.tiling import TILING, is_lowered
 from xdsl_ascend.dialects.warnings import collect_warnings
+from xdsl_ascend.hardware.catalog import load_soc
 from xdsl_ascend.interpreter.device.faults import OverBudget
 
 CPU_SECONDS_A_CASE = 10
@@ -102,9 +103,10 @@ def original(seed):
     if rng.random() < 0.6:
         (group,) = rng.choices(list(_GROUPS), _GROUPS.values())
         texts = tested_functions()[group]
-        (text,), chip = rng.choices(texts, [text.count("\n") ** 2 for text in texts]), rng.choice(CHIPS)
+        (text,) = rng.choices(texts, [text.count("\n") ** 1.5 for text in texts])
         if rng.random() < 0.5:
             text = _with_few_instructions(text, rng)
+        chip = _chip_that_takes(text, rng)
     else:
         text, chip = _random_program(rng)
     with suppress(api.AscendError):
@@ -182,7 +184,7 @@ def _run(program, module, sizes):
     except api.DeviceFault as fault:
         if fault.kind == "limit" and (program.soc.name == "chip" or isinstance(fault, OverBudget)):
             raise  # a mutant chip may allow less than any real one
-        if fault.kind in ("uninitialised", "overlap", "race") and list(fusion.launches(module)):
+        if fault.kind in ("uninitialised", "overlap", "race") and "fusion." in print_module(module):
             raise  # a mutant's groups may leave part of a buffer out, or write it twice
         raise Crash(f"a generated kernel faults: {fault}") from fault
     expected = api.evaluate(module, *arrays, sizes=sizes)
@@ -233,17 +235,28 @@ def _functions(text):
 def _with_few_instructions(text, rng):
     """So that mutations reach each instruction of a long kernel, and no other one faults first."""
     lines = [line[0] for line in _INSTRUCTION.finditer(text)]
-    kept = rng.sample(lines, min(len(lines), 2))
+    kept = rng.sample(lines, min(len(lines), rng.randint(1, 2)))
     return _INSTRUCTION.sub(lambda line: line[0] * (line[0] in kept), text)
 
 
+def _chip_that_takes(text, rng):
+    """Some ops are on few chips. If none takes the program, any will do."""
+    with suppress(api.AscendError):
+        module = load_module(text)
+        for chip in rng.sample(CHIPS, len(CHIPS)) * is_lowered(module):
+            with suppress(api.AscendError), collect_warnings():
+                return api.compile(_after(f"tiling-allocate{{soc=Ascend{chip}}}", module.clone())).soc.name
+    return "950PR_9589" if re.search(r"f[48]E|hif8", text) else rng.choice(CHIPS)
+
+
 def _random_program(rng):
-    seed, kind = rng.randrange(1 << 32), rng.choice([*FAMILIES, "layouts", *_LAYERS])
+    seed, kind = rng.randrange(1 << 32), rng.choice([*FAMILIES, "layouts", "layouts", *_LAYERS])
     if kind in _LAYERS:
         text, options = _LAYERS[kind](seed)
         return text, options["soc"]
     families = [kind] if kind in FAMILIES else []
-    return random_graph(seed, steps=3, max_count=500, families=families).text, rng.choice(CHIPS)
+    types = load_soc(chip := rng.choice(CHIPS)).types if kind == "layouts" else COMMON
+    return random_graph(seed, types, steps=3, max_count=500, families=families).text, chip
 
 
 def _after(pipeline, module):

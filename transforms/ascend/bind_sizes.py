@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ...dialects.binding import bind_sizes, size_names
+from ...dialects.locations import placing_errors
 from ...dialects.signature import functions
 from ...hardware.errors import CompileError, suggest
 from .inline import inline_calls
@@ -24,6 +25,7 @@ class BindSizesPass(ModulePass):
 
     sizes: tuple[str, ...] = ()
 
+    @placing_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if not (values := parse_bindings(self.sizes)):
             return

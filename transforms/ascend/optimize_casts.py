@@ -23,7 +23,7 @@ from ...dialects.comparison import differing, edge_values
 from ...dialects.elements import Element
 from ...dialects.interfaces import StridedInterface, dont_touch, is_load, subgraph
 from ...dialects.layout import Layout
-from ...dialects.locations import place
+from ...dialects.locations import place, placing_errors
 from ...dialects.sizes import Proof, Size, spell
 from ...dialects.target import target
 from ...dialects.tensor import tensor_type
@@ -262,6 +262,7 @@ class OptimizeCastsPass(ModulePass):
     remarks: bool = False
     soc: str | None = None
 
+    @placing_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc)
         algorithm = soc.concat_algorithm if self.algorithm is None else self.algorithm

@@ -24,7 +24,7 @@ from xdsl.pattern_rewriter import (
 from ...dialects import fusion
 from ...dialects.fusion import Extents, GroupOp, IteratorType, JoinMethod, MergeOp
 from ...dialects.layout import replaced
-from ...dialects.locations import located
+from ...dialects.locations import located, placing_errors
 from ...dialects.target import target
 from ...dialects.tensor import MAX_RANK, TensorType, tensor_type
 from ...hardware.costs import SLOW_STORE_BYTES
@@ -45,6 +45,7 @@ class AlignRowsPass(ModulePass):
 
     soc: str | None = None
 
+    @placing_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         PatternRewriteWalker(AlignRows(target(op, self.soc)), apply_recursively=False).rewrite_module(op)
 

@@ -24,7 +24,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ...dialects import tiling
-from ...dialects.locations import error_at, place, printable
+from ...dialects.locations import error_at, place, placing_errors, printable
 from ...dialects.target import target
 from ...dialects.tiling.cores import enclosing_part
 from ...dialects.warnings import warn
@@ -53,6 +53,7 @@ class AllocatePass(ModulePass):
     soc: str | None = None
     ub_reserve: int | None = None
 
+    @placing_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc, self.ub_reserve)
         addresses: dict[Operation, int] = {}

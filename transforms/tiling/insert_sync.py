@@ -25,7 +25,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from ...dialects import tiling
-from ...dialects.locations import error_at
+from ...dialects.locations import error_at, placing_errors
 from ...dialects.target import target
 from ...dialects.tiling.roles import check_roles, roles
 from ...hardware.soc import Soc
@@ -77,6 +77,7 @@ class InsertSyncPass(ModulePass):
 
     soc: str | None = None
 
+    @placing_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc)
         done: dict[tiling.LaunchKey, Insertions] = {}

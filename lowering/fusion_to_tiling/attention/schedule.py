@@ -16,7 +16,7 @@ from ....dialects.tensor import tensor_type
 from ....hardware.costs import launch_ns, mmad_cost, nanoseconds, sync_all_ns, vector_cost, write_ns_per_byte
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.soc import Soc
-from ....hardware.units import REPEAT_BLOCKS, ceil_div, round_up
+from ....hardware.units import REPEAT_BLOCKS, Memory, ceil_div, round_up
 from ..matmul.epilogue import vector_cores_each
 from .tiles import LANES, MAX_KEYS, SCORE, Attention, Tiling
 
@@ -34,8 +34,10 @@ _FIXED_INSTRUCTIONS = 10
 def why_unfused(op: AttentionOp, soc: Soc) -> str | None:
     """Why no kernel can be written for the op as a whole, if so."""
     tensors = [tensor_type(value) for value in op.operands]
-    if not (soc.cores.are_split and soc.cube.has_nd_to_nz):
+    if not (soc.cores.are_split and soc.cube_cores and soc.cube.has_nd_to_nz):
         return f"{soc.name} has one kind of core"
+    if lacking := [each for each in (Memory.L0A, Memory.L0B, Memory.L0C) if not soc.capacity[each]]:
+        return f"{soc.name} has no {lacking[0]}"
     if not all(isinstance(extent, int) and extent for tensor in tensors for extent in tensor.shape):
         return "an operand is empty"
     if others := [each.element for each in tensors if each.element not in (*_FLOATS, Element.I1)]:

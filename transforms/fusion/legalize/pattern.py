@@ -32,7 +32,7 @@ from ....dialects.casts import Rounding, cast
 from ....dialects.elements import Array, Element
 from ....dialects.interfaces import ElementwiseInterface, TensorOpInterface
 from ....dialects.literals import encode
-from ....dialects.locations import error_at, located
+from ....dialects.locations import error_at, located, placing_errors
 from ....dialects.target import target
 from ....dialects.tensor import tensor_type
 from ....hardware.costs import load_cost, store_cost
@@ -82,6 +82,7 @@ class LegalizePass(ModulePass):
 
     soc: str | None = None
 
+    @placing_errors
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         soc = target(op, self.soc)
         for launch in fusion.launches(op):
