@@ -142,7 +142,7 @@ class LoopEmitter:
             for name, given in step.clauses.items()
         }
         if isinstance(step, IndexedStep):
-            return emit_indexed(step, builder, places, clauses, self._index)
+            return emit_indexed(step, builder, places, clauses, self._index, self._number)
         loops = [
             (self._index(loop.trips), loop.source, *inner, loop.destination)
             for loop, inner in zip(step.loops, step.inner_strides or [()] * len(step.loops), strict=True)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from math import prod
+from math import gcd, prod
 from typing import NamedTuple
 
 from xdsl.dialects import arith
@@ -27,8 +27,15 @@ from ...dialects.fusion import LookupOp
 from ...dialects.tensor import tensor_type
 from ...dialects.tiling import Index, KernelBuilder, Linear
 from ...dialects.tiling.instruction import Place
+from ...hardware.units import round_up
 from .steps import Step
 from .tile_expr import TileExpr
+
+BATCH = 16
+"""The most stores that are in flight together, if they must keep their order wherever they meet."""
+STAMPS = 2039
+"""The entries, of 32 bits, in a table of the last batch that has used each row. A prime spreads regular indices."""
+_STAMP_PERIOD = 1 << 30
 
 
 class RowLoop(NamedTuple):
@@ -48,6 +55,11 @@ class RowAction(Enum):
     """The step's instruction."""
     ISSUE_AND_WAIT = auto()
     """The same and then a barrier, for atomic stores whose order matters."""
+    ISSUE_IN_BATCHES = auto()
+    """The same, with a barrier before each batch, and before a row that the batch may have stored already.
+
+    The place before the last is a table of `STAMPS`, which starts as zeros. Rows that share an entry just wait more.
+    """
     ADD = auto()
     """A scalar addition of the first place to the last."""
     CHECK = auto()
@@ -72,8 +84,11 @@ class IndexedStep(Step):
 
     @property
     def executions(self) -> int:
-        rows = 1 if self.action is RowAction.CHECK else prod(row.extent for row in self.rows)
-        return super().executions * rows
+        return super().executions * (1 if self.action is RowAction.CHECK else self.row_count)
+
+    @property
+    def row_count(self) -> int:
+        return prod(row.extent for row in self.rows)
 
     @property
     def waits_for_data(self) -> bool:
@@ -90,24 +105,30 @@ def emit_indexed(
     places: Sequence[Place],
     clauses: dict[str, Index | list[Index]],
     index_of: Callable[[TileExpr], Index],
+    tile: Index,
 ) -> None:
-    """`places` and `clauses` are those of the step in the current tile, and `index_of` gives any other expression."""
+    """`places` and `clauses` are those of the step in tile number `tile`, and `index_of` gives any other expression."""
     loops = [(index_of(loop.trips), *loop.strides) for loop in step.loops if loop.count > 1]
     trips, position = [index_of(row.trips) for row in step.rows], index_of(step.position)
     (source, source_offset), *indices, (destination, destination_offset) = places
+    stamps = indices.pop() if step.action is RowAction.ISSUE_IN_BATCHES else None
     with ExitStack() as nest:
         if step.action is RowAction.CHECK:
             nest.enter_context(builder.when_less(0, Linear.of(_read(builder, places[-1], Element.I32))))
         in_gm: Index = 0
         in_ub: Index = 0
+        done: Index = 0
         for row, count in zip(step.rows, trips, strict=True):
             at = nest.enter_context(builder.loop(0, count, "row"))
             in_gm, in_ub = in_gm + at * row.in_gm, in_ub + at * row.in_ub
-            position = position + at * row.in_positions
+            position, done = position + at * row.in_positions, done * row.extent + at
             indices = [(b, offset + at * s) for (b, offset), s in zip(indices, row.in_indices, strict=True)]
-        in_gm = in_gm + _address(builder, step.lookup, indices, position)
+        address = _address(builder, step.lookup, indices, position)
+        in_gm = in_gm + address
         if step.action is RowAction.CHECK:
             return
+        if stamps:
+            _wait_if_stored(step, builder, stamps, address, tile * round_up(step.row_count, BATCH) + done)
         shifts = (in_ub, in_gm) if step.is_store else (in_gm, in_ub)
         ends = [(source, source_offset + shifts[0]), (destination, destination_offset + shifts[1])]
         with builder.strided(ends, loops) as ends:
@@ -118,6 +139,25 @@ def emit_indexed(
                 builder.insert(step.op_type.of(ends, clauses, disjoint=disjoint, **step.properties))
         if step.action is RowAction.ISSUE_AND_WAIT:
             builder.insert(tiling.BarrierOp(step.pipe))
+
+
+def _wait_if_stored(
+    step: IndexedStep, builder: KernelBuilder, stamps: Place, address: Index, row: Index
+) -> None:
+    """Stamps the entry of `address` with the batch of `row`, after a barrier if it is that batch's first or has that stamp."""
+    lookup, (table, start) = step.lookup, stamps
+    pitch = gcd(*(axis.stride for axis in lookup.indexing.axes)) * lookup.tensor.element.size
+    entry = (
+        table,
+        start + builder.remainder(builder.quotient(address, pitch), STAMPS, "entry") * Element.I32.size,
+    )
+    stamp = builder.remainder(builder.quotient(row, BATCH), _STAMP_PERIOD, "batch") + 1
+    age = stamp + _STAMP_PERIOD - Linear.of(_read(builder, entry, Element.I32, name="stamp"))
+    with builder.when_less(
+        builder.minimum(builder.remainder(age, _STAMP_PERIOD), builder.remainder(row, BATCH)), 1
+    ):
+        builder.insert(tiling.BarrierOp(step.pipe))
+    builder.insert(tiling.WriteOp.of([entry], {"value": stamp}, element_type=Element.I32.ir_type))
 
 
 def _address(builder: KernelBuilder, lookup: LookupOp, indices: Sequence[Place], position: Index) -> Index:

@@ -17,14 +17,20 @@ from ...dialects.tiling import AtomicAttr
 from ...hardware.costs import Cost, load_cost, scalar_cost, store_cost
 from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, SCALAR_LINE, Pipe, round_up
+from .computes import fill_steps
 from .copy_axes import CopyAxis
-from .indexed_steps import IndexedStep, RowAction, RowLoop
+from .indexed_steps import BATCH, STAMPS, IndexedStep, RowAction, RowLoop
 from .load_spans import LoadSpan
 from .moves import UbMove, word_by_word
 from .rearrange import Rearranger
 from .steps import Step, StepPlace, UbBuffer, UbView
 from .tile import Tile
 from .transfers import Transfer, TransferPlanner, span_transfer
+
+_WIDE_RANGE = 512
+"""Of so many rows, random indices pick one twice in a batch so seldom that an estimate can take it to be never."""
+_STAMPING = 8
+"""What it takes to look up and stamp a row, with the arithmetic, in accesses of the scalar unit."""
 
 
 def row_start(op: LookupOp, shape: Extents, looped: Iterable[int]) -> int:
@@ -95,25 +101,43 @@ class RowPlanner:
         return self._indexed(step, [0] * len(self._shape), step.cost, RowAction.CHECK)
 
     def store(self, view: UbView, method: JoinMethod, arranger: Rearranger) -> Iterator[Step]:
-        """A row may meet an earlier one, so each waits for the one before it."""
+        """A row may meet an earlier one, so each waits for those before it that may have its index."""
         op, transfer = self._op, self._transfer(view)
         assert isinstance(op, ScatterOp)
-        is_ordered, is_exact = bool(op.ordered_axes), self._soc.has_padded_copy or transfer.is_whole_blocks
-        if not is_exact and method is not JoinMethod.SCALAR:
-            transfer.require_fixed_length()
         if method is JoinMethod.SCALAR:
             yield self._scalar_store(op, view)
-        elif op.adds:
-            element = op.tensor.element
-            action = RowAction.ISSUE_AND_WAIT if is_ordered and element.is_float else RowAction.ISSUE
-            for step in self._transfers.store(transfer):
-                step.properties = {**step.properties, "atomic_mode": AtomicAttr.of(Function.ADD, element)}
-                yield from self._repeated([step], view.strides, transfer, action)
-        elif is_exact:
-            steps = [replace(step, disjoint=not is_ordered) for step in self._transfers.store(transfer)]
+            return
+        if not (self._soc.has_padded_copy or transfer.is_whole_blocks):
+            transfer.require_fixed_length()
+            if not op.adds:
+                yield from self._store_with_tails(transfer, view, arranger)
+                return
+        steps, element = self._transfers.store(transfer), op.tensor.element
+        for step in steps if op.adds else ():
+            step.properties = {**step.properties, "atomic_mode": AtomicAttr.of(Function.ADD, element)}
+        if not op.ordered_axes or (op.adds and not element.is_float):
             yield from self._repeated(steps, view.strides, transfer)
+        elif len(steps) == 1 and self._rarely_repeats:
+            yield from self._in_batches(steps, view, transfer)
+        elif op.adds:
+            yield from self._repeated(steps, view.strides, transfer, RowAction.ISSUE_AND_WAIT)
         else:
-            yield from self._store_with_tails(transfer, view, arranger)
+            ordered = [replace(step, disjoint=False) for step in steps]
+            yield from self._repeated(ordered, view.strides, transfer)
+
+    @property
+    def _rarely_repeats(self) -> bool:
+        """Whether the tile has a batch of rows, and the indices a range in which few of those should be equal."""
+        axes, rows = self._op.indexing.axes, prod(self._shape[axis] for axis in self._looped)
+        is_wide = prod(axis.extent for axis in axes) >= _WIDE_RANGE and all(axis.stride > 0 for axis in axes)
+        return is_wide and rows >= BATCH and len(self._looped) == 1
+
+    def _in_batches(self, steps: Sequence[Step], view: UbView, transfer: Transfer) -> Iterator[Step]:
+        stamps = UbView(UbBuffer("stamps"), 0, ())
+        yield from (zeros := fill_steps(self._soc, bytes(4), stamps, STAMPS))
+        for step in self._repeated(steps, view.strides, transfer, RowAction.ISSUE_IN_BATCHES):
+            step.places = [*step.places[:-1], *zeros[0].places, step.places[-1]]
+            yield step
 
     def _store_with_tails(self, transfer: Transfer, view: UbView, arranger: Rearranger) -> Iterator[Step]:
         """The whole blocks of each run, and then its last 32 bytes, which are moved onto a block first."""
@@ -190,7 +214,10 @@ class RowPlanner:
             else:
                 cost = store_cost(soc, bursts, transfer.run, alignment, soc.vector_cores)
             waits = action is RowAction.ISSUE_AND_WAIT or not step.disjoint
-            reading = scalar_cost(soc, len(self._indices)).busy_ns / step.executions
+            accesses = len(self._indices)
+            if action is RowAction.ISSUE_IN_BATCHES:
+                waits, accesses = 1 / BATCH / step.executions, accesses + _STAMPING
+            reading = scalar_cost(soc, accesses).busy_ns / step.executions
             cost = cost._replace(busy_ns=max(cost.busy_ns + cost.latency_ns * waits, reading))
             repeated.append(self._indexed(step, in_ub, cost, action))
         return repeated

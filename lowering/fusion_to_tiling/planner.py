@@ -109,9 +109,11 @@ class TilePlanner:
         group = self._group
         full = (write for write in group.writes if write.tensor.shape == group.op.extents)
         breaks = [group.aligned_from, *(write.access.dense_from(shape) for write in full)]
+        # Without the padded copy, what counts for a store is the whole blocks of its run.
+        longest_packed = _LONG_RUN + (BLOCK - 1 if self._soc.gather_bits and not self._soc.has_padded_copy else 0)
         for read in group.reads:
             axis = read.access.dense_from(shape) if read.tensor.shape == group.op.extents else 0
-            if axis <= len(group.extents) and prod(shape[axis:]) * read.tensor.element.size > _LONG_RUN:
+            if axis <= len(group.extents) and prod(shape[axis:]) * read.tensor.element.size > longest_packed:
                 breaks.append(axis)
             if axis and not group.reduction_axes and not group.op.merges:
                 breaks += self._long_columns(read, shape)

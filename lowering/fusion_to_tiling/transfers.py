@@ -270,6 +270,10 @@ def _with_tails(arranger: Rearranger, transfers: TransferPlanner, transfer: Tran
     )
     for step in last:
         step.disjoint = False
+        bursts = [axis.source for axis in tails if axis.swapped not in step.loops]
+        if any(loop.destination < pitch for loop in step.loops for pitch in bursts):
+            # Its executions interleave in `gm`, so each gets a barrier.
+            step.cost = step.cost._replace(busy_ns=step.cost.busy_ns + step.cost.latency_ns)
     return [*steps, *transfers.store(replace(transfer, run=whole, length=whole)), *last]
 
 

@@ -22,6 +22,8 @@ LOOKUPS = {
     "odd rows": (Lookup("replace", (5, 77), "f16", (4, 9), is_signed=True), BY_COPY),
     "updates longer than UB": (Lookup("replace", (2, 70_001), "f32", (3,)), BY_COPY),
     "repeated rows": (Lookup("add", (3, 40), "f32", (50,)), BY_COPY),
+    "many rows of a long cache": (Lookup("replace", (2, 520, 16), "f16", (300,), dim=1), BY_COPY),
+    "sums of many rows": (Lookup("add", (520, 8), "f32", (300,)), BY_COPY),
     "elements of whole lines": (Lookup("add", (40, 8), "i64", (6,), dim=1), BY_SCALARS),
     "counts": (Lookup("add", (7,), "i64", (60,)), BY_SCALARS),
     "short rows of halves": (Lookup("add", (4, 3), "f16", (30,)), BY_SCALARS),
@@ -60,11 +62,24 @@ def test_an_index_whose_low_half_is_in_range_is_refused(soc):
         program.run(table, indices)
 
 
-@pytest.mark.parametrize("name", ["embedding", "a table of bytes", "a cache", "repeated rows"])
+@pytest.mark.parametrize(
+    "name", ["embedding", "a table of bytes", "a cache", "repeated rows", "sums of many rows", "counts"]
+)
 def test_an_estimate_is_near_the_run(name):
     lookup, _ = LOOKUPS[name]
     program = api.compile(lookup.text)
     assert program.estimate().time_us == pytest.approx(program.run(*lookup.inputs()).report.time_us, rel=0.1)
+
+
+@pytest.mark.parametrize("kind", ["replace", "add"])
+def test_stores_overlap_unless_their_indices_are_equal(kind):
+    lookup = Lookup(kind, (600, 16), "f32", (200,))
+    table, indices, updates = lookup.inputs()
+    times = []
+    for each in (np.arange(200), indices % 5, np.arange(200) // 2):
+        program = assert_device_agrees(lookup.donating_text, [table, each, updates])
+        times.append(program.run(table, each, updates).report.time_us)
+    assert 1.5 * times[0] < min(times[1:])
 
 
 @pytest.mark.parametrize(("columns", "is_shared_out"), [(16, True), (17, False)])

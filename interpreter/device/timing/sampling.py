@@ -99,12 +99,9 @@ class SampledTrace(CoreTrace):
             order = np.lexsort(keys.T)
             breaks = np.flatnonzero((keys[order[1:]] != keys[order[:-1]]).any(axis=1)) + 1
             classes = [(members[:pairs].tolist(), len(members)) for members in np.split(order, breaks)]
-            if pairs < self.pairs:
-                # Short tiles are rare and slow for their work, so they must not set the slope between two samples.
-                most = max(count for _, count in classes)
-                classes = [
-                    (members if 2 * count > most else members[:1], count) for members, count in classes
-                ]
+            # Short tiles are slow for their work, so rare ones must not set the slope between two samples.
+            most = max(count for _, count in classes)
+            classes = [(members[: max(round(pairs * count / most), 1)], count) for members, count in classes]
         # Spread a group's weight evenly over the pairs kept, as their addresses may differ in alignment.
         weights = {
             pair: (count + rank) // len(members)
