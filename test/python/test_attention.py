@@ -54,6 +54,13 @@ def test_a_given_schedule_is_kept(soc, causal, fields):
     assert fields in "\n".join(assert_close(text).remarks)
 
 
+def test_the_weights_skip_gm_where_ub_reaches_l1():
+    text = attention((1, 2, 100, 32), (1, 2, 150, 32), causal=True)
+    fields = "tile = [1, 1, 64, 128], vector_tile = [32]"
+    through_gm, on_chip = (assert_close(scheduled(text, soc, fields)).estimate() for soc in FUSING)
+    assert on_chip.gm_write_bytes == 2 * 100 * 32 * 2 < through_gm.gm_write_bytes
+
+
 @pytest.mark.parametrize(
     ("fields", "message"),
     [

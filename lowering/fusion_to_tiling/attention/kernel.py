@@ -6,9 +6,9 @@
       cube:    product(i - lead) = weights(i - lead) · values
       vector:  sums = sums * exp(old peak - new peak) + product(i - lead); after the last keys, divide and store
 
-This is the online softmax of Dao et al., "FlashAttention". The stages meet in rings in `gm`, or in UB where the cube
-can store there, and `tiling-insert-sync` places the flags between them. If the keys are split, each unit stores its
-sums, and after a barrier the vector cores merge the parts in order.
+This is the online softmax of Dao et al., "FlashAttention". The stages meet in rings in `gm`, or in UB and L1 where
+the cores can store there, and `tiling-insert-sync` places the flags between them. If the keys are split, each unit
+stores its sums, and after a barrier the vector cores merge the parts in order.
 """
 
 from __future__ import annotations
@@ -136,10 +136,8 @@ class _Products:
 
     def multiply_values(self, step: AttentionStep) -> None:
         kernel, tiling, whole, value = self._kernel, self._tiling, self._whole, self._operands.value
-        buffer, offset = self._builder.ring_slot(kernel.weights, step.number)
-        source = GmMatrix(
-            buffer, offset, whole.element, (tiling.rows, tiling.keys), tiling.padded_keys * whole.element.size
-        )
+        form = whole.element, (tiling.rows, tiling.keys), tiling.padded_keys * whole.element.size
+        source = kernel.weights and GmMatrix(*self._builder.ring_slot(kernel.weights, step.number), *form)
         with self._builder.on_cube():
             product = self._destinations(
                 step, kernel.products, "incoming", whole.padded_width, whole.padded_width
@@ -150,7 +148,8 @@ class _Products:
             )
             for _ in kernel.if_positive(step.is_busy):
                 self._load_shared(value, step, OperandWindow((), 0, whole.width, step.key, step.keys), values)
-                self._cube.load(source, (0, 0), (step.tile.rows, step.keys), weights, rows_are_k=False)
+                if source:
+                    self._cube.load(source, (0, 0), (step.tile.rows, step.keys), weights, rows_are_k=False)
                 lhs = _Factor(weights, False, step.tile.rows, tiling.rows)
                 rhs = _Factor(values, value.rows_are_k, whole.width, whole.width)
                 self._multiply("weighing", tiling.weighing, lhs, rhs, step.keys, tiling.keys, product)

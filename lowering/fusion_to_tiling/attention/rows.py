@@ -18,7 +18,8 @@ from ....dialects.elements import Element
 from ....dialects.literals import BitsAttr
 from ....dialects.tiling import Index
 from ....dialects.tiling.instruction import Place
-from ....hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES
+from ....hardware.cube import FRACTAL_ROWS
+from ....hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, round_up
 from .steps import AttentionKernel, GmRows
 from .tiles import LANES, SCORE
 
@@ -88,6 +89,32 @@ class RowBuilder:
     def cast(self, source: Place, element: Element, result: Place, to: Element, count: Index) -> None:
         types = {"element_type": element.ir_type, "result_type": to.ir_type}
         self._builder.insert(tiling.CastOp.of([source, result], {"count": count}, **types))
+
+    def cast_to_fractals(self, rows: UbRows, result: SSAValue, to: Element) -> None:
+        """To 16 bits, in Nz: a repeat is a piece of one row, and each of its blocks goes to another column."""
+        pitch, types = (
+            self._kernel.tiling.column_pitch,
+            {"element_type": SCORE.ir_type, "result_type": to.ir_type},
+        )
+        with self._kernel.parts(rows.width, rows.most[1], LANES, "strip") as (strip, _):
+            places = [(rows.buffer, strip * REPEAT_BYTES), (result, strip * (LANES * to.size * pitch))]
+            clauses = {"repeats": rows.count, "block_strides": (1, pitch), "repeat_strides": (rows.pitch, 1)}
+            self._builder.insert(tiling.CastOp.of(places, clauses, disjoint=UnitAttr(), **types))
+
+    def store_fractals(self, source: SSAValue, rows: UbRows, tile: SSAValue, first: Index) -> None:
+        """Copies what `cast_to_fractals` gave to a tile in L1, from its row `first`."""
+        shape, length = self._kernel.tiling, rows.count * BLOCK
+        clauses = {
+            "bursts": self._builder.quotient(rows.width, FRACTAL_ROWS),
+            "length": length,
+            "gaps": (
+                shape.column_pitch * BLOCK - length,
+                round_up(shape.rows, FRACTAL_ROWS) * BLOCK - length,
+            ),
+        }
+        self._builder.insert(
+            tiling.CopyOp.of([(source, 0), (tile, first * BLOCK)], clauses, disjoint=UnitAttr())
+        )
 
     def reduce(self, function: Function, rows: UbRows, result: Place) -> None:
         """The sum or the maximum of each row, whose width is whole repeats.

@@ -134,15 +134,18 @@ class AttentionSearch:
     def _candidates(self) -> Iterator[Tiling]:
         given, soc = self._given, self._soc
         cores = min(self._fixed_cores or soc.cube_cores, soc.cube_cores)
-        for heads, queries, keys in self._shapes():
-            shape = Tiling(self._whole, soc, cores, heads, queries, keys, buffers=given.buffers or 1)
+        for (heads, queries, keys), buffers in product(
+            self._shapes(), [given.buffers] if given.buffers else (2, 1)
+        ):
+            shape = Tiling(self._whole, soc, cores, heads, queries, keys, buffers=buffers)
+            shape = replace(shape, lead=given.lead or shape.lead)
             for split in [given.split] if given.split else self._splits(shape):
                 tiling = replace(shape, split=split)
                 rounds = ceil_div(tiling.units, cores)
                 used = given.cores or (
                     min(cores, tiling.units) if self._fixed_cores else ceil_div(tiling.units, rounds)
                 )
-                tiling = replace(tiling, cores=used, lead=given.lead or shape.lead)
+                tiling = replace(tiling, cores=used)
                 yield (
                     replace(tiling, chunk=given.vector_tile[0])
                     if given.vector_tile
@@ -178,10 +181,14 @@ def time_ns(tiling: Tiling) -> float:
         keys = tiling.keys
     busy = _busy_ns(tiling, keys)
     latency = soc.timing.transfer_latency_ns
-    # A step passes between the cores three times, with a store, a flag and a load each time.
-    chain = sum(busy) - busy.memory + 3 * (4 * latency + nanoseconds(soc, soc.cores.cross_latency_cycles))
-    # The cube's loads wait for its last product, and a vector core's first load for its last step.
-    cube = max(busy.cube_load, busy.memory) + max(busy.multiply, busy.cube_store)
+    # A step passes between the cores three times, each with a flag, and with a store and a load if through `gm`.
+    in_gm = 3 - tiling.scores_go_to_ub - tiling.weights_go_to_l1 - tiling.stores_to_ub
+    chain = (
+        sum(busy) - busy.memory + 4 * latency * in_gm + 3 * nanoseconds(soc, soc.cores.cross_latency_cycles)
+    )
+    # With one buffer the cube's loads wait for its last product. A vector core's first load waits for its last step.
+    loading, working = max(busy.cube_load, busy.memory), max(busy.multiply, busy.cube_store)
+    cube = max(loading, working) + min(loading, working) / tiling.buffers
     step = max(cube, busy.vector + _EXPOSED * busy.vector_load, chain / (tiling.lead + 1))
     merge = 2 * latency + tiling.sums_bytes / soc.timing.load_gbps + 2 * _FIXED_INSTRUCTIONS * _fixed_ns(soc)
     merges = (
@@ -211,7 +218,7 @@ class _Busy(NamedTuple):
 def _busy_ns(tiling: Tiling, keys: int) -> _Busy:
     soc, whole, timing = tiling.soc, tiling.attention, tiling.soc.timing
     features, size = whole.depth + whole.width, whole.element.size
-    operands, weights = keys * features * size, tiling.rows * keys * size
+    operands, weights = keys * features * size, 0 if tiling.weights_go_to_l1 else tiling.rows * keys * size
     # What the cube stores, and the part of that which goes through gm:
     sums, products = tiling.rows * (keys + whole.width) * SCORE.size, 0
     products += 0 if tiling.scores_go_to_ub else tiling.rows * keys * SCORE.size

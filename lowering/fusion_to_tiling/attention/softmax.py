@@ -74,7 +74,7 @@ class OnlineSoftmax:
         """From the step's scores to its weights and its statistics."""
         kernel, rows, chunk_rows = self._kernel, self._rows, self._tiling.chunk
         source = kernel.scores and self._builder.ring_slot(kernel.scores, step.number)
-        result = self._builder.ring_slot(kernel.weights, step.number)
+        result = kernel.weights and self._builder.ring_slot(kernel.weights, step.number)
         repeats = kernel.builder.ceil_quotient(step.keys, LANES)
         with self._builder.on_vector() as core:
             new = self._statistics(kernel.slot("statistics", step.number))
@@ -98,8 +98,13 @@ class OnlineSoftmax:
                         rows.load(*self._in_ring(source, first, scores, scores.buffer, SCORE.size))
                     self._complete_scores(step, share, chunk, scores)
                     weights = self._exponentiate(chunk, scores, new)
-                    run, buffer, row = self._in_ring(result, first, scores, weights, self._whole.element.size)
-                    rows.store(buffer, run, row)
+                    if result:
+                        run, buffer, row = self._in_ring(
+                            result, first, scores, weights, self._whole.element.size
+                        )
+                        rows.store(buffer, run, row)
+                    else:
+                        rows.store_fractals(weights, scores, kernel.slot("weights_l1", step.number), first)
                 self._raise_peaks(new.peaks, new.factors, share.rows)
 
     def _in_ring(
@@ -140,7 +145,9 @@ class OnlineSoftmax:
         rows.scale_rows(Function.SUB, scores, peaks)
         powers = replace(scores, buffer=weights) if element is SCORE else scores
         rows.apply(Function.EXP, [scores.start, powers.start], rows.size(scores))
-        if element is not SCORE:
+        if self._tiling.weights_go_to_l1:
+            rows.cast_to_fractals(powers, weights, element)
+        elif element is not SCORE:
             rows.cast(powers.start, SCORE, (weights, 0), element, rows.size(scores))
         rows.reduce(Function.ADD, powers, shifted(new.totals, offset))
         return weights

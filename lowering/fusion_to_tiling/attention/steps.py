@@ -77,7 +77,9 @@ class AttentionKernel:
         rows = vector_cores_each(builder.soc) * round_up(tiling.share, tiling.chunk) + tiling.chunk
         count, copies = rows * tiling.padded_keys, tiling.lead + 1
         self.scores = None if tiling.scores_go_to_ub else builder.ring(count * SCORE.size, "scores", copies)
-        self.weights = builder.ring(count * whole.element.size, "weights", copies)
+        self.weights = (
+            None if tiling.weights_go_to_l1 else builder.ring(count * whole.element.size, "weights", copies)
+        )
         size = vector_cores_each(builder.soc) * tiling.sums_bytes
         self.products = None if tiling.stores_to_ub else builder.ring(size, "products")
 

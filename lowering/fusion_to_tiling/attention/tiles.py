@@ -197,6 +197,22 @@ class Tiling:
         return self.stores_to_ub and self.chunk == self.share
 
     @property
+    def weights_go_to_l1(self) -> bool:
+        """Whether the vector cores write the weights into L1, and not through `gm`.
+
+        The cast to 16 bits then puts them in fractals, which pays unless the rows are few.
+        """
+        element, soc = self.attention.element, self.soc
+        size = tile_bytes(element, (self.rows, self.padded_keys)) * (self.lead + 1)
+        has_room = (Memory.UB, Memory.L1) in soc.paths and 2 * size <= soc.usable(Memory.L1)
+        return has_room and element.bits == 16 and self.share >= FRACTAL_ROWS
+
+    @property
+    def column_pitch(self) -> int:
+        """The blocks from one column of a chunk's fractals to the next. An odd number spreads them over the banks."""
+        return self.chunk | 1
+
+    @property
     def padded_keys(self) -> int:
         return round_up(self.keys, LANES)
 
@@ -304,7 +320,9 @@ class Tiling:
                 ("queries_l1", (self.rows, whole.depth), 1),
                 ("keys_l1", (self.keys, whole.depth), self.buffers),
                 ("values_l1", (self.keys, whole.width), self.buffers),
-                ("weights_l1", (self.rows, self.keys), self.buffers),
+                ("weights_l1", (self.rows, self.padded_keys), self.lead + 1)
+                if self.weights_go_to_l1
+                else ("weights_l1", (self.rows, self.keys), self.buffers),
             )
         }
         for name, tile in (("scoring", self.scoring), ("weighing", self.weighing)):
@@ -324,9 +342,10 @@ class Tiling:
             "inverses": self.column_bytes,
             "sums": self.sums_bytes,
         }
+        weights = self.column_pitch * self.padded_keys if self.weights_go_to_l1 else count
         buffers = {
             "scores": Buffer(Memory.UB, count * SCORE.size, 2 if self.stores_to_ub else copies),
-            "weights": Buffer(Memory.UB, count * size, copies),
+            "weights": Buffer(Memory.UB, weights * size, copies),
             "incoming": Buffer(Memory.UB, self.sums_bytes, 1 + self.stores_to_ub),
             "statistics": Buffer(Memory.UB, 3 * self.column_bytes, self.lead + 1),
         }
