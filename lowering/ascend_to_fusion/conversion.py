@@ -41,8 +41,8 @@ from ...transforms.fusion.share_reads import share_reads
 from ...transforms.remarks import Remarks
 from ..chip_checks import check_chip
 from ..fusion_to_tiling.attention.schedule import why_unfused
-from ..fusion_to_tiling.reduction_search import reduction_overflow
-from ..fusion_to_tiling.tiler import FALLBACK_LEVELS, ub_overflow
+from ..fusion_to_tiling.vector.reduction_search import reduction_overflow
+from ..fusion_to_tiling.vector.tiler import FALLBACK_LEVELS, ub_overflow
 from .attention import redirect_results
 from .epilogues import EpilogueFusion
 from .expand_reductions import expand_reductions

@@ -29,8 +29,8 @@ from ...dialects.layout import Layout
 from ...dialects.locations import error_at, located
 from ...dialects.tensor import TensorType, tensor_type
 from ...hardware.units import Memory, round_up
-from ..fusion_to_tiling.cube import RowMatrix, operand_window, sums_window
-from ..fusion_to_tiling.cube_builder import can_transpose, stores_any_row, tile_bytes
+from ..fusion_to_tiling.cube.builder import can_transpose, stores_any_row, tile_bytes
+from ..fusion_to_tiling.cube.placed import RowMatrix, operand_window, sums_window
 from .launches import Cause, LaunchList, PendingLaunch
 from .nodes import Source
 from .refinements import Nest

@@ -29,7 +29,7 @@ from ...dialects.tensor import static, tensor_type
 from ...hardware.soc import Soc
 from ...hardware.units import ceil_div
 from ...transforms.ascend.decompose import replace_by_ops
-from ..fusion_to_tiling.cube_builder import block_elements
+from ..fusion_to_tiling.cube.builder import block_elements
 from ..fusion_to_tiling.matmul.windows import why_no_img2col
 
 MAX_AVERAGES = 1 << 26

@@ -23,7 +23,7 @@ from ...dialects.locations import located
 from ...dialects.tensor import TensorType, tensor_type
 from ...hardware.costs import SLOW_STORE_BYTES
 from ...hardware.units import Memory
-from ..fusion_to_tiling.cube_builder import can_transpose, stores_any_row
+from ..fusion_to_tiling.cube.builder import can_transpose, stores_any_row
 from ..fusion_to_tiling.matmul.operands import MatrixOperand
 from ..fusion_to_tiling.matmul.product import can_narrow, can_start_from
 from .launches import Cause, LaunchList

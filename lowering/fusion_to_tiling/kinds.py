@@ -4,11 +4,11 @@ from ...dialects import fusion
 from ...dialects.locations import error_at
 from ...hardware.soc import Soc
 from .attention.kernel import AttentionLowering
-from .cube import PlacedCubeLowering
+from .cube.placed import PlacedCubeLowering
 from .launch_lowering import LaunchLowering
 from .matmul.kernel import ProductLowering
 from .untiled import AiCpuLowering, CustomLowering
-from .vector_launch import VectorLowering
+from .vector.launch import VectorLowering
 
 _KINDS: tuple[type[LaunchLowering], ...] = (
     AiCpuLowering,

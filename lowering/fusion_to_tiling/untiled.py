@@ -15,9 +15,9 @@ from ...dialects.tensor import tensor_type
 from ...dialects.tiling import HostBuilder
 from ...hardware.units import Memory
 from ..aclnn_to_ascend.conversion import CONCAT_V2
-from .computes import instruction_for, instruction_syntax
 from .concat_v2 import ConcatV2Kernel
 from .launch_lowering import HostBuffers, LaunchLowering
+from .vector.computes import instruction_for, instruction_syntax
 
 
 def custom_kernel(op: Operation) -> KernelInterface | ConcatV2Kernel | None:

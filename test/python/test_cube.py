@@ -16,7 +16,7 @@ from xdsl_ascend.dialects.arithmetic import accumulator_for
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.hardware.catalog import load_soc
 from xdsl_ascend.hardware.units import Memory
-from xdsl_ascend.lowering.fusion_to_tiling.cube_builder import CubeBuilder, GmMatrix, can_transpose
+from xdsl_ascend.lowering.fusion_to_tiling.cube.builder import CubeBuilder, GmMatrix, can_transpose
 
 EXAMPLE = ROOT / "examples" / "matmul.mlir"
 

@@ -15,7 +15,7 @@ from xdsl_ascend.api.checking.pipelines import apply_pass, parse_passes
 from xdsl_ascend.api.source import load_module, print_module
 from xdsl_ascend.dialects import fusion
 from xdsl_ascend.hardware.catalog import load_soc
-from xdsl_ascend.lowering.fusion_to_tiling.program import TileProgram
+from xdsl_ascend.lowering.fusion_to_tiling.vector.program import TileProgram
 
 
 def after(source, pipeline):

@@ -15,7 +15,7 @@ from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.dialects.tiling.cube import UNIT_FLAG_FLIP
 from xdsl_ascend.hardware.catalog import load_soc
 from xdsl_ascend.hardware.units import Memory, ceil_div
-from xdsl_ascend.lowering.fusion_to_tiling.cube_builder import CubeBuilder, GmMatrix
+from xdsl_ascend.lowering.fusion_to_tiling.cube.builder import CubeBuilder, GmMatrix
 
 STEP = 64
 

@@ -25,7 +25,7 @@ from ....dialects.tiling.attributes import LaunchKind
 from ....dialects.tiling.builder import GmRing
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.units import round_up
-from ..cube_builder import CubeBuilder, GmMatrix, L0Operand, NzTile
+from ..cube.builder import CubeBuilder, GmMatrix, L0Operand, NzTile
 from ..launch_lowering import HostBuffers, LaunchLowering
 from ..matmul.operands import MatrixOperand, OperandWindow
 from .schedule import AttentionSearch

@@ -27,7 +27,7 @@ from ....dialects.tensor import static, tensor_type
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, Memory, ceil_div, round_up
-from ..cube_builder import sums_bytes, tile_bytes
+from ..cube.builder import sums_bytes, tile_bytes
 from ..matmul.epilogue import vector_cores_each
 from ..matmul.operands import MatrixOperand
 

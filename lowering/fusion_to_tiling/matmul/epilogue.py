@@ -29,13 +29,13 @@ from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.soc import Soc
 from ....hardware.units import round_up
 from ....transforms.fusion.legalize.pattern import legalize
-from ..cube_builder import GmMatrix
-from ..emit import LoopEmitter, allocate, emit_tiles
+from ..cube.builder import GmMatrix
 from ..launch_lowering import HostBuffers
-from ..program import TileProgram
-from ..tile import NeedsPeeling, Tile, TiledGroup
-from ..tiler import tiler_for
-from ..vector_launch import ScheduleSearch
+from ..vector.emit import LoopEmitter, allocate, emit_tiles
+from ..vector.launch import ScheduleSearch
+from ..vector.program import TileProgram
+from ..vector.tile import NeedsPeeling, Tile, TiledGroup
+from ..vector.tiler import tiler_for
 from .operands import offset_at
 from .product import Product
 

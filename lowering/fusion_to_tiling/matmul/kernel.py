@@ -26,7 +26,7 @@ from ....dialects.tiling.attributes import LaunchKind
 from ....dialects.tiling.cube import UNIT_FLAG_FLIP, UNIT_FLAG_KEEP
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.units import Memory, ceil_div, round_up
-from ..cube_builder import CubeBuilder, GmMatrix, NzTile, Sums, operand_bytes, outer_unit, sums_bytes
+from ..cube.builder import CubeBuilder, GmMatrix, NzTile, Sums, operand_bytes, outer_unit, sums_bytes
 from ..launch_lowering import HostBuffers, LaunchLowering
 from .epilogue import SplitEpilogue, TileEpilogue
 from .operands import Operand, OperandWindow, offset_at

@@ -17,7 +17,7 @@ from ....dialects.tiling import Index
 from ....hardware.costs import Cost, load_cost, nd_to_nz_cost
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, Memory, ceil_div
-from ..cube_builder import CubeBuilder, GmMatrix, L0Operand, NzTile, can_transpose, tile_bytes
+from ..cube.builder import CubeBuilder, GmMatrix, L0Operand, NzTile, can_transpose, tile_bytes
 from ..launch_lowering import HostBuffers
 
 

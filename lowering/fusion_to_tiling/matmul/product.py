@@ -21,7 +21,7 @@ from ....dialects.sizes import spell
 from ....dialects.tensor import tensor_type
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, Memory, round_up
-from ..cube_builder import stores_any_row
+from ..cube.builder import stores_any_row
 from .operands import MatrixOperand, Operand
 from .windows import ImageAxis, WindowsOperand, why_no_img2col
 

@@ -21,8 +21,8 @@ from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.errors import CompileError
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, Memory, ceil_div, round_up
-from ..cube_builder import block_elements, operand_bytes, outer_unit, square_side, stores_any_row, sums_bytes
-from ..tiler import usable_ub
+from ..cube.builder import block_elements, operand_bytes, outer_unit, square_side, stores_any_row, sums_bytes
+from ..vector.tiler import usable_ub
 from .epilogue import SplitEpilogue, TileEpilogue, vector_cores_each
 from .product import Product
 

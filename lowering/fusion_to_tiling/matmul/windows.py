@@ -23,7 +23,7 @@ from ....hardware.costs import Cost
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, Memory, ceil_div, round_up
-from ..cube_builder import CubeBuilder, L0Operand, NzTile, block_elements
+from ..cube.builder import CubeBuilder, L0Operand, NzTile, block_elements
 from ..launch_lowering import HostBuffers
 from .operands import MatrixOperand, Operand, OperandWindow
 

@@ -7,11 +7,11 @@ from functools import partial
 from math import gcd, isqrt
 from typing import NamedTuple
 
-from ...dialects.tiling import CopyOp, GatherPatternOp, MoveScalarOp
-from ...dialects.tiling.compaction import Pattern, PatternAttr
-from ...hardware.costs import block_copy_cost, scalar_cost, vector_cost
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, REPEAT_BYTES, Pipe, ceil_div, round_up
+from ....dialects.tiling import CopyOp, GatherPatternOp, MoveScalarOp
+from ....dialects.tiling.compaction import Pattern, PatternAttr
+from ....hardware.costs import block_copy_cost, scalar_cost, vector_cost
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, REPEAT_BYTES, Pipe, ceil_div, round_up
 from .copy_axes import CopyAxis, as_block_copies, coalesced, destination_span, source_span
 from .steps import Step, StepPlace, UbBuffer, UbView, busy_ns, of_width
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Attribute, SSAValue
 
-from ...dialects.elements import Array, Element
-from ...dialects.tiling import Instruction
-from ...hardware.costs import Cost, nanoseconds
-from ...hardware.soc import Soc
-from ...hardware.units import Pipe
+from ....dialects.elements import Array, Element
+from ....dialects.tiling import Instruction
+from ....hardware.costs import Cost, nanoseconds
+from ....hardware.soc import Soc
+from ....hardware.units import Pipe
 from .copy_axes import CopyAxis
 from .tile_expr import TileExpr
 

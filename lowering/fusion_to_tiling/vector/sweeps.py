@@ -22,18 +22,18 @@ from math import prod
 import numpy as np
 from xdsl.ir import SSAValue
 
-from ...dialects import tiling
-from ...dialects.ascend import CumSumOp, ReduceOp
-from ...dialects.ascend.reductions import Reduction
-from ...dialects.sizes import spell
-from ...dialects.tensor import tensor_type
-from ...dialects.tiling import Index, KernelBuilder
-from ...hardware.costs import load_cost, sync_all_ns
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, ceil_div
+from ....dialects import tiling
+from ....dialects.ascend import CumSumOp, ReduceOp
+from ....dialects.ascend.reductions import Reduction
+from ....dialects.sizes import spell
+from ....dialects.tensor import tensor_type
+from ....dialects.tiling import Index, KernelBuilder
+from ....hardware.costs import load_cost, sync_all_ns
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, ceil_div
+from ..launch_lowering import HostBuffers
 from .computes import fill_steps
 from .emit import LoopEmitter, allocate
-from .launch_lowering import HostBuffers
 from .program import TileProgram, UbAllocation, buffering_notes
 from .reduction_planner import ReductionPlanner, TileWork, carried_bytes
 from .steps import Step, UbBuffer, UbView

@@ -6,14 +6,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...dialects.arithmetic import Function
-from ...dialects.elements import Array, Element
-from ...dialects.tiling import GatherOp, ScatterOp
-from ...dialects.tiling.shuffles import OFFSET_BYTES
-from ...hardware.costs import cast_cost, vector_cost
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, Pipe, round_up
-from ...transforms.fusion.legalize.instructions import Compute, Convert
+from ....dialects.arithmetic import Function
+from ....dialects.elements import Array, Element
+from ....dialects.tiling import GatherOp, ScatterOp
+from ....dialects.tiling.shuffles import OFFSET_BYTES
+from ....hardware.costs import cast_cost, vector_cost
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, Pipe, round_up
+from ....transforms.fusion.legalize.instructions import Compute, Convert
 from .computes import instruction_step, table_load
 from .copy_axes import CopyAxis
 from .moves import UbMove, word_size

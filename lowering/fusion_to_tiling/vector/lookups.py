@@ -10,13 +10,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import gcd, prod
 
-from ...dialects.arithmetic import Function
-from ...dialects.fusion import Access, Extents, GatherOp, JoinMethod, LookupOp, ScatterOp
-from ...dialects.locations import error_at
-from ...dialects.tiling import AtomicAttr
-from ...hardware.costs import Cost, load_cost, scalar_cost, store_cost
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, SCALAR_LINE, Pipe, round_up
+from ....dialects.arithmetic import Function
+from ....dialects.fusion import Access, Extents, GatherOp, JoinMethod, LookupOp, ScatterOp
+from ....dialects.locations import error_at
+from ....dialects.tiling import AtomicAttr
+from ....hardware.costs import Cost, load_cost, scalar_cost, store_cost
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, SCALAR_LINE, Pipe, round_up
 from .computes import fill_steps
 from .copy_axes import CopyAxis
 from .indexed_steps import BATCH, STAMPS, IndexedStep, RowAction, RowLoop

@@ -15,13 +15,13 @@ from typing import NamedTuple
 
 from xdsl.ir import Attribute
 
-from ...dialects import tiling
-from ...dialects.arithmetic import Function
-from ...dialects.elements import Element
-from ...dialects.tiling.reductions import ReduceOrder, ReduceOrderAttr
-from ...hardware.costs import arithmetic_cost, vector_cost
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, Pipe, ceil_div, round_up
+from ....dialects import tiling
+from ....dialects.arithmetic import Function
+from ....dialects.elements import Element
+from ....dialects.tiling.reductions import ReduceOrder, ReduceOrderAttr
+from ....hardware.costs import arithmetic_cost, vector_cost
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, Pipe, ceil_div, round_up
 from .copy_axes import CopyAxis
 from .moves import UbMove, block_copies
 from .steps import Step, StepPlace, UbBuffer, UbView, of_width

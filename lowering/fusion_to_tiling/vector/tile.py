@@ -8,12 +8,12 @@ from math import prod
 
 from xdsl.ir import Operation, SSAValue
 
-from ...dialects import fusion
-from ...dialects.ascend import BitcastOp, BroadcastOp, CumSumOp, ReduceOp
-from ...dialects.fusion import Access, Extents, GroupOp, IteratorType
-from ...dialects.layout import replaced
-from ...dialects.tensor import tensor_type
-from ...hardware.units import BLOCK, ceil_div, round_up
+from ....dialects import fusion
+from ....dialects.ascend import BitcastOp, BroadcastOp, CumSumOp, ReduceOp
+from ....dialects.fusion import Access, Extents, GroupOp, IteratorType
+from ....dialects.layout import replaced
+from ....dialects.tensor import tensor_type
+from ....hardware.units import BLOCK, ceil_div, round_up
 from .copy_axes import CopyAxis
 from .load_spans import load_spans
 from .tile_expr import TileExpr, TileExtent, TileStart, variable

@@ -5,13 +5,13 @@ from math import gcd
 from operator import itemgetter
 from typing import NamedTuple
 
-from ...dialects.arithmetic import Function
-from ...dialects.elements import Array, Element
-from ...dialects.fusion import Access, JoinMethod
-from ...dialects.tiling.shuffles import OFFSET_BYTES
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, ceil_div, round_up
-from ...transforms.fusion.legalize.instructions import Compute, Half, Pair
+from ....dialects.arithmetic import Function
+from ....dialects.elements import Array, Element
+from ....dialects.fusion import Access, JoinMethod
+from ....dialects.tiling.shuffles import OFFSET_BYTES
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, ceil_div, round_up
+from ....transforms.fusion.legalize.instructions import Compute, Half, Pair
 from .computes import compute_steps
 from .copy_axes import CopyAxis
 from .indexed import (

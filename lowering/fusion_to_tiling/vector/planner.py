@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation
 
-from ...dialects.ascend import Ub2UbOp
-from ...dialects.fusion import (
+from ....dialects.ascend import Ub2UbOp
+from ....dialects.fusion import (
     Access,
     CompareOp,
     Extents,
@@ -29,12 +29,12 @@ from ...dialects.fusion import (
     SubbyteOp,
     WritingOp,
 )
-from ...dialects.locations import error_at
-from ...hardware.costs import SLOW_STORE_BYTES
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, LANES, ceil_div, round_up
-from ...transforms.fusion.align_rows import is_transposed
-from ...transforms.fusion.legalize.instructions import Compute, Half, Pair
+from ....dialects.locations import error_at
+from ....hardware.costs import SLOW_STORE_BYTES
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, LANES, ceil_div, round_up
+from ....transforms.fusion.align_rows import is_transposed
+from ....transforms.fusion.legalize.instructions import Compute, Half, Pair
 from .computes import compute_steps, fill_steps, instruction_for, split_scalar
 from .copy_axes import CopyAxis
 from .folds import AlignedRows, boxwise, spread_to_blocks, takes_strides
@@ -110,7 +110,9 @@ class TilePlanner:
         full = (write for write in group.writes if write.tensor.shape == group.op.extents)
         breaks = [group.aligned_from, *(write.access.dense_from(shape) for write in full)]
         # Without the padded copy, what counts for a store is the whole blocks of its run.
-        longest_packed = _LONG_RUN + (BLOCK - 1 if self._soc.gather_bits and not self._soc.has_padded_copy else 0)
+        longest_packed = _LONG_RUN + (
+            BLOCK - 1 if self._soc.gather_bits and not self._soc.has_padded_copy else 0
+        )
         for read in group.reads:
             axis = read.access.dense_from(shape) if read.tensor.shape == group.op.extents else 0
             if axis <= len(group.extents) and prod(shape[axis:]) * read.tensor.element.size > longest_packed:

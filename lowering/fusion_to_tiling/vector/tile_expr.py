@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import gcd
 from typing import TypeAlias
 
-from ...dialects.tiling import Linear
-from ...hardware.units import round_up
+from ....dialects.tiling import Linear
+from ....hardware.units import round_up
 
 
 @dataclass(frozen=True)

@@ -26,16 +26,16 @@ from typing import NamedTuple, TypeAlias
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Attribute, SSAValue
 
-from ...dialects import tiling
-from ...dialects.arithmetic import accumulator_for
-from ...dialects.elements import Element
-from ...dialects.literals import BitsAttr
-from ...dialects.tiling import Index, KernelBuilder
-from ...dialects.tiling.attributes import memory_of
-from ...dialects.tiling.instruction import Place
-from ...hardware.cube import FRACTAL, FRACTAL_ROWS
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, REPEAT_BLOCKS, Memory, ceil_div, round_up
+from ....dialects import tiling
+from ....dialects.arithmetic import accumulator_for
+from ....dialects.elements import Element
+from ....dialects.literals import BitsAttr
+from ....dialects.tiling import Index, KernelBuilder
+from ....dialects.tiling.attributes import memory_of
+from ....dialects.tiling.instruction import Place
+from ....hardware.cube import FRACTAL, FRACTAL_ROWS
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, REPEAT_BLOCKS, Memory, ceil_div, round_up
 
 Pair: TypeAlias = tuple[Index, Index]
 

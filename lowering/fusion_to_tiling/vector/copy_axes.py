@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...hardware.soc import Limits
+from ....hardware.soc import Limits
 from .tile_expr import Clamped, TileExpr, variable
 
 

@@ -6,11 +6,11 @@ import numpy as np
 from xdsl.dialects.builtin import StringAttr, UnitAttr
 from xdsl.ir import Attribute, Operation
 
-from ...dialects import fusion
-from ...dialects.arithmetic import COMMUTATIVE
-from ...dialects.literals import BitsAttr
-from ...dialects.locations import error_at
-from ...dialects.tiling import (
+from ....dialects import fusion
+from ....dialects.arithmetic import COMMUTATIVE
+from ....dialects.literals import BitsAttr
+from ....dialects.locations import error_at
+from ....dialects.tiling import (
     CastOp,
     CompareOp,
     CopyOp,
@@ -22,10 +22,10 @@ from ...dialects.tiling import (
     SelectOp,
     VectorOp,
 )
-from ...hardware.costs import load_cost, vector_cost
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, REPEAT_BYTES, Pipe, ceil_div, round_up
-from ...transforms.fusion.legalize.instructions import (
+from ....hardware.costs import load_cost, vector_cost
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, REPEAT_BYTES, Pipe, ceil_div, round_up
+from ....transforms.fusion.legalize.instructions import (
     MASK_CHUNK,
     Compare,
     Compute,

@@ -13,16 +13,16 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from ...dialects.fusion import GroupOp, Schedule, Unit, choices
-from ...dialects.locations import error_at
-from ...dialects.tiling import HostBuilder
-from ...dialects.tiling.attributes import LaunchKind
-from ...hardware.costs import launch_ns
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, ceil_div
+from ....dialects.fusion import GroupOp, Schedule, Unit, choices
+from ....dialects.locations import error_at
+from ....dialects.tiling import HostBuilder
+from ....dialects.tiling.attributes import LaunchKind
+from ....hardware.costs import launch_ns
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, ceil_div
+from ..launch_lowering import HostBuffers, LaunchLowering
 from .distribution import Distribution
 from .emit import emit_tiles
-from .launch_lowering import HostBuffers, LaunchLowering
 from .program import TileProgram
 from .reduction_search import ReductionSearch
 from .steps import Work

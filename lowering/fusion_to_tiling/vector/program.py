@@ -10,9 +10,9 @@ from math import prod
 
 from xdsl.ir import SSAValue
 
-from ...dialects.fusion import JoinMethod, LookupOp, MergeOp, PickOp
-from ...hardware.soc import Soc
-from ...hardware.units import Pipe, round_up
+from ....dialects.fusion import JoinMethod, LookupOp, MergeOp, PickOp
+from ....hardware.soc import Soc
+from ....hardware.units import Pipe, round_up
 from .planner import TilePlanner
 from .steps import Step, UbBuffer, Work
 from .tile import Tile, TiledGroup

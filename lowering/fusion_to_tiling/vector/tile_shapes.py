@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
-from ...dialects.fusion import Extents, choices
-from ...dialects.layout import replaced
-from ...hardware.costs import SLOW_STORE_BYTES, load_cost, store_cost
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, LANES, ceil_div, round_up
+from ....dialects.fusion import Extents, choices
+from ....dialects.layout import replaced
+from ....hardware.costs import SLOW_STORE_BYTES, load_cost, store_cost
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, LANES, ceil_div, round_up
 from .tile import TiledGroup
 
 _TILE_BYTES = 1024

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from math import gcd, lcm
 from typing import TypeAlias
 
-from ...dialects.tiling import TransposeOp
-from ...hardware.costs import transpose_cost
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, LANES, Pipe, ceil_div, round_up
+from ....dialects.tiling import TransposeOp
+from ....hardware.costs import transpose_cost
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, LANES, Pipe, ceil_div, round_up
 from .copy_axes import CopyAxis, destination_span, source_span, split_among_loops
 from .moves import UbMove, block_copies, word_size
 from .steps import Step, StepPlace, UbBuffer, UbView, of_width

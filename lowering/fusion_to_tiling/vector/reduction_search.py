@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
-from ...dialects.ascend import CumSumOp
-from ...dialects.fusion import Extents, GroupOp, Schedule
-from ...dialects.locations import error_at
-from ...dialects.sizes import spell
-from ...hardware.costs import launch_ns
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, ceil_div, round_up
+from ....dialects.ascend import CumSumOp
+from ....dialects.fusion import Extents, GroupOp, Schedule
+from ....dialects.locations import error_at
+from ....dialects.sizes import spell
+from ....hardware.costs import launch_ns
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, ceil_div, round_up
 from .distribution import Distribution
 from .program import TileProgram
 from .reduction_planner import ReductionPlanner, TileWork

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
 
-from ...dialects.fusion import Access, ReadingOp, ReadOp
-from ...dialects.interfaces import dont_touch
-from ...hardware.units import BLOCK
+from ....dialects.fusion import Access, ReadingOp, ReadOp
+from ....dialects.interfaces import dont_touch
+from ....hardware.units import BLOCK
 
 
 @dataclass(eq=False)

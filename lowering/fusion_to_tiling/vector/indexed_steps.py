@@ -20,14 +20,14 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr, f32, i64
 from xdsl.ir import SSAValue
 
-from ...dialects import tiling
-from ...dialects.ascend.lookups import out_of_range
-from ...dialects.elements import Element
-from ...dialects.fusion import LookupOp
-from ...dialects.tensor import tensor_type
-from ...dialects.tiling import Index, KernelBuilder, Linear
-from ...dialects.tiling.instruction import Place
-from ...hardware.units import round_up
+from ....dialects import tiling
+from ....dialects.ascend.lookups import out_of_range
+from ....dialects.elements import Element
+from ....dialects.fusion import LookupOp
+from ....dialects.tensor import tensor_type
+from ....dialects.tiling import Index, KernelBuilder, Linear
+from ....dialects.tiling.instruction import Place
+from ....hardware.units import round_up
 from .steps import Step
 from .tile_expr import TileExpr
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from math import prod
 from typing import TypeVar
 
-from ...dialects.fusion import Extents, GroupOp, Schedule
-from ...dialects.locations import error_at
-from ...dialects.sizes import spell
-from ...hardware.soc import Soc
-from ...hardware.units import Memory, ceil_div
+from ....dialects.fusion import Extents, GroupOp, Schedule
+from ....dialects.locations import error_at
+from ....dialects.sizes import spell
+from ....hardware.soc import Soc
+from ....hardware.units import Memory, ceil_div
 from .distribution import Distribution
 from .program import TileProgram
 from .steps import Work

@@ -9,9 +9,9 @@ from functools import cached_property
 from math import gcd
 from typing import NamedTuple
 
-from ...hardware.costs import launch_ns
-from ...hardware.soc import Soc
-from ...hardware.units import ceil_div
+from ....hardware.costs import launch_ns
+from ....hardware.soc import Soc
+from ....hardware.units import ceil_div
 from .program import TileProgram
 
 

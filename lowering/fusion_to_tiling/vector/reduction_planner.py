@@ -14,16 +14,16 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from math import prod
 
-from ...dialects import fusion
-from ...dialects.arithmetic import Function
-from ...dialects.ascend import CumSumOp, ReduceOp
-from ...dialects.elements import Element
-from ...dialects.fusion import Access, Extents, FillOp, JoinMethod, ReadOp, WriteOp, reduced_extents
-from ...dialects.tensor import TensorType, tensor_type
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, round_up
-from ...transforms.fusion.legalize.instructions import Compute, instruction_of
-from ...transforms.fusion.legalize.pattern import legalize
+from ....dialects import fusion
+from ....dialects.arithmetic import Function
+from ....dialects.ascend import CumSumOp, ReduceOp
+from ....dialects.elements import Element
+from ....dialects.fusion import Access, Extents, FillOp, JoinMethod, ReadOp, WriteOp, reduced_extents
+from ....dialects.tensor import TensorType, tensor_type
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, round_up
+from ....transforms.fusion.legalize.instructions import Compute, instruction_of
+from ....transforms.fusion.legalize.pattern import legalize
 from .copy_axes import CopyAxis
 from .folds import AlignedRows, Folder, rowwise, spread_to_blocks, takes_strides
 from .moves import UbMove

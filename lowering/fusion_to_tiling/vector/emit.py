@@ -9,14 +9,14 @@ from itertools import pairwise
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import SSAValue
 
-from ...dialects import fusion
-from ...dialects.sizes import spell
-from ...dialects.tiling import Index, KernelBuilder
-from ...dialects.tiling.linear import substitute
-from ...hardware.units import BLOCK, Memory
+from ....dialects import fusion
+from ....dialects.sizes import spell
+from ....dialects.tiling import Index, KernelBuilder
+from ....dialects.tiling.linear import substitute
+from ....hardware.units import BLOCK, Memory
+from ..launch_lowering import HostBuffers
 from .distribution import Distribution, Share
 from .indexed_steps import IndexedStep, emit_indexed
-from .launch_lowering import HostBuffers
 from .program import TileProgram, UbAllocation, buffering_notes
 from .steps import Step, StepPlace, Table, UbBuffer
 from .tile_expr import Clamped, Padded, TileExpr, TileExtent, TileStart, Variable

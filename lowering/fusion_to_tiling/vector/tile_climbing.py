@@ -10,12 +10,12 @@ from contextlib import suppress
 from itertools import permutations
 from math import inf, prod
 
-from ...dialects.fusion import Extents
-from ...dialects.layout import replaced
-from ...dialects.tiling import CastOp, CompareOp, RoutineOp, SelectOp, VectorOp
-from ...hardware.costs import launch_ns
-from ...hardware.soc import Soc
-from ...hardware.units import ceil_div
+from ....dialects.fusion import Extents
+from ....dialects.layout import replaced
+from ....dialects.tiling import CastOp, CompareOp, RoutineOp, SelectOp, VectorOp
+from ....hardware.costs import launch_ns
+from ....hardware.soc import Soc
+from ....hardware.units import ceil_div
 from .distribution import Distribution
 from .steps import Work
 from .tiler import FALLBACK_LEVELS, DoesNotFit, Tiler, Tiling, scratch_limits, usable_ub

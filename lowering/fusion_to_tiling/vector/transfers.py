@@ -9,14 +9,14 @@ from math import gcd, prod
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import SSAValue
 
-from ...dialects.fusion import ReadingOp, choices
-from ...dialects.tensor import tensor_type
-from ...dialects.tiling import CopyOp, CopyPadOp, Linear, LoadStridedOp
-from ...dialects.tiling.copies import interleaves
-from ...dialects.tiling.linear import variables
-from ...hardware.costs import Cost, load_cost, store_cost
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, Pipe, round_up
+from ....dialects.fusion import ReadingOp, choices
+from ....dialects.tensor import tensor_type
+from ....dialects.tiling import CopyOp, CopyPadOp, Linear, LoadStridedOp
+from ....dialects.tiling.copies import interleaves
+from ....dialects.tiling.linear import variables
+from ....hardware.costs import Cost, load_cost, store_cost
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, Pipe, round_up
 from .copy_axes import CopyAxis, coalesced, destination_span, split_among_loops
 from .load_spans import LoadSpan
 from .moves import UbMove, word_by_word

@@ -19,18 +19,20 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from ...dialects import fusion
-from ...dialects.ascend import MatmulOp
-from ...dialects.elements import Element
-from ...dialects.interfaces import StridedInterface
-from ...dialects.layout import Layout
-from ...dialects.locations import error_at
-from ...dialects.tensor import static, tensor_type
-from ...dialects.tiling import HostBuilder, KernelBuilder
-from ...hardware.cube import FRACTAL_ROWS
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, Memory, round_up
-from .cube_builder import (
+from ....dialects import fusion
+from ....dialects.ascend import MatmulOp
+from ....dialects.elements import Element
+from ....dialects.interfaces import StridedInterface
+from ....dialects.layout import Layout
+from ....dialects.locations import error_at
+from ....dialects.tensor import static, tensor_type
+from ....dialects.tiling import HostBuilder, KernelBuilder
+from ....hardware.cube import FRACTAL_ROWS
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, Memory, round_up
+from ..launch_lowering import HostBuffers
+from ..untiled import UntiledLowering
+from .builder import (
     CubeBuilder,
     GmMatrix,
     L0Operand,
@@ -43,8 +45,6 @@ from .cube_builder import (
     stores_any_row,
     sums_bytes,
 )
-from .launch_lowering import HostBuffers
-from .untiled import UntiledLowering
 
 _PART = 128
 """The m and n, and the bytes of k, of each part of a product that does not fit."""

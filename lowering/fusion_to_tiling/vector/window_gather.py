@@ -13,19 +13,19 @@ from math import prod, sqrt
 
 import numpy as np
 
-from ...dialects import tiling
-from ...dialects.arithmetic import Function
-from ...dialects.elements import Element
-from ...dialects.fusion import Access, Extents, GatherOp, IndexedAxis, JoinMethod
-from ...dialects.literals import encode
-from ...dialects.locations import error_at
-from ...dialects.tensor import tensor_type
-from ...dialects.tiling.reductions import ReduceOrder, ReduceOrderAttr
-from ...dialects.tiling.shuffles import OFFSET_BYTES
-from ...hardware.costs import load_cost, scalar_cost, vector_cost
-from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, REPEAT_BYTES, Memory, Pipe, ceil_div, round_up
-from ...transforms.fusion.legalize.instructions import Compute, Convert, VectorInstruction
+from ....dialects import tiling
+from ....dialects.arithmetic import Function
+from ....dialects.elements import Element
+from ....dialects.fusion import Access, Extents, GatherOp, IndexedAxis, JoinMethod
+from ....dialects.literals import encode
+from ....dialects.locations import error_at
+from ....dialects.tensor import tensor_type
+from ....dialects.tiling.reductions import ReduceOrder, ReduceOrderAttr
+from ....dialects.tiling.shuffles import OFFSET_BYTES
+from ....hardware.costs import load_cost, scalar_cost, vector_cost
+from ....hardware.soc import Soc
+from ....hardware.units import BLOCK, REPEAT_BYTES, Memory, Pipe, ceil_div, round_up
+from ....transforms.fusion.legalize.instructions import Compute, Convert, VectorInstruction
 from .computes import compute_steps
 from .indexed import gather_steps
 from .load_spans import LoadSpan
