@@ -255,7 +255,8 @@ def _random_program(rng):
         text, options = _LAYERS[kind](seed)
         return text, options["soc"]
     families = [kind] if kind in FAMILIES else []
-    types = load_soc(chip := rng.choice(CHIPS)).types if kind == "layouts" else COMMON
+    chip = rng.choice(CHIPS)
+    types = load_soc(chip).types if kind == "layouts" else COMMON
     return random_graph(seed, types, steps=3, max_count=500, families=families).text, chip
 
 

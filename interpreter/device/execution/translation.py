@@ -306,7 +306,7 @@ class KernelTranslator:
 
     def statement(self, op: Operation, depth: int) -> str | None:
         match op:
-            case _ if formula(op):
+            case _ if formula(op) and not isinstance(op, arith.IndexCastOp):  # the commonest, so first
                 return self.index_maths(op, depth)
             case tiling.Instruction():
                 return self.instruction(op, depth)

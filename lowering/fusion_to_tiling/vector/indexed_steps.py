@@ -144,7 +144,10 @@ def emit_indexed(
 def _wait_if_stored(
     step: IndexedStep, builder: KernelBuilder, stamps: Place, address: Index, row: Index
 ) -> None:
-    """Stamps the entry of `address` with the batch of `row`, after a barrier if it is that batch's first or has that stamp."""
+    """Stamps the entry of `address` with the batch of `row`.
+
+    A barrier comes first if the row starts its batch, or if the entry has that stamp already.
+    """
     lookup, (table, start) = step.lookup, stamps
     pitch = gcd(*(axis.stride for axis in lookup.indexing.axes)) * lookup.tensor.element.size
     entry = (

@@ -110,9 +110,8 @@ class TilePlanner:
         full = (write for write in group.writes if write.tensor.shape == group.op.extents)
         breaks = [group.aligned_from, *(write.access.dense_from(shape) for write in full)]
         # Without the padded copy, what counts for a store is the whole blocks of its run.
-        longest_packed = _LONG_RUN + (
-            BLOCK - 1 if self._soc.gather_bits and not self._soc.has_padded_copy else 0
-        )
+        stores_blocks = self._soc.gather_bits and not self._soc.has_padded_copy
+        longest_packed = _LONG_RUN + (BLOCK - 1 if stores_blocks else 0)
         for read in group.reads:
             axis = read.access.dense_from(shape) if read.tensor.shape == group.op.extents else 0
             if axis <= len(group.extents) and prod(shape[axis:]) * read.tensor.element.size > longest_packed:
