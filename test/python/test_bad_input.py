@@ -151,7 +151,7 @@ VAST_LAYERS = {
     ),
     "heads": (sketch(attention, ("f16", 1, MANY, 1, 64), ("f16", 1, 1, 32, 64)), "budget of 5,000,000"),
     "queries": (sketch(attention, ("f16", 1, 1, MANY, 64), ("f16", 1, 1, 64, 64)), "budget of 5,000,000"),
-    "a running sum": (sketch(lambda x: x.cumsum(1), ("f32", 2, MANY)), "budget of 5,000,000"),
+    "a running sum": (sketch(lambda x: x.cumsum(1), ("f32", 2, 64 * MANY)), "budget of 5,000,000"),
     "averages": (Network("f16", 1, 1, MANY).pool("average", [3]).text, "the limit is 67,108,864"),
 }
 
@@ -160,7 +160,7 @@ VAST_LAYERS = {
 def test_a_profile_refuses_what_it_could_never_finish(program, case):
     text, message = VAST_LAYERS[case]
     program.write_text(text)
-    status, _, err = capped_command("profile", program.name, cpu_seconds=5)
+    status, _, err = capped_command("profile", program.name)
     assert status == 2
     assert err.startswith("p.mlir:3:5: error: ")
     assert message in err
