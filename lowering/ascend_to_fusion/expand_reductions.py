@@ -46,7 +46,7 @@ def expand_reductions(root: Operation, soc: Soc) -> None:
         if op.result.type.count:
             _expand(op, soc)
     if any(isinstance(op, ArgReduceOp) for op in found):
-        decompose(root)
+        decompose(root, only=lambda op: isinstance(op, ascend.IotaOp))  # their indices
 
 
 def _expand(op: ReduceOp | ArgReduceOp | CumSumOp, soc: Soc) -> None:

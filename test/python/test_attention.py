@@ -117,6 +117,11 @@ def test_a_result_that_is_read_twice_is_stored_as_it_is():
     assert assert_close(sketch(layer, ("f16", 1, 2, 9, 16))).estimate().launches == 2
 
 
+def test_an_argmax_in_the_same_function_leaves_it_whole():
+    text = sketch(lambda x: (x.attend(x, x), x.argmax(3)), ("f16", 1, 2, 40, 16))
+    assert sorted(each.name for each in api.compile(text).estimate().kernels) == ["argmax", "attention"]
+
+
 def test_a_head_that_does_not_fit_is_decomposed():
     program = api.compile(attention((1, 1, 4, 4096), (1, 1, 4, 4096)))
     assert "this attention holds all of its scores in gm" in "\n".join(program.remarks)
