@@ -259,7 +259,10 @@ class GraphReader:
         self._views.define(op.result, result)
 
     def _is_in_place(self, op: AsStridedScatterOp | ScatterOp) -> bool:
-        """Whether the result can take the bytes of a donated base. Other readers are allowed only of the result."""
+        """Whether the result can take the bytes of a donated base. It must be returned.
+
+        An `ascend.scatter` must be its base's only reader, and the result of an `as_strided_scatter` have no other.
+        """
         is_returned = any(isinstance(use.operation, ReturnOp) for use in op.result.uses)
         return (
             isinstance(op.base, BlockArgument)
@@ -274,10 +277,16 @@ class GraphReader:
         """Workspace that holds just this value becomes the result. Anything else is copied."""
         cause, tensor = Cause(op, None if self._fuse else object(), _RETURNED), tensor_type(value)
         buffer = self._views.buffer(value, cause)
-        is_workspace = isinstance(buffer.owner, fusion.BufferOp) and buffer not in self.results
-        if not is_workspace or tensor_type(buffer).device_bytes != tensor.device_bytes:
+        if buffer in self.results or not _can_hold_result(buffer, tensor):
             buffer = self._views.new_buffer(value, cause)
         self.results[buffer] = tensor
+
+
+def _can_hold_result(buffer: SSAValue, result: TensorType) -> bool:
+    """Workspace of the right size can take the result's type. A buffer that starts as an argument keeps its own."""
+    if not isinstance(op := buffer.owner, fusion.BufferOp):
+        return False
+    return op.result.type == result if op.initial else op.result.type.device_bytes == result.device_bytes
 
 
 def _is_left_factor(use: Use) -> bool:

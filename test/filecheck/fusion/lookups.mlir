@@ -101,6 +101,23 @@ func.func @a_donated_base_is_not_copied(%cache: !cache {ascend.donated}, %new: !
 
 // -----
 
+!cache = !ascend.tensor<[8, 16], f32>
+!flat = !ascend.tensor<[128], f32>
+!new = !ascend.tensor<[2, 16], f32>
+!slots = !ascend.tensor<[2], i32>
+func.func @a_reshape_of_the_result_is_a_copy(%cache: !cache {ascend.donated}, %new: !new, %slots: !slots) -> (!flat, !cache) {
+  %y = ascend.scatter replace %new into %cache[%slots] dim 0 : (!new, !cache, !slots) -> !cache
+  %flat = ascend.reshape %y : !cache -> !flat
+  func.return %flat, %y : !flat, !cache
+}
+
+// CHECK-LABEL: func.func @a_reshape_of_the_result_is_a_copy
+// CHECK-NEXT:    [[FLAT:%.*]] = fusion.buffer :
+// CHECK-NEXT:    [[Y:%.*]] = fusion.buffer from %cache
+// CHECK:         func.return [[FLAT]], [[Y]]
+
+// -----
+
 !total = !ascend.tensor<[12, 40], f32>
 !half = !ascend.tensor<[150, 40], f32>
 !values = !ascend.tensor<[300, 40], f32>
