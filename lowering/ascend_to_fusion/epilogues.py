@@ -101,7 +101,7 @@ class EpilogueFusion:
         if (key := fusion.FusionKey(group)) not in self._times:
             try:
                 search = ProductSearch(Product.of(group, self._soc), self._soc)
-                self._times[key] = search.time_ns, search.epilogue_ns
+                self._times[key] = search.time_ns, search.timing.epilogue_ns
             except CompileError:
                 self._times[key] = None
         return self._times[key]
@@ -154,10 +154,8 @@ def _common_axes(shape: Extents, written: Access, extents: Extents, read: Access
     )
     pieces: list[_FusedAxis] = []
     while ours and theirs:
-        (stride, axis, step, left), (other_stride, other_axis, other_step, other_left) = (
-            ours.pop(),
-            theirs.pop(),
-        )
+        stride, axis, step, left = ours.pop()
+        other_stride, other_axis, other_step, other_left = theirs.pop()
         extent = min(left, other_left)
         if stride != other_stride or max(left, other_left) % extent:
             return None

@@ -29,7 +29,7 @@ from ...dialects.tensor import MAX_RANK, tensor_type
 from ...hardware.soc import Soc
 from ...hardware.units import ceil_div
 from ...transforms.ascend.decompose import decompose, replace_by_ops
-from ...transforms.fusion.legalize.pattern import is_legalizable
+from ...transforms.fusion.legalize.pattern import legalized_work
 
 _EXACT_IN_F32 = 1 << 24
 """Up to this, `f32` holds every whole number. Most chips reduce floats in one instruction, and integers in many."""
@@ -195,7 +195,7 @@ class _Reductions(Expansion):
 
     def _can_combine(self, function: Function, x: SSAValue) -> bool:
         op = fusion.function_op(function, [x, x])
-        can = isinstance(op, ElementwiseInterface) and is_legalizable(op, self._soc)
+        can = isinstance(op, ElementwiseInterface) and legalized_work(op, self._soc) is not None
         op.erase()
         return can
 

@@ -388,10 +388,8 @@ def _memory_order(body: Sequence[Operation], parallel: int, rank: int) -> list[i
             n for n, stride in zip(read.tensor.static_shape, read.access.strides, strict=True) if stride
         )
 
-    strides, order = (
-        [abs(stride) for stride in max(reads, key=distinct).access.strides],
-        list(range(parallel)),
-    )
+    strides = [abs(stride) for stride in max(reads, key=distinct).access.strides]
+    order = list(range(parallel))
     for axis in sorted(range(parallel, rank), key=lambda axis: -strides[axis]):
         finer = (at for at, other in enumerate(order) if 0 < strides[other] < strides[axis])
         order.insert(next(finer, len(order)), axis)

@@ -1,5 +1,11 @@
 """Builds the group of an `ascend.matmul` on `gm` tensors.
 
+                                                  fusion.group on cube [256, 32, 64] {
+    %y = ascend.matmul %x, %w            =>         %a = fusion.read %x : [256, 64]
+        : ([2, 128, 64], [64, 32])                  %b = fusion.read %w : [64, 32]
+                                                    fusion.write (ascend.matmul %a, %b) to %y
+                                                  }
+
 An operand is read in place if the chip can load it with its strides, and else a vector launch copies it first. Batch
 axes over which the right operand is the same become more rows. What the cube cannot do to the sums, such as adding an
 `acc` that is no bias, is left as elementwise work on them, for `epilogues.py` to bring back into the launch.
@@ -24,7 +30,7 @@ from ...dialects.tensor import TensorType, tensor_type
 from ...hardware.costs import SLOW_STORE_BYTES
 from ...hardware.units import Memory
 from ..fusion_to_tiling.cube.builder import can_transpose, stores_any_row
-from ..fusion_to_tiling.matmul.operands import MatrixOperand
+from ..fusion_to_tiling.cube.operands import MatrixOperand
 from ..fusion_to_tiling.matmul.product import can_narrow, can_start_from
 from .launches import Cause, LaunchList
 from .nodes import Map, Node, ProductSource, Source, Splat, joined, strided
@@ -57,10 +63,8 @@ class ProductGroups:
         )
         bias, rest = (acc, None) if is_bias else (None, acc)
         element = result.element if rest is None and can_narrow(self._soc, sums, result.element) else sums
-        lhs, rhs = (
-            self._operand(op, op.lhs, Memory.L0A, kernel),
-            self._operand(op, op.rhs, Memory.L0B, kernel),
-        )
+        lhs = self._operand(op, op.lhs, Memory.L0A, kernel)
+        rhs = self._operand(op, op.rhs, Memory.L0B, kernel)
         product = new_rows(shape, element, op.result.name_hint or "product", op, stores_any_row(self._soc))
         product = NodeView(ProductSource(product.base.count, element, product.buffer), product.layout)
         cause = Cause(op, ProductKernel(op, kernel), "the cube stores a product in gm")
@@ -116,10 +120,10 @@ class ProductGroups:
             n if stride or axis >= len(strides) - 2 else 1
             for axis, (n, stride) in enumerate(zip(view.shape, strides, strict=True))
         )
-        is_turned = abs(strides[-2]) < abs(strides[-1]) and strides[-2] != 0
+        is_transposed = abs(strides[-2]) < abs(strides[-1]) and strides[-2] != 0
         if not self._may_transpose(view, memory):
-            is_turned = memory is Memory.L0B
-        order = [*range(len(shape) - 2), *((-1, -2) if is_turned else (-2, -1))]
+            is_transposed = memory is Memory.L0B
+        order = [*range(len(shape) - 2), *((-1, -2) if is_transposed else (-2, -1))]
         rows = new_rows(tuple(shape[axis] for axis in order), element, "rows", op, self._packs_rows(memory))
         place = Access(0, tuple(rows.access.strides[axis] for axis in order))
         cause = Cause(op, kernel, "the cube reads its operands from gm, as matrices with contiguous rows")

@@ -44,11 +44,11 @@ from ...transforms.fusion.legalize.pattern import LegalizedWork, legalized_work
 from ..fusion_to_tiling.untiled import custom_kernel
 from .attention import add_attention_group
 from .convolutions import ConvolutionGroups
-from .cube import CubeGroups, is_cube_side
 from .launches import Cause, LaunchList, new_buffer
 from .lookups import gathered, write_scattered
 from .nodes import Map, Node, Piece, Source, Splat, assembled, reduced
 from .overlays import is_better_joined, overlaid
+from .placed_cube import CubeGroups, is_cube_side
 from .products import ProductGroups
 from .refinements import Nest
 from .untiled import add_aicpu_group, add_custom_group

@@ -36,7 +36,7 @@ class Nest(NamedTuple):
         return self.along([axis for axis, extent in enumerate(self.extents) if extent != 1 or axis < first])
 
     def in_memory_order(self) -> Nest:
-        """With its axes turned and sorted so that `place` walks forwards, from the coarsest stride to the finest."""
+        """With its axes mirrored and sorted so that `place` walks forwards, from the coarsest stride to the finest."""
         extents, source, place = self
         for axis in [axis for axis, stride in enumerate(place.strides) if stride < 0]:
             source, place = (access.mirrored(axis, extents[axis]) for access in (source, place))

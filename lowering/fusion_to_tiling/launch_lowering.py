@@ -48,3 +48,8 @@ class LaunchLowering(ABC):
         """For an empty kernel with the launch's name and location."""
         kernel = tiling.LaunchOp(self.launch.kernel_name.data, cores, kind=kind)
         return KernelBuilder(located(kernel, self.launch), host)
+
+
+def vector_cores_each(soc: Soc) -> int:
+    """How many vector cores work with one cube core in a mixed launch."""
+    return 2 if LaunchKind.mixed_on(soc) is LaunchKind.MIXED_1_2 else 1

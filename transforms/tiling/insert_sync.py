@@ -139,7 +139,7 @@ class _CoreSync:
         found = [[access for access in each if self.queued.get(access.buffer) is not block] for each in found]
         needs = dependences(found, loop, self.accesses)
         for ours, theirs in zip(needs, dependences(local, None, self.accesses), strict=True):
-            ours |= {lanes: max(source, ours.get(lanes, source)) for lanes, source in theirs.items()}
+            ours |= {pipes: max(source, ours.get(pipes, source)) for pipes, source in theirs.items()}
         plan = SyncPlan(needs, self.flags.existing(ops, loop), self.flags)
         SyncInserter(loop, used, self.flags, self.insertions, self.wide).emit(plan, ops, starts)
         return [access for each in found for access in each], used

@@ -26,12 +26,13 @@ from ....dialects.tiling.builder import GmRing
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.units import round_up
 from ..cube.builder import CubeBuilder, GmMatrix, L0Operand, NzTile
+from ..cube.operands import MatrixOperand, OperandWindow
 from ..launch_lowering import HostBuffers, LaunchLowering
-from ..matmul.operands import MatrixOperand, OperandWindow
+from .operands import Operands
 from .schedule import AttentionSearch
 from .softmax import OnlineSoftmax
 from .steps import AttentionKernel, AttentionStep
-from .tiles import LANES, SCORE, InnerTile, Operands, Tiling
+from .tiles import PER_REPEAT, SCORE, AttentionTiling, InnerTile
 
 
 class AttentionLowering(LaunchLowering):
@@ -71,7 +72,7 @@ class AttentionLowering(LaunchLowering):
         return builder.launch
 
 
-def _plan(tiling: Tiling) -> Iterator[str]:
+def _plan(tiling: AttentionTiling) -> Iterator[str]:
     heads = f" of {tiling.heads} heads" if tiling.heads > 1 else ""
     yield f"tiles of {tiling.rows} rows{heads} by {tiling.keys} keys"
     yield f"{tiling.units:,} units of {tiling.period:,} steps, with the cube {tiling.lead} ahead"
@@ -108,12 +109,14 @@ class _Products:
 
     def __init__(self, kernel: AttentionKernel) -> None:
         self._kernel, self._builder, self._cube = kernel, kernel.builder, CubeBuilder(kernel.builder)
-        self._tiling, self._whole, self._operands = kernel.tiling, kernel.tiling.attention, kernel.operands
+        self._tiling = kernel.tiling
+        self._attention = kernel.tiling.attention
+        self._operands = kernel.operands
 
     def score(self, step: AttentionStep) -> None:
-        kernel, tiling, depth = self._kernel, self._tiling, self._whole.depth
+        kernel, tiling, depth = self._kernel, self._tiling, self._attention.depth
         query, key = self._operands.query, self._operands.key
-        width = kernel.builder.round_up(step.keys, LANES)
+        width = self._builder.round_up(step.keys, PER_REPEAT)
         with self._builder.on_cube():
             scores = self._destinations(step, kernel.scores, "scores", tiling.padded_keys, width)
             queries = self._tile(kernel["queries_l1"], depth if query.rows_are_k else tiling.rows)
@@ -124,34 +127,28 @@ class _Products:
                 self._load_shared(key, step, OperandWindow((), step.key, step.keys, 0, depth), keys)
                 lhs = _Factor(queries, query.rows_are_k, step.tile.rows, tiling.rows)
                 rhs = _Factor(keys, key.rows_are_k, step.keys, tiling.keys)
-                self._multiply(
-                    "scoring",
-                    tiling.scoring,
-                    lhs,
-                    rhs,
-                    depth,
-                    depth,
-                    scores,
-                )
+                self._multiply("scoring", tiling.scoring, lhs, rhs, depth, depth, scores)
 
     def multiply_values(self, step: AttentionStep) -> None:
-        kernel, tiling, whole, value = self._kernel, self._tiling, self._whole, self._operands.value
-        form = whole.element, (tiling.rows, tiling.keys), tiling.padded_keys * whole.element.size
+        kernel, tiling, attention, value = self._kernel, self._tiling, self._attention, self._operands.value
+        form = attention.element, (tiling.rows, tiling.keys), tiling.padded_keys * attention.element.size
         source = kernel.weights and GmMatrix(*self._builder.ring_slot(kernel.weights, step.number), *form)
         with self._builder.on_cube():
             product = self._destinations(
-                step, kernel.products, "incoming", whole.padded_width, whole.padded_width
+                step, kernel.products, "incoming", attention.padded_width, attention.padded_width
             )
             weights = self._tile(kernel.slot("weights_l1", step.number), tiling.rows)
             values = self._tile(
-                kernel.slot("values_l1", step.number), tiling.keys if value.rows_are_k else whole.width
+                kernel.slot("values_l1", step.number), tiling.keys if value.rows_are_k else attention.width
             )
             for _ in kernel.if_positive(step.is_busy):
-                self._load_shared(value, step, OperandWindow((), 0, whole.width, step.key, step.keys), values)
+                self._load_shared(
+                    value, step, OperandWindow((), 0, attention.width, step.key, step.keys), values
+                )
                 if source:
                     self._cube.load(source, (0, 0), (step.tile.rows, step.keys), weights, rows_are_k=False)
                 lhs = _Factor(weights, False, step.tile.rows, tiling.rows)
-                rhs = _Factor(values, value.rows_are_k, whole.width, whole.width)
+                rhs = _Factor(values, value.rows_are_k, attention.width, attention.width)
                 self._multiply("weighing", tiling.weighing, lhs, rhs, step.keys, tiling.keys, product)
 
     def _destinations(
@@ -174,10 +171,10 @@ class _Products:
         ]
 
     def _tile(self, buffer: SSAValue, rows: int) -> NzTile:
-        return NzTile(buffer, self._whole.element, round_up(rows, FRACTAL_ROWS))
+        return NzTile(buffer, self._attention.element, round_up(rows, FRACTAL_ROWS))
 
     def _load_queries(self, step: AttentionStep, tile: NzTile) -> None:
-        kernel, rows, depth = self._kernel, step.tile, self._whole.depth
+        kernel, rows, depth = self._kernel, step.tile, self._attention.depth
         if self._tiling.heads == 1:
             window = OperandWindow((rows.batch, rows.head), rows.query, rows.rows, 0, depth)
             self._operands.query.load(self._cube, kernel.host_buffer, window, tile)
@@ -192,7 +189,7 @@ class _Products:
         self, operand: MatrixOperand, step: AttentionStep, window: OperandWindow, tile: NzTile
     ) -> None:
         """From the key head of the step's rows."""
-        batch = step.tile.batch, self._builder.quotient(step.tile.head, self._whole.sharers)
+        batch = step.tile.batch, self._builder.quotient(step.tile.head, self._attention.heads_per_key)
         operand.load(self._cube, self._kernel.host_buffer, window._replace(batch=batch), tile)
 
     def _multiply(
@@ -219,7 +216,7 @@ class _Products:
                 cube.multiply(
                     left, self._to_l0(rhs, (strip * inner.n, start), (columns, depth), l0b), l0c, part
                 )
-            sums = cube.sums(l0c, self._whole.element, lhs.outer, lhs.rows_are_k)
+            sums = cube.sums(l0c, self._attention.element, lhs.outer, lhs.rows_are_k)
             for matrix, first, rows, width in result:
                 for _ in kernel.if_positive(rows if first else 1):
                     cube.store(

@@ -19,10 +19,11 @@ from ....dialects.tiling import Index
 from ....dialects.tiling.instruction import Place
 from ....dialects.tiling.masks import PredicateAttr
 from ....hardware.units import BLOCK, REPEAT_BYTES
-from ..matmul.epilogue import vector_cores_each
+from ..launch_lowering import vector_cores_each
+from .operands import RowOperand
 from .rows import RowBuilder, RowBytes, UbRows, scalar
 from .steps import AttentionKernel, AttentionStep
-from .tiles import LANES, SCORE, RowOperand
+from .tiles import PER_REPEAT, SCORE
 
 
 class ScoreChange(ABC):
@@ -124,11 +125,11 @@ class BooleanMask(_OperandChange):
     def _padding(self, step: AttentionStep) -> Index:
         """Eight elements share a byte of bits, so those past the last key must be defined."""
         is_ragged = self._kernel.tiling.attention.keys % 8
-        return self._kernel.builder.round_up(step.keys, 8) - step.keys if is_ragged else 0
+        return self._builder.round_up(step.keys, 8) - step.keys if is_ragged else 0
 
     def _converted(self, staged: Place, rows: Index, width: Index) -> Place:
         count, bits = self._builder.product(rows, width), (self._kernel["mask_bits"], 0)
-        whole_repeats = self._kernel.builder.round_up(count, 2 * LANES)
+        whole_repeats = self._builder.round_up(count, 2 * PER_REPEAT)
         self._compare_with_zero(self._as_halves(staged, count), Element.F16, count=whole_repeats)
         return bits
 
@@ -153,7 +154,7 @@ class BooleanMask(_OperandChange):
         self._compare_with_zero(
             self._loaded, SCORE, repeats=scores.count, block_strides=[0], repeat_strides=[1]
         )
-        with self._kernel.parts(scores.width, scores.most[1], LANES, "strip") as (strip, _):
+        with self._kernel.parts(scores.width, scores.most[1], PER_REPEAT, "strip") as (strip, _):
             self._hide_strip(bits, scores, strip)
 
 
@@ -187,8 +188,8 @@ class CausalMask(ScoreChange):
     def apply(self, step: AttentionStep, first: Index, chunk: Index, scores: UbRows) -> None:
         kernel, builder, row = self._kernel, self._builder, chunk * self._kernel.tiling.chunk
         lowest = step.diagonal + (first + row if kernel.tiling.heads == 1 else 0)
-        seen_by_all = builder.quotient(builder.maximum(lowest + 1, 0), LANES)
-        with builder.loop(seen_by_all, builder.quotient(scores.width, LANES), "strip") as strip:
+        seen_by_all = builder.quotient(builder.maximum(lowest + 1, 0), PER_REPEAT)
+        with builder.loop(seen_by_all, builder.quotient(scores.width, PER_REPEAT), "strip") as strip:
             places = [
                 (kernel["ramp"], strip * REPEAT_BYTES),
                 (kernel["limit_blocks"], row * BLOCK),

@@ -1,4 +1,7 @@
-"""Vector instructions on rows of `f32` in UB whose number and length may be known only at run time."""
+"""Vector instructions on rows of `f32` in UB whose number and length may be known only at run time.
+
+They go straight into the kernel. Those of `vector/folds.py` are plans for a search to price, on sizes that are numbers.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ from ....dialects.tiling.instruction import Place
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, round_up
 from .steps import AttentionKernel, GmRows
-from .tiles import LANES, SCORE
+from .tiles import PER_REPEAT, SCORE
 
 PER_BLOCK = BLOCK // SCORE.size
 
@@ -92,12 +95,10 @@ class RowBuilder:
 
     def cast_to_fractals(self, rows: UbRows, result: SSAValue, to: Element) -> None:
         """To 16 bits, in Nz: a repeat is a piece of one row, and each of its blocks goes to another column."""
-        pitch, types = (
-            self._kernel.tiling.column_pitch,
-            {"element_type": SCORE.ir_type, "result_type": to.ir_type},
-        )
-        with self._kernel.parts(rows.width, rows.most[1], LANES, "strip") as (strip, _):
-            places = [(rows.buffer, strip * REPEAT_BYTES), (result, strip * (LANES * to.size * pitch))]
+        pitch = self._kernel.tiling.column_pitch
+        types = {"element_type": SCORE.ir_type, "result_type": to.ir_type}
+        with self._kernel.parts(rows.width, rows.most[1], PER_REPEAT, "strip") as (strip, _):
+            places = [(rows.buffer, strip * REPEAT_BYTES), (result, strip * (PER_REPEAT * to.size * pitch))]
             clauses = {"repeats": rows.count, "block_strides": (1, pitch), "repeat_strides": (rows.pitch, 1)}
             self._builder.insert(tiling.CastOp.of(places, clauses, disjoint=UnitAttr(), **types))
 
@@ -123,18 +124,16 @@ class RowBuilder:
         saves instructions, so it finishes where rows are few.
         """
         source, length, pitch = rows.start, rows.width, rows.pitch
-        if rows.most[1] > LANES:
-            source, length, pitch = (
-                (self._kernel["block_results"], 0),
-                pitch,
-                self._builder.quotient(pitch, PER_BLOCK),
-            )
+        if rows.most[1] > PER_REPEAT:
+            source = (self._kernel["block_results"], 0)
+            length = pitch
+            pitch = self._builder.quotient(pitch, PER_BLOCK)
             self._reduce_blocks(function, rows.start, source, count=self.size(rows))
         if rows.most[0] <= REPEAT_BLOCKS or self._builder.soc.masked_results not in ("unwritten", "identity"):
             self.reduce_repeats(function, source, result, rows.count, length, pitch)
             return
         blocks, count = (self._kernel["row_blocks"], 0), rows.count * PER_BLOCK
-        if self._builder.soc.masked_results == "unwritten" and length != LANES:
+        if self._builder.soc.masked_results == "unwritten" and length != PER_REPEAT:
             self.fill(0 if function is Function.ADD else -inf, blocks, count=count)
         self._reduce_blocks(
             function, source, blocks, repeats=rows.count, mask=length, repeat_strides=(pitch, 1)
@@ -163,26 +162,26 @@ class RowBuilder:
     def by_row(self, function: Function, rows: UbRows, blocks: Place) -> None:
         """Combines each row, in place, with the number in its block. The loop takes the shorter axis."""
         builder, (most_rows, most_width) = self._builder, rows.most
-        if most_width % LANES == 0 and most_rows < most_width // LANES:
+        if most_width % PER_REPEAT == 0 and most_rows < most_width // PER_REPEAT:
             with builder.loop(0, rows.count, "row") as row:
                 place = rows.buffer, builder.product(row, rows.pitch) * BLOCK
                 builder.vector(
                     function,
                     SCORE,
                     [place, shifted(blocks, row * BLOCK), place],
-                    repeats=builder.quotient(rows.width, LANES),
+                    repeats=builder.quotient(rows.width, PER_REPEAT),
                     block_strides=(1, 0, 1),
                     repeat_strides=(REPEAT_BLOCKS, 0, REPEAT_BLOCKS),
                 )
             return
-        with self._kernel.parts(rows.width, most_width, LANES, "strip") as (strip, length):
+        with self._kernel.parts(rows.width, most_width, PER_REPEAT, "strip") as (strip, length):
             place = rows.buffer, strip * REPEAT_BYTES
             builder.vector(
                 function,
                 SCORE,
                 [place, blocks, place],
                 repeats=rows.count,
-                mask=length if most_width % LANES else LANES,
+                mask=length if most_width % PER_REPEAT else PER_REPEAT,
                 block_strides=(1, 0, 1),
                 repeat_strides=(rows.pitch, 1, rows.pitch),
             )

@@ -20,11 +20,11 @@ from ....dialects.casts import FORMATS
 from ....dialects.tiling import Index
 from ....dialects.tiling.instruction import Place
 from ....hardware.units import REPEAT_BLOCKS
-from ..matmul.epilogue import vector_cores_each
+from ..launch_lowering import vector_cores_each
 from .masks import Bias, BooleanMask, CausalMask, ScoreChange
 from .rows import PER_BLOCK, RowBuilder, RowBytes, UbRows, shifted
 from .steps import AttentionKernel, AttentionStep, GmRows, RowTile
-from .tiles import LANES, SCORE
+from .tiles import PER_REPEAT, SCORE
 
 _LOWEST = -FORMATS[SCORE].largest
 
@@ -48,10 +48,10 @@ class _Share(NamedTuple):
 class OnlineSoftmax:
     def __init__(self, kernel: AttentionKernel, scale: float) -> None:
         self._kernel, self._builder, self._rows = kernel, kernel.builder, RowBuilder(kernel)
-        self._tiling, self._whole, self._scale = kernel.tiling, kernel.tiling.attention, scale
+        self._tiling, self._attention, self._scale = kernel.tiling, kernel.tiling.attention, scale
         self._peaks, self._totals = (kernel["peaks"], 0), (kernel["totals"], 0)
         bias, mask = kernel.operands.bias, kernel.operands.mask
-        self._causal = CausalMask(kernel) if self._whole.is_causal else None
+        self._causal = CausalMask(kernel) if self._attention.is_causal else None
         changes = (
             bias and Bias(kernel, bias, "bias"),
             mask and BooleanMask(kernel, mask, "mask"),
@@ -75,7 +75,7 @@ class OnlineSoftmax:
         kernel, rows, chunk_rows = self._kernel, self._rows, self._tiling.chunk
         source = kernel.scores and self._builder.ring_slot(kernel.scores, step.number)
         result = kernel.weights and self._builder.ring_slot(kernel.weights, step.number)
-        repeats = kernel.builder.ceil_quotient(step.keys, LANES)
+        repeats = self._builder.ceil_quotient(step.keys, PER_REPEAT)
         with self._builder.on_vector() as core:
             new = self._statistics(kernel.slot("statistics", step.number))
             handed = None if source else kernel.slot("scores", step.number)
@@ -83,13 +83,13 @@ class OnlineSoftmax:
                 for _ in kernel.if_positive(1 - step.is_continued):
                     rows.fill(_LOWEST, self._peaks, count=share.rows)
                 for change in self._changes:
-                    change.begin(step, share.first, share.rows, repeats * LANES)
+                    change.begin(step, share.first, share.rows, repeats * PER_REPEAT)
                 with kernel.parts(share.rows, self._tiling.share, chunk_rows, "chunk") as (chunk, count):
                     most = chunk_rows, self._tiling.padded_keys
                     scores = UbRows(
                         handed or kernel.slot("scores", chunk),
                         count,
-                        repeats * LANES,
+                        repeats * PER_REPEAT,
                         repeats * REPEAT_BLOCKS,
                         most,
                     )
@@ -100,7 +100,7 @@ class OnlineSoftmax:
                     weights = self._exponentiate(chunk, scores, new)
                     if result:
                         run, buffer, row = self._in_ring(
-                            result, first, scores, weights, self._whole.element.size
+                            result, first, scores, weights, self._attention.element.size
                         )
                         rows.store(buffer, run, row)
                     else:
@@ -125,9 +125,9 @@ class OnlineSoftmax:
             )
         for change in self._changes:
             change.apply(step, share.first, chunk, scores)
-        if kept := self._whole.keys % LANES:
+        if kept := self._attention.keys % PER_REPEAT:
             for _ in self._kernel.if_positive(scores.width - step.keys):
-                last_repeat = scores.buffer, (scores.width - LANES) * SCORE.size
+                last_repeat = scores.buffer, (scores.width - PER_REPEAT) * SCORE.size
                 self._rows.fill(
                     -inf,
                     last_repeat,
@@ -138,7 +138,7 @@ class OnlineSoftmax:
 
     def _exponentiate(self, chunk: Index, scores: UbRows, new: _Statistics) -> SSAValue:
         """Returns the weights, in the type of the values."""
-        rows, offset, element = self._rows, chunk * (self._tiling.chunk * SCORE.size), self._whole.element
+        rows, offset, element = self._rows, chunk * (self._tiling.chunk * SCORE.size), self._attention.element
         peaks, weights = shifted(new.peaks, offset), self._kernel.slot("weights", chunk)
         rows.reduce(Function.MAX, scores, peaks)
         rows.apply(Function.MAX, [peaks, shifted(self._peaks, offset), peaks], scores.count)
@@ -160,7 +160,7 @@ class OnlineSoftmax:
 
     def accumulate(self, step: AttentionStep) -> None:
         """Adds the step's product to the sums, and stores them after the last."""
-        kernel, pitch = self._kernel, self._whole.padded_width * SCORE.size
+        kernel, pitch = self._kernel, self._attention.padded_width * SCORE.size
         source = kernel.products and self._builder.ring_slot(kernel.products, step.number)
         with self._builder.on_vector() as core:
             new = self._statistics(kernel.slot("statistics", step.number))
@@ -187,11 +187,9 @@ class OnlineSoftmax:
             rows.apply(Function.ADD, [sums.start, incoming, sums.start], rows.size(sums))
 
     def _store_result(self, tile: RowTile, share: _Share) -> None:
-        rows, element, sums = (
-            self._rows,
-            self._whole.element,
-            self._features(self._kernel["sums"], share.rows),
-        )
+        rows = self._rows
+        element = self._attention.element
+        sums = self._features(self._kernel["sums"], share.rows)
         rows.with_scalar(Function.MAX, self._totals, 1, self._totals, share.rows)
         rows.fill(1, inverses := (self._kernel["inverses"], 0), count=share.rows)
         rows.apply(Function.DIV, [inverses, self._totals, inverses], share.rows)
@@ -199,13 +197,13 @@ class OnlineSoftmax:
         result = (
             self._kernel["result"] if self._tiling.has_result_buffer else self._kernel.slot("incoming", 0)
         )
-        length = self._whole.width * element.size
+        length = self._attention.width * element.size
         if element is SCORE:
             rows.copy(sums.start, (result, 0), rows.size(sums))
         else:
             rows.cast(sums.start, SCORE, (result, 0), element, rows.size(sums))
         with self._kernel.runs(self._kernel.operands.result, tile, share.first, share.rows) as run:
-            rows.store(result, run, RowBytes(length, length, self._whole.padded_width * element.size))
+            rows.store(result, run, RowBytes(length, length, self._attention.padded_width * element.size))
 
     def _part(self, unit: Index, share: _Share) -> Place:
         """Where a vector core leaves a unit's peaks, totals and sums."""
@@ -217,7 +215,9 @@ class OnlineSoftmax:
         self._rows.copy(self._totals, staged.totals, count)
         self._copy(staged.peaks, part, size)
         self._copy(
-            (self._kernel["sums"], 0), shifted(part, size), count * (self._whole.padded_width * SCORE.size)
+            (self._kernel["sums"], 0),
+            shifted(part, size),
+            count * (self._attention.padded_width * SCORE.size),
         )
 
     def merge_parts(self) -> None:
@@ -259,7 +259,7 @@ class OnlineSoftmax:
         return _Statistics(*((buffer, number * self._tiling.column_bytes) for number in range(3)))
 
     def _features(self, buffer: SSAValue, count: Index) -> UbRows:
-        width = self._whole.padded_width
+        width = self._attention.padded_width
         return UbRows(buffer, count, width, width // PER_BLOCK, (self._tiling.share, width))
 
     def _copy(self, source: Place, result: Place, length: Index) -> None:

@@ -16,10 +16,10 @@ from xdsl.rewriter import Rewriter
 from ....dialects.tiling import Index, KernelBuilder
 from ....dialects.tiling.instruction import Place
 from ....hardware.units import round_up
-from ..launch_lowering import HostBuffers
-from ..matmul.epilogue import vector_cores_each
-from ..matmul.operands import offset_at
-from .tiles import LANES, SCORE, Operands, RowOperand, Tiling
+from ..cube.operands import offset_at
+from ..launch_lowering import HostBuffers, vector_cores_each
+from .operands import Operands, RowOperand
+from .tiles import PER_REPEAT, SCORE, AttentionTiling
 
 
 class RowTile(NamedTuple):
@@ -64,10 +64,10 @@ class AttentionKernel:
     """One kernel in the making."""
 
     def __init__(
-        self, builder: KernelBuilder, tiling: Tiling, operands: Operands, host_buffer: HostBuffers
+        self, builder: KernelBuilder, tiling: AttentionTiling, operands: Operands, host_buffer: HostBuffers
     ) -> None:
         self.builder, self.tiling, self.operands, self.host_buffer = builder, tiling, operands, host_buffer
-        whole = tiling.attention
+        attention = tiling.attention
         self._buffers = {
             name: builder.alloc(memory, size, name, copies)
             for name, (memory, size, copies) in tiling.all_buffers().items()
@@ -78,7 +78,9 @@ class AttentionKernel:
         count, copies = rows * tiling.padded_keys, tiling.lead + 1
         self.scores = None if tiling.scores_go_to_ub else builder.ring(count * SCORE.size, "scores", copies)
         self.weights = (
-            None if tiling.weights_go_to_l1 else builder.ring(count * whole.element.size, "weights", copies)
+            None
+            if tiling.weights_go_to_l1
+            else builder.ring(count * attention.element.size, "weights", copies)
         )
         size = vector_cores_each(builder.soc) * tiling.sums_bytes
         self.products = None if tiling.stores_to_ub else builder.ring(size, "products")
@@ -148,20 +150,20 @@ class AttentionKernel:
         return self.row_tile(*self._divided(number, self.tiling.query_tiles))
 
     def row_tile(self, head_tile: Index, query_tile: Index) -> RowTile:
-        tiling, whole = self.tiling, self.tiling.attention
-        batch, head = self._divided(head_tile, whole.heads // tiling.heads)
+        tiling, attention = self.tiling, self.tiling.attention
+        batch, head = self._divided(head_tile, attention.heads // tiling.heads)
         query, rows = query_tile * tiling.queries, tiling.rows
-        if whole.queries % tiling.queries:
-            rows = self.builder.minimum(whole.queries - query, tiling.queries, "rows")
+        if attention.queries % tiling.queries:
+            rows = self.builder.minimum(attention.queries - query, tiling.queries, "rows")
         return RowTile(batch, head * tiling.heads, query, rows)
 
     def _seen_keys(self, query_tile: Index) -> Index:
-        """As `Tiling.seen_keys`."""
+        """As `AttentionTiling.seen_keys`."""
         most = self.tiling.seen_keys(self.tiling.query_tiles - 1)
         if not self.tiling.attention.is_causal:
             return most
         return self.builder.minimum(
-            self.builder.round_up((query_tile + 1) * self.tiling.queries, LANES), most
+            self.builder.round_up((query_tile + 1) * self.tiling.queries, PER_REPEAT), most
         )
 
     @contextmanager

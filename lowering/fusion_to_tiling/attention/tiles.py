@@ -1,4 +1,4 @@
-"""What an attention is made of, how a schedule cuts it into steps, and the buffers that a step needs.
+"""How a schedule cuts an attention into steps, and the buffers that a step needs.
 
 A *step* is one tile of scores: some query rows against some keys. A *unit* is the steps that one core takes in a
 row, and the cores take the units in turn. A unit is
@@ -14,39 +14,31 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from xdsl.ir import SSAValue
-
 from ....dialects.ascend import AttentionOp
 from ....dialects.elements import Element
-from ....dialects.fusion import Access, AccessOp, GroupOp
-from ....dialects.fusion.attention import AttentionBody
-from ....dialects.layout import replaced
-from ....dialects.locations import error_at
-from ....dialects.sizes import spell
 from ....dialects.tensor import static, tensor_type
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, REPEAT_BLOCKS, REPEAT_BYTES, Memory, ceil_div, round_up
 from ..cube.builder import sums_bytes, tile_bytes
-from ..matmul.epilogue import vector_cores_each
-from ..matmul.operands import MatrixOperand
+from ..launch_lowering import vector_cores_each
 
 SCORE = Element.F32
-LANES = REPEAT_BYTES // SCORE.size
+PER_REPEAT = REPEAT_BYTES // SCORE.size
 """The scores in one repeat. Rows of scores are padded to whole repeats."""
-MAX_KEYS = LANES * REPEAT_BLOCKS
+MAX_KEYS = PER_REPEAT * REPEAT_BLOCKS
 """The longest row whose blocks have one repeat of results."""
 
 
 @dataclass(frozen=True)
 class Attention:
-    """The sizes and types of one, which decide whether a schedule fits."""
+    """The sizes and types of an `ascend.attention`, which decide whether a schedule fits."""
 
     batch: int
     heads: int
     queries: int
     keys: int
-    sharers: int
+    heads_per_key: int
     """How many query heads share a key head."""
     depth: int
     """The features of a query or a key."""
@@ -66,7 +58,7 @@ class Attention:
             heads=heads,
             queries=queries,
             keys=keys,
-            sharers=heads // key.static_shape[1],
+            heads_per_key=heads // key.static_shape[1],
             depth=key.static_shape[3],
             width=value.static_shape[3],
             element=key.element,
@@ -78,69 +70,6 @@ class Attention:
     @property
     def padded_width(self) -> int:
         return round_up(self.width, FRACTAL_ROWS)
-
-
-class RowOperand(NamedTuple):
-    """A tensor in `gm` with a row for each query. An axis of extent 1 has a stride of 0."""
-
-    buffer: SSAValue
-    element: Element
-    access: Access
-
-    @staticmethod
-    def of(op: AccessOp) -> RowOperand:
-        pairs = zip(op.tensor.static_shape, op.access.strides, strict=True)
-        strides = tuple(stride if extent > 1 else 0 for extent, stride in pairs)
-        return RowOperand(op.buffer, op.tensor.element, Access(op.access.offset, strides))
-
-
-class Operands(NamedTuple):
-    """Where the operands and the result of a group lie."""
-
-    query: MatrixOperand
-    query_rows: RowOperand
-    key: MatrixOperand
-    value: MatrixOperand
-    mask: RowOperand | None
-    bias: RowOperand | None
-    result: RowOperand
-
-    @staticmethod
-    def of(group: GroupOp, soc: Soc) -> Operands:
-        body = AttentionBody.of(group.body.ops, group.extents)
-        query, key, value, *extras = body.reads
-
-        def matrix(read: AccessOp, memory: Memory, is_turned: bool = False) -> MatrixOperand:
-            shape, (offset, strides) = read.tensor.static_shape, read.access
-            if is_turned:
-                shape, strides = turned(shape), turned(strides)
-            access = Access(offset, strides)
-            if found := MatrixOperand.of(soc, read.buffer, read.tensor.element, shape, access, memory):
-                return found
-            raise error_at(
-                read,
-                f"the cube needs a stride of 1 on one of the last two axes, not {spell(read.access.strides)}",
-            )
-
-        for op, allowed in ((body.write, (1,)), *((extra, (0, 1)) for extra in extras)):
-            if op.tensor.static_shape[3] > 1 and (last := op.access.strides[3]) not in allowed:
-                raise error_at(
-                    op, f"the last stride must be {' or '.join(map(str, allowed))} here, not {last}"
-                )
-        return Operands(
-            query=matrix(query, Memory.L0A),
-            query_rows=RowOperand.of(query),
-            key=matrix(key, Memory.L0B, is_turned=True),
-            value=matrix(value, Memory.L0B),
-            mask=RowOperand.of(extras[0]) if body.attention.mask else None,
-            bias=RowOperand.of(extras[-1]) if body.attention.bias else None,
-            result=RowOperand.of(body.write),
-        )
-
-
-def turned(axes: tuple[int, ...]) -> tuple[int, ...]:
-    """With the last two swapped."""
-    return replaced(replaced(axes, 2, axes[3]), 3, axes[2])
 
 
 class Buffer(NamedTuple):
@@ -162,7 +91,7 @@ class InnerTile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tiling:
+class AttentionTiling:
     """An attention with all of its schedule. A tile has several heads only if it has all their queries."""
 
     attention: Attention
@@ -214,7 +143,7 @@ class Tiling:
 
     @property
     def padded_keys(self) -> int:
-        return round_up(self.keys, LANES)
+        return round_up(self.keys, PER_REPEAT)
 
     @property
     def query_tiles(self) -> int:
@@ -244,9 +173,9 @@ class Tiling:
 
     def seen_keys(self, query_tile: int) -> int:
         """The keys that a tile of rows goes through: under a causal mask, up to the diagonal, in whole repeats."""
-        whole = self.attention
-        end = round_up(min((query_tile + 1) * self.queries, whole.queries), LANES)
-        return min(end, whole.keys) if whole.is_causal else whole.keys
+        attention = self.attention
+        end = round_up(min((query_tile + 1) * self.queries, attention.queries), PER_REPEAT)
+        return min(end, attention.keys) if attention.is_causal else attention.keys
 
     @property
     def key_tiles(self) -> int:
@@ -313,13 +242,13 @@ class Tiling:
 
     def all_buffers(self) -> dict[str, Buffer]:
         """By name. The search adds them up, and the kernel allocates those that it uses."""
-        whole, element = self.attention, self.attention.element
+        attention, element = self.attention, self.attention.element
         buffers = {
             name: Buffer(Memory.L1, tile_bytes(element, shape), copies)
             for name, shape, copies in (
-                ("queries_l1", (self.rows, whole.depth), 1),
-                ("keys_l1", (self.keys, whole.depth), self.buffers),
-                ("values_l1", (self.keys, whole.width), self.buffers),
+                ("queries_l1", (self.rows, attention.depth), 1),
+                ("keys_l1", (self.keys, attention.depth), self.buffers),
+                ("values_l1", (self.keys, attention.width), self.buffers),
                 ("weights_l1", (self.rows, self.padded_keys), self.lead + 1)
                 if self.weights_go_to_l1
                 else ("weights_l1", (self.rows, self.keys), self.buffers),
@@ -330,9 +259,9 @@ class Tiling:
         return buffers | self._vector_buffers()
 
     def _vector_buffers(self) -> dict[str, Buffer]:
-        whole, size = self.attention, self.attention.element.size
+        attention, size = self.attention, self.attention.element.size
         rows, copies = round_up(self.chunk, REPEAT_BLOCKS), 1 + (self.chunk < self.share)
-        count = round_up(self.chunk * self.padded_keys, 2 * LANES)
+        count = round_up(self.chunk * self.padded_keys, 2 * PER_REPEAT)
         sizes = {
             "block_results": count * SCORE.size // REPEAT_BLOCKS,
             "row_blocks": rows * BLOCK,
@@ -353,22 +282,22 @@ class Tiling:
             sizes["result"] = self.sums_bytes // SCORE.size * size
         if self.split > 1:
             sizes["part_statistics"] = 3 * self.column_bytes
-        if whole.is_causal:
+        if attention.is_causal:
             sizes |= dict.fromkeys(("ramp", "positions"), self.padded_keys * SCORE.size + self.column_bytes)
             sizes |= {
                 "limits": self.column_bytes,
                 "limit_blocks": self.block_bytes,
-                "visible": rows * LANES // 8,
+                "visible": rows * PER_REPEAT // 8,
             }
-        if whole.has_mask:
+        if attention.has_mask:
             buffers["mask"] = Buffer(Memory.UB, count, copies)
             sizes |= {"mask_f16": count * 2, "mask_bits": count // 8, "mask_blocks": rows * BLOCK}
-        if whole.bias:
-            buffers["bias"] = Buffer(Memory.UB, count * whole.bias.size, copies)
+        if attention.bias:
+            buffers["bias"] = Buffer(Memory.UB, count * attention.bias.size, copies)
             sizes |= {"bias_blocks": rows * BLOCK} | (
-                {} if whole.bias is SCORE else {"bias_f32": count * SCORE.size}
+                {} if attention.bias is SCORE else {"bias_f32": count * SCORE.size}
             )
-        if whole.has_mask or whole.bias:
+        if attention.has_mask or attention.bias:
             sizes |= {"row_floats": rows * BLOCK * SCORE.size, "row_values": rows * SCORE.size}
         return buffers | {name: Buffer(Memory.UB, size) for name, size in sizes.items()}
 
@@ -387,7 +316,7 @@ class Tiling:
             return f"has rows of {self.attention.width:,} features, which is more than a repeat can step over"
         return None
 
-    def with_largest_chunk(self) -> Tiling:
+    def with_largest_chunk(self) -> AttentionTiling:
         """The smallest, if none fits."""
         counts = range(1, ceil_div(self.share, REPEAT_BLOCKS) + 1)
         chunks = dict.fromkeys(

@@ -1,1 +1,1 @@
-"""The cube's instructions, which `matmul` and `attention` build on, and the groups placed on the cube by hand."""
+"""The cube's instructions and operands, which `matmul` and `attention` build on, and groups placed on it by hand."""

@@ -162,21 +162,17 @@ def _zero(element: Element) -> dict[str, Attribute]:
 
 class CubeBuilder:
     def __init__(self, builder: KernelBuilder) -> None:
-        self._builder, self._soc = builder, builder.soc
-
-    @property
-    def builder(self) -> KernelBuilder:
-        return self._builder
+        self.builder, self._soc = builder, builder.soc
 
     def alloc_tile(self, element: Element, shape: tuple[int, int], name: str, copies: int = 1) -> NzTile:
-        buffer = self._builder.alloc(Memory.L1, tile_bytes(element, shape), name, copies)
+        buffer = self.builder.alloc(Memory.L1, tile_bytes(element, shape), name, copies)
         return NzTile(buffer, element, round_up(shape[0], square_side(element)))
 
     def clear(self, tile: NzTile, columns: Index) -> None:
         """Zeroes all rows of these first columns."""
-        blocks = self._builder.ceil_quotient(columns, block_elements(tile.element))
+        blocks = self.builder.ceil_quotient(columns, block_elements(tile.element))
         clauses = {"repeats": blocks * (tile.height // FRACTAL_ROWS), "length": FRACTAL}
-        self._builder.insert(tiling.FillMatrixOp.of([tile.at(0, 0)], clauses, **_zero(Element.F16)))
+        self.builder.insert(tiling.FillMatrixOp.of([tile.at(0, 0)], clauses, **_zero(Element.F16)))
 
     def load(self, source: GmMatrix, start: Pair, extents: Pair, tile: NzTile, rows_are_k: bool) -> None:
         """Loads a window of `source` to the corner of `tile`."""
@@ -196,7 +192,7 @@ class CubeBuilder:
         ):
             places = [window.at(row, first), tile.at(row, first)]
             clauses = {"shape": (rows if has_pitch else 1, count), "column_stride": tile.column_stride}
-            self._builder.insert(
+            self.builder.insert(
                 tiling.LoadNzOp.of(
                     places,
                     {**clauses, "pitch": source.pitch if has_pitch else element.size},
@@ -207,23 +203,23 @@ class CubeBuilder:
 
     def _zero_padding_rows(self, tile: NzTile, rows: Index, columns: Index) -> None:
         block = block_elements(tile.element)
-        padded = self._builder.round_up(rows, block)
+        padded = self.builder.round_up(rows, block)
         with self._when_less(rows, padded):
             if not self._soc.cube.has_strided_fill:
                 self.clear(tile, columns)
                 return
             length = (padded - rows) * BLOCK
             clauses = {
-                "repeats": self._builder.ceil_quotient(columns, block),
+                "repeats": self.builder.ceil_quotient(columns, block),
                 "length": length,
                 "gap": tile.column_stride - length,
             }
-            self._builder.insert(tiling.FillMatrixOp.of([tile.at(rows, 0)], clauses, **_zero(Element.F16)))
+            self.builder.insert(tiling.FillMatrixOp.of([tile.at(rows, 0)], clauses, **_zero(Element.F16)))
 
     def _load_by_blocks(self, source: GmMatrix, rows: Index, columns: Index, tile: NzTile) -> None:
         """Without the ND-to-NZ copy: a plain copy for each column of blocks or, if the pitch forbids, for each row."""
         block, limits = block_elements(tile.element), self._soc.limits
-        blocks = self._builder.quotient(columns, block)
+        blocks = self.builder.quotient(columns, block)
         if blocks != 0 and self._can_step(source.pitch) and tile.height <= limits.bursts:
             with self._repeat(blocks, "block") as number:
                 places = [source.at(0, number * block), tile.at(0, number * block)]
@@ -249,7 +245,7 @@ class CubeBuilder:
 
     def _zero_padded_blocks(self, source: GmMatrix, rows: Index, most_rows: int, columns: int) -> SSAValue:
         """A buffer in UB with a block for each row: its first `columns` elements, and then zeros."""
-        builder, length = self._builder, columns * source.element.size
+        builder, length = self.builder, columns * source.element.size
         scratch = builder.alloc(Memory.UB, round_up(most_rows, REPEAT_BLOCKS) * BLOCK, "last_blocks")
         # A padded copy never reads past the end of the matrix, which the chips that have one do not allow.
         is_exact = self._soc.has_padded_copy and not source.has_whole_blocks
@@ -265,7 +261,7 @@ class CubeBuilder:
         lanes = BLOCK // Element.I16.size
         if padding := (1 << lanes) - (1 << ceil_div(length, Element.I16.size)):
             word = int.from_bytes(padding.to_bytes(2, "little") * 4, "little", signed=True)
-            clauses = {"repeats": self._builder.ceil_quotient(rows, REPEAT_BLOCKS), "bits": (word, word)}
+            clauses = {"repeats": self.builder.ceil_quotient(rows, REPEAT_BLOCKS), "bits": (word, word)}
             builder.insert(tiling.FillOp.of([(scratch, 0)], clauses, **_zero(Element.I16)))
         if length % Element.I16.size:  # the vector unit cannot write one byte
             with self._repeat(rows, "row") as row:
@@ -279,7 +275,7 @@ class CubeBuilder:
         """Loads a window of `tile` into L0A or L0B, which needs `operand_bytes`."""
         element, memory = tile.element, memory_of(destination)
         (outer, k), unit = extents[:: -1 if rows_are_k else 1], outer_unit(element, rows_are_k)
-        outer_fractals = self._builder.ceil_quotient(outer, unit) * (unit // FRACTAL_ROWS)
+        outer_fractals = self.builder.ceil_quotient(outer, unit) * (unit // FRACTAL_ROWS)
         operand = L0Operand(destination, element, outer_fractals * FRACTAL_ROWS, k)
         if self._soc.cube.has_load_2d_v2:
             self._load_window(tile, start, operand, outer_fractals, rows_are_k)
@@ -295,11 +291,11 @@ class CubeBuilder:
     ) -> None:
         block, side = block_elements(tile.element), square_side(tile.element)
         if rows_are_k:
-            down = self._builder.ceil_quotient(operand.k, side) * (side // FRACTAL_ROWS)
-            fractals = down, self._builder.quotient(operand.outer, block)
+            down = self.builder.ceil_quotient(operand.k, side) * (side // FRACTAL_ROWS)
+            fractals = down, self.builder.quotient(operand.outer, block)
         else:
-            fractals = outer_fractals, self._builder.ceil_quotient(operand.k, block)
-        self._builder.insert(
+            fractals = outer_fractals, self.builder.ceil_quotient(operand.k, block)
+        self.builder.insert(
             tiling.Load2dV2Op.of(
                 [tile.at(*start), (operand.buffer, 0)],
                 {"fractals": fractals, "strides": (tile.column_stride, operand.outer * BLOCK)},
@@ -311,9 +307,9 @@ class CubeBuilder:
     def _load_as_image(self, tile: NzTile, start: Pair, operand: L0Operand, rows_are_k: bool) -> None:
         """An Nz tile is an image of one row of pixels, whose img2col matrix under a 1 by 1 filter is itself."""
         block = block_elements(tile.element)
-        depth = self._builder.round_up(operand.k, block)
+        depth = self.builder.round_up(operand.k, block)
         rows, columns = (depth, operand.outer) if rows_are_k else (operand.outer, depth)
-        self._builder.insert(
+        self.builder.insert(
             tiling.Img2ColOp.of(
                 [tile.at(0, start[1]), (operand.buffer, 0)],
                 {"image": (1, tile.height, columns), "from": (start[0], 0), "shape": (rows, columns)},
@@ -326,8 +322,8 @@ class CubeBuilder:
         self, tile: NzTile, start: Pair, operand: L0Operand, outer_fractals: Index, rows_are_k: bool
     ) -> None:
         """One instruction for each block of k."""
-        builder, element, block = self._builder, tile.element, block_elements(tile.element)
-        k_fractals, (row, column) = self._builder.ceil_quotient(operand.k, block), start
+        builder, element, block = self.builder, tile.element, block_elements(tile.element)
+        k_fractals, (row, column) = self.builder.ceil_quotient(operand.k, block), start
         is_zz = memory_of(operand.buffer) is Memory.L0A and self._soc.cube.l0a_layout == "zz"
         if not (is_zz or rows_are_k) and operand.outer == tile.height:  # the window is one run of fractals
             clauses = {"repeats": builder.product(k_fractals, outer_fractals)}
@@ -362,13 +358,13 @@ class CubeBuilder:
         """
         element, unit = source.element, self._soc.cube.table_units[memory_of(table)]
         self.load(source, (0, start), (1, count), NzTile(staging, element, 1), rows_are_k=False)
-        places, length = [(staging, 0), (table, 0)], self._builder.round_up(count * element.size, unit)
+        places, length = [(staging, 0), (table, 0)], self.builder.round_up(count * element.size, unit)
         if memory_of(table) is Memory.BT and element.is_float and element.bits == 16:
-            self._builder.insert(
+            self.builder.insert(
                 tiling.LoadBiasOp.of(places, {"length": length}, element_type=element.ir_type)
             )
         else:
-            self._builder.instruction(tiling.CopyOp, places, length=length)
+            self.builder.instruction(tiling.CopyOp, places, length=length)
 
     def multiply(
         self,
@@ -381,7 +377,7 @@ class CubeBuilder:
     ) -> Sums:
         """m and n are given with their padding, so one row is not read as a vector. The bias has room for all of n."""
         wide = accumulator_for(lhs.element)
-        self._builder.insert(
+        self.builder.insert(
             tiling.MmadOp.of(
                 [(lhs.buffer, 0), (rhs.buffer, 0), *([bias] if bias else []), (destination, 0)],
                 {"shape": (lhs.outer, lhs.k, rhs.outer), "accumulate": accumulate, "unit_flag": unit_flag},
@@ -396,7 +392,7 @@ class CubeBuilder:
     def sums(self, buffer: SSAValue, element: Element, m: Index, rows_are_k: bool) -> Sums:
         """What `multiply` gives for such a left operand, for a store that stands outside the loop over k."""
         unit = outer_unit(element, rows_are_k)
-        return Sums(buffer, accumulator_for(element), self._builder.round_up(m, unit))
+        return Sums(buffer, accumulator_for(element), self.builder.round_up(m, unit))
 
     def store(
         self,
@@ -416,7 +412,7 @@ class CubeBuilder:
         The window starts on a multiple of 16 columns. Unless `stores_any_row`, the pitch is whole blocks. If it
         holds, `pitch` may replace the destination's with a run-time value.
         """
-        builder, (rows, columns) = self._builder, extents
+        builder, (rows, columns) = self.builder, extents
         corner = builder.product(start[1], sums.height) * _SUM_BYTES
         types = {
             "element_type": sums.element.ir_type,
@@ -442,15 +438,15 @@ class CubeBuilder:
         staged_bytes = most_fractals * FRACTAL_ROWS**2 * size
         copies = 2 if 4 * staged_bytes <= self._soc.usable(Memory.UB) else 1
         staging = builder.alloc(Memory.UB, staged_bytes, "columns", copies)
-        with self._repeat(self._builder.ceil_quotient(columns, FRACTAL_ROWS), "columns") as step:
+        with self._repeat(self.builder.ceil_quotient(columns, FRACTAL_ROWS), "columns") as step:
             staged, first = builder.slot(staging, step), step * FRACTAL_ROWS
             source = (
                 sums.buffer,
                 corner + (start[0] - skipped) * row_bytes + builder.product(step, column_stride),
             )
-            fractals = self._builder.ceil_quotient(skipped + rows, FRACTAL_ROWS)
+            fractals = self.builder.ceil_quotient(skipped + rows, FRACTAL_ROWS)
             builder.insert(tiling.CopyL0cOp.of([source, (staged, 0)], {"fractals": fractals}, **types))
-            length = self._builder.round_up(builder.minimum(columns - first, FRACTAL_ROWS) * size, BLOCK)
+            length = self.builder.round_up(builder.minimum(columns - first, FRACTAL_ROWS) * size, BLOCK)
             places = [(staged, skipped * (FRACTAL_ROWS * size)), destination.at(at[0], at[1] + first)]
             if self._can_step(destination.pitch):
                 self._copy(
@@ -470,17 +466,17 @@ class CubeBuilder:
     ) -> None:
         """One of several copies that write different bytes."""
         clauses = {"bursts": bursts, "length": length, "gaps": gaps}
-        self._builder.insert(tiling.CopyOp.of(places, clauses, disjoint=UnitAttr(), atomic_mode=atomic))
+        self.builder.insert(tiling.CopyOp.of(places, clauses, disjoint=UnitAttr(), atomic_mode=atomic))
 
     def _can_step(self, pitch: int) -> bool:
         return pitch > 0 and pitch % BLOCK == 0 and self._soc.limits.can_step(pitch)
 
     def _repeat(self, count: Index, name: str) -> AbstractContextManager[Index]:
-        return nullcontext(0) if count == 1 else self._builder.loop(0, count, name)
+        return nullcontext(0) if count == 1 else self.builder.loop(0, count, name)
 
     def _when_less(self, a: Index, b: Index) -> AbstractContextManager[None]:
         """The caller has ruled out two numbers for which it is false."""
-        return nullcontext() if isinstance(a, int) and isinstance(b, int) else self._builder.when_less(a, b)
+        return nullcontext() if isinstance(a, int) and isinstance(b, int) else self.builder.when_less(a, b)
 
     @contextmanager
     def _chunks(self, count: Index, most: int, chunk: int) -> Generator[Pair, None, None]:
@@ -488,5 +484,5 @@ class CubeBuilder:
         if (count if isinstance(count, int) else most) <= chunk:
             yield 0, count
             return
-        with self._builder.loop(0, self._builder.ceil_quotient(count, chunk), "part") as part:
-            yield part * chunk, self._builder.minimum(count - part * chunk, chunk)
+        with self.builder.loop(0, self.builder.ceil_quotient(count, chunk), "part") as part:
+            yield part * chunk, self.builder.minimum(count - part * chunk, chunk)

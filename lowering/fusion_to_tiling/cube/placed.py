@@ -168,12 +168,10 @@ class _Operand:
 
 class _CubeEmitter:
     def __init__(self, builder: KernelBuilder, host_buffer: HostBuffers, ops: list[Operation]) -> None:
-        self._builder, self._cube, self._host_buffer, self._soc = (
-            builder,
-            CubeBuilder(builder),
-            host_buffer,
-            builder.soc,
-        )
+        self._builder = builder
+        self._cube = CubeBuilder(builder)
+        self._host_buffer = host_buffer
+        self._soc = builder.soc
         self._views: dict[SSAValue, _View] = {}
         self._tiles: dict[tuple[fusion.ReadOp, bool], NzTile] = {}
         """By whether their rows are k."""
@@ -264,10 +262,8 @@ class _CubeEmitter:
         """A value in `bt` or `fix`, whose rows may all be the same."""
         view, tensor = self._views[value], tensor_type(value)
         if view not in self._tables:
-            read, (*outer, last) = (
-                view.origin,
-                list(zip(view.layout.shape, view.layout.strides, strict=True)) or [(1, 1)],
-            )
+            read = view.origin
+            *outer, last = list(zip(view.layout.shape, view.layout.strides, strict=True)) or [(1, 1)]
             if (
                 not isinstance(read, fusion.ReadOp)
                 or any(n != 1 and s != 0 for n, s in outer)
@@ -364,10 +360,10 @@ class _CubeEmitter:
         if not all(map(int.__le__, as_rows, room)):
             return True
         element = tensor_type(op.lhs).element
-        turned = [bool(k) and self._operand(op, value).rows_are_k for value in (op.lhs, op.rhs)]
+        rows_are_k = [bool(k) and self._operand(op, value).rows_are_k for value in (op.lhs, op.rhs)]
         operands = [
             operand_bytes(element, outer, k or 1, each)
-            for outer, each in zip(_padded_shape(op), turned, strict=True)
+            for outer, each in zip(_padded_shape(op), rows_are_k, strict=True)
         ]
         return all(map(int.__le__, (*operands, sums_bytes(*_padded_shape(op))), room))
 
@@ -437,10 +433,8 @@ class _CubeEmitter:
             sums = self._sum(origin, down, across, _PART // tensor_type(origin.lhs).element.size)
             row, column = max(down.start, wanted[0].start), max(across.start, wanted[1].start)
             extents = min(down.stop, wanted[0].stop) - row, min(across.stop, wanted[1].stop) - column
-            start, at = (
-                (row - down.start, column - across.start),
-                (row - wanted[0].start, column - wanted[1].start),
-            )
+            start = (row - down.start, column - across.start)
+            at = (row - wanted[0].start, column - wanted[1].start)
             self._builder.location = op.location
             self._cube.store(sums, start, extents, destination, at, extents[0])
 

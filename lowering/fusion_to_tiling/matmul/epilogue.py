@@ -30,19 +30,14 @@ from ....hardware.soc import Soc
 from ....hardware.units import round_up
 from ....transforms.fusion.legalize.pattern import legalize
 from ..cube.builder import GmMatrix
-from ..launch_lowering import HostBuffers
+from ..cube.operands import offset_at
+from ..launch_lowering import HostBuffers, vector_cores_each
 from ..vector.emit import LoopEmitter, allocate, emit_tiles
 from ..vector.launch import ScheduleSearch
 from ..vector.program import TileProgram
 from ..vector.tile import NeedsPeeling, Tile, TiledGroup
 from ..vector.tiler import tiler_for
-from .operands import offset_at
 from .product import Product
-
-
-def vector_cores_each(soc: Soc) -> int:
-    """How many vector cores work with one cube core."""
-    return min(max(soc.vector_cores // soc.cube_cores, 1), 2) if soc.cores.are_split else 1
 
 
 class _VectorPart:

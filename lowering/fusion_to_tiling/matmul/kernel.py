@@ -27,9 +27,9 @@ from ....dialects.tiling.cube import UNIT_FLAG_FLIP, UNIT_FLAG_KEEP
 from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.units import Memory, ceil_div, round_up
 from ..cube.builder import CubeBuilder, GmMatrix, NzTile, Sums, operand_bytes, outer_unit, sums_bytes
+from ..cube.operands import Operand, OperandWindow, offset_at
 from ..launch_lowering import HostBuffers, LaunchLowering
 from .epilogue import SplitEpilogue, TileEpilogue
-from .operands import Operand, OperandWindow, offset_at
 from .product import Product
 from .schedule import ProductSearch, bias_bytes
 
@@ -39,17 +39,13 @@ class ProductLowering(LaunchLowering):
     def handles(cls, group: GroupOp) -> bool:
         return group.is_product
 
-    def product(self) -> Product:
-        """A subclass may load the operands in its own way."""
-        return Product.of(self.group, self.soc)
-
     def select_schedule(self, cores: int | None) -> dict[GroupOp, str]:
-        search = ProductSearch(self.product(), self.soc, cores)
+        search = ProductSearch(Product.of(self.group, self.soc), self.soc, cores)
         self.group.schedule = search.schedule
         return {self.group: search.reason}
 
     def emit(self, host: HostBuilder, host_buffer: HostBuffers) -> Operation:
-        search = ProductSearch(self.product(), self.soc)
+        search = ProductSearch(Product.of(self.group, self.soc), self.soc)
         if not self.soc.cores.are_split:
             kind = LaunchKind.MIXED_1_1 if search.best.split > 1 else None
         elif search.epilogue:
@@ -105,7 +101,7 @@ class _ProductEmitter:
         self._product, self._tiling, self._epilogue = search.product, search.best, search.epilogue
         self._cube, self._soc = CubeBuilder(builder), builder.soc
         product, best = search.product, search.best
-        keeps_lhs, keeps_rhs = search.kept_sides(best)
+        keeps_lhs, keeps_rhs = search.timing.kept_sides(best)
         self._sides = (
             self._side(product.lhs, best.m, best.lhs_depth, Memory.L0A, "lhs", keeps_lhs),
             self._side(product.rhs, best.n, best.k, Memory.L0B, "rhs", keeps_rhs),

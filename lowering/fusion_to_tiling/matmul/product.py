@@ -22,7 +22,7 @@ from ....dialects.tensor import tensor_type
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, Memory, round_up
 from ..cube.builder import stores_any_row
-from .operands import MatrixOperand, Operand
+from ..cube.operands import MatrixOperand, Operand
 from .windows import ImageAxis, WindowsOperand, why_no_img2col
 
 _T = TypeVar("_T")
@@ -108,7 +108,7 @@ class Product:
         lhs = _windows(body.windows, body.lhs, soc) if body.windows else _operand(body.lhs, Memory.L0A, soc)
         rhs = _operand(body.rhs, Memory.L0B, soc)
         product = Product(group, lhs, rhs, body.bias, body.product.result, body.stores, body.epilogue)
-        product.check(soc)
+        product._check(soc)
         return product
 
     @property
@@ -156,7 +156,7 @@ class Product:
                 )
         return conversion
 
-    def check(self, soc: Soc) -> None:
+    def _check(self, soc: Soc) -> None:
         """Refuses what the body asks of the cube and the chip cannot do."""
         for op in (*self.stores, *self.loads):
             self.conversion(op.operands[0], soc)

@@ -24,8 +24,8 @@ from ....hardware.cube import FRACTAL_ROWS
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, Memory, ceil_div, round_up
 from ..cube.builder import CubeBuilder, L0Operand, NzTile, block_elements
+from ..cube.operands import MatrixOperand, Operand, OperandWindow
 from ..launch_lowering import HostBuffers
-from .operands import MatrixOperand, Operand, OperandWindow
 
 _LEAST_TILES_IN_L1 = 4
 """Two planes, as a step along k may straddle them, and as much again for the weights."""

@@ -1,5 +1,4 @@
-"""
-A launch on the vector unit. Start at `launch`, then read `planner`.
+"""A launch on the vector unit. Start at `launch`, then read `planner`.
 
 - Choosing tiles and cores: `launch`, `tiler`, `tile_shapes`, `tile_climbing`, `distribution`.
 - Describing a tile: `tile`, `tile_expr`, `load_spans`.

@@ -134,10 +134,8 @@ def boxwise(
 
 def spread_to_blocks(soc: Soc, source: AlignedRows, result: UbBuffer, rows: int, size: int) -> list[Step]:
     """Fills one block with each of `rows` consecutive elements (`Brcb`)."""
-    axis, steps = (
-        _StridedAxis(ceil_div(rows, REPEAT_BLOCKS), [REPEAT_BLOCKS * size, REPEAT_BYTES]),
-        list[Step](),
-    )
+    axis = _StridedAxis(ceil_div(rows, REPEAT_BLOCKS), [REPEAT_BLOCKS * size, REPEAT_BYTES])
+    steps = list[Step]()
     for done, repeats, loop in _in_repeats(soc, axis):
         places = axis.places([source, AlignedRows(result, 0, BLOCK)], done)
         cost = vector_cost(soc, "broadcast", 32, repeats * REPEAT_BYTES // 4)

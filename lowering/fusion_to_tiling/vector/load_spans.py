@@ -27,11 +27,9 @@ class LoadSpan:
 
     def __post_init__(self) -> None:
         first = self.reads[0]
-        self.buffer, self.size, self.shape = (
-            first.buffer,
-            first.tensor.element.size,
-            first.tensor.static_shape,
-        )
+        self.buffer = first.buffer
+        self.size = first.tensor.element.size
+        self.shape = first.tensor.static_shape
 
     @property
     def is_shared(self) -> bool:

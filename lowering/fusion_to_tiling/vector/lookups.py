@@ -100,7 +100,7 @@ class RowPlanner:
         step = word_by_word(self._soc, [flag, flag], (), 4, 4)
         return self._indexed(step, [0] * len(self._shape), step.cost, RowAction.CHECK)
 
-    def store(self, view: UbView, method: JoinMethod, arranger: Rearranger) -> Iterator[Step]:
+    def store(self, view: UbView, method: JoinMethod, rearranger: Rearranger) -> Iterator[Step]:
         """A row may meet an earlier one, so each waits for those before it that may have its index."""
         op, transfer = self._op, self._transfer(view)
         assert isinstance(op, ScatterOp)
@@ -110,7 +110,7 @@ class RowPlanner:
         if not (self._soc.has_padded_copy or transfer.is_whole_blocks):
             transfer.require_fixed_length()
             if not op.adds:
-                yield from self._store_with_tails(transfer, view, arranger)
+                yield from self._store_with_tails(transfer, view, rearranger)
                 return
         steps, element = self._transfers.store(transfer), op.tensor.element
         for step in steps if op.adds else ():
@@ -139,14 +139,14 @@ class RowPlanner:
             step.places = [*step.places[:-1], *zeros[0].places, step.places[-1]]
             yield step
 
-    def _store_with_tails(self, transfer: Transfer, view: UbView, arranger: Rearranger) -> Iterator[Step]:
+    def _store_with_tails(self, transfer: Transfer, view: UbView, rearranger: Rearranger) -> Iterator[Step]:
         """The whole blocks of each run, and then its last 32 bytes, which are moved onto a block first."""
         whole, shift = transfer.run // BLOCK * BLOCK, transfer.run - BLOCK
         counts = [*(self._shape[axis] for axis in self._looped), *(axis.count for axis in transfer.axes)]
         sources = [*(view.strides[axis] for axis in self._looped), *(a.destination for a in transfer.axes)]
         pitches, tails = [BLOCK * stride for stride in Access.dense(counts).strides], UbBuffer("tails")
         axes = list(map(CopyAxis, counts, sources, pitches))
-        yield from arranger.rearrange(UbMove(view.buffer, view.offset + shift, tails, 0, BLOCK, axes)).steps
+        yield from rearranger.rearrange(UbMove(view.buffer, view.offset + shift, tails, 0, BLOCK, axes)).steps
         by_axis, inner = dict(zip(self._looped, pitches, strict=False)), pitches[len(self._looped) :]
         runs = [axis._replace(destination=pitch) for axis, pitch in zip(transfer.axes, inner, strict=True)]
         for part, strides in (

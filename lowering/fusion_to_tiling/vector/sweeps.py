@@ -258,14 +258,12 @@ class SweepEmitter:
                         tiling.CopyOp, [(carried, 0), (space, builder.core * size)], length=size
                     )
             if sweep.meeting:
-                builder.insert(tiling.SyncAllOp())
+                builder.sync_all()
                 is_last = sweep is rows.sweeps[-1]
                 with self._if_it_has_an_item(only_first_part=is_last):
                     for value, space in spaces.items():
-                        gathered, size = (
-                            self._alloc(sweep.meeting, rows.work.gathered[value]),
-                            rows.bytes_of(value),
-                        )
+                        gathered = self._alloc(sweep.meeting, rows.work.gathered[value])
+                        size = rows.bytes_of(value)
                         places = [(space, (builder.core - self._part) * size), (gathered, 0)]
                         builder.instruction(tiling.CopyOp, places, length=parts * size)
                     self._once(sweep.meeting)

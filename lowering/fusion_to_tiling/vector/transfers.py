@@ -238,20 +238,20 @@ def _absorbs(soc: Soc, run: int, pitch: int, is_transposed: bool) -> bool:
 
 
 def store_steps(
-    arranger: Rearranger, transfers: TransferPlanner, transfer: Transfer, size: int
+    rearranger: Rearranger, transfers: TransferPlanner, transfer: Transfer, size: int
 ) -> list[Step]:
     """Stores a tile of elements of `size` bytes, also on chips whose copies write nothing but whole blocks."""
-    if arranger.soc.has_padded_copy or transfer.is_whole_blocks:
+    if rearranger.soc.has_padded_copy or transfer.is_whole_blocks:
         return transfers.store(transfer)
     transfer.require_fixed_length()
     if transfer.run >= BLOCK:
-        return _with_tails(arranger, transfers, transfer)
+        return _with_tails(rearranger, transfers, transfer)
     if all(tensor_type(buffer).device_bytes == transfer.run for buffer, _ in choices(transfer.storage)):
         return transfers.store(replace(transfer, run=BLOCK, length=BLOCK))  # a buffer owns a block at least
-    return [_scalar_store(arranger.soc, transfer, size)]
+    return [_scalar_store(rearranger.soc, transfer, size)]
 
 
-def _with_tails(arranger: Rearranger, transfers: TransferPlanner, transfer: Transfer) -> list[Step]:
+def _with_tails(rearranger: Rearranger, transfers: TransferPlanner, transfer: Transfer) -> list[Step]:
     """The whole blocks of each run, and then its last 32 bytes, which are moved onto a block first."""
     whole, shift = transfer.run // BLOCK * BLOCK, transfer.run - BLOCK
     tails, pitch = list[CopyAxis](), BLOCK
@@ -262,7 +262,7 @@ def _with_tails(arranger: Rearranger, transfers: TransferPlanner, transfer: Tran
     axes = [
         CopyAxis(a.count, a.destination, b.destination) for a, b in zip(transfer.axes, tails, strict=True)
     ]
-    steps = arranger.rearrange(
+    steps = rearranger.rearrange(
         UbMove(transfer.buffer, transfer.ub_offset + shift, buffer, 0, BLOCK, axes)
     ).steps
     last = transfers.store(

@@ -118,10 +118,8 @@ def lane_transposes(
         for step in placing:
             step.disjoint &= not is_overwritten
         steps += placing
-    rows, columns = (
-        CopyAxis(length // word, joined.strides[0], word),
-        CopyAxis(lanes, word, per_lane * outer.destination),
-    )
+    rows = CopyAxis(length // word, joined.strides[0], word)
+    columns = CopyAxis(lanes, word, per_lane * outer.destination)
     matrix = UbMove(joined.buffer, joined.offset, moves[0].destination, start, word, ())
     return [*steps, *_transpose_matrices(soc, matrix, rows, columns)]
 
@@ -175,10 +173,8 @@ def grid_transposes(soc: Soc, move: UbMove, index: int) -> list[Step] | None:
     steps = _into_lanes(soc, matrices, rows, columns, ceil_div(axis.count, per_lane))
     start = (lane.source_offset - first) * lanes
     steps += block_copies(soc, UbMove(transposed, start, joined, 0, move.run * lanes, within))
-    rows, columns = (
-        CopyAxis(length // word, lanes * word, word),
-        CopyAxis(lanes, word, per_lane * axis.destination),
-    )
+    rows = CopyAxis(length // word, lanes * word, word)
+    columns = CopyAxis(lanes, word, per_lane * axis.destination)
     matrices = UbMove(joined, 0, move.destination, move.destination_offset, word, stores)
     if not outer or lanes * columns.destination <= outer[-1].destination:
         return [*steps, *_transpose_matrices(soc, matrices, rows, columns)]

@@ -99,9 +99,9 @@ def _widening(size: int, soc: Soc) -> int:
 class WindowGather:
     """`shape` is the tile's part of the result."""
 
-    def __init__(self, op: GatherOp, tile: Tile, shape: Extents, soc: Soc, arranger: Rearranger) -> None:
+    def __init__(self, op: GatherOp, tile: Tile, shape: Extents, soc: Soc, rearranger: Rearranger) -> None:
         self.steps: list[Step] = []
-        self._op, self._tile, self._shape, self._soc, self._arranger = op, tile, shape, soc, arranger
+        self._op, self._tile, self._shape, self._soc, self._rearranger = op, tile, shape, soc, rearranger
         self._size = size = op.tensor.element.size
         self._word, self._widening = _word(size, soc), _widening(size, soc)
         extents, access = op.reachable()
@@ -162,7 +162,7 @@ class WindowGather:
         offsets = sum((p * s for p, s in zip(points, access.strides, strict=True)), np.int32(access.offset))
         if not np.any(offsets):
             return None
-        place, steps = self._arranger.table(np.reshape(offsets, -1), set(Access.dense(words).strides))
+        place, steps = self._rearranger.table(np.reshape(offsets, -1), set(Access.dense(words).strides))
         self.steps += steps
         assert isinstance(place.buffer, UbBuffer)
         return UbView(place.buffer, 0, ())
@@ -216,7 +216,7 @@ class WindowGather:
 
     def _dense(self, source: UbView, shape: Extents) -> UbView:
         view = UbView(UbBuffer("offsets"), 0, UbLayout().strides(shape, OFFSET_BYTES))
-        self.steps += self._arranger.rearrange(UbMove.between(source, view, shape, OFFSET_BYTES)).steps
+        self.steps += self._rearranger.rearrange(UbMove.between(source, view, shape, OFFSET_BYTES)).steps
         return view
 
     def _scalar(self, function: Function, operand: UbView, number: float, count: int) -> UbView:

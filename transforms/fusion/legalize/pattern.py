@@ -104,11 +104,6 @@ def legalize(group: fusion.GroupOp, soc: Soc) -> bool:
     return changed
 
 
-def is_legalizable(op: ElementwiseInterface, soc: Soc) -> bool:
-    """Whether the vector unit can give exactly the bits of `op`. If not, it needs the AI CPU."""
-    return legalized_work(op, soc) is not None
-
-
 class LegalizedWork(NamedTuple):
     depth: int = 1
     """The longest chain among an op's instructions."""
@@ -117,7 +112,7 @@ class LegalizedWork(NamedTuple):
 
 
 def legalized_work(op: ElementwiseInterface, soc: Soc) -> LegalizedWork | None:
-    """What the instructions that give `op` come to, if there are any that do."""
+    """What the instructions that give exactly the bits of `op` come to. None if it needs the AI CPU."""
 
     @cache
     def depth(origin: Origin) -> int:

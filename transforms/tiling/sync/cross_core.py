@@ -39,7 +39,7 @@ from ....dialects.tiling.cores import enclosing_part
 from ....dialects.tiling.host import enclosing
 from ....dialects.warnings import warn
 from ....hardware.units import CoreKind, Pipe, ceil_div
-from .dependences import AccessAnalysis, ByteRange, Dependences, Lane, dependences
+from .dependences import AccessAnalysis, ByteRange, CorePipe, Dependences, dependences
 from .indices import UNBOUNDED, split
 from .parts import Insertions, enclosing_op, ops_of, outside_parts
 
@@ -52,7 +52,7 @@ _STORE_PIPE = {CoreKind.CUBE: Pipe.FIX, CoreKind.VECTOR: Pipe.MTE3}
 
 
 @dataclass(eq=False)
-class _Flag:
+class _CrossFlag:
     """Set after the op at `set_after`, and waited for before the one at `wait_before`, `distance` iterations later.
 
     As its source, S stands for all pipes: the set follows a barrier on them. A wait on S holds back all pipes.
@@ -69,7 +69,7 @@ class _Flag:
 
 class _BlockPlan(NamedTuple):
     ops: Sequence[Operation]
-    flags: list[_Flag]
+    flags: list[_CrossFlag]
     most_runs: int
 
 
@@ -159,21 +159,21 @@ class CrossCoreSync:
         within = (access for region in op.regions for block in region.blocks for access in self._plan(block))
         yield from dict.fromkeys(self._accesses.seen_from_outside(within, op))
 
-    def _flags_among(self, ops: Sequence[Operation]) -> Iterator[_Flag]:
+    def _flags_among(self, ops: Sequence[Operation]) -> Iterator[_CrossFlag]:
         """Those that the kernel has already."""
         positions = {op: position for position, op in enumerate(ops)}
         for op, at in positions.items():
             if isinstance(op, tiling.SyncAllOp) and not op.vector_only and not enclosing_part(op):
-                yield from (_Flag(kind, Pipe.S, Pipe.S, at, at, 0, is_new=False) for kind in CoreKind)
+                yield from (_CrossFlag(kind, Pipe.S, Pipe.S, at, at, 0, is_new=False) for kind in CoreKind)
             elif op in self._pairs and isinstance(op, tiling.CrossFlagOp) and (part := enclosing_part(op)):
                 sets, distance = self._pairs[op]
                 follows_barrier = isinstance(sets.prev_op, tiling.BarrierOp) and sets.prev_op.pipe is None
                 source = Pipe.S if follows_barrier else sets.pipe.data
-                yield _Flag(
+                yield _CrossFlag(
                     _OTHER[part.KIND], source, op.pipe.data, positions[sets], at, distance, is_new=False
                 )
 
-    def _meet(self, needs: Sequence[Dependences], flags: list[_Flag], length: int) -> None:
+    def _meet(self, needs: Sequence[Dependences], flags: list[_CrossFlag], length: int) -> None:
         """Adds a flag for each dependence that no other covers: first those within an iteration."""
         wanted = [
             (source < 0, position, -source, earlier, later)
@@ -186,9 +186,9 @@ class CrossCoreSync:
                 assert earlier.kind is not None
                 distance = max(ceil_div(negated, length), 0)
                 set_after, nearer = distance * length - negated, min(distance, self._farthest)
-                flags.append(_Flag(earlier.kind, earlier.pipe, later.pipe, set_after, position, nearer))
+                flags.append(_CrossFlag(earlier.kind, earlier.pipe, later.pipe, set_after, position, nearer))
 
-    def _reach(self, flag: _Flag, earlier: Lane, later: Lane, position: int, length: int) -> int:
+    def _reach(self, flag: _CrossFlag, earlier: CorePipe, later: CorePipe, position: int, length: int) -> int:
         """The latest op whose work on `earlier` the flag puts before the op at `position` on `later`."""
         if flag.sender is not earlier.kind or flag.source not in (Pipe.S, earlier.pipe):
             return -UNBOUNDED
@@ -196,7 +196,7 @@ class CrossCoreSync:
             return -UNBOUNDED
         return flag.set_after - (flag.distance + (flag.wait_before > position)) * length
 
-    def _stalls(self, flag: _Flag, pipe: Pipe) -> bool:
+    def _stalls(self, flag: _CrossFlag, pipe: Pipe) -> bool:
         return not self._rules.cross_wait_stalls_one_pipe or flag.destination in (Pipe.S, pipe)
 
     @property
@@ -213,9 +213,9 @@ class CrossCoreSync:
             )
             if not is_held and plan.most_runs + flag.distance > self._rules.cross_limit:
                 places = flag.wait_before, flag.set_after, min(_RUN_AHEAD, self._farthest)
-                plan.flags.append(_Flag(_OTHER[flag.sender], flag.destination, flag.source, *places))
+                plan.flags.append(_CrossFlag(_OTHER[flag.sender], flag.destination, flag.source, *places))
 
-    def _follows(self, sets: _Flag, waits: _Flag) -> bool:
+    def _follows(self, sets: _CrossFlag, waits: _CrossFlag) -> bool:
         """Whether a set of the one cannot overtake an earlier wait for the other."""
         return sets.source is Pipe.S or self._stalls(waits, sets.source)
 
@@ -243,7 +243,7 @@ class CrossCoreSync:
                     queue.append(flag_id)
                     self._emit_flag(flag, flag_id, plan.ops)
 
-    def _emit_flag(self, flag: _Flag, flag_id: int, ops: Sequence[Operation]) -> None:
+    def _emit_flag(self, flag: _CrossFlag, flag_id: int, ops: Sequence[Operation]) -> None:
         add, sender, receiver = self._insertions.add, flag.sender, _OTHER[flag.sender]
         first, second = ops[flag.set_after], ops[flag.wait_before]
         outermost = self._launch.body.block.find_ancestor_op_in_block(first)

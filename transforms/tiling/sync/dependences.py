@@ -26,7 +26,7 @@ from ....hardware.units import CoreKind, Memory, Pipe
 from .indices import UNBOUNDED, IndexAnalysis, Interval, Terms, split
 
 
-class Lane(NamedTuple):
+class CorePipe(NamedTuple):
     """A pipe of one kind of core. The kind is None where only one core is looked at."""
 
     kind: CoreKind | None
@@ -71,7 +71,7 @@ class ByteRange(NamedTuple):
 class _AccessKind(NamedTuple):
     """What decides, besides their bytes, whether a later access must wait for an earlier one."""
 
-    lane: Lane
+    core_pipe: CorePipe
     writes: bool
     commutes: Hashable
     orders_its_pipe: bool
@@ -80,7 +80,7 @@ class _AccessKind(NamedTuple):
     @staticmethod
     def of(access: ByteRange) -> _AccessKind:
         return _AccessKind(
-            Lane(access.kind, access.pipe),
+            CorePipe(access.kind, access.pipe),
             access.writes,
             access.commutes,
             access.orders_its_pipe,
@@ -90,7 +90,7 @@ class _AccessKind(NamedTuple):
     def must_precede(self, later: ByteRange) -> bool:
         if not (self.writes or later.writes):
             return False
-        if self.lane == (later.kind, later.pipe):
+        if self.core_pipe == (later.kind, later.pipe):
             commutes = self.commutes is not None and self.commutes == later.commutes
             return not (self.orders_its_pipe or commutes)
         return not (self.unit_flag and later.unit_flag)
@@ -178,7 +178,7 @@ class AccessAnalysis:
         }
 
 
-Dependences: TypeAlias = dict[tuple[Lane, Lane], int]
+Dependences: TypeAlias = dict[tuple[CorePipe, CorePipe], int]
 """For a source and a destination pipe, the position of the op whose work on the source must be done first.
 
 A negative position is in an earlier iteration of the loop: -1 is the last op of the previous one.
@@ -305,9 +305,9 @@ def _find_dependences(aliases: _AliasSet, result: Sequence[Dependences]) -> None
         for access in found:
             for earlier, positions in latest[slot(access)].items():
                 if earlier.must_precede(access):
-                    lanes = earlier.lane, Lane(access.kind, access.pipe)
+                    pipes = earlier.core_pipe, CorePipe(access.kind, access.pipe)
                     source = max(positions[segment[access.low] : segment[access.high]], default=-UNBOUNDED)
-                    if source > wanted.get(lanes, -UNBOUNDED):
-                        wanted[lanes] = source
+                    if source > wanted.get(pipes, -UNBOUNDED):
+                        wanted[pipes] = source
         for access in found:
             record(position, access)

@@ -27,7 +27,7 @@ from .parts import Insertions, enclosing_op
 
 _Clock: TypeAlias = Mapping[Pipe, int]
 """What a pipe has waited for: on each pipe, the work of all ops before this position."""
-_Flag: TypeAlias = tuple[Pipe, Pipe, int]
+_FlagId: TypeAlias = tuple[Pipe, Pipe, int]
 """A source, a destination and an event id."""
 _HALF_OF_IDS = 3
 
@@ -137,8 +137,8 @@ class KernelWideFlags:
 
     def __init__(self, launch: tiling.LaunchOp, insertions: Insertions) -> None:
         self._body, self._insertions, self._loops = launch.body.block, insertions, 0
-        self._carried: defaultdict[_Flag, list[tuple[scf.ForOp, InsertPoint]]] = defaultdict(list)
-        self._others: set[_Flag] = set()
+        self._carried: defaultdict[_FlagId, list[tuple[scf.ForOp, InsertPoint]]] = defaultdict(list)
+        self._others: set[_FlagId] = set()
         self._work = [] if launch.is_mixed else list(filter(_does_work, self._body.ops))
 
     def includes(self, loop: scf.ForOp | None) -> bool:
@@ -151,11 +151,11 @@ class KernelWideFlags:
         self._loops += 1
         return 0 if self._loops % 2 else _HALF_OF_IDS
 
-    def carry(self, flags: Iterable[_Flag], loop: scf.ForOp, priming_point: InsertPoint) -> None:
+    def carry(self, flags: Iterable[_FlagId], loop: scf.ForOp, priming_point: InsertPoint) -> None:
         for flag in flags:
             self._carried[flag].append((loop, priming_point))
 
-    def exclude(self, flags: Iterable[_Flag]) -> None:
+    def exclude(self, flags: Iterable[_FlagId]) -> None:
         """These are used in some other way, so they cannot stay set between the loops."""
         self._others.update(flags)
 

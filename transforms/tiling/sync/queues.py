@@ -154,10 +154,8 @@ def has_flags(queue: Queue, indices: IndexAnalysis) -> bool:
         }
 
     back, between = (queue.consumer, queue.producer), ops[fills.stop : reads.start]
-    taken, freed = (
-        ids(ops[: fills.start], tiling.WaitFlagOp, *back),
-        ids(ops[reads.stop :], tiling.SetFlagOp, *back),
-    )
+    taken = ids(ops[: fills.start], tiling.WaitFlagOp, *back)
+    freed = ids(ops[reads.stop :], tiling.SetFlagOp, *back)
     sent, received = (ids(between, kind, *back[::-1]) for kind in (tiling.SetFlagOp, tiling.WaitFlagOp))
     return bool(taken.keys() & freed.keys()) and any(at < received.get(each, 0) for each, at in sent.items())
 

@@ -198,12 +198,12 @@ class CubeGroups:
                 value, _InGm(view, own_tile), move
             )
             if loaded is None:
-                is_turned = tensor.memory is Memory.L0B and not can_transpose(
+                is_transposed = tensor.memory is Memory.L0B and not can_transpose(
                     self._soc, tensor.element, Memory.L0B
                 )
                 copy = (
                     self._copied(view.transposed(), move, kernel).transposed()
-                    if is_turned
+                    if is_transposed
                     else self._copied(view, move, kernel)
                 )
                 loaded = self._moved(value, self._entering(copy, move, kernel), move)

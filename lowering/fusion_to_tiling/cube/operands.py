@@ -1,4 +1,4 @@
-"""How the operands of a product get from `gm` to L0. The tile loop and the search know only `Operand`."""
+"""How the operands of a product get from `gm` to L0. A product's loops and search know only `Operand`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import gcd, prod
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from xdsl.ir import SSAValue
 
@@ -17,8 +17,10 @@ from ....dialects.tiling import Index
 from ....hardware.costs import Cost, load_cost, nd_to_nz_cost
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, Memory, ceil_div
-from ..cube.builder import CubeBuilder, GmMatrix, L0Operand, NzTile, can_transpose, tile_bytes
 from ..launch_lowering import HostBuffers
+from .builder import CubeBuilder, GmMatrix, L0Operand, NzTile, can_transpose, tile_bytes
+
+_T = TypeVar("_T", bound=Index)
 
 
 class OperandWindow(NamedTuple):
@@ -150,15 +152,13 @@ class MatrixOperand(Operand):
         return tile_bytes(self.element, (outer, k))
 
     def load_cost(self, soc: Soc, outer: int, k: int) -> Cost:
-        (rows, columns), size = (k, outer) if self.rows_are_k else (outer, k), self.element.size
+        (rows, columns), size = self._as_stored(outer, k), self.element.size
         length, pitch = columns * size, self.pitch * size
         starts = (self.batch_access.offset, *self.batch_access.strides, columns * (columns < self.shape[1]))
         alignment = gcd(soc.timing.line_bytes, *(each * size for each in starts))
         if not soc.cube.has_nd_to_nz:
-            copies, cost = (
-                ceil_div(length, BLOCK),
-                load_cost(soc, rows, BLOCK, gcd(alignment, pitch), Memory.L1),
-            )
+            copies = ceil_div(length, BLOCK)
+            cost = load_cost(soc, rows, BLOCK, gcd(alignment, pitch), Memory.L1)
         elif 0 < self.pitch <= soc.cube.limits.field:
             copies, cost = 1, nd_to_nz_cost(soc, rows, length, pitch, alignment)
         else:
@@ -166,7 +166,7 @@ class MatrixOperand(Operand):
         return Cost(cost.busy_ns * copies, cost.latency_ns, cost.read_bytes * copies)
 
     def allocate(self, cube: CubeBuilder, outer: int, k: int, name: str, copies: int) -> NzTile:
-        return cube.alloc_tile(self.element, (k, outer) if self.rows_are_k else (outer, k), name, copies)
+        return cube.alloc_tile(self.element, self._as_stored(outer, k), name, copies)
 
     def load(self, cube: CubeBuilder, host_buffer: HostBuffers, window: OperandWindow, tile: NzTile) -> None:
         size = self.element.size
@@ -179,7 +179,8 @@ class MatrixOperand(Operand):
             self.pitch * size,
             self._has_whole_blocks,
         )
-        start, extents = self._pair(window.outer_start, window.k_start), self._pair(window.outer, window.k)
+        start = self._as_stored(window.outer_start, window.k_start)
+        extents = self._as_stored(window.outer, window.k)
         cube.load(matrix, start, extents, tile, self.rows_are_k)
 
     def to_l0(
@@ -190,10 +191,12 @@ class MatrixOperand(Operand):
         part: OperandWindow,
         destination: SSAValue,
     ) -> L0Operand:
-        start, extents = self._pair(0, part.k_start - loaded.k_start), self._pair(part.outer, part.k)
+        start = self._as_stored(0, part.k_start - loaded.k_start)
+        extents = self._as_stored(part.outer, part.k)
         return cube.load_operand(tile, start, extents, destination, self.rows_are_k)
 
-    def _pair(self, outer: Index, k: Index) -> tuple[Index, Index]:
+    def _as_stored(self, outer: _T, k: _T) -> tuple[_T, _T]:
+        """As rows and columns."""
         return (k, outer) if self.rows_are_k else (outer, k)
 
 
