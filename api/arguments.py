@@ -3,7 +3,6 @@
 from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from ..dialects.tensor import TensorType, static, tensor_type, unbound
 from ..hardware.errors import CompileError, InputError, suggest
 from ..transforms.ascend.bind_sizes import check_names
 from .host_memory import require_host_memory
+from .parameters import checked_mapping, checked_whole
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,10 @@ class Signature:
             )
 
     def checked_sizes(self, sizes: Mapping[str, Any] | None) -> dict[str, int]:
-        sizes = sizes or {}
-        if not isinstance(sizes, Mapping):  # pyright: ignore[reportUnnecessaryIsInstance]
-            raise CompileError(f"error: sizes must map names to numbers, as in {{'n': 8}}, not {sizes!r}")
+        sizes = checked_mapping("sizes", sizes, "numbers, as in {'n': 8}")
         check_names(sizes, set(self.size_names))
         for name, value in sizes.items():
-            if not isinstance(value, Integral) or int(value) < 0:
-                raise CompileError(f"error: size '{name}' must be a whole number of 0 or more, not {value!r}")
-            if int(value) > MAX_SIZE:
+            if checked_whole(f"size '{name}'", value, 0) > MAX_SIZE:
                 raise CompileError(f"error: size '{name}' does not fit in 64 bits")
         return {name: int(value) for name, value in sizes.items()}
 
@@ -82,7 +78,7 @@ class Signature:
             raise InputError(
                 f"error: the program takes {len(self.types)} arrays ({listed}), not {len(given)}"
             )
-        arrays = [self._as_array(index, value) for index, value in enumerate(given)]
+        arrays = [self.as_array(index, value) for index, value in enumerate(given)]
         bound = self.bind(dict(enumerate(arrays)), sizes) if self.size_names else {}
         self.require_bound(bound)
         for index, array in enumerate(arrays):
@@ -125,7 +121,7 @@ class Signature:
         except VerifyException as error:
             raise InputError(f"{self.place}: error: with {spell_binding(sizes)}, {error}") from None
 
-    def _as_array(self, index: int, value: Any) -> Array:
+    def as_array(self, index: int, value: Any) -> Array:
         try:
             return np.asarray(value)
         except (TypeError, ValueError, RuntimeError):

@@ -10,7 +10,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any, cast
 
@@ -38,6 +38,7 @@ from ..interpreter.device.events import BufferInstance
 from ..interpreter.device.report import LaunchTimeline
 from ..interpreter.device.semantics.marks import INPUT
 from .host_memory import within_host_limits
+from .parameters import checked_mapping, checked_path, checked_whole, one_or_many
 from .source import print_module
 
 __all__ = ["Kernel", "Run", "load"]
@@ -58,12 +59,8 @@ class Run:
         warnings: Iterable[str],
         arguments: Mapping[BufferInstance, TensorType] | None = None,
     ) -> None:
-        self._launches, self._time, self._soc, self._arguments = (
-            host.launches,
-            host.time,
-            soc,
-            arguments or {},
-        )
+        self._launches, self._time = host.launches, host.time
+        self._soc, self._arguments = soc, arguments or {}
         self.report: Report = host.time.report()
         self.warnings = tuple(map(reword, warnings))
 
@@ -102,8 +99,8 @@ class Kernel:
         pointer to one. Arrays are written in place once the kernel has ended, so after a fault they are
         unchanged.
         """
-        _require_whole("blocks", blocks, -(2**31), 2**31 - 1)
-        _require_whole("tiling_key", tiling_key, 0, 2**64 - 1)
+        blocks = checked_whole("blocks", blocks, 0, 2**31 - 1, InputError)
+        tiling_key = checked_whole("tiling_key", tiling_key, 0, 2**64 - 1, InputError)
         if not self._executable.path.exists():  # the cache has been cleared
             self._executable = build(self._path, self._building)
         with (
@@ -113,7 +110,7 @@ class Kernel:
             given = _Arguments(host, self._path, arguments)
 
             def send(types: Sequence[str]) -> None:
-                host.process.send(0, int(blocks), int(tiling_key), data=given.encode(types))
+                host.process.send(0, blocks, tiling_key, data=given.encode(types))
 
             if (status := host.serve(send)) or not host.launches:
                 raise CompileError(f"{self._path}: error: the program exits with status {status} on its own")
@@ -240,13 +237,6 @@ def _spell(value: object) -> str:
     return type(value).__name__ if array is None else f"an array of {array.dtype}"
 
 
-def _require_whole(name: str, value: object, least: int, most: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(
-            f"error: {name} must be a whole number from {max(least, 0)} to {most:,}, not {value!r}"
-        )
-
-
 @within_host_limits
 def load(
     path: PathLike,
@@ -268,17 +258,20 @@ def load(
     - `tiling` is a structured dtype, from which `GET_TILING_DATA` makes its struct if the source registers none.
     - A launch is stopped after `max_instructions` calls, or once a core has made none for `timeout` seconds.
     """
-    if not isinstance(path, str | os.PathLike):  # pyright: ignore[reportUnnecessaryIsInstance]
-        raise CompileError(f"error: a kernel's source is a path, not {type(path).__name__}")
-    _require_whole("max_instructions", max_instructions, 1, 2**63 - 1)
+    source = checked_path("a kernel's source", path)
+    budget = checked_whole("max_instructions", max_instructions, 1, 2**63 - 1, InputError)
     if not isinstance(timeout, Real) or not timeout > 0:
         raise InputError(f"error: timeout must be a number of seconds above 0, not {timeout!r}")
     chip = read_chip(soc or DEFAULT_SOC)
-    folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs
     building = BuildOptions(
-        load_soc(chip), defines or {}, list(map(Path, folders)), False, name, _layout(tiling)
-    )  # pyright: ignore[reportUnknownArgumentType]
-    return Kernel(Path(path), chip, building, RunOptions(bool(auto_sync), max_instructions, timeout))
+        soc=load_soc(chip),
+        defines=checked_mapping("defines", defines, "values, as in {'TILE': 64}"),
+        include_dirs=[checked_path("each of include_dirs", each) for each in one_or_many(include_dirs)],
+        has_main=False,
+        name=None if name is None else str(name),
+        tiling=_layout(tiling),
+    )
+    return Kernel(source, chip, building, RunOptions(bool(auto_sync), budget, timeout))
 
 
 def _layout(tiling: Any) -> np.dtype[Any] | None:

@@ -7,10 +7,9 @@ from collections import OrderedDict
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from pathlib import Path
 from threading import Lock
-from typing import Any, cast
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -21,7 +20,7 @@ from ..dialects.target import target
 from ..dialects.tiling import is_lowered
 from ..dialects.warnings import collect_warnings, warn_of_missing_forms, warn_of_unknown_attributes
 from ..hardware.catalog import ChipSource
-from ..hardware.errors import CompileError
+from ..hardware.errors import CompileError, InputError
 from ..hardware.soc import UNLIMITED, Soc
 from ..hardware.units import Memory
 from ..interop.ascendc.emit.program import Project, emit
@@ -35,6 +34,7 @@ from .arguments import Signature
 from .files.output_files import write_folder
 from .files.saved_modules import save_module
 from .host_memory import pausing_gc, require_reference_memory, require_run_memory, within_host_limits
+from .parameters import checked_path, checked_whole, one_or_many
 from .source import Source, load_module, new_context, parse, print_module, read_module
 
 _CACHED_BINDINGS = 64
@@ -52,13 +52,12 @@ class Result:
 
 @dataclass(frozen=True)
 class _CompileOptions:
-    sizes: Mapping[str, int]
     cores: int | None
     optimize: bool
     max_instructions: int | None
-    strict: bool = False
-    must_fit: bool = True
-    warm: bool | tuple[str, ...] = False
+    strict: bool
+    must_fit: bool
+    warm: bool | tuple[str, ...]
 
 
 @dataclass
@@ -78,19 +77,19 @@ class _Lowered:
 class Program:
     """What `compile` returns. It pickles, and several threads may run it at once."""
 
-    def __init__(self, module: ModuleOp, options: _CompileOptions) -> None:
+    def __init__(self, module: ModuleOp, sizes: Mapping[str, int] | None, options: _CompileOptions) -> None:
         self.soc: Soc = target(module)
         self.signature = Signature.of(entry_function(module))
         self.is_lowered = is_lowered(module)
         """Whether the source was in the `tiling` dialect already."""
         self._module, self._warm = module, self.signature.positions(options.warm)
-        self._options = replace(options, sizes=self.signature.checked_sizes(options.sizes))
+        self._sizes, self._options = self.signature.checked_sizes(sizes), options
         self._bindings: OrderedDict[frozenset[tuple[str, int]], _Lowered] = OrderedDict()
         self._lock = Lock()
         with collect_warnings(options.strict) as self._warnings:
             warn_of_unknown_attributes(module)
-        if self.signature.size_names <= self._options.sizes.keys():
-            self._lowered(self._options.sizes)
+        if self.signature.size_names <= self._sizes.keys():
+            self._lowered(self._sizes)
         else:
             check_chip(entry_function(module), self.soc)
 
@@ -98,13 +97,13 @@ class Program:
     @within_host_limits
     def ir(self) -> str:
         """The lowered module as text, which `compile` takes back."""
-        return self._lowered(self._options.sizes).text
+        return self._lowered(self._sizes).text
 
     @property
     @within_host_limits
     def remarks(self) -> tuple[str, ...]:
         """What the graph passes decided, why each launch ends where it does, and why it has its schedule."""
-        return self._lowered(self._options.sizes).remarks
+        return self._lowered(self._sizes).remarks
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -134,7 +133,7 @@ class Program:
         `check=False` skips the checks for races, flags, undefined bytes, and overlaps between instructions.
         """
         self.signature.require_weights()
-        arguments, sizes = self.signature.match(arrays, self._options.sizes)
+        arguments, sizes = self.signature.match(arrays, self._sizes)
         lowered = self._lowered(sizes)
         lowered.device.require_fit(self.soc)
         if not lowered.is_known_to_fit:
@@ -148,17 +147,17 @@ class Program:
     @pausing_gc()
     def estimate(self) -> Report:
         """The report of a run, without any data. Its `assumptions` say what it took for data that decides the time."""
-        return self._lowered(self._options.sizes).device.estimate()
+        return self._lowered(self._sizes).device.estimate()
 
     @within_host_limits
     def timeline(self, detailed: Container[int] | None = None) -> tuple[LaunchTimeline, ...]:
         """When each pipe works, as modelled: in every launch, or only in those at the positions in `detailed`."""
-        return self._lowered(self._options.sizes).device.timeline(detailed)
+        return self._lowered(self._sizes).device.timeline(detailed)
 
     @within_host_limits
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the lowered module, as `api.save` writes a graph."""
-        save_module(self._lowered(self._options.sizes).module, path)
+        save_module(self._lowered(self._sizes).module, path)
 
     @property
     @within_host_limits
@@ -169,15 +168,15 @@ class Program:
     @within_host_limits
     def emit(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Writes the program as Ascend C, with a project for the vendor's CMake. Returns the paths of the files."""
-        project = self._project()
+        destination, project = checked_path("the folder", folder, InputError), self._project()
         texts = {name: text.encode() for name, text in project.sources.items()}
         return write_folder(
-            Path(folder), {**texts, **{name: data.data for name, data in project.data.items()}}
+            destination, {**texts, **{name: data.data for name, data in project.data.items()}}
         )
 
     def _project(self) -> Project:
         self.signature.require_weights()
-        function = entry_function(self._lowered(self._options.sizes).module)
+        function = entry_function(self._lowered(self._sizes).module)
         with collect_warnings(self._options.strict) as warnings:
             project = emit(function, self.soc)
         with self._lock:
@@ -189,7 +188,7 @@ class Program:
     @within_host_limits
     def __reduce__(self) -> tuple[Any, ...]:
         with self._lock:
-            return _unpickle, (print_module(self._module, locations=True), self._options)
+            return _unpickle, (print_module(self._module, locations=True), self._sizes, self._options)
 
     def _lowered(self, sizes: Mapping[str, int]) -> _Lowered:
         self.signature.require_bound(sizes)
@@ -253,15 +252,18 @@ def compile(
     - `must_fit=False` lets a program that needs more `gm` than the chip has be estimated, though not run.
     - `warm` names the arguments that start in L2, or is True for all. It changes only the modelled time.
     """
-    cores, ub_reserve = _whole("cores", cores, 1), _whole("ub_reserve", ub_reserve, 0)
-    budget = _whole("max_instructions", max_instructions, 1)
-    module = load_module(source, function)
-    chip = target(module, soc, ub_reserve)
-    check_cores(cores, chip)
     options = _CompileOptions(
-        sizes or {}, cores, bool(optimize), budget, bool(strict), bool(must_fit), _names(warm)
+        cores=_optional_whole("cores", cores, 1),
+        optimize=bool(optimize),
+        max_instructions=_optional_whole("max_instructions", max_instructions, 1),
+        strict=bool(strict),
+        must_fit=bool(must_fit),
+        warm=_warm_names(warm),
     )
-    return Program(module, options)
+    ub_reserve = _optional_whole("ub_reserve", ub_reserve, 0)
+    module = load_module(source, function)
+    check_cores(options.cores, target(module, soc, ub_reserve))
+    return Program(module, sizes, options)
 
 
 @within_host_limits
@@ -274,30 +276,22 @@ def save(source: Source, path: str | os.PathLike[str]) -> None:
     save_module(read_module(source), path)
 
 
-def _names(warm: object) -> bool | tuple[str, ...]:
+def _warm_names(warm: object) -> bool | tuple[str, ...]:
     if isinstance(warm, bool):
         return warm
-    names = (
-        tuple(cast(Iterable[object], warm))
-        if isinstance(warm, Iterable) and not isinstance(warm, str)
-        else (warm,)
-    )
+    names = one_or_many(warm)
     if not all(isinstance(name, str) for name in names):
         raise CompileError(f"error: warm must be True, False or names of arguments, not {warm!r}")
     return tuple(map(str, names))
 
 
-def _whole(name: str, value: object, least: int) -> int | None:
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise CompileError(f"error: {name} must be a whole number of {least} or more, not {value!r}")
-    return int(value)
+def _optional_whole(name: str, value: object, least: int) -> int | None:
+    return None if value is None else checked_whole(name, value, least)
 
 
 @within_host_limits
-def _unpickle(text: str, options: _CompileOptions) -> Program:
-    return Program(parse(text), options)
+def _unpickle(text: str, sizes: Mapping[str, int], options: _CompileOptions) -> Program:
+    return Program(parse(text), sizes, options)
 
 
 @within_host_limits

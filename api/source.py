@@ -11,7 +11,6 @@ from contextlib import suppress
 from functools import cache
 from io import StringIO
 from math import prod
-from pathlib import Path
 from typing import TypeAlias
 
 from xdsl.context import Context
@@ -31,6 +30,7 @@ from ..hardware.errors import AscendError, CompileError, suggest
 from ..hardware.text_files import read_text
 from ..transforms.ascend.inline import inline_calls
 from .host_memory import pausing_gc
+from .parameters import checked_path
 
 Source: TypeAlias = str | os.PathLike[str] | ModuleOp
 
@@ -120,7 +120,11 @@ def _read(source: str | os.PathLike[str]) -> ModuleOp:
         return parse(source)
     if not isinstance(source, str | os.PathLike):  # pyright: ignore[reportUnnecessaryIsInstance]
         raise CompileError(f"error: a program is a path, IR text or a ModuleOp, not {type(source).__name__}")
-    path = Path(source)
+    path = checked_path("a program", source)
+    if path.suffix.lower() == ".pt2":
+        raise CompileError(
+            f"{path}: error: only `xdsl-ascend profile` reads a .pt2 file; in Python, use from_torch"
+        )
     if path.suffix.lower() == ".onnx":
         from ..interop.onnx.frontend import read_onnx
 

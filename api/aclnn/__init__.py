@@ -9,7 +9,7 @@ from typing import Any
 from ...dialects.ascend.strides import overlaps_itself
 from ...dialects.elements import Array
 from ...dialects.sizes import spell
-from ...hardware.catalog import DEFAULT_SOC, ChipFile, load_soc, read_chip
+from ...hardware.catalog import DEFAULT_SOC, ChipFile, ChipSource, load_soc, read_chip
 from ...interpreter.device.report import Report
 from ...lowering.aclnn_to_ascend.checks import check_call, natural_output
 from ...lowering.aclnn_to_ascend.concat_v2_tiling import ConcatV2Tiling, concat_v2_tiling, tiling_on
@@ -129,7 +129,7 @@ class Plan:
 
 
 @within_host_limits
-def plan_cat(inputs: Iterable[Any] | None, dim: int, out: Any, *, soc: str | None = None) -> Plan:
+def plan_cat(inputs: Iterable[Any] | None, dim: int, out: Any, *, soc: ChipSource | None = None) -> Plan:
     """`aclnnCatGetWorkspaceSize`: checks a call and picks its steps. Each tensor is a `Tensor` or an array.
 
     A plan keeps its kernels, and the last 16 plans are reused by equal calls.
@@ -140,7 +140,7 @@ def plan_cat(inputs: Iterable[Any] | None, dim: int, out: Any, *, soc: str | Non
 
 
 @within_host_limits
-def cat(inputs: Iterable[Any] | None, dim: int = 0, *, out: Any = None, soc: str | None = None) -> Any:
+def cat(inputs: Iterable[Any] | None, dim: int = 0, *, out: Any = None, soc: ChipSource | None = None) -> Any:
     """Plans a call and runs it. Returns `out`, or a new array, which is a torch tensor if input 0 is one."""
     arrays = _listed(inputs)
     if out is None:

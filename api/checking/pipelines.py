@@ -14,6 +14,7 @@ from ...lowering.pipeline import AscendToTilingPass, CompilePass
 from ...transforms.ascend.bind_sizes import BindSizesPass, parse_bindings
 from ...transforms.tiling.allocate import AllocatePass
 from ...transforms.tiling.insert_sync import InsertSyncPass
+from ..parameters import one_or_many
 from ..source import new_context, universe
 
 
@@ -21,7 +22,9 @@ def parse_passes(pipeline: str | Iterable[str | ModulePass]) -> list[ModulePass]
     """Any installed package's passes may be named."""
     passes: list[ModulePass] = []
     try:
-        for each in [pipeline] if isinstance(pipeline, str) else pipeline:
+        for each in one_or_many(pipeline):
+            if not isinstance(each, str | ModulePass):
+                raise CompileError(f"error: a pipeline holds text and instances of passes, not {each!r}")
             passes += map(_build, parse_pipeline(each)) if isinstance(each, str) else [each]
     except ArgSpecParseError as error:
         raise CompileError(f"error: {str(error).strip()}") from None

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.passes import ModulePass
@@ -13,10 +12,12 @@ from ...dialects.elements import Array
 from ...dialects.signature import entry_function
 from ...dialects.target import target
 from ...dialects.tiling import is_lowered
+from ...hardware.catalog import ChipSource
 from ...hardware.errors import AscendError, CompileError, InputError
 from ...interpreter.reference import has_meaning
 from ..arguments import Signature, no_argument
 from ..host_memory import within_host_limits
+from ..parameters import checked_mapping, checked_whole
 from ..source import Source, load_module, print_module, verify
 from .baseline import Baseline, Mismatch, bound
 from .pipelines import apply_pass, bound_by, owed, parse_passes, unfolded
@@ -69,7 +70,7 @@ def check(
     source: Source,
     pipeline: str | Sequence[str | ModulePass] = "ascend-compile",
     *,
-    soc: str | None = None,
+    soc: ChipSource | None = None,
     sizes: Mapping[str, int] | None = None,
     seed: int = 0,
     function: str | None = None,
@@ -82,14 +83,13 @@ def check(
 
     `pipeline` is text as for `xdsl-opt`, or a list of passes and their names.
     """
-    if not isinstance(seed, int) or seed < 0:  # pyright: ignore[reportUnnecessaryIsInstance]
-        raise InputError(f"error: seed must be a whole number of 0 or more, not {seed!r}")
+    seed = checked_whole("seed", seed, 0, error=InputError)
     module = load_module(source, function)
     target(module, soc)
     passes = list(unfolded(parse_passes(pipeline), module))
     if not passes:
         raise CompileError("error: the pipeline has no pass to check")
-    baselines = _baselines(module, passes, sizes, seed, inputs or {})
+    baselines = _baselines(module, passes, sizes, seed, checked_mapping("inputs", inputs, "arrays"))
     versions = dict.fromkeys(baselines, module)
     outcomes: list[tuple[str, Outcome]] = []
     failure = None
@@ -119,7 +119,8 @@ def _baselines(
     for name, array in inputs.items():
         if name not in signature.names:
             raise InputError(f"error: {no_argument(name, signature.names)}")
-        arrays[signature.names.index(name)] = np.asarray(array)
+        index = signature.names.index(name)
+        arrays[index] = signature.as_array(index, array)
     given = signature.bind(arrays, given) if arrays else given
     for name in given.keys() & fixed.keys():
         if given[name] != fixed[name]:

@@ -12,7 +12,6 @@ from ...hardware.errors import InputError
 
 def check_destination(path: Path) -> None:
     """Refuses, before any long work, a path that plainly cannot be written."""
-    _refuse_null(path)
     try:
         if path.is_dir():
             raise InputError(f"{path}: error: this is a folder; name a file to write")
@@ -52,7 +51,6 @@ def write_text(path: Path, text: str) -> None:
 
 
 def make_folder(folder: Path) -> None:
-    _refuse_null(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -69,11 +67,6 @@ def write_folder(folder: Path, files: Mapping[str, bytes | memoryview]) -> list[
             stream.write(data)
             stream.close()
     return [folder / name for name in files]
-
-
-def _refuse_null(path: Path) -> None:
-    if "\0" in str(path):
-        raise InputError(f"error: the path {str(path)!r} has a null byte")
 
 
 def _unwritable(path: Path, error: OSError) -> InputError:

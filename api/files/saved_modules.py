@@ -14,6 +14,7 @@ from ...dialects.blobs import SAFETENSORS_TYPES, Blob, BlobAttr, StoredTensor, b
 from ...dialects.elements import Array, Element
 from ...dialects.tiling import TableOp
 from ...hardware.errors import InputError
+from ..parameters import checked_path
 from ..source import print_module
 from .output_files import check_destination, whole_file
 
@@ -25,7 +26,7 @@ _TYPE_NAMES = {element: name for name, element in SAFETENSORS_TYPES.items() if e
 
 def save_module(module: ModuleOp, destination: str | os.PathLike[str]) -> None:
     """Leaves `module` unchanged. If it has no large constant, there is no second file."""
-    path = Path(destination)
+    path = checked_path("the file to save to", destination, InputError)
     if path.suffix.lower() != ".mlir":
         raise InputError(f"{path}: error: the name of a saved program ends in .mlir")
     weights_path = path.with_suffix(".safetensors")
@@ -74,7 +75,7 @@ def _require_ours(path: Path) -> None:
 
 
 def _write_safetensors(stream: BinaryIO, tensors: Mapping[str, Array]) -> None:
-    """The library's writer would first join all tensors in memory."""
+    """The library's `save` joins all tensors in memory, and only the owner can read what `save_file` writes."""
     ordered = sorted(tensors.items(), key=lambda entry: -entry[1].itemsize)  # so that each is aligned
     entries: dict[str, object] = {"__metadata__": _METADATA}
     offset = 0

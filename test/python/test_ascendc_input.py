@@ -20,6 +20,8 @@ def test_a_missing_compiler_says_what_to_install(monkeypatch):
         (ROOT, {}, "this is a folder"),
         (3, {}, "is a path, not int"),
         (EXAMPLE, {"tiling": "f4"}, "must be a structured NumPy dtype"),
+        (EXAMPLE, {"defines": ["TILE"]}, "must map names to values"),
+        (EXAMPLE, {"include_dirs": ["a\0"]}, "has a null byte"),
         (EXAMPLE, {"timeout": 0}, "timeout must be"),
         (EXAMPLE, {"soc": "Ascend911"}, "Ascend911"),
     ],

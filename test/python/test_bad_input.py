@@ -204,7 +204,14 @@ PYTHON_CALLS = {
     "vast cores": (lambda: api.compile(negation(), cores=10**5000), "thousands of digits"),
     "a null in a folder": (lambda: api.compile(negation()).emit("a\0b"), "has a null byte"),
     "a null in a file's name": (lambda: api.save(negation(), "a\0b.mlir"), "has a null byte"),
-    "a null in a path": (lambda: api.compile("a\0.onnx"), "null byte|onnx package"),
+    "a null in a path": (lambda: api.compile("a\0.onnx"), "has a null byte"),
+    "no path to save to": (lambda: api.save(negation(), None), "is a path, not NoneType"),
+    "no folder to emit to": (lambda: api.compile(negation()).emit(None), "is a path, not NoneType"),
+    "an archive of torch": (lambda: api.compile("model.pt2"), "only `xdsl-ascend profile` reads"),
+    "an array for sizes": (lambda: api.compile(negation("n"), sizes=np.ones(2)), "must map names to numbers"),
+    "inputs by position": (lambda: api.check(negation(), inputs=[np.ones(4)]), "must map names to arrays"),
+    "a ragged input": (lambda: api.check(negation(), inputs={"x": [[1], []]}), "must be a NumPy array"),
+    "a number for a pass": (lambda: api.check(negation(), ["cse", 3]), "instances of passes, not 3"),
 }
 
 
