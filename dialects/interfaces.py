@@ -70,7 +70,7 @@ class Approximate(OpTrait):
     Results that depend on such an op are compared within a tolerance, and all others bit for bit.
 
     ```python
-    traits = traits_def(Approximate())                # a sum along an axis of an operand
+    traits = traits_def(Approximate())  # a sum along an axis of an operand
     traits = traits_def(Approximate(sum_length=lambda op: tensor_type(op.operands[0]).count))
     traits = traits_def(Approximate(tolerance=1e-3))  # an approximation that knows its own error
     ```

@@ -4,9 +4,9 @@
 - Describing a tile: `tile`, `tile_expr`, `load_spans`.
 - Listing a tile's steps: `planner`, `steps`, `program`.
   - Loads and stores: `transfers`, `copy_axes`.
-  - Moves within UB: `rearrange`, `moves`, `transposes`, `indexed`.
+  - Moves within UB: `rearrange`, `moves`, `transposes`, `offset_tables`.
   - Arithmetic: `computes`.
   - Reductions: `reduction_search`, `reduction_planner`, `folds`, `sweeps`.
-  - Gathers and scatters: `lookups`, `window_gather`, `indexed_steps`.
+  - Gathers and scatters: `lookups`, `window_gather`, `lookup_steps`.
 - Writing the kernel: `emit`.
 """

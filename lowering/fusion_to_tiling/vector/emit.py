@@ -16,7 +16,7 @@ from ....dialects.tiling.linear import substitute
 from ....hardware.units import BLOCK, Memory
 from ..launch_lowering import HostBuffers
 from .distribution import Distribution, Share
-from .indexed_steps import IndexedStep, emit_indexed
+from .lookup_steps import IndexedStep, emit_indexed
 from .program import TileProgram, UbAllocation, buffering_notes
 from .steps import Step, StepPlace, Table, UbBuffer
 from .tile_expr import Clamped, Padded, TileExpr, TileExtent, TileStart, Variable

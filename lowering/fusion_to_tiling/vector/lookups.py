@@ -19,8 +19,8 @@ from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, SCALAR_LINE, Pipe, round_up
 from .computes import fill_steps
 from .copy_axes import CopyAxis
-from .indexed_steps import BATCH, STAMPS, IndexedStep, RowAction, RowLoop
 from .load_spans import LoadSpan
+from .lookup_steps import BATCH, STAMPS, IndexedStep, RowAction, RowLoop
 from .moves import UbMove, word_by_word
 from .rearrange import Rearranger
 from .steps import Step, StepPlace, UbBuffer, UbView

@@ -3,6 +3,10 @@
 It works back from each write, asking for the written value in a layout that suits the store. A read is loaded
 straight into that layout if a copy can do so. Otherwise its span is loaded as it lies and then rearranged. A value
 that is only a broadcast along some axes is computed once, and then read with strides of 0 or spread.
+
+For `relu(x[:, ::2])`, the store wants dense rows, and so does the `relu`. No copy can skip elements, so the steps are:
+
+    load the span of x that holds the tile;  pick every second element;  relu;  store
 """
 
 from __future__ import annotations

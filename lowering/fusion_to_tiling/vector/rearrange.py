@@ -14,7 +14,8 @@ from ....hardware.units import BLOCK, ceil_div, round_up
 from ....transforms.fusion.legalize.instructions import Compute, Half, Pair
 from .computes import compute_steps
 from .copy_axes import CopyAxis
-from .indexed import (
+from .moves import UbMove, block_copies, doublings, pattern_picks, scalar_moves, word_size
+from .offset_tables import (
     Tables,
     can_scatter,
     can_widen,
@@ -25,7 +26,6 @@ from .indexed import (
     widened,
     widened_gather_ns,
 )
-from .moves import UbMove, block_copies, doublings, pattern_picks, scalar_moves, word_size
 from .steps import Step, StepPlace, UbBuffer, UbView, busy_ns
 from .transposes import (
     TransposedSources,

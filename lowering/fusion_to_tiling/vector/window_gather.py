@@ -27,10 +27,10 @@ from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, REPEAT_BYTES, Memory, Pipe, ceil_div, round_up
 from ....transforms.fusion.legalize.instructions import Compute, Convert, VectorInstruction
 from .computes import compute_steps
-from .indexed import gather_steps
 from .load_spans import LoadSpan
 from .lookups import RowPlanner, row_start
 from .moves import UbMove
+from .offset_tables import gather_steps
 from .rearrange import Rearranger
 from .steps import Step, StepPlace, UbBuffer, UbView
 from .tile import NeedsPeeling, Tile, UbLayout
