@@ -10,11 +10,13 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects.arithmetic import Function
 from ...dialects.ascend import ArithmeticOp, CastOp
-from ...dialects.elements import Array, Element
+from ...dialects.elements import Array, Element, Kind
 from ...dialects.interfaces import PiecewiseInterface, StridedInterface, TensorOpInterface
 from ...dialects.signature import entry_function
 from ...dialects.sizes import (
+    Proof,
     Size,
+    at_most,
     is_less,
     magnitude,
     maximum,
@@ -75,6 +77,7 @@ def _evaluate_translation(node: OnnxNode, values: Mapping[str, OnnxValue]) -> li
         arrays = _evaluate(op, [known[operand] for operand in op.operands])
         for result, array in zip(op.results, arrays, strict=True):
             known[result] = OnnxValue.of(np.asarray(array), tensor_type(result).element)
+            _require_no_wrapping(known[result])
     return [known[operand] for operand in terminator.operands]
 
 
@@ -91,6 +94,14 @@ def _evaluate(op: Operation, operands: Sequence[OnnxValue]) -> Sequence[Array]:
     if isinstance(op, StridedInterface | PiecewiseInterface):
         return op.evaluate(*(array.astype(object) for array in arrays))
     raise _NotFoldable(f"{op.name} has no rule for symbolic sizes")
+
+
+def _require_no_wrapping(value: OnnxValue) -> None:
+    """A symbolic size cannot wrap round, as a negative number does in an unsigned type."""
+    if value.data is None or not value.is_symbolic or value.element.kind is not Kind.UNSIGNED:
+        return
+    if any(at_most(0, size) is not Proof.YES for size in value.data.flat):
+        raise _NotFoldable(f"a size in {value.element} may be negative")
 
 
 def _each(function: Callable[..., Any], *arrays: Array) -> Array:

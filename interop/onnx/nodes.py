@@ -140,6 +140,8 @@ class OnnxNode:
         )
         self.inputs: Sequence[str] = list(proto.input)
         self.outputs: Sequence[str] = list(proto.output)
+        while self.kind != "Split" and self.outputs[-1:] == [""]:  # optional outputs that are left out
+            self.outputs = self.outputs[:-1]
         self.name = str(proto.name or next(iter(self.outputs), self.kind))
         self._values = values
 

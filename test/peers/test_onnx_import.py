@@ -113,6 +113,28 @@ def test_ops_on_symbolic_sizes(name, tmp_path):
         assert_matches_reference(path, ramp(rows, 4))
 
 
+@pytest.mark.parametrize(
+    "node",
+    [
+        'y, "" = MaxPool<kernel_shape = [2]>(x)',
+        'y, "", "" = BatchNormalization<epsilon = 0.0>(x, s, s, s, s)',
+    ],
+)
+def test_optional_outputs_may_have_empty_names(node, tmp_path):
+    text = f"g (float[1, 2, 4] x) => (float[] y) <float[2] s = {{1, 4}}> {{ {node} }}"
+    assert_matches_reference(write_model(tmp_path, text), ramp(1, 2, 4))
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    ["d = Sub(n, a)  u = Cast<to = 12>(d)", "m = Cast<to = 12>(n)  b = Cast<to = 12>(a)  u = Sub(m, b)"],
+)
+def test_a_symbolic_size_wraps_in_an_unsigned_type(nodes, tmp_path):
+    body = f"<int64[1] a = {{3}}> {{ n = Shape(x)  {nodes}  y = Cast<to = 7>(u) }}"
+    path = write_model(tmp_path, f"g (float[n] x) => (int64[] y) {body}")
+    assert [api.evaluate(path, ramp(n))[0].item() for n in (1, 5)] == [2**32 - 2, 2]
+
+
 def test_slices_clamp_as_the_reference_does(tmp_path):
     cuts = list(product((-5, -2, 0, 3, 9), (-9, -1, 0, 2, 9), (-2, -1, 1, 3)))
     outputs = ", ".join(f"float[] y{index}" for index in range(len(cuts)))
