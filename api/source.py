@@ -25,7 +25,7 @@ from xdsl.utils.lexer import Input, Position, Span, Token
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 from ..dialects.locations import error_at, location_at, place, printable
-from ..dialects.signature import argument_names, entry_function, name_arguments, require_distinct_names
+from ..dialects.signature import entry_function, name_arguments
 from ..hardware.errors import AscendError, CompileError, suggest
 from ..hardware.text_files import read_text
 from ..transforms.ascend.inline import inline_calls
@@ -174,10 +174,8 @@ class SourceParser(Parser):
             op.location = location_at(self, start)
         if isinstance(op, FuncOp) and not op.is_declaration:
             hints = [argument.name_hint for argument in op.args]
-            if len(hints) == len(self._argument_names):
-                if hints != self._argument_names:
-                    name_arguments(op, self._argument_names)
-                require_distinct_names(op, argument_names(op))
+            if len(hints) == len(self._argument_names) and hints != self._argument_names:
+                name_arguments(op, self._argument_names)
         return op
 
     def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:

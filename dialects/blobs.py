@@ -168,7 +168,8 @@ def parse_optional_stored(parser: AttrParser) -> BlobAttr | None:
     if not parser.parse_optional_keyword("stored"):
         return None
     with parser.in_angle_brackets():
-        written = parse_string(parser)
+        raw = parser.parse_optional_bytes_literal()  # a file's name need not be Unicode
+        written = parser.parse_str_literal() if raw is None else raw.decode(errors="surrogateescape")
         parser.parse_punctuation(",")
         name = parse_string(parser)
     path = Path(os.path.abspath(Path(parser.lexer.input.name).parent / written))
@@ -191,7 +192,8 @@ def print_if_stored(printer: Printer, attribute: BitsAttr | BlobAttr) -> bool:
         return False
     printer.print_string("stored")
     with printer.in_angle_brackets():
-        printer.print_list((str(stored.path), stored.name), printer.print_string_literal)
+        words = (word.encode(errors="surrogateescape") for word in (str(stored.path), stored.name))
+        printer.print_list(words, printer.print_bytes_literal)
     return True
 
 

@@ -109,7 +109,13 @@ def printable(text: str) -> str:
 
 
 def error_at(op: Operation, message: str) -> CompileError:
-    return CompileError(f"{place(op)}: error: {message}")
+    """An op that has no place, as those of other dialects do under the stock parser, takes that of one around it."""
+    return CompileError(f"{_nearest_place(op) or op.name}: error: {message}")
+
+
+def _nearest_place(op: Operation) -> str | None:
+    found, parent = spell_location(op.location) or _place_of_types(op), op.parent_op()
+    return found if found or parent is None or isinstance(op, FuncOp) else _nearest_place(parent)
 
 
 def placing_errors(apply: _Apply) -> _Apply:

@@ -1,7 +1,7 @@
 """Finds a module's entry function, checks its signature, and reads its arguments' names."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr
 from xdsl.dialects.func import CallOp, FuncOp
@@ -68,12 +68,10 @@ def check_signature(function: FuncOp) -> None:
     for name in given:
         if string_value(name) is None:
             raise error_at(function, f"an argument's `{NAME}` must be a string, not {name}")
-    require_distinct_names(function, filter(None, map(string_value, given)))
-
-
-def require_distinct_names(function: FuncOp, names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
+    # Name hints may be equal, since xDSL turns both `%x_1` and `%x_2` into `x`.
+    counts = Counter(argument_names(function)) if given else Counter[str]()
+    for name in filter(None, map(string_value, given)):
+        if (count := counts[name]) > 1:
             raise error_at(
                 function, f"{count} arguments are called '{printable(name)}'; change their `{NAME}`"
             )

@@ -1,9 +1,9 @@
-"""Custom directives for the ops' assembly formats: axes and lists of sizes, written bare."""
+"""Custom directives for the ops' assembly formats: axes, lists of sizes and names, written bare."""
 
 from abc import ABC, abstractmethod
 from typing import cast
 
-from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, i64
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, i64
 from xdsl.ir import Attribute
 from xdsl.irdl import IRDLOperation
 from xdsl.irdl.declarative_assembly_format import (
@@ -18,6 +18,7 @@ from xdsl.printer import Printer
 
 from ..size_syntax import MAX_SIZE, parse_size, parse_sizes
 from ..sizes import spell
+from ..strings import parse_string
 from ..tensor import SizesAttr
 
 
@@ -100,3 +101,16 @@ class SizeLists(_Bare):
 
     def spell(self, attribute: Attribute) -> str:
         return f"[{', '.join(spell(entry.data) for entry in cast(ArrayAttr[SizesAttr], attribute))}]"
+
+
+@irdl_custom_directive
+class Text(_Bare):
+    """`"größe"`. A plain string attribute would read its own escapes back as bytes."""
+
+    variable: AttributeVariable
+
+    def read(self, parser: Parser) -> Attribute:
+        return StringAttr(parse_string(parser))
+
+    def spell(self, attribute: Attribute) -> str:
+        return str(attribute)

@@ -14,6 +14,7 @@ from xdsl.traits import HasParent, NoTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import BLOCK, Memory
+from ..ascend.directives import Text
 from ..interfaces import TensorOpInterface
 from ..signature import functions
 from ..sizes import spell
@@ -62,7 +63,8 @@ class LaunchOp(IRDLOperation):
 
     traits = traits_def(HasParent(FuncOp), NoTerminator())
 
-    assembly_format = "$kernel_name attr-dict-with-keyword $body"
+    custom_directives = (Text,)
+    assembly_format = "custom<Text>($kernel_name) attr-dict-with-keyword $body"
 
     @classmethod
     def of(cls, name: str, groups: Iterable[GroupOp]) -> LaunchOp:

@@ -10,6 +10,7 @@ import pytest
 from programs import JOIN, KERNEL, capped_command, negation
 from random_windows import Network
 from sketch import sketch
+from xdsl.parser import Parser
 from xdsl_ascend import api
 from xdsl_ascend.api import source
 from xdsl_ascend.api.checking.pipelines import apply_pass, parse_passes
@@ -234,6 +235,13 @@ def test_every_error_about_a_passes_options_has_a_place():
                 apply_pass(step, source.parse(negation()))
             tried += 1
     assert tried > 20
+
+
+def test_an_op_that_the_stock_parser_gives_no_place_takes_its_functions():
+    text = negation().replace("%y = ", "%one = arith.constant 1 : i32\n%y = ")
+    module = Parser(source.new_context(), text, "p.mlir").parse_module()
+    with pytest.raises(api.CompileError, match=r"^p\.mlir:1:1: error: arith\.constant cannot be lowered"):
+        apply_pass(*parse_passes("convert-ascend-to-fusion"), module)
 
 
 def test_ctrl_c_during_start_up_prints_no_traceback():

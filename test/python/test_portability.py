@@ -8,7 +8,12 @@ import pytest
 from programs import negation
 from xdsl.parser import Parser
 from xdsl_ascend import api
-from xdsl_ascend.api.source import new_context
+from xdsl_ascend.api.checking.pipelines import apply_pass
+from xdsl_ascend.api.source import new_context, print_module
+from xdsl_ascend.dialects import fusion
+from xdsl_ascend.interop.graph_builder import GraphBuilder
+from xdsl_ascend.lowering.ascend_to_fusion.conversion import AscendToFusionPass
+from xdsl_ascend.transforms.ascend.place import PlacePass
 
 X = np.ones(200_000, np.float32)
 
@@ -50,6 +55,29 @@ def test_names_beyond_ascii(chip, file):
     by_stock_parser = Parser(new_context(), program.ir).parse_module()
     for copy in (pickle.loads(pickle.dumps(program)), api.compile(program.ir), api.compile(by_stock_parser)):
         assert (copy.ir, copy.signature.names, copy.soc.name) == (program.ir, ("é",), "昇腾")
+
+
+@pytest.mark.parametrize("stem", ["größe", os.fsdecode(b"\xff")], ids=["Unicode", "not UTF-8"])
+def test_weights_in_a_file_beyond_ascii(tmp_path, stem):
+    graph = GraphBuilder("ramp")
+    api.save(graph.finish([graph.constant(ramp := np.arange(100))]), path := tmp_path / f"{stem}.mlir")
+    program = api.compile(path)
+    for copy in (pickle.loads(pickle.dumps(program)), api.compile(program.ir)):
+        assert np.array_equal(copy.run().outputs[0], ramp)
+
+
+def test_the_stock_parser_reads_back_the_name_of_a_launch():
+    module = apply_pass(PlacePass(), Parser(new_context(), negation()).parse_module())
+    text = print_module(apply_pass(AscendToFusionPass(), module)).replace('"neg"', r'"n\C3\A9"')
+    (launch,) = fusion.launches(Parser(new_context(), text).parse_module())
+    assert launch.kernel_name.data == "né"
+
+
+def test_a_module_that_could_not_be_read_back_is_refused():
+    rows = "!ascend.tensor<[4], f32>"
+    text = negation(4).replace(f"{rows})", f'{rows}, %w: {rows} {{ascend.name = "x"}})', 1)
+    with pytest.raises(api.CompileError, match="2 arguments are called 'x'"):
+        api.compile(Parser(new_context(), text).parse_module())
 
 
 def test_guards_travel_with_a_program_and_out_of_a_callee():
