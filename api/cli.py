@@ -1,6 +1,7 @@
 """The `xdsl-ascend` command."""
 
 import os
+import re
 import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
@@ -94,8 +95,7 @@ def _load(name: str) -> ModuleType:
 def _parse(parser: ArgumentParser, argv: Sequence[str]) -> Namespace:
     args, extra = parser.parse_known_args(argv)
     if options := [word.partition("=")[0] for word in extra if word.startswith("-")]:
-        # argparse has no public list of its options.
-        known = parser._option_string_actions  # pyright: ignore[reportPrivateUsage]
+        known = re.findall(r"--\w[\w-]*\w", parser.format_help())
         parser.error(printable(f"unknown option '{options[0]}'{suggest(options[0], known)}"))
     if extra:
         parser.error(printable(f"unexpected argument '{extra[0]}'"))

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from math import prod
 from typing import TypeVar
 
+import numpy as np
+
 from .sizes import Size, product, total
 
+_MAX_ENUMERATED = 1 << 24
 _Size = TypeVar("_Size", bound=Size)
 
 
@@ -56,6 +59,25 @@ class Layout:
 
 def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple([prod(shape[axis:]) for axis in range(1, len(shape) + 1)])
+
+
+def overlaps_itself(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    """Whether two elements of a view coincide. Interleaved axes too long to enumerate count as doing so."""
+    axes = sorted((abs(stride), extent) for extent, stride in zip(shape, strides, strict=True) if extent > 1)
+    span, interleaved = 1, 0
+    for index, (stride, extent) in enumerate(axes):
+        if stride < span:
+            interleaved = index + 1
+        span += stride * (extent - 1)
+    if 0 in shape or not interleaved:
+        return False
+    if prod(extent for _, extent in axes[:interleaved]) > _MAX_ENUMERATED:
+        return True
+    places = np.zeros(1, np.int64)
+    for stride, extent in axes[:interleaved]:
+        places = np.add.outer(places, np.arange(extent) * stride).reshape(-1)
+    places.sort()
+    return bool((places[1:] == places[:-1]).any())
 
 
 def replaced(sizes: Sequence[_Size], axis: int, *new: _Size) -> tuple[_Size, ...]:

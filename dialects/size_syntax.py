@@ -5,7 +5,6 @@ import re
 from xdsl.parser import AttrParser
 from xdsl.utils.exceptions import VerifyException
 
-from .sizes import MAX_SIZE as MAX_SIZE
 from .sizes import Derivation, Size, ceil_divide, derive, floor_divide, require_64_bits, symbol, total
 
 MAX_NESTING = 32

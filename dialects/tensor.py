@@ -25,8 +25,8 @@ from ..hardware.errors import CompileError
 from ..hardware.units import Memory
 from .elements import Element
 from .locations import note_position
-from .size_syntax import MAX_SIZE, parse_sizes
-from .sizes import Size, exceeds, names, product, spell
+from .size_syntax import parse_sizes
+from .sizes import MAX_SIZE, Size, exceeds, names, product, spell
 
 MAX_RANK = 8
 

@@ -155,7 +155,7 @@ class Soc:
     name: str
     """A label, by default the file's name. No pass looks at it."""
     architecture: str
-    """A label too. A description that extends no chip takes the `[cube]` and concat keys that it lacks from it."""
+    """Chooses the forms of Ascend C calls. With no `extends`, it also gives the missing `[cube]` and concat keys."""
     cube_cores: int
     vector_cores: int
     clock_mhz: float
@@ -260,10 +260,6 @@ class Soc:
     @cached_property
     def gather_bits(self) -> tuple[int, ...]:
         return self.widths("gather")
-
-    @cached_property
-    def has_scatter(self) -> bool:
-        return bool(self.widths("scatter"))
 
     @property
     def vector_floats(self) -> tuple[str, ...]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
-from ...dialects.ascend.strides import overlaps_itself
 from ...dialects.elements import Array
+from ...dialects.layout import overlaps_itself
 from ...dialects.sizes import spell
 from ...hardware.catalog import DEFAULT_SOC, ChipFile, ChipSource, load_soc, read_chip
 from ...interpreter.device.report import Report

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...dialects.elements import Array
+from ...dialects.fusion import Access
 from ...dialects.tensor import TensorType
 from ...lowering.aclnn_to_ascend.descriptors import AclnnError, Status, TensorDescriptor, invalid
 from ..host_memory import require_host_memory
@@ -114,6 +115,4 @@ class DeviceBuffer:
 
     def _bounds(self) -> tuple[int, int]:
         """The offsets of the lowest and the highest element, from the first."""
-        axes = zip(self.tensor.shape, self.tensor.strides, strict=True)
-        reaches = [(extent - 1) * stride for extent, stride in axes]
-        return sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
+        return Access(0, self.tensor.strides).bounds(self.tensor.shape)

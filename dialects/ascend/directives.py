@@ -16,8 +16,8 @@ from xdsl.irdl.declarative_assembly_format import (
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from ..size_syntax import MAX_SIZE, parse_size, parse_sizes
-from ..sizes import spell
+from ..size_syntax import parse_size, parse_sizes
+from ..sizes import MAX_SIZE, spell
 from ..strings import parse_string
 from ..tensor import SizesAttr
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Iterable, Sequence
-from math import prod
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -16,7 +15,7 @@ from xdsl.utils.exceptions import VerifyException
 from ...hardware.units import Memory
 from ..elements import Array, Element
 from ..interfaces import GmOnly, IdentityInterface, StridedInterface
-from ..layout import Layout
+from ..layout import Layout, overlaps_itself
 from ..sizes import Proof, Size, at_most, differ, exceeds, spell, total
 from ..tensor import SizesAttr, TensorType, static, tensor_type
 from .base import (
@@ -30,8 +29,6 @@ from .base import (
     require_whole_bytes,
 )
 from .directives import OneSize, Sizes
-
-_MAX_ENUMERATED = 1 << 24
 
 
 class _RestrideOp(AscendOp, StridedInterface, IdentityInterface, ABC):
@@ -289,25 +286,6 @@ class AsStridedScatterOp(AscendOp):
             raise VerifyException(
                 f"strides {spell(strides)} make a view of shape {spell(shape)} overlap itself"
             )
-
-
-def overlaps_itself(shape: Sequence[int], strides: Sequence[int]) -> bool:
-    """Whether two elements of a view coincide. Interleaved axes too long to enumerate count as doing so."""
-    axes = sorted((abs(stride), extent) for extent, stride in zip(shape, strides, strict=True) if extent > 1)
-    span, interleaved = 1, 0
-    for index, (stride, extent) in enumerate(axes):
-        if stride < span:
-            interleaved = index + 1
-        span += stride * (extent - 1)
-    if 0 in shape or not interleaved:
-        return False
-    if prod(extent for _, extent in axes[:interleaved]) > _MAX_ENUMERATED:
-        return True
-    places = np.zeros(1, np.int64)
-    for stride, extent in axes[:interleaved]:
-        places = np.add.outer(places, np.arange(extent) * stride).reshape(-1)
-    places.sort()
-    return bool((places[1:] == places[:-1]).any())
 
 
 def _strided_view(storage: Array, layout: Layout) -> Array:

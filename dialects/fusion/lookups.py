@@ -31,8 +31,8 @@ from xdsl.utils.exceptions import VerifyException
 from ...hardware.units import Memory
 from ..ascend.base import FLOATS, INDICES, INTEGERS, require_element
 from ..ascend.lookups import Update, UpdateAttr
-from ..ascend.strides import overlaps_itself
 from ..interfaces import PureUnlessDontTouch
+from ..layout import overlaps_itself
 from ..sizes import spell
 from ..tensor import TensorType
 from ..tiling.syntax import parse_amount, parse_value, parse_word

@@ -25,9 +25,9 @@ from xdsl.traits import HasParent, MemoryAllocEffect, MemoryWriteEffect, NoMemor
 from xdsl.utils.exceptions import VerifyException
 
 from ...hardware.units import Memory
-from ..ascend.strides import overlaps_itself
 from ..elements import Element
 from ..interfaces import PureUnlessDontTouch
+from ..layout import overlaps_itself
 from ..sizes import spell
 from ..tensor import TensorType, tensor_type
 from ..tiling.syntax import parse_amount, parse_value

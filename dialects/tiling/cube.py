@@ -16,7 +16,7 @@ from xdsl.utils.exceptions import VerifyException
 from ...hardware.costs import Cost, cube_peak_tflops, matmul_cost, mmad_cost
 from ...hardware.cube import FRACTAL, FRACTAL_ROWS
 from ...hardware.soc import Soc
-from ...hardware.units import BLOCK, LANES, Memory, Pipe, ceil_div, round_up
+from ...hardware.units import BLOCK, Memory, Pipe, ceil_div, round_up
 from ..arithmetic import accumulator_for
 from ..elements import Element
 from ..target import missing_product
@@ -266,7 +266,7 @@ class MatmulOp(Instruction, HasChipWarnings):
         return cube_peak_tflops(soc, self.element.bits)
 
     def cost(self, soc: Soc, values: Values, gm_alignment: int, cores: int) -> Cost:
-        products = prod(round_up(extent, LANES) for extent in values["shape"])
+        products = prod(round_up(extent, FRACTAL_ROWS) for extent in values["shape"])
         return matmul_cost(soc, products, self.element.bits)
 
     def unsupported(self, soc: Soc) -> str | None:

@@ -101,11 +101,7 @@ class ScatterOp(IndexedOp):
     INDEXED: ClassVar = 2
 
     def unsupported(self, soc: Soc) -> str | None:
-        if self.element.bits in soc.widths("scatter"):
-            return None
-        return f"{soc.name} has no scatter" + (
-            f" of {self.element.bits}-bit elements" if soc.has_scatter else ""
-        )
+        return soc.missing_width("scatter", self.element.bits, "scatter")
 
 
 @irdl_op_definition

@@ -14,7 +14,7 @@ from xdsl.utils.exceptions import ParseError
 
 from ...hardware.errors import suggest
 from ..elements import Element
-from ..size_syntax import MAX_SIZE
+from ..sizes import MAX_SIZE
 from .linear import Linear
 
 _Variable = TypeVar("_Variable", bound=Hashable)

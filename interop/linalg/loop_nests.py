@@ -18,8 +18,8 @@ from ..unsupported import Unsupported
 from . import accesses
 from .accesses import affine_size, loop_index
 from .idioms import Idiom, convert_signed, recognise
+from .products import IndexedFactor, read_product
 from .reader import LinalgReader
-from .reductions import IndexedFactor, read_product
 from .scalars import SINGLE_OPS
 from .types import element_of, signless
 

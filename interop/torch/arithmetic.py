@@ -17,7 +17,11 @@ from .calls import AtenCall, Operand, TranslationTable, computed_in, number_as
 
 translates = TranslationTable()
 
-_FUNCTIONS = ("exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid", "erf")
+_NAMED_ALIKE = (
+    *(ascend.NegOp, ascend.ReluOp, ascend.ExpOp, ascend.LogOp, ascend.SqrtOp, ascend.RsqrtOp),
+    *(ascend.SinOp, ascend.CosOp, ascend.TanhOp, ascend.SigmoidOp, ascend.ErfOp),
+)
+"""The ops of one operand that have the same name and meaning in ATen."""
 _MAX_MULTIPLIED_OUT = 16
 """The largest exponent of a float that becomes products."""
 
@@ -26,8 +30,8 @@ def apply(op_type: type[ascend.SameTypeOp], call: AtenCall, *operands: Operand) 
     return call.apply(op_type, *operands)
 
 
-for _name in ("neg", "relu", *_FUNCTIONS):
-    translates(_name)(partial(apply, getattr(ascend, f"{_name.capitalize()}Op")))
+for _op in _NAMED_ALIKE:
+    translates(_op.FUNCTION)(partial(apply, _op))
 translates("minimum", "min.other", "clamp_max", "clamp_max.Tensor")(partial(apply, ascend.MinOp))
 translates("maximum", "max.other")(partial(apply, ascend.MaxOp))
 

@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, cast
@@ -31,19 +32,14 @@ from ...dialects.sizes import (
 from ..graph_builder import GraphBuilder, identifier
 from ..unsupported import Unsupported
 
-
-def _remainder(a: Size, b: Size) -> Size:
-    return a - b * floor_divide(a, b)
-
-
 _RELATIONS = dict(zip(("==", "!=", "<", "<=", ">", ">="), Predicate, strict=True))
 _FUNCTIONS: Mapping[str, Callable[..., Size]] = {
     "Add": lambda *terms: total(terms),
     "Mul": lambda *factors: product(factors),
     "FloorDiv": floor_divide,
     "CleanDiv": floor_divide,
-    "Mod": _remainder,
-    "PythonMod": _remainder,
+    "Mod": operator.mod,
+    "PythonMod": operator.mod,
     "Min": minimum,
     "Max": maximum,
     "Abs": magnitude,

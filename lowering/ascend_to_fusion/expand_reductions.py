@@ -18,7 +18,7 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects import ascend, fusion
 from ...dialects.arithmetic import Function, accumulator_for
 from ...dialects.ascend import CastOp, CumSumOp, ReduceOp
-from ...dialects.ascend.composites import Expansion
+from ...dialects.ascend.expansion import Expansion
 from ...dialects.ascend.logic import Predicate
 from ...dialects.ascend.reductions import ArgReduceOp, Reduction
 from ...dialects.casts import integer_range

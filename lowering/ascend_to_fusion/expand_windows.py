@@ -20,7 +20,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import ascend, fusion
 from ...dialects.ascend import ConvOp, Pooling, PoolOp, SlidingAxis, SlidingWindowOp
-from ...dialects.ascend.composites import Expansion
+from ...dialects.ascend.expansion import Expansion
 from ...dialects.ascend.reductions import Reduction
 from ...dialects.fusion import Access, Extents
 from ...dialects.layout import replaced

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from xdsl.context import Context
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError, VerifyException
-from xdsl_ascend.dialects.ascend.strides import overlaps_itself
-from xdsl_ascend.dialects.layout import Layout
+from xdsl_ascend.dialects.layout import Layout, overlaps_itself
 from xdsl_ascend.dialects.size_syntax import parse_size
 from xdsl_ascend.dialects.sizes import Proof, at_most, equal, multiple_of, sole_name, substitute
 

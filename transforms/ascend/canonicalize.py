@@ -30,8 +30,7 @@ from ...dialects.interfaces import (
     subgraph,
 )
 from ...dialects.locations import located
-from ...dialects.size_syntax import MAX_SIZE
-from ...dialects.sizes import Size
+from ...dialects.sizes import MAX_SIZE, Size
 from ...dialects.tensor import SizesAttr, TensorType, tensor_type
 from ...hardware.errors import CompileError
 from ...hardware.units import Memory
