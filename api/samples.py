@@ -47,7 +47,7 @@ def iota_array(tensor: TensorType, first: int = 0) -> Array:
     return _filled(tensor, lambda start, stop: cast(np.arange(first + start, first + stop), tensor.element))
 
 
-def within_tables(array: Array, argument: SSAValue) -> Array:
+def wrap_indices(array: Array, argument: SSAValue) -> Array:
     """The made-up values of an argument, wrapped into range if it reaches a gather or a scatter as an index."""
     extents, seen, pending = list[int](), {argument}, [argument]
     while pending:

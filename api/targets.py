@@ -22,7 +22,7 @@ from ..transforms.ascend.bind_sizes import parse_bindings
 from .commands.terminal import print_warnings
 from .host_memory import require_run_memory
 from .program import Program, compile
-from .samples import argument_stream, iota_array, random_array, within_tables
+from .samples import argument_stream, iota_array, random_array, wrap_indices
 from .source import load_module
 
 MAX_PRINTED = 4096
@@ -111,7 +111,7 @@ class RunTarget(_CompilingTarget):
             tensor, rng = tensor_type(argument), argument_stream(self.seed, argument.index)
             array = iota_array(tensor, first) if self.inputs == "iota" else random_array(rng, tensor)
             first += array.size
-            yield within_tables(array, argument)
+            yield wrap_indices(array, argument)
 
 
 def _spell_values(array: Array) -> str:

@@ -19,7 +19,7 @@ from ...interpreter import reference
 from ..arguments import Signature
 from ..host_memory import require_run_memory
 from ..program import compile
-from ..samples import within_tables
+from ..samples import wrap_indices
 from .comparison import first_difference, result_tolerances
 from .trials import EDGE_VALUES, Sample, samples
 
@@ -73,7 +73,7 @@ class Baseline:
         return self.tolerances
 
 
-def bound(module: ModuleOp, sizes: Mapping[str, int]) -> ModuleOp:
+def bound_copy(module: ModuleOp, sizes: Mapping[str, int]) -> ModuleOp:
     """A copy with these numbers for their names."""
     copy = module.clone()
     if sizes:
@@ -83,7 +83,7 @@ def bound(module: ModuleOp, sizes: Mapping[str, int]) -> ModuleOp:
 
 def _with_valid_indices(sample: Sample, function: FuncOp, given: Mapping[int, Array]) -> Sample:
     pairs = enumerate(zip(sample.inputs, function.args, strict=True))
-    return Sample(sample.kind, tuple(x if at in given else within_tables(x, arg) for at, (x, arg) in pairs))
+    return Sample(sample.kind, tuple(x if at in given else wrap_indices(x, arg) for at, (x, arg) in pairs))
 
 
 def _runner(module: ModuleOp) -> _Runner:

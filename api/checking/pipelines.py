@@ -31,7 +31,7 @@ def parse_passes(pipeline: str | Iterable[str | ModulePass]) -> list[ModulePass]
     return passes
 
 
-def unfolded(passes: Iterable[ModulePass], module: ModuleOp) -> Iterator[ModulePass]:
+def split_compile_pass(passes: Iterable[ModulePass], module: ModuleOp) -> Iterator[ModulePass]:
     """The passes, with `ascend-compile` as those that it consists of. Its chip is recorded on `module`."""
     soc: str | None = None
     for step in passes:
@@ -54,16 +54,16 @@ def apply_pass(step: ModulePass, module: ModuleOp) -> ModuleOp:
     return module
 
 
-def bound_by(passes: Sequence[ModulePass]) -> dict[str, int]:
+def sizes_bound_by(passes: Sequence[ModulePass]) -> dict[str, int]:
     """The sizes that the pipeline itself binds."""
     binders = (step for step in reversed(passes) if isinstance(step, BindSizesPass))
     return parse_bindings([entry for step in binders for entry in step.sizes])
 
 
-def owed(passes: Sequence[ModulePass], done: int) -> list[ModulePass]:
+def finishing_passes(passes: Sequence[ModulePass], done: int) -> list[ModulePass]:
     """What kernels still need, after the first `done` passes, before the device can run them.
 
-    A pass that has run is never owed again, so that it cannot repair what a later one broke.
+    A pass that has run is not repeated, so that it cannot repair what a later one broke.
     """
     lowers = any(isinstance(step, AscendToTilingPass | FusionToTilingPass) for step in passes)
     steps: list[ModulePass] = []

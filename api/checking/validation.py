@@ -19,8 +19,8 @@ from ..arguments import Signature, no_argument
 from ..host_memory import within_host_limits
 from ..parameters import checked_mapping, checked_whole
 from ..source import Source, load_module, print_module, verify
-from .baseline import Baseline, Mismatch, bound
-from .pipelines import apply_pass, bound_by, owed, parse_passes, unfolded
+from .baseline import Baseline, Mismatch, bound_copy
+from .pipelines import apply_pass, finishing_passes, parse_passes, sizes_bound_by, split_compile_pass
 from .trials import bindings, spell_sizes
 
 
@@ -86,7 +86,7 @@ def check(
     seed = checked_whole("seed", seed, 0, error=InputError)
     module = load_module(source, function)
     target(module, soc)
-    passes = list(unfolded(parse_passes(pipeline), module))
+    passes = list(split_compile_pass(parse_passes(pipeline), module))
     if not passes:
         raise CompileError("error: the pipeline has no pass to check")
     baselines = _baselines(module, passes, sizes, seed, checked_mapping("inputs", inputs, "arrays"))
@@ -99,7 +99,7 @@ def check(
         outcomes.append((step.name, outcome))
         if failure:
             break
-    if not failure and (op := next(filter(None, map(_meaningless_op, versions.values())), None)):
+    if not failure and (op := next(filter(None, map(_uninterpretable_op, versions.values())), None)):
         raise CompileError(f"error: the pipeline's result cannot be compared: no interpreter runs {op}")
     runs = sum(len(baseline.runs) for baseline in baselines)
     return Verdict(tuple(outcomes), tuple(baseline.sizes for baseline in baselines), runs, failure)
@@ -114,7 +114,7 @@ def _baselines(
 ) -> list[Baseline]:
     """One for each binding under which the original is a valid program."""
     signature = Signature.of(entry_function(module))
-    given, fixed = signature.checked_sizes(sizes), signature.checked_sizes(bound_by(passes))
+    given, fixed = signature.checked_sizes(sizes), signature.checked_sizes(sizes_bound_by(passes))
     arrays: dict[int, Array] = {}
     for name, array in inputs.items():
         if name not in signature.names:
@@ -130,11 +130,13 @@ def _baselines(
     refusals: list[CompileError] = []
     for chosen in bindings(left_open):
         try:
-            original = bound(module, binding := given | fixed | chosen)
+            original = bound_copy(module, binding := given | fixed | chosen)
         except CompileError as error:
             refusals.append(error)
         else:
-            baselines.append(Baseline.of(_completed(original, owed(passes, 0)), binding, seed, arrays))
+            baselines.append(
+                Baseline.of(_completed(original, finishing_passes(passes, 0)), binding, seed, arrays)
+            )
     if not baselines:
         hint = f"\nnote: no small sizes suit this program; give {', '.join(left_open)} with --size or sizes="
         raise CompileError(f"{refusals[0]}{hint if left_open else ''}")
@@ -149,9 +151,9 @@ def _apply(step: ModulePass, versions: Mapping[Baseline, ModuleOp]) -> dict[Base
         try:
             after |= dict.fromkeys(sharing, apply_pass(step, module.clone()))
         except CompileError:
-            if _meaningless_op(module) or not Signature.of(entry_function(module)).size_names:
+            if _uninterpretable_op(module) or not Signature.of(entry_function(module)).size_names:
                 raise
-            after |= {baseline: apply_pass(step, bound(module, baseline.sizes)) for baseline in sharing}
+            after |= {baseline: apply_pass(step, bound_copy(module, baseline.sizes)) for baseline in sharing}
     return after
 
 
@@ -163,7 +165,7 @@ def _judge(
 ) -> tuple[Outcome, Failure | None]:
     found = {Outcome.UNCHANGED}
     for baseline, module in after.items():
-        result = _compare(before[baseline], module, baseline, owed(passes, done))
+        result = _compare(before[baseline], module, baseline, finishing_passes(passes, done))
         if isinstance(result, Mismatch):
             inputs = result.sample and result.sample.inputs
             return Outcome.FAILED, Failure(passes[done - 1].name, result.cause, baseline.sizes, inputs)
@@ -178,9 +180,9 @@ def _compare(
         verify(after)
         if print_module(before) == print_module(after):
             return Outcome.UNCHANGED
-        if _meaningless_op(after):
+        if _uninterpretable_op(after):
             return Outcome.NOT_COMPARED
-        module = bound(after, baseline.sizes)
+        module = bound_copy(after, baseline.sizes)
     except AscendError as error:
         return Mismatch(f"the program is not valid: {error}", None)
     equal = Outcome.EQUAL_ON_DEVICE if is_lowered(module) else Outcome.EQUAL
@@ -193,7 +195,7 @@ def _completed(module: ModuleOp, finishing: Sequence[ModulePass]) -> ModuleOp:
     return module
 
 
-def _meaningless_op(module: ModuleOp) -> str | None:
+def _uninterpretable_op(module: ModuleOp) -> str | None:
     """The name of an op that keeps both interpreters from running the module, if there is one."""
     if is_lowered(module):
         return None

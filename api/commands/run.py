@@ -42,7 +42,7 @@ from ..reports.kernel_table import kernel_rows
 from ..reports.summary import caveat, counted, summary_rows
 from ..reports.trace import chrome_trace
 from ..reports.traffic import least_traffic
-from ..samples import argument_stream, random_array, within_tables
+from ..samples import argument_stream, random_array, wrap_indices
 from ..source import load_module
 from .options import (
     add_chip_option,
@@ -161,7 +161,7 @@ def _arguments(function: FuncOp, given: Mapping[int, Array], seed: int) -> list[
     return [
         given[index]
         if index in given
-        else within_tables(random_array(argument_stream(seed, index), tensor_type(argument)), argument)
+        else wrap_indices(random_array(argument_stream(seed, index), tensor_type(argument)), argument)
         for index, argument in enumerate(function.args)
     ]
 

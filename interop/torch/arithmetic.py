@@ -43,7 +43,7 @@ def magnitude(call: AtenCall, x: SSAValue) -> SSAValue:
 
 @translates("silu")
 def silu(call: AtenCall, x: SSAValue) -> SSAValue:
-    wide = call.giving(computed_in(call.element))
+    wide = call.intermediate(computed_in(call.element))
     below = wide.apply(ascend.AddOp, wide.apply(ascend.ExpOp, wide.apply(ascend.NegOp, x)), 1)
     return call.promoted(wide.apply(ascend.DivOp, x, below))
 
@@ -136,17 +136,17 @@ def power(call: AtenCall, x: Operand, exponent: Operand) -> SSAValue:
         x = call.promoted(x)
         return call.apply(ascend.MulOp, x, x)
     call.is_exact = not call.element.is_float
-    wide = call.giving(computed_in(call.element))
+    wide = call.intermediate(computed_in(call.element))
     if exponent in (0.5, -0.5):
-        return call.fitted(wide.apply(ascend.SqrtOp if exponent == 0.5 else ascend.RsqrtOp, x))
+        return call.as_result(wide.apply(ascend.SqrtOp if exponent == 0.5 else ascend.RsqrtOp, x))
     if (
         isinstance(exponent, int | float)
         and exponent % 1 == 0
         and (call.element.is_integer or abs(exponent) <= _MAX_MULTIPLIED_OUT)
     ):
         result = _multiplied_out(wide, wide.promoted(x), int(abs(exponent)))
-        return call.fitted(wide.apply(ascend.DivOp, 1, result) if exponent < 0 else result)
-    return call.fitted(wide.apply(ascend.PowOp, x, exponent))
+        return call.as_result(wide.apply(ascend.DivOp, 1, result) if exponent < 0 else result)
+    return call.as_result(wide.apply(ascend.PowOp, x, exponent))
 
 
 def _multiplied_out(call: AtenCall, x: SSAValue, exponent: int) -> SSAValue:
@@ -172,8 +172,8 @@ def _formula(name: str) -> Callable[[Callable[[AtenCall, SSAValue], SSAValue]], 
     """Registers a function that torch takes from its maths library, and so cannot decompose."""
 
     def translate(formula: Callable[[AtenCall, SSAValue], SSAValue], call: AtenCall, x: SSAValue) -> SSAValue:
-        wide = call.giving(computed_in(call.element))
-        return call.fitted(formula(wide, wide.promoted(x)))
+        wide = call.intermediate(computed_in(call.element))
+        return call.as_result(formula(wide, wide.promoted(x)))
 
     return lambda formula: translates(name)(partial(translate, formula))
 

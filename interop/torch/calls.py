@@ -49,7 +49,7 @@ class AtenCall:
     def cast(self, value: SSAValue, to: Element) -> SSAValue:
         return value if tensor_type(value).element is to else self.graph.cast(value, to, None, _saturates(to))
 
-    def giving(self, element: Element, shape: Sequence[Size] | None = None) -> "AtenCall":
+    def intermediate(self, element: Element, shape: Sequence[Size] | None = None) -> "AtenCall":
         """A step of this call, whose operands are promoted to another type, and perhaps another shape."""
         return AtenCall(self.graph, (TensorType(self.shape if shape is None else shape, element),))
 
@@ -63,7 +63,7 @@ class AtenCall:
         condition = self.promoted(condition, Element.I1)
         return self.graph.add(SelectOp(condition, self.promoted(if_true), self.promoted(if_false))).result
 
-    def fitted(self, value: SSAValue) -> SSAValue:
+    def as_result(self, value: SSAValue) -> SSAValue:
         """A value that has the result's elements, in the result's type and shape."""
         return self.graph.reshape(self.cast(value, self.element), self.shape)
 

@@ -22,7 +22,7 @@ from xdsl.ir import SSAValue
 
 from ...dialects.locations import printable
 from ...hardware.errors import CompileError
-from .expansion import expand
+from .decomposition import decompose_nodes
 from .nodes import Translator
 from .sizes import SizeNames, declared_dims
 from .tensors import to_array
@@ -127,7 +127,7 @@ def _export(
 
 
 def _decomposed(program: ExportedProgram) -> tuple[ExportedProgram, Graph]:
-    if (graph := expand(program.graph_module)) is not None:
+    if (graph := decompose_nodes(program.graph_module)) is not None:
         return program, graph
     # With examples, decomposing would trace the Python of torch's guards, whose `min` adds needless guards.
     cast(Any, program).example_inputs = None

@@ -75,10 +75,10 @@ def arange(call: AtenCall, *bounds: Operand, **_: Any) -> SSAValue:
     is_short = isinstance(count, int) and count <= MAX_IOTA_LITERAL
     if is_short and isinstance(start, int | float) and isinstance(step, int | float):
         return call.graph.constant(cast(start + step * np.arange(*static(call.shape)), call.element))
-    wide = call.giving(Element.I64 if is_whole else computed_in(call.element))
+    wide = call.intermediate(Element.I64 if is_whole else computed_in(call.element))
     values = call.graph.iota(count, Element.I64)
     values = values if step == 1 else wide.apply(MulOp, values, step)
-    return call.fitted(values if start == 0 else wide.apply(AddOp, values, start))
+    return call.as_result(values if start == 0 else wide.apply(AddOp, values, start))
 
 
 @translates("permute")
@@ -175,7 +175,7 @@ def roll(call: AtenCall, x: SSAValue, shifts: Sequence[Size], dims: Sequence[int
 
 @translates("constant_pad_nd")
 def pad(call: AtenCall, x: SSAValue, pad: Sequence[Size], value: Operand = 0) -> SSAValue:
-    fill = call.giving(call.element, ()).promoted(value)
+    fill = call.intermediate(call.element, ()).promoted(value)
     for axis, before, after in zip(reversed(range(len(call.shape))), pad[::2], pad[1::2], strict=False):
         x = call.graph.pad(x, axis, before, after, fill)
     return x

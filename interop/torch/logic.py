@@ -18,7 +18,7 @@ translates = TranslationTable()
 
 
 def compare(predicate: Predicate, call: AtenCall, x: Operand, other: Operand) -> SSAValue:
-    return call.giving(common_element(x, other)).compare(predicate, x, other)
+    return call.intermediate(common_element(x, other)).compare(predicate, x, other)
 
 
 def rounded(op_type: type[ascend.RoundingOp], call: AtenCall, x: SSAValue) -> SSAValue:

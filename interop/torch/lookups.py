@@ -37,14 +37,14 @@ class _Lookup:
 
     def gather(self, call: AtenCall) -> SSAValue:
         op = GatherOp(self.table, self.indices, self.axis, self.negative_indices)
-        return call.fitted(call.graph.add(op).result)
+        return call.as_result(call.graph.add(op).result)
 
     def scatter(self, call: AtenCall, kind: Update, updates: Operand) -> SSAValue:
         """16-bit floats add up in `f32`."""
         element = computed_in(call.element) if kind is Update.ADD else call.element
         if kind is Update.ADD and element.is_float:
             call.is_exact = False  # torch's order and rounding depend on its threads and on the shapes
-        updates = call.giving(element, self.picked_shape).promoted(updates)
+        updates = call.intermediate(element, self.picked_shape).promoted(updates)
         table = call.cast(self.table, element)
         op = ScatterOp(kind, updates, table, self.indices, self.axis, self.negative_indices)
         return call.cast(call.graph.add(op).result, call.element)
@@ -62,7 +62,7 @@ def index_select(call: AtenCall, x: SSAValue, dim: int, index: SSAValue) -> SSAV
 
 @translates("index_copy")
 def index_copy(call: AtenCall, x: SSAValue, dim: int, index: SSAValue, source: SSAValue) -> SSAValue:
-    return call.fitted(_slices(call.graph, x, dim, index).scatter(call, Update.REPLACE, source))
+    return call.as_result(_slices(call.graph, x, dim, index).scatter(call, Update.REPLACE, source))
 
 
 @translates("index_add")
@@ -70,8 +70,10 @@ def index_add(
     call: AtenCall, x: SSAValue, dim: int, index: SSAValue, source: SSAValue, alpha: Operand = 1
 ) -> SSAValue:
     if alpha != 1:
-        source = call.giving(computed_in(call.element), tensor_type(source).shape).apply(MulOp, source, alpha)
-    return call.fitted(_slices(call.graph, x, dim, index).scatter(call, Update.ADD, source))
+        source = call.intermediate(computed_in(call.element), tensor_type(source).shape).apply(
+            MulOp, source, alpha
+        )
+    return call.as_result(_slices(call.graph, x, dim, index).scatter(call, Update.ADD, source))
 
 
 @translates("gather")
@@ -86,7 +88,7 @@ def scatter(
     if isinstance(source, SSAValue):  # it may be larger than the index
         for axis, extent in enumerate(tensor_type(index).shape[: tensor_type(source).rank]):
             source = call.graph.window(source, axis, 0, extent)
-    return call.fitted(_elements(call.graph, x, dim, index).scatter(call, kind, source))
+    return call.as_result(_elements(call.graph, x, dim, index).scatter(call, kind, source))
 
 
 @translates("scatter_add")

@@ -31,7 +31,7 @@ def matmul(call: AtenCall, x: SSAValue, other: SSAValue, bias: SSAValue | None =
         if len(shape) != len(call.shape) and tensor_type(bias).rank > 1:
             bias = graph.reshape(graph.broadcast(bias, call.shape), shape)
         bias = graph.broadcast(bias, shape)
-    return call.fitted(graph.add(ascend.MatmulOp(x, other, bias, call.element)).result)
+    return call.as_result(graph.add(ascend.MatmulOp(x, other, bias, call.element)).result)
 
 
 @translates("linear")
@@ -45,11 +45,11 @@ def add_product(
 ) -> SSAValue:
     if beta == 1 and alpha == 1:
         return matmul(call, lhs, rhs, x)
-    wide = call.giving(accumulator_for(call.element))
+    wide = call.intermediate(accumulator_for(call.element))
     result = wide.apply(ascend.MulOp, matmul(wide, lhs, rhs), alpha)
     if beta != 0:  # otherwise torch ignores even a NaN in `x`
         result = wide.apply(ascend.AddOp, result, wide.apply(ascend.MulOp, x, beta))
-    return call.fitted(result)
+    return call.as_result(result)
 
 
 @translates("scaled_dot_product_attention")
@@ -97,7 +97,7 @@ def attention(
             elif known.shape[2:] == (queries, keys) and (known == np.tri(*known.shape[2:], dtype=bool)).all():
                 mask, is_causal = None, True
     op = ascend.AttentionOp(query, key, value, scale, mask=mask, bias=bias, causal=is_causal)
-    return call.fitted(graph.add(op).result)
+    return call.as_result(graph.add(op).result)
 
 
 @translates("_scaled_dot_product_flash_attention_for_cpu")
@@ -158,13 +158,13 @@ def convolution(
             x = _spread_out(call, x, axis, step, span - margin, call.shape[axis] + span)
         stride, margins = (), ()
     op = ascend.ConvOp(x, weight, bias, stride=stride, padding=margins, dilation=dilation, groups=groups)
-    return call.fitted(graph.add(op).result)
+    return call.as_result(graph.add(op).result)
 
 
 def _spread_out(call: AtenCall, x: SSAValue, axis: int, step: int, first: Size, extent: Size) -> SSAValue:
     """`extent` zeros along an axis, but for the elements of `x`, which stand `step` apart from `first`."""
     graph, shape = call.graph, tensor_type(x).shape
-    zero, length = call.giving(call.element, ()).promoted(0), shape[axis] * step
+    zero, length = call.intermediate(call.element, ()).promoted(0), shape[axis] * step
     x = graph.pad(graph.reshape(x, (*shape[: axis + 1], 1, *shape[axis + 1 :])), axis + 1, 0, step - 1, zero)
     x = graph.reshape(x, (*shape[:axis], length, *shape[axis + 1 :]))
     return graph.pad(x, axis, first, extent - first - length, zero)
@@ -215,7 +215,7 @@ def _pool(
     margins = [(margin, margin) for margin in _for_each_axis(padding, 2)]
     steps = _for_each_axis(stride or window, 2)
     op = ascend.PoolOp(kind, x, _for_each_axis(window, 2), stride=steps, padding=margins, **options)
-    return call.fitted(call.graph.add(op).result)
+    return call.as_result(call.graph.add(op).result)
 
 
 def _for_each_axis(values: Sequence[Any], count: int) -> list[Any]:

@@ -25,12 +25,12 @@ translates = TranslationTable()
 @translates("sum", "sum.dim_IntList")
 def total(call: AtenCall, x: SSAValue, dim: Dims = None, *_: Any, **__: Any) -> SSAValue:
     kind = Reduction.MAX if call.element is Element.I1 else Reduction.ADD
-    return call.fitted(_reduce(call, kind, call.cast(x, call.element), dim))
+    return call.as_result(_reduce(call, kind, call.cast(x, call.element), dim))
 
 
 @translates("mean", "mean.dim")
 def mean(call: AtenCall, x: SSAValue, dim: Dims = None, *_: Any, **__: Any) -> SSAValue:
-    return call.fitted(_mean(call, call.cast(x, computed_in(call.element)), dim))
+    return call.as_result(_mean(call, call.cast(x, computed_in(call.element)), dim))
 
 
 @translates("var_mean.correction")
@@ -42,7 +42,7 @@ def variance_and_mean(
     offsets = call.graph.elementwise(ascend.SubOp, x, centre)
     squares = call.graph.elementwise(ascend.MulOp, offsets, offsets)
     variance = _mean(call, squares, dim, 1 if correction is None else correction)
-    return [call.fitted(variance), call.fitted(centre)]
+    return [call.as_result(variance), call.as_result(centre)]
 
 
 @translates("var.correction")
@@ -54,7 +54,7 @@ def extreme(kind: Reduction, call: AtenCall, x: SSAValue, dim: Dims = None, *_: 
     shape = tensor_type(x).shape
     for axis in _axes(x, dim) if shape else ():
         call.graph.require(SizeComparison(shape[axis], Predicate.NE, 0))  # as torch does
-    return call.fitted(_reduce(call, kind, x, dim))
+    return call.as_result(_reduce(call, kind, x, dim))
 
 
 def any_or_all(
@@ -62,7 +62,7 @@ def any_or_all(
 ) -> SSAValue:
     """Unlike other reductions, these take an empty list for no axes."""
     x = call.cast(x, Element.I1)
-    return call.fitted(x if dim == [] else _reduce(call, kind, x, dim))
+    return call.as_result(x if dim == [] else _reduce(call, kind, x, dim))
 
 
 def position(
@@ -96,7 +96,7 @@ def running_total(call: AtenCall, x: SSAValue, dim: int, **_: Any) -> SSAValue:
 
 def softmax(log: bool, call: AtenCall, x: SSAValue, dim: int, *_: Any, **__: Any) -> SSAValue:
     x = call.graph.reshape(call.promoted(x), call.shape or [1])
-    return call.fitted(call.graph.add(ascend.SoftmaxOp(x, *_axes(x, dim), log=log)).result)
+    return call.as_result(call.graph.add(ascend.SoftmaxOp(x, *_axes(x, dim), log=log)).result)
 
 
 translates("_softmax")(partial(softmax, False))
@@ -124,7 +124,9 @@ def rms_norm(
     eps: float | None = None,
 ) -> SSAValue:
     eps = float(np.finfo(computed_in(call.element).dtype).eps) if eps is None else eps
-    return call.fitted(call.graph.add(ascend.RmsNormOp(x, len(call.shape) - len(shape), eps, weight)).result)
+    return call.as_result(
+        call.graph.add(ascend.RmsNormOp(x, len(call.shape) - len(shape), eps, weight)).result
+    )
 
 
 @translates("native_group_norm")
@@ -147,7 +149,7 @@ def group_norm(
         if operand is not None:
             by_channel = graph.reshape(call.cast(operand, wide), [groups, channels // groups, 1])
             x = graph.elementwise(op_type, x, by_channel)
-    return [call.fitted(x)]
+    return [call.as_result(x)]
 
 
 def _axes(x: SSAValue, dim: Dims) -> list[int]:
@@ -164,7 +166,7 @@ def _mean(call: AtenCall, x: SSAValue, dim: Dims, correction: float = 0) -> SSAV
     """The sum over the count less `correction`, with the reduced axes kept."""
     shape, sums = tensor_type(x).shape, _reduce(call, Reduction.ADD, x, dim)
     count = product(shape[axis] for axis in _axes(x, dim)) if shape else 1
-    step = call.giving(tensor_type(sums).element, tensor_type(sums).shape)
+    step = call.intermediate(tensor_type(sums).element, tensor_type(sums).shape)
     if isinstance(count, int):
         return step.apply(ascend.DivOp, sums, max(count - correction, 0))
     return step.apply(

@@ -12,7 +12,7 @@ from xdsl_ascend import api
 from xdsl_ascend.dialects import ascend
 from xdsl_ascend.dialects.locations import spell_location
 from xdsl_ascend.dialects.signature import WEIGHT, argument_attributes, argument_names, entry_function
-from xdsl_ascend.interop.torch.expansion import expand
+from xdsl_ascend.interop.torch.decomposition import decompose_nodes
 from xdsl_ascend.interop.torch.tensors import to_array
 
 attention = F.scaled_dot_product_attention
@@ -212,7 +212,7 @@ def test_only_a_graph_that_writes_or_has_dynamic_sizes_is_traced_twice():
         return y.float()
 
     def is_expanded(module, *args, **options):
-        return expand(torch.export.export(module, args, **options).graph_module) is not None
+        return decompose_nodes(torch.export.export(module, args, **options).graph_module) is not None
 
     assert is_expanded(tiny_llama(use_cache=False), integers(0, 64, 1, 6))
     assert not is_expanded(Forward(writing), normal(3, 4))
@@ -234,7 +234,7 @@ def test_nodes_that_differ_only_in_their_arguments_are_decomposed_apart():
         return F.softplus(x), F.softplus(x, 2.0), x.lerp(y, x), x.lerp(y, y), x.to(y), x.to(torch.int32)
 
     args = normal(3, 4), normal(3, 4).flip(0)
-    assert expand(torch.export.export(Forward(f), args).graph_module) is not None
+    assert decompose_nodes(torch.export.export(Forward(f), args).graph_module) is not None
     assert_close(api.evaluate(api.from_torch(Forward(f), args), *map(to_array, args)), f(*args))
 
 

@@ -6,7 +6,7 @@ from agreement import ARCHITECTURES, assert_device_agrees
 from graphs import COMMON, random_graph
 from lookup_programs import Lookup
 from xdsl_ascend import api
-from xdsl_ascend.api.samples import within_tables
+from xdsl_ascend.api.samples import wrap_indices
 from xdsl_ascend.api.source import load_module
 from xdsl_ascend.dialects.signature import entry_function
 
@@ -106,5 +106,5 @@ def test_made_up_indices_are_in_range():
     lookup = Lookup("gather", (7, 4), "f32", (500,))
     table, indices = entry_function(load_module(lookup.text)).args
     values = np.arange(-250, 250)
-    assert set(within_tables(values, indices)) == set(range(7))
-    assert within_tables(values, table) is values
+    assert set(wrap_indices(values, indices)) == set(range(7))
+    assert wrap_indices(values, table) is values

@@ -28,20 +28,20 @@ class _NeedsFullTrace(Exception):
     """Only `run_decompositions` can handle the graph, or name what we lack for it."""
 
 
-def expand(module: GraphModule) -> Graph | None:
+def decompose_nodes(module: GraphModule) -> Graph | None:
     """The graph in terms of ops that have a translation, if the quick way applies."""
-    expander = _Expander()
+    decomposer = _Decomposer()
     try:
-        expander.graph.output(expander.inline(module, None))
+        decomposer.graph.output(decomposer.inline(module, None))
     except _NeedsFullTrace:
         return None
-    for node in reversed(cast(Sequence[Node], expander.graph.nodes)):
+    for node in reversed(cast(Sequence[Node], decomposer.graph.nodes)):
         if node.op == "call_function" and not node.users:
-            expander.graph.erase_node(node)
-    return expander.graph
+            decomposer.graph.erase_node(node)
+    return decomposer.graph
 
 
-class _Expander:
+class _Decomposer:
     def __init__(self) -> None:
         self.graph = Graph()
         self._definitions: dict[str, GraphModule] = {}
@@ -60,10 +60,10 @@ class _Expander:
                 if not isinstance(values[node], GraphModule):
                     raise _NeedsFullTrace
             elif op_name(node) not in _WITHOUT_EFFECT:
-                values[node] = self._expand_call(node, values, call)
+                values[node] = self._decompose_call(node, values, call)
         return map_arg(output.args[0], values.__getitem__)
 
-    def _expand_call(self, node: Node, values: dict[Node, Any], call: Node | None) -> Any:
+    def _decompose_call(self, node: Node, values: dict[Node, Any], call: Node | None) -> Any:
         name, args = op_name(node), cast(Sequence[Any], map_arg(node.args, values.__getitem__))
         if node.target is operator.getitem and not isinstance(args[0], Node):
             return args[0][args[1]]
