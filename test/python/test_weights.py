@@ -5,6 +5,7 @@ from io import StringIO
 import numpy as np
 import pytest
 import safetensors.numpy
+from threadpoolctl import threadpool_info, threadpool_limits
 from xdsl.printer import Printer
 from xdsl_ascend import api
 from xdsl_ascend.api.source import new_context, parse, print_module
@@ -13,7 +14,6 @@ from xdsl_ascend.dialects.blobs import bytes_of
 from xdsl_ascend.dialects.elements import Element
 from xdsl_ascend.interop.graph_builder import GraphBuilder
 from xdsl_ascend.interpreter.device.execution import tracing
-from xdsl_ascend.interpreter.device.execution.blas import BLAS_THREADS
 from xdsl_ascend.interpreter.device.execution.host import HostProgram
 from xdsl_ascend.lowering.pipeline import CompilePass
 
@@ -153,6 +153,10 @@ def test_a_program_without_its_weights_has_an_estimate_and_no_run():
 
 
 def test_a_run_has_one_thread_of_blas_and_puts_the_count_back():
-    before, during = BLAS_THREADS.count(), []
-    api.compile(layers(WEIGHTS[:1])).run(X, progress=lambda _: during.append(BLAS_THREADS.count()))
-    assert (set(during), BLAS_THREADS.count()) == ({1}, before)
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if "numpy" in each["filepath"]}
+
+    during = set()
+    with threadpool_limits(2, "blas"):
+        api.compile(layers(WEIGHTS[:1])).run(X, progress=lambda _: during.update(counts()))
+        assert (during, counts()) == ({1}, {2})
