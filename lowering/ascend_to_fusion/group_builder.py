@@ -79,6 +79,8 @@ class GroupBuilder:
         # The state of one attempt at one group:
         self._group_nest: Nest
         self._reduction_axes: tuple[int, ...] = ()
+        self._in_row: Access
+        """Which element of its row a reduction takes at each point of the nest."""
         self._path: list[Node] = []
         self._known: dict[tuple[Node, Access, Extents], SSAValue] = {}
         self._ops: list[Operation] = []
@@ -110,8 +112,11 @@ class GroupBuilder:
         self.fused |= self._layout_ops
         return groups
 
-    def _root_value(self, nest: Nest, reduction_axes: tuple[int, ...], extents: Extents) -> SSAValue:
+    def _root_value(
+        self, nest: Nest, reduction_axes: tuple[int, ...], extents: Extents, in_row: Access | None = None
+    ) -> SSAValue:
         self._discard_ops()
+        self._in_row = in_row or _row_major(nest.extents, reduction_axes)
         self._group_nest, self._reduction_axes, self._known, self._path = nest, reduction_axes, {}, []
         return self._value(self._root, nest.source, extents, len(extents))
 
@@ -135,7 +140,8 @@ class GroupBuilder:
         if (order := _memory_order(self._ops, rank, len(nest.extents))) == sorted(order):
             return value
         nest, axes = nest.along(order), tuple(at for at, axis in enumerate(order) if axis >= rank)
-        return self._root_value(nest, axes, reduced_extents(nest.extents, axes))
+        in_row = Access(0, tuple(self._in_row.strides[axis] for axis in order))
+        return self._root_value(nest, axes, reduced_extents(nest.extents, axes), in_row)
 
     def _group(self, nest: Nest, value: SSAValue, buffer: SSAValue) -> GroupOp:
         """The ops so far that `value` depends on, as a group that writes it."""
@@ -225,10 +231,8 @@ class GroupBuilder:
             raise _NeedsReductionAxes(repeated, node.length)
         if repeated or extents == full or prod(full[axis] for axis in axes) != node.length:
             raise Unfusable(node, _OTHER_ROWS)
-        along = Access.dense([extent if axis in axes else 1 for axis, extent in enumerate(full)])
-        along = Access(0, tuple(stride * (axis in axes) for axis, stride in enumerate(along.strides)))
         assert isinstance(node.op, ReduceOp)
-        rows = self._value(node.operand, along.plus(access, node.length), full, len(full))
+        rows = self._value(node.operand, self._in_row.plus(access, node.length), full, len(full))
         return ReduceOp(node.op.kind.data, rows, axes)
 
     def _running_sum(self, node: Reduced, access: Access, extents: Extents) -> Operation:
@@ -375,6 +379,12 @@ def _producers(value: SSAValue) -> set[Operation]:
             found.add(op)
             pending += () if isinstance(op, fusion.ReadOp) else op.operands
     return found
+
+
+def _row_major(extents: Extents, axes: Sequence[int]) -> Access:
+    """Counts the points along these axes, whatever the others are."""
+    dense = Access.dense([extent if axis in axes else 1 for axis, extent in enumerate(extents)])
+    return Access(0, tuple(stride * (axis in axes) for axis, stride in enumerate(dense.strides)))
 
 
 def _memory_order(body: Sequence[Operation], parallel: int, rank: int) -> list[int]:

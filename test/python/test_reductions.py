@@ -157,3 +157,15 @@ def test_long_integers_wrap_and_stay_off_the_ai_cpu(soc):
 def test_a_long_sum_is_split_even_if_its_largest_tile_fills_ub():
     text = sketch(lambda x: x.reduce("add", 0), ("f32", 78_643_200))
     assert api.compile(text, soc="Ascend910B1").estimate().kernels[0].cores == 48
+
+
+@pytest.mark.parametrize("shape", [(16, 4), (4, 16), (8, 8), (3, 5, 4)])
+@pytest.mark.parametrize("rows", [1, 6])
+def test_a_row_that_is_a_transposed_block_is_read_in_memory_order(shape, rows):
+    def flattened(x):
+        return x.permute(0, *range(len(shape), 0, -1)).reshape(rows, int(np.prod(shape))).reduce("add", 1)
+
+    text = sketch(flattened, ("f32", rows, *shape))
+    assert_device_agrees(text, small_numbers(text))
+    ((read,),) = (group.reads for group in fused(text, "Ascend910B2")[1])
+    assert list(read.access.strides) == sorted(read.access.strides, reverse=True)
