@@ -152,6 +152,10 @@ class Program:
     @within_host_limits
     def timeline(self, detailed: Container[int] | None = None) -> tuple[LaunchTimeline, ...]:
         """When each pipe works, as modelled: in every launch, or only in those at the positions in `detailed`."""
+        if not isinstance(detailed, Container | None):  # pyright: ignore[reportUnnecessaryIsInstance]
+            raise InputError(
+                f"error: detailed must hold positions of launches, as [0] does, not {detailed!r}"
+            )
         return self._lowered(self._sizes).device.timeline(detailed)
 
     @within_host_limits

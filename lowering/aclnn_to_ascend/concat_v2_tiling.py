@@ -83,6 +83,8 @@ def concat_v2_tiling(
     Status 561002 is raised for no inputs, an input of rank 0, no cores, a buffer under 32 bytes or of 2^32 or
     more, and a 4-bit type.
     """
+    if not isinstance(shapes, Iterable):  # pyright: ignore[reportUnnecessaryIsInstance]
+        raise _refused(f"the shapes must be a list, not {type(shapes).__name__}")
     try:
         checked = [checked_shape(shape) for shape in shapes]
         cores, ub_bytes = whole_numbers("cores and ub_bytes", (cores, ub_bytes))

@@ -89,6 +89,8 @@ def _key(name: str) -> str:
 
 MAX_ELEMENTS = 1 << 59
 """Keeps a tensor under 2^63 bytes in whichever type it is cast to."""
+_MAX_NUMBER_BITS = 1024
+"""Longer numbers are refused without being printed."""
 _MAX_DESCRIBED_RANK = 64
 """Higher ranks are refused at once. Ranks from 9 to this are left for the call to refuse, in its own order."""
 
@@ -170,6 +172,9 @@ def checked_shape(extents: Iterable[int]) -> tuple[int, ...]:
 
 def whole_numbers(role: str, values: Iterable[Any]) -> tuple[int, ...]:
     try:
-        return tuple(map(index, values))
+        numbers = tuple(map(index, values))
     except TypeError as error:
         raise invalid(f"{role} must be given in whole numbers: {error}") from None
+    if any(number.bit_length() > _MAX_NUMBER_BITS for number in numbers):
+        raise invalid(f"{role} must be given in numbers that fit in 64 bits")
+    return numbers

@@ -76,7 +76,9 @@ def _read(view: NodeView, shape: Extents) -> ReadOp:
     return view.read(shape, [stride if have == want else 0 for have, want, stride in axes])
 
 
-def redirect_results(launches: Sequence[PendingLaunch], results: Collection[SSAValue]) -> list[PendingLaunch]:
+def absorb_copies_of_attention(
+    launches: Sequence[PendingLaunch], results: Collection[SSAValue]
+) -> list[PendingLaunch]:
     """Drops each group that only copies the result of an attention, is its only reader and keeps its rows whole."""
     if not any(isinstance(launch.causes[0].kernel, _AttentionKernel) for launch in launches):
         return list(launches)

@@ -43,7 +43,7 @@ from ..chip_checks import check_chip
 from ..fusion_to_tiling.attention.schedule import why_unfused
 from ..fusion_to_tiling.vector.reduction_search import reduction_overflow
 from ..fusion_to_tiling.vector.tiler import FALLBACK_LEVELS, ub_overflow
-from .attention import redirect_results
+from .attention import absorb_copies_of_attention
 from .epilogues import EpilogueFusion
 from .expand_reductions import expand_reductions
 from .expand_windows import expand_windows
@@ -119,7 +119,7 @@ class AscendToFusionPass(ModulePass):
         while True:
             launches = LaunchList(soc, fallback.levels)
             results = GraphReader(function, launches, self.fuse).results
-            pending = epilogues.apply(redirect_results(launches.in_order(), results), results)
+            pending = epilogues.apply(absorb_copies_of_attention(launches.in_order(), results), results)
             if not self.rewrite:
                 break
             for launch in pending:

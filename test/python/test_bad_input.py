@@ -12,7 +12,7 @@ from random_windows import Network
 from sketch import sketch
 from xdsl.parser import Parser
 from xdsl_ascend import api
-from xdsl_ascend.api import source
+from xdsl_ascend.api import aclnn, source
 from xdsl_ascend.api.checking.pipelines import apply_pass, parse_passes
 from xdsl_ascend.plugin.universe import UNIVERSE
 
@@ -213,6 +213,9 @@ PYTHON_CALLS = {
     "inputs by position": (lambda: api.check(negation(), inputs=[np.ones(4)]), "must map names to arrays"),
     "a ragged input": (lambda: api.check(negation(), inputs={"x": [[1], []]}), "must be a NumPy array"),
     "a number for a pass": (lambda: api.check(negation(), ["cse", 3]), "instances of passes, not 3"),
+    "a number for launches": (lambda: api.compile(negation()).timeline(0), "must hold positions of launches"),
+    "a number for shapes": (lambda: aclnn.concat_v2_tiling(3, "f16"), "must be a list, not int"),
+    "a vast extent": (lambda: aclnn.Tensor([10**5000], "f16"), "fit in 64 bits"),
 }
 
 
