@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from hand_kernels import completed, device, program
+from sketch import sketch
+from xdsl_ascend import api
 from xdsl_ascend.interpreter.device.timing import launch as launch_timing
 
 
@@ -41,6 +43,25 @@ def test_the_estimate_agrees_with_a_run(monkeypatch, elements, cores):
     assert estimate.gm_read_bytes == report.gm_read_bytes == x.nbytes
     assert estimate.gm_write_bytes == report.gm_write_bytes == x.nbytes
     assert estimate.time_us == pytest.approx(report.time_us, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("soc", "function", "argument"),
+    [
+        (
+            "310B1",
+            lambda x: x.permute(2, 1, 0)[:, :, 1:],
+            ("ui8", 32768, 16, 16),
+        ),  # only the first tiles are aligned
+        ("950PR_9589", lambda x: x.T, ("ui8", 83887, 100)),  # two kinds of tile, and two rare ones
+        ("910B2", lambda x: x[::2], ("f32", 64, 257, 257)),  # every fifth tile is short
+    ],
+)
+def test_a_sample_stands_for_tiles_that_differ(monkeypatch, soc, function, argument):
+    lowered = api.compile(sketch(function, argument), soc=soc, cores=1).ir
+    whole = api.compile(lowered).estimate()
+    monkeypatch.setattr(launch_timing, "WHOLE_LAUNCH", 0)
+    assert api.compile(lowered).estimate().time_us == pytest.approx(whole.time_us, rel=0.05)
 
 
 def test_the_estimate_of_600_million_elements_plays_a_few_thousand_instructions():

@@ -26,7 +26,7 @@ from ..faults import DeviceFault, OverBudget
 from .bandwidth import GmTraffic, fair_shares, transfers_of, weights_of
 from .pipes import PipeSimulation, TransferRates, simulate
 from .prices import Prices
-from .sampling import SampledTrace, folds_of
+from .sampling import SampledTrace, SampleSize, folds_of
 
 Loop: TypeAlias = scf.ForOp | None
 """An outermost loop. None stands for all that is outside loops."""
@@ -35,6 +35,8 @@ WHOLE_LAUNCH = 30_000
 """The estimate simulates every event of a launch that has at most this many."""
 _WHOLE_LOOPS = 16
 """In a longer launch, it simulates every iteration of a loop that has at most this many."""
+_SAMPLE_EVENTS = 2000
+"""A sample of short iterations is lengthened to about this many events, so that no one of them counts for much."""
 _SIMILAR = 0.02
 """If even the samples are long, as in causal attention, teams whose work differs by this share are timed as one."""
 _WHOLE_CORE = 5000
@@ -110,7 +112,7 @@ class LaunchTime:
 
 def sample_launch(kernel: TranslatedKernel, budget: InstructionBudget) -> list[CoreTrace]:
     """Each core's events: all of them if they are few, or else a weighted sample whose totals are exact."""
-    teams = [_sample(kernel, team, budget, 1, 3) for team in kernel.teams]
+    teams = [_sample(kernel, team, budget, SampleSize(1, 3)) for team in kernel.teams]
     if sum(sum(sample.weights) for team in teams for sample in team) > WHOLE_LAUNCH:
         return [sample for team in teams for sample in team]
     most_ops = min(budget.total, WHOLE_LAUNCH)
@@ -143,7 +145,7 @@ def time_launch(
     sampled = {
         number: parts[number] for number in first_with.values() if _is_shortened(traces[parts[number]])
     }
-    if sum(len(trace.events) for part in sampled.values() for trace in traces[part]) > WHOLE_LAUNCH:
+    if sum(_events(traces[part]) for part in sampled.values()) > WHOLE_LAUNCH:
         work = {number: _work_ns(traces[part], prices, demands[part]) for number, part in sampled.items()}
         stand_ins = _stand_ins(work)
         equals = [stand_ins.get(number, number) for number in equals]
@@ -208,7 +210,7 @@ def _typical(kernel: TranslatedKernel, budget: InstructionBudget) -> Sequence[Co
     """The team from which reuse distances are taken. A run and an estimate use the same one, so that they agree."""
     team = kernel.teams[0]
     return _whole(kernel, team, _WHOLE_CORE * len(team)) or _sample(
-        kernel, team, replace(budget, spent=0), 4, _WHOLE_LOOPS
+        kernel, team, replace(budget, spent=0), SampleSize(4, _WHOLE_LOOPS)
     )
 
 
@@ -235,6 +237,10 @@ def _cores(team: Sequence[CoreTrace]) -> list[Core]:
     return [trace.core for trace in team]
 
 
+def _events(team: Sequence[CoreTrace]) -> int:
+    return sum(len(trace.events) for trace in team)
+
+
 def _is_shortened(team: Sequence[CoreTrace]) -> bool:
     return any(isinstance(trace, SampledTrace) and trace.is_shortened for trace in team)
 
@@ -250,13 +256,13 @@ def _transfer_costs(trace: CoreTrace) -> list[tuple[Cost, int]]:
 
 
 def _sample(
-    kernel: TranslatedKernel, cores: Sequence[Core], budget: InstructionBudget, pairs: int, longest: int
+    kernel: TranslatedKernel, cores: Sequence[Core], budget: InstructionBudget, size: SampleSize
 ) -> list[SampledTrace]:
-    team = [SampledTrace(kernel, core, budget, pairs, longest) for core in cores]
+    team = [SampledTrace(kernel, core, budget, size) for core in cores]
     found = _list_events(team)
     if found and not isinstance(found, OverBudget) and _is_shortened(team):
         # Skipping iterations can separate a wait from its set, so confirm the fault on the whole loop.
-        team = [SampledTrace(kernel, core, budget, pairs, budget.total) for core in cores]
+        team = [SampledTrace(kernel, core, budget, size._replace(longest=budget.total)) for core in cores]
         found = _list_events(team)
     if found:
         raise found
@@ -273,11 +279,23 @@ def _extrapolate(
 ) -> list[CoreTime]:
     """Simulates the long loops at two lengths, and extrapolates each linearly to its real amount of work."""
     kernel, cores = team[0].kernel, _cores(team)
-    longer = _sample(kernel, cores, replace(budget, spent=0), 4, _WHOLE_LOOPS)
+
+    def sample(pairs: int, spread: int) -> list[SampledTrace]:
+        return _sample(kernel, cores, replace(budget, spent=0), SampleSize(pairs, _WHOLE_LOOPS, spread))
+
+    spread = (
+        0 if kernel.has_cross_flags else 1
+    )  # cores that wait for each other must keep the same iterations
+    longer = sample(4, spread)
+    if spread and _is_shortened(longer):
+        # Rare kinds of iteration can grow by more than the others, so half of the budget is left for them.
+        room = min(_SAMPLE_EVENTS // max(_events(longer), 1), budget.total // (2 * longer[0].budget.spent))
+        if room > 1:
+            spread, longer = room, sample(4, room)
     far = _play(longer, prices, rates)
     if not _is_shortened(longer):
         return far
-    near = _play(_sample(kernel, cores, replace(budget, spent=0), 2, _WHOLE_LOOPS), prices, rates)
+    near = _play(sample(2, spread), prices, rates)
     return [_extrapolate_core(prices, *each) for each in zip(near, far, rates, strict=True)]
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from xdsl.dialects import scf
@@ -22,10 +23,26 @@ _CLASSIFIED_AN_OP = 64
 """The iterations of a loop, over all cores, that may be classified for each op of the budget."""
 _DEPTH_FACTOR = 8
 _LONG_DEPTH = 64
+_RING_PAIRS = 12
+"""Skipping a multiple of this many pairs keeps the turn of every usual ring of buffers."""
+_GOLDEN = (5**0.5 - 1) / 2
+"""Its multiples spread evenly over a range, and fall in step with no period."""
+
+
+class SampleSize(NamedTuple):
+    pairs: int
+    """The pairs of iterations that are kept of a loop's commonest kind. Rarer kinds get fewer."""
+    longest: int
+    """Loops of up to this many iterations are kept whole."""
+    spread: int = 0
+    """If not 0, an outermost loop keeps this many times the pairs, from all over it.
+
+    Its first iterations are often the only ones with aligned addresses.
+    """
 
 
 class SampledTrace(CoreTrace):
-    """A trace that groups a loop's iterations by their amount of work, and keeps `pairs` pairs of each group.
+    """A trace that groups a loop's iterations by their amount of work, and keeps some pairs of each group.
 
     Each event has a weight, the number of events that it stands for, so weighted totals are exact. An inner
     loop that only feeds one pipe is *folded*: its events also take as long as all that they stand for. So a sampled
@@ -33,11 +50,10 @@ class SampledTrace(CoreTrace):
     """
 
     def __init__(
-        self, kernel: TranslatedKernel, core: Core, budget: InstructionBudget, pairs: int, longest: int
+        self, kernel: TranslatedKernel, core: Core, budget: InstructionBudget, size: SampleSize
     ) -> None:
-        """Loops of up to `longest` iterations are kept whole."""
         super().__init__(kernel, core, budget, check_flags=False)
-        self.pairs, self.longest = pairs, longest
+        self._size = size
         self.is_shortened = False
         self._weights: list[int] = []
         self._folds: dict[int, int] = {}
@@ -58,12 +74,17 @@ class SampledTrace(CoreTrace):
     ) -> Iterable[int]:
         trips = trip_count(start, stop, step)
         pairs, longest = self._limits(op)
-        kept = None if shape is None or trips <= longest else self._choose(start, step, trips, shape, pairs)
-        if kept is None:
+        if shape is None or trips <= longest:
+            return super().loop(op, start, stop, step, shape)
+        is_inner = bool(enclosing(op, scf.ForOp))
+        pairs, pick = (
+            (pairs, _first) if is_inner or not self._size.spread else (pairs * self._size.spread, _spread)
+        )
+        if (kept := self._choose(start, step, trips, shape, pairs, pick)) is None:
             return super().loop(op, start, stop, step, shape)
         self.is_shortened = True
         self.budget.spend(len(kept) * self.kernel.loop_sizes[op], op)
-        return self._weighted(kept, may_fold=bool(enclosing(op, scf.ForOp)))
+        return self._weighted(kept, may_fold=is_inner)
 
     def _limits(self, op: scf.ForOp) -> tuple[int, int]:
         """`pairs` and `longest` for this loop.
@@ -71,25 +92,32 @@ class SampledTrace(CoreTrace):
         A sample that is timed must keep the balance between a tile's products and the rest of its work. So it keeps
         more of the loops along k, and in return fewer tiles.
         """
-        if self.pairs == 1 or self.longest > _LONG_DEPTH:
-            return self.pairs, self.longest
+        pairs, longest, _ = self._size
+        if pairs == 1 or longest > _LONG_DEPTH:
+            return pairs, longest
         if op not in self._loop_limits:
-            self._loop_limits[op] = self.pairs, self.longest
+            self._loop_limits[op] = pairs, longest
             if enclosing(op, scf.ForOp) and _multiplies(op):
-                self._loop_limits[op] = self.pairs * _DEPTH_FACTOR, _LONG_DEPTH
+                self._loop_limits[op] = pairs * _DEPTH_FACTOR, _LONG_DEPTH
             elif any(isinstance(each, scf.ForOp) and _multiplies(each) for each in op.body.walk()):
-                self._loop_limits[op] = self.pairs // 2, self.pairs
+                self._loop_limits[op] = pairs // 2, pairs
         return self._loop_limits[op]
 
     def _choose(
-        self, start: int, step: int, trips: int, shape: IterationWork, pairs: int
+        self,
+        start: int,
+        step: int,
+        trips: int,
+        shape: IterationWork,
+        pairs: int,
+        pick: Callable[[int, int], list[int]],
     ) -> list[tuple[int, int]] | None:
         """The indices to keep, each with its weight."""
         total = trips // _PAIR
         with np.errstate(all="ignore"):
             is_uniform = not shape(np.array([start]))
         if is_uniform:
-            classes = [(list(range(min(total, pairs))), total)]
+            classes = [(pick(pairs, total), total)]
         elif trips > min(_MAX_CLASSIFIED, _CLASSIFIED_AN_OP * self.budget.total // self.kernel.cores):
             return None
         else:
@@ -98,10 +126,13 @@ class SampledTrace(CoreTrace):
                 keys = np.stack(np.broadcast_arrays(indices, *shape(indices))[1:], axis=1).reshape(total, -1)
             order = np.lexsort(keys.T)
             breaks = np.flatnonzero((keys[order[1:]] != keys[order[:-1]]).any(axis=1)) + 1
-            classes = [(members[:pairs].tolist(), len(members)) for members in np.split(order, breaks)]
+            groups = np.split(order, breaks)
             # Short tiles are slow for their work, so rare ones must not set the slope between two samples.
-            most = max(count for _, count in classes)
-            classes = [(members[: max(round(pairs * count / most), 1)], count) for members, count in classes]
+            most = max(map(len, groups))
+            classes = [
+                (each[pick(max(round(pairs * len(each) / most), 1), len(each))].tolist(), len(each))
+                for each in groups
+            ]
         # Spread a group's weight evenly over the pairs kept, as their addresses may differ in alignment.
         weights = {
             pair: (count + rank) // len(members)
@@ -129,6 +160,17 @@ class SampledTrace(CoreTrace):
         decoded = [event.decoded for event in self.events[first:]]
         is_work = all(each.kind is EventKind.WORK and not each.unit_flag for each in decoded)
         return is_work and len({each.pipe for each in decoded}) == 1
+
+
+def _first(count: int, total: int) -> list[int]:
+    return list(range(min(count, total)))
+
+
+def _spread(count: int, total: int) -> list[int]:
+    """Up to `count` numbers under `total`, starting with 0."""
+    rings = max(total - count, 0) // _RING_PAIRS
+    skips = sorted(round(rank * _GOLDEN % 1 * rings) for rank in _first(count, total))
+    return [rank + skip * _RING_PAIRS for rank, skip in enumerate(skips)]
 
 
 def folds_of(trace: CoreTrace) -> list[int]:
