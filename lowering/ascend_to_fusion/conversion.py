@@ -124,7 +124,8 @@ class AscendToFusionPass(ModulePass):
                 break
             for launch in pending:
                 launch.groups = {
-                    level: _rewritten(groups, soc, level) for level, groups in launch.groups.items()
+                    level: _rewritten(groups, soc, level, fallback.has_short_lanes(launch))
+                    for level, groups in launch.groups.items()
                 }
             if not fallback.raise_levels(pending):
                 break
@@ -140,14 +141,15 @@ class AscendToFusionPass(ModulePass):
         _replace_body(function, pending, results)
 
 
-def _rewritten(groups: list[GroupOp], soc: Soc, fallback_level: int) -> list[GroupOp]:
+def _rewritten(groups: list[GroupOp], soc: Soc, fallback_level: int, has_short_lanes: bool) -> list[GroupOp]:
     """Legalising comes last, as it then has only one of each set of lookalike groups to do."""
     if len(groups) > 1 or groups[0].merges:
         launch = fusion.LaunchOp.of("", groups)
         region = Region(Block([launch]))
         if not fallback_level:
             share_reads(region)
-        for pattern in (AlignRows(soc, LANE_BYTES >> fallback_level), RollGroups()):
+        aligning = AlignRows(soc, LANE_BYTES >> fallback_level, has_short_lanes and not fallback_level)
+        for pattern in (aligning, RollGroups()):
             PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(region)
         for group in (groups := launch.groups):
             group.detach()
@@ -164,22 +166,30 @@ class _Fallback:
         self.reasons: list[tuple[GroupOp, str]] = []
         self._soc = soc
         self._overflows: dict[Hashable, str | None] = {}
+        self._short_lanes: set[int] = set()
+        """The writes whose lanes are halved. That is tried before a level is raised, as it keeps what is fused."""
+
+    def has_short_lanes(self, launch: PendingLaunch) -> bool:
+        return not self._short_lanes.isdisjoint(launch.writes.values())
 
     def raise_levels(self, launches: list[PendingLaunch]) -> bool:
-        """Raises the level of each value that has a group which does not fit. False if there is none."""
-        before = len(self.reasons)
+        """Falls back a step for each value that has a group which does not fit. False if there is none."""
+        before = len(self.reasons), len(self._short_lanes)
         for launch in launches:
             for level, groups in launch.groups.items():
+                has_long_lanes = not (level or self.has_short_lanes(launch))
                 for group in groups:
-                    if problem := self._overflow(group, level):
-                        if level + 1 == FALLBACK_LEVELS:
-                            raise error_at(group, problem)
-                        self.reasons.append((group, problem))
-                        buffers = {
-                            buffer for write in group.writes for buffer, _ in fusion.choices(write.buffer)
-                        }
-                        self.levels |= {launch.writes[buffer]: level + 1 for buffer in buffers}
-        return len(self.reasons) > before
+                    if not (problem := self._overflow(group, level)):
+                        continue
+                    if has_long_lanes and 0 < group.aligned_from < group.shared_rank:
+                        self._short_lanes.update(launch.writes.values())
+                        continue
+                    if level + 1 == FALLBACK_LEVELS:
+                        raise error_at(group, problem)
+                    self.reasons.append((group, problem))
+                    buffers = {buffer for write in group.writes for buffer, _ in fusion.choices(write.buffer)}
+                    self.levels |= {launch.writes[buffer]: level + 1 for buffer in buffers}
+        return (len(self.reasons), len(self._short_lanes)) != before
 
     def _overflow(self, group: GroupOp, level: int) -> str | None:
         if group.unit is not fusion.Unit.VECTOR:

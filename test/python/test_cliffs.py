@@ -183,3 +183,8 @@ def test_one_value_for_each_row_is_read_in_place(shapes, soc):
     text = sketch(lambda x, y: x - y, *(("f32", *shape) for shape in shapes))
     program = assert_device_agrees(text, inputs_for(text), soc=soc, cores=2)
     assert re.search(r"tiling.vector sub .* block_strides \[(0, 1|1, 0), 1\]", program.ir)
+
+
+def test_lanes_get_shorter_before_a_concat_is_stored_part_by_part():
+    text = sketch(lambda x: cat([x[:, :1], -x[:, 1:6], x[:, 7:].apply("relu")], 1), ("f32", 8962, 117))
+    assert times_a_copy(text, 4 << 20, "Ascend910B2") < 2

@@ -55,6 +55,8 @@ class AlignRows(RewritePattern):
     soc: Soc
     lane_bytes: int = LANE_BYTES
     """About how much a lane holds. It is half as much again where there are many parts to share its cost."""
+    has_short_lanes: bool = False
+    """Halves that, as far as stores stay fast."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: GroupOp, rewriter: PatternRewriter) -> None:
@@ -90,8 +92,8 @@ class AlignRows(RewritePattern):
             return 1
         lane_bytes = self.lane_bytes * 3 // 2 if len(parts) > LANES else self.lane_bytes
         fitting = lane_bytes // (row * max(part.element.size for part, _ in parts))
-        if all(part.element.size == 1 for part, _ in parts):
-            # Bytes take twice the room in lanes. A lane still has to be long enough for a fast store.
+        # Bytes take twice the room in lanes. A lane still has to be long enough for a fast store.
+        if self.has_short_lanes or all(part.element.size == 1 for part, _ in parts):
             fitting = min(fitting, max(fitting // 2, ceil_div(SLOW_STORE_BYTES + BLOCK, stored)))
         most = max(1, min(fitting, ceil_div(rows, LANES)))
         even = next((lane for lane in range(most, most * 2 // 3, -1) if rows % lane == 0), most)
