@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from math import prod
 from typing import Literal, cast
@@ -62,6 +63,7 @@ class MemoryAttr(EnumAttribute[Memory], SpacedOpaqueSyntaxAttribute):
 
 _MEMORIES = {memory: MemoryAttr(memory) for memory in Memory}
 _NONE = NoneAttr()
+_PLAIN = re.compile(r"<\[(\d{1,18}(?:, \d{1,18})*)\], (\w+)(, ub)?>", re.ASCII)
 
 
 @irdl_attr_definition
@@ -181,23 +183,7 @@ class TensorType(ParametrizedAttribute, TypeAttribute):
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
         start = parser.pos
-        with parser.in_angle_brackets():
-            extents = parse_sizes(parser)
-            parser.parse_punctuation(",")
-            element = parser.parse_type()
-            element = known.ir_type if (known := Element.from_type(element)) else element
-            memory, clauses = Memory.GM, dict[str, tuple[Size, ...]]()
-            expected = [*Memory, "valid", "origin"]
-            while expected and parser.parse_optional_punctuation(","):
-                word = parser.parse_optional_keyword_in(expected)
-                if word is None:
-                    parser.raise_error(f"expected one of {', '.join(expected)}")
-                if word in ("valid", "origin"):
-                    clauses[word] = parse_sizes(parser)
-                else:
-                    memory = Memory(word)
-                expected = {"valid": ["origin"], "origin": []}.get(word, ["valid", "origin"])
-        parameters = _parameters(extents, element, memory, clauses.get("valid"), clauses.get("origin"))
+        parameters = _parse_plain(parser) or _parse_any(parser)
         try:
             cls.new(parameters)
         except VerifyException as error:
@@ -214,6 +200,37 @@ class TensorType(ParametrizedAttribute, TypeAttribute):
         if self.has_origin:
             parts.append(f"origin {spell(self.origin)}")
         printer.print_string(f"<{', '.join(parts)}>")
+
+
+def _parse_plain(parser: AttrParser) -> Sequence[Attribute] | None:
+    """Reads a type of plain numbers in one step. Token by token, those take half of the time to parse a file."""
+    match = _PLAIN.match(parser.lexer.input.content, parser.pos)
+    if match is None or (element := Element.from_spelling(match[2])) is None:
+        return None
+    parser.lexer.pos = match.end()
+    parser.parse_punctuation("<")  # which takes the token after the type next
+    extents = tuple(map(int, match[1].split(",")))
+    return _parameters(extents, element.ir_type, Memory.UB if match[3] else Memory.GM, None, None)
+
+
+def _parse_any(parser: AttrParser) -> Sequence[Attribute]:
+    with parser.in_angle_brackets():
+        extents = parse_sizes(parser)
+        parser.parse_punctuation(",")
+        element = parser.parse_type()
+        element = known.ir_type if (known := Element.from_type(element)) else element
+        memory, clauses = Memory.GM, dict[str, tuple[Size, ...]]()
+        expected = [*Memory, "valid", "origin"]
+        while expected and parser.parse_optional_punctuation(","):
+            word = parser.parse_optional_keyword_in(expected)
+            if word is None:
+                parser.raise_error(f"expected one of {', '.join(expected)}")
+            if word in ("valid", "origin"):
+                clauses[word] = parse_sizes(parser)
+            else:
+                memory = Memory(word)
+            expected = {"valid": ["origin"], "origin": []}.get(word, ["valid", "origin"])
+    return _parameters(extents, element, memory, clauses.get("valid"), clauses.get("origin"))
 
 
 def tensor_type(value: SSAValue) -> TensorType:

@@ -14,10 +14,11 @@ from ...dialects.locations import error_at, located
 from ...dialects.tensor import tensor_type
 from ...dialects.tiling import HostBuilder
 from ...hardware.units import Memory
+from ...transforms.fusion.legalize.instructions import instruction_for
 from ..aclnn_to_ascend.conversion import CONCAT_V2
 from .concat_v2 import ConcatV2Kernel
 from .launch_lowering import HostBuffers, LaunchLowering
-from .vector.computes import instruction_for, instruction_syntax
+from .vector.computes import instruction_syntax
 
 
 def custom_kernel(op: Operation) -> KernelInterface | ConcatV2Kernel | None:

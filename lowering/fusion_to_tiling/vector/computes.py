@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from xdsl.dialects.builtin import StringAttr, UnitAttr
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute
 
 from ....dialects import fusion
 from ....dialects.arithmetic import COMMUTATIVE
 from ....dialects.literals import BitsAttr
-from ....dialects.locations import error_at
 from ....dialects.tiling import (
     CastOp,
     CompareOp,
@@ -34,24 +33,12 @@ from ....transforms.fusion.legalize.instructions import (
     Pair,
     Select,
     VectorInstruction,
-    instruction_of,
     streams_masks,
 )
 from .copy_axes import CopyAxis
 from .moves import UbMove, block_copies
 from .steps import Step, StepPlace, Table, UbBuffer, UbView, of_width
 from .tile import BodyValue
-
-
-def instruction_for(op: Operation) -> VectorInstruction:
-    """The one instruction that a legalised op stands for."""
-    if isinstance(op, fusion.UnpackOp):
-        return Convert(op.packed, fusion.UNPACKED)
-    if isinstance(op, fusion.PackOp):
-        return Convert(fusion.UNPACKED, op.packed)
-    if instruction := instruction_of(op):
-        return instruction
-    raise error_at(op, f"{op.name} cannot be lowered in this group: it is not one elementwise instruction")
 
 
 def split_scalar(

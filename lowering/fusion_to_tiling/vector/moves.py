@@ -39,7 +39,7 @@ class UbMove(NamedTuple):
 
     def coalesced(self) -> UbMove:
         run, axes = coalesced(self.run, self.axes)
-        return self._replace(run=run, axes=axes)
+        return UbMove(self.source, self.source_offset, self.destination, self.destination_offset, run, axes)
 
     @property
     def source_start(self) -> int:

@@ -39,7 +39,7 @@ from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, LANES, ceil_div, round_up
 from ....transforms.fusion.align_rows import is_transposed
 from ....transforms.fusion.legalize.instructions import Compute, Half, Pair
-from .computes import compute_steps, fill_steps, instruction_for, split_scalar
+from .computes import compute_steps, fill_steps, split_scalar
 from .copy_axes import CopyAxis
 from .folds import AlignedRows, boxwise, spread_to_blocks, takes_strides
 from .load_spans import LoadSpan
@@ -307,7 +307,7 @@ class TilePlanner:
         return self._staged[read]
 
     def _compute(self, value: BodyValue, shape: Extents, layout: UbLayout, view: UbView) -> None:
-        instruction, count = instruction_for(value.op), layout.count(shape)
+        instruction, count = value.instruction, layout.count(shape)
         operands, scalar = split_scalar(self._soc, instruction, value.operands)
         if scalar is None and self._try_compute_from_broadcasts(value, shape, layout, view):
             return
@@ -324,7 +324,7 @@ class TilePlanner:
 
         One that is a single value along each row is first spread to one block a row.
         """
-        soc, instruction, size = self._soc, instruction_for(value.op), value.size
+        soc, instruction, size = self._soc, value.instruction, value.size
         if self._group.op.reduction_axes or not isinstance(instruction, Compute):
             return False
         shapes = [_without_broadcasts(operand, shape) for operand in value.operands]

@@ -108,7 +108,7 @@ def _changing(steps: Sequence[Step], carried: Iterable[UbBuffer]) -> set[Step]:
     while True:
         before = len(changing)
         for step in steps:
-            if (
+            if step not in changing and (
                 step.is_store
                 or step.varies
                 or any(b in varying or not isinstance(offset, int) for b, offset, _ in step.places)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 
 from xdsl.ir import Operation, SSAValue
@@ -14,6 +15,7 @@ from ....dialects.fusion import Access, Extents, GroupOp, IteratorType
 from ....dialects.layout import replaced
 from ....dialects.tensor import tensor_type
 from ....hardware.units import BLOCK, ceil_div, round_up
+from ....transforms.fusion.legalize.instructions import VectorInstruction, instruction_for
 from .copy_axes import CopyAxis
 from .load_spans import load_spans
 from .tile_expr import TileExpr, TileExtent, TileStart, variable
@@ -36,6 +38,10 @@ class BodyValue:
     sweeps: int = 0
     """The most reductions that lead to it one after another, its own included."""
     readers: int = 0
+
+    @cached_property
+    def instruction(self) -> VectorInstruction:
+        return instruction_for(self.op)
 
 
 class TiledGroup:
@@ -168,8 +174,10 @@ class Tile:
         """In bytes, of the tile's first element."""
         offset: TileExpr = access.offset * size
         for axis, count in enumerate(self.counts):
-            start = self.corner[axis] + (variable(TileStart(axis)) if count > 1 else 0)
-            offset = offset + start * (access.strides[axis] * size)
+            stride = access.strides[axis] * size
+            offset = offset + self.corner[axis] * stride
+            if count > 1 and stride:
+                offset = offset + variable(TileStart(axis)) * stride
         return offset
 
     def axes(self, extents: Extents, access: Access, size: int, ub_strides: Sequence[int]) -> list[CopyAxis]:
@@ -189,11 +197,13 @@ class UbLayout:
     unit: int = 1
 
     def strides(self, extents: Extents, size: int) -> tuple[int, ...]:
-        row = extents[self.row_axis :]
-        pitch = round_up(prod(row), self.unit)
-        outer = (pitch * stride for stride in Access.dense(extents[: self.row_axis]).strides)
-        return tuple(stride * size for stride in (*outer, *Access.dense(row).strides))
+        strides, stride, row_axis = [0] * len(extents), 1, min(self.row_axis, len(extents))
+        for axis in reversed(range(len(extents))):
+            stride = round_up(stride, self.unit) if axis + 1 == row_axis else stride
+            strides[axis], stride = stride * size, stride * extents[axis]
+        return tuple(strides)
 
     def count(self, extents: Extents) -> int:
         """The elements from the first to the last, padding included."""
-        return 1 + Access(0, self.strides(extents, 1)).bounds(extents)[1]
+        row = prod(extents[self.row_axis :])
+        return (prod(extents[: self.row_axis]) - 1) * round_up(row, self.unit) + row

@@ -12,6 +12,7 @@ from ....dialects.arithmetic import LOGIC, Function, Predicate
 from ....dialects.casts import Rounding, default_rounding
 from ....dialects.elements import Element, Kind
 from ....dialects.interfaces import ElementwiseInterface
+from ....dialects.locations import error_at
 from ....dialects.tensor import tensor_type
 from ....dialects.tiling.masks import has_compare
 from ....dialects.tiling.vector import can_overflow, can_wrap, has_function, native_roundings
@@ -167,6 +168,17 @@ def _mask_cost(soc: Soc, name: str, element: Element, count: int) -> Cost:
     if streams_masks(soc) or count <= MASK_CHUNK:
         return vector_cost(soc, name, element.bits, count)
     return Cost(ceil_div(count, MASK_CHUNK) * vector_cost(soc, name, element.bits, MASK_CHUNK).busy_ns)
+
+
+def instruction_for(op: Operation) -> VectorInstruction:
+    """The one instruction that a legalised op stands for."""
+    if isinstance(op, fusion.UnpackOp):
+        return Convert(op.packed, fusion.UNPACKED)
+    if isinstance(op, fusion.PackOp):
+        return Convert(fusion.UNPACKED, op.packed)
+    if instruction := instruction_of(op):
+        return instruction
+    raise error_at(op, f"{op.name} cannot be lowered in this group: it is not one elementwise instruction")
 
 
 def instruction_of(op: Operation) -> VectorInstruction | None:
