@@ -116,7 +116,7 @@ class Timing:
     scalar_op_cycles: float = 1.0
     """One `arith` op or branch of a kernel."""
     scalar_divide_cycles: float = 20.0
-    """A division or a remainder whose divisor is not a constant."""
+    """A square root, or a division or remainder by a variable."""
     ub_banks: int = 0
     """Blocks of UB that are a multiple of this apart cannot be accessed in one cycle. With 0, all can."""
     ub_sources_conflict: bool = False

@@ -21,6 +21,7 @@ from ...hardware.soc import Soc
 from ...hardware.units import BLOCK, Memory, Pipe, ceil_div, round_up
 from ..arithmetic import Function
 from ..elements import Element
+from ..literals import encode
 from .accessors import BufferPlace, clause_def, list_clause_def, opt_clause_def, place_def
 from .atomics import AtomicAttr, MayStoreAtomically
 from .attributes import FunctionAttr
@@ -61,6 +62,15 @@ class FromL0cOp(Instruction, ABC):
     def scales(self) -> BufferPlace | None:
         """The place in `fix` with an entry for each column, if there is one."""
         return self.places[1] if self.memories[1:-1] == [Memory.FIX] else None
+
+    @property
+    def scale_entry(self) -> int | None:
+        """`scale` and `offset` as an entry of `fix`, which also says whether an 8-bit result is signed."""
+        if self.scale is None:
+            return None
+        scale = int.from_bytes(encode(self.scale.value.data, Element.F32), "little")
+        offset = 0 if self.offset is None else self.offset.value.data % len(OFFSET_RANGE)
+        return scale | offset << 37 | (self.elements[1] is Element.I8) << 46
 
     @property
     def is_scaled(self) -> bool:

@@ -90,6 +90,14 @@ tiling.copy %x to %a length 1024
 %less = arith.cmpf ult, %last, %sum : f32
 %chosen = scf.if %less -> (f32) { scf.yield %last : f32 } else { scf.yield %sum : f32 }
 tiling.write f32 to %a value %chosen
+%negative = arith.negf %zero : f32
+%larger = arith.maximumf %zero, %negative : f32
+%smaller = arith.minimumf %negative, %zero : f32
+tiling.write f32 to %a[64] value %larger
+tiling.write f32 to %a[68] value %smaller
+%ones = arith.constant 18446744073709551615 : index
+%halved = arith.divsi %ones, %c2 : index
+tiling.write i32 to %a[72] value %halved
 tiling.for %int = 0 to 8 {
   %0 = arith.subi %int, %c5 : index
   %1 = arith.floordivsi %0, %c3 : index

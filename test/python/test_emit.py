@@ -120,3 +120,10 @@ def test_a_long_line_is_broken_but_not_within_a_string():
     code.add(f"printf({message}, {', '.join(['value'] * 30)});")
     assert message in str(code)
     assert max(map(len, str(code).splitlines())) <= WIDTH
+
+
+def test_a_comment_after_code_stays_one_when_it_is_broken():
+    code = Code()
+    code.add(f'uint8_t* {"x" * 68} = device.Read("arg0.bin", 1024); // [4, 4, 4, 4, 4] of f32')
+    _, rest = str(code).splitlines()
+    assert rest.startswith("    // ")

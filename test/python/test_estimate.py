@@ -81,3 +81,28 @@ def test_the_timeline_keeps_each_pipe_in_order_and_each_tile_in_stages():
         assert compute.end_us <= store.start_us < store.end_us <= launch.end_us
     assert loads[1].start_us < stores[0].end_us <= loads[2].start_us
     assert [(each.name, each.address) for each in launch.buffers] == [("%queue[0]", 0), ("%queue[1]", 2048)]
+
+
+def counted_by(maths):
+    body = f"""
+        %a = tiling.alloc ub 1024
+        %trips = arith.constant 40 : index
+        %ones = arith.constant {2**64 - 1} : index
+        tiling.copy %x to %a length 1024
+        scf.for %i = %c0 to %trips step %c1 {{
+          %count = {maths} : index
+          tiling.vector mul f32 %a, 2.0 to %a count %count
+        }}
+        tiling.copy %a to %y length 1024
+    """
+    return api.compile(completed(program(body)))
+
+
+def test_a_division_by_zero_in_a_sampled_loop_is_a_fault():
+    with pytest.raises(api.DeviceFault, match=r"arith.divui .* divides by 0"):
+        counted_by("arith.divui %c8, %core").estimate()
+
+
+@pytest.mark.parametrize("maths", ["arith.andi %i, %ones", "arith.maxsi %i, %ones"])
+def test_a_constant_with_all_64_bits_set_is_minus_one(maths):
+    assert counted_by(maths).estimate().time_us == counted_by("arith.addi %i, %c0").estimate().time_us

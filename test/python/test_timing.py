@@ -145,6 +145,19 @@ def test_index_arithmetic_takes_time_if_something_uses_it(maths, cycles):
     assert loop("%at") - loop("%i") == pytest.approx(100 * cycles)
 
 
+def test_a_square_root_takes_as_long_as_a_division():
+    def scaled_by(maths):
+        body = f"""
+            %a = tiling.alloc ub 4096
+            %two = arith.constant 2.0 : f32
+            %sum = arith.addf %two, %two : f32
+            %factor = {maths} : f32
+            tiling.vector mul f32 %a, %factor to %a count 64"""
+        return api.compile(completed(program(body), "Ascend950PR_9589")).estimate().time_us
+
+    assert scaled_by("math.sqrt %sum") == scaled_by("arith.divf %two, %sum")
+
+
 def test_all_cores_take_a_microsecond_to_meet():
     once, twice = (cycles_of("tiling.sync_all\n" * count, cores=8, kind="mixed 0:1") for count in (1, 2))
     assert (twice - once) / 1800 == pytest.approx(1.0, abs=0.02)

@@ -15,6 +15,7 @@ from ....dialects.locations import printable
 
 WIDTH = 120
 _INDENT = "    "
+_STRING = re.compile(r'"(?:\\.|[^"\\])*"')
 _RESERVED = """
     alignas alignof and and_eq asm assert auto bitand bitor block_idx block_num bool break case catch char class compl
     concept const const_cast consteval constexpr constinit continue decltype default delete device do double
@@ -145,8 +146,8 @@ def _depth(text: str) -> int:
 
 def _wrapped(line: str) -> Iterator[str]:
     """Breaks a long line after a comma in the second half of the room: the last of the outermost ones."""
-    indent = line[: len(line) - len(line.lstrip())]
-    indent += "// " if line.lstrip().startswith("//") else _INDENT
+    margin = line[: len(line) - len(line.lstrip())]
+    indent = margin if line.lstrip().startswith("//") else margin + _INDENT
     while len(line) > WIDTH:
         earliest = max(WIDTH // 2, line.rfind('"'))  # never within a string
         commas = [found.end() for found in re.finditer(", ", line[: WIDTH + 1]) if found.end() > earliest]
@@ -154,5 +155,6 @@ def _wrapped(line: str) -> Iterator[str]:
             break
         end = min(reversed(commas), key=lambda at: _depth(line[:at]))
         yield line[: end - 1]
-        line = indent + line[end:]
+        is_in_comment = "//" in _STRING.sub("", line[:end])
+        line = indent + "// " * is_in_comment + line[end:]
     yield line

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import struct
-
 from ....dialects import tiling
-from ....dialects.elements import Element, Kind
+from ....dialects.elements import Element
 from ....dialects.locations import error_at
 from ....dialects.tiling.cube_stores import FromL0cOp, OutputLayout
 from ....hardware.cube import FRACTAL, FRACTAL_ROWS, SUM_ROW
@@ -172,13 +170,10 @@ def _quantisation(op: FromL0cOp) -> str:
 
 
 def _scale(op: FromL0cOp) -> str | None:
-    """The word that holds a scale, an offset and whether an 8-bit result is signed."""
     if op.scale is None:
         return None
     scale, offset = op.scale.value.data, op.offset.value.data if op.offset else 0
-    word = int.from_bytes(struct.pack("<f", scale), "little") | offset % 512 << 37
-    word |= (op.elements[1].kind is Kind.SIGNED) << 46
-    return f"0x{word:X} /* times {scale:g}{f', plus {offset}' if offset else ''} */"
+    return f"0x{op.scale_entry:X} /* times {scale:g}{f', plus {offset}' if offset else ''} */"
 
 
 def _pitch(op: tiling.FixpipeOp, writer: CallWriter) -> Expression:

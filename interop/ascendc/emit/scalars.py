@@ -16,7 +16,7 @@ from math import gcd, inf
 from typing import NamedTuple, TypeAlias
 
 from xdsl.dialects import arith, math
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, i1, i32
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, i1, i32, i64
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
@@ -55,8 +55,9 @@ _FORMULAS: dict[type[Operation], str] = {
     arith.MulfOp: "({0} * {1})",
     arith.DivfOp: "({0} / {1})",
     arith.NegfOp: "(-({0}))",
-    arith.MaximumfOp: "({0} != {0} || {0} > {1} ? {0} : {1})",
-    arith.MinimumfOp: "({0} != {0} || {0} < {1} ? {0} : {1})",
+    # NaN wins, and -0.0 is below 0.0.
+    arith.MaximumfOp: "({0} != {0} || {0} > {1} || ({0} == {1} && ToBits({0}) == 0) ? {0} : {1})",
+    arith.MinimumfOp: "({0} != {0} || {0} < {1} || ({0} == {1} && ToBits({0}) != 0) ? {0} : {1})",
     arith.MaxnumfOp: "({1} != {1} || {0} > {1} ? {0} : {1})",
     arith.MinnumfOp: "({1} != {1} || {0} < {1} ? {0} : {1})",
     math.AbsFOp: "FromBits<float>(ToBits({0}) & 0x7FFFFFFF)",
@@ -221,7 +222,9 @@ class Scalars:
         texts = list(map(operand, operands))
         match op:
             case arith.ConstantOp() if isa(op.value, IntegerAttr):
-                return op.value.value.data & 1 if op.result.type == i1 else op.value.value.data
+                number = i64.normalized_value(op.value.value.data)
+                assert number is not None  # the device has refused a wider one
+                return number & 1 if op.result.type == i1 else number
             case arith.ConstantOp() if isinstance(op.value, FloatAttr) and element:
                 return self.atom(literal(encode(op.value.value.data, element), element))
             case arith.IndexCastOp():

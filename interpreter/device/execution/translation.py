@@ -357,7 +357,7 @@ class KernelTranslator:
                 return f"{self.define(op.result)} = {self.choice(op, depth)}"
             case arith.ConstantOp() if isa(op.value, IntegerAttr):
                 _require_indices(op, op.results)
-                if not -(2**63) <= (number := op.value.value.data) < 2**64:
+                if (number := i64.normalized_value(op.value.value.data)) is None:
                     raise error_at(op, "this index does not fit in 64 bits")
                 self.names[op.result] = f"({number & 1 if op.result.type == i1 else number})"
                 return None

@@ -10,7 +10,7 @@ import numpy as np
 
 from ....dialects import tiling
 from ....dialects.casts import cast
-from ....dialects.elements import Array, Element
+from ....dialects.elements import Array
 from ....dialects.tiling.cube_stores import OFFSET_RANGE, SCALE_BYTES, FromL0cOp, OutputLayout
 from ....hardware.cube import FRACTAL_ROWS
 from ..events import MemoryPlace
@@ -52,7 +52,10 @@ class _ConvertingSemantics(Semantics[_Op], ABC):
     def bind(self, places: Sequence[MemoryPlace]) -> Action:
         source_type, result_type = self.op.elements
         source = self.footprints[0].read(*places[0]).view(source_type.dtype)
-        table = self.footprints[1].read(*places[1]).view(np.int64) if self.op.scales else self._entry()
+        if self.op.scales:
+            table = self.footprints[1].read(*places[1]).view(np.int64)
+        else:
+            table = None if (entry := self.op.scale_entry) is None else np.array([entry], np.int64)
         store, relu = self._store(places, result_type.dtype, combine), self.op.relu is not None
 
         def run(gm: Array, offset: int) -> None:
@@ -108,15 +111,6 @@ class _ConvertingSemantics(Semantics[_Op], ABC):
         return self.all_places(places, gm, offset)[
             -2 if self.op.writes(1) and len(self.footprints) > 2 else -1 :
         ]
-
-    def _entry(self) -> Array | None:
-        """The scale and the offset of the op's attributes, as an entry of `fix`."""
-        op = self.op
-        if op.scale is None:
-            return None
-        scale = int(cast(np.array([op.scale.value.data]), Element.F32).view(np.uint32)[0])
-        offset = 0 if op.offset is None else op.offset.value.data & 0x1FF
-        return np.array([scale | offset << 37 | (op.elements[1] is Element.I8) << 46], np.int64)
 
     def _scaled(self, sums: Array, entries: Array) -> Array:
         fields, result_type = _Quantisation.of_entries(entries), self.op.elements[1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 
-from xdsl.dialects import arith, scf
+from xdsl.dialects import arith, math, scf
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -18,6 +18,7 @@ from ..execution.tracing import CoreTrace
 from ..execution.translation import TranslatedKernel
 
 _ISSUED = (tiling.Instruction, tiling.FlagOp, tiling.BarrierOp, tiling.CrossFlagOp)
+_ARITHMETIC = ("arith", "math")
 _DIVISIONS = (
     *(arith.DivSIOp, arith.DivUIOp, arith.RemSIOp, arith.RemUIOp, arith.DivfOp),
     *(arith.FloorDivSIOp, arith.CeilDivSIOp, arith.CeilDivUIOp),
@@ -67,7 +68,7 @@ def scalar_cycles(launch: tiling.LaunchOp, role: Role, soc: Soc) -> dict[Operati
     Work is charged to the next such op of its own block, or else to the last, so it counts as often as it runs. A
     block that only holds loops and branches is free. So is arithmetic that this core has no use for.
     """
-    issued = (op for op in _walk(launch.body.block, role) if op.dialect_name() != "arith")
+    issued = (op for op in _walk(launch.body.block, role) if op.dialect_name() not in _ARITHMETIC)
     used = backward_slice(operand for op in issued for operand in op.operands)
     charged: dict[Operation, float] = {}
 
@@ -93,9 +94,11 @@ def _cycles(op: Operation, used: Container[SSAValue], soc: Soc) -> float:
     timing = soc.timing
     if isinstance(op, scf.IfOp):
         return timing.scalar_op_cycles
-    is_free = op.dialect_name() != "arith" or isinstance(op, arith.ConstantOp | arith.IndexCastOp)
+    is_free = op.dialect_name() not in _ARITHMETIC or isinstance(op, arith.ConstantOp | arith.IndexCastOp)
     if is_free or op.results[0] not in used:
         return 0.0
+    if isinstance(op, math.SqrtOp):
+        return timing.scalar_divide_cycles
     if not isinstance(op, _DIVISIONS):
         return timing.scalar_op_cycles
     if not isinstance(divisor := op.operands[1].owner, arith.ConstantOp):

@@ -80,7 +80,11 @@ class SampledTrace(CoreTrace):
         pairs, pick = (
             (pairs, _first) if is_inner or not self._size.spread else (pairs * self._size.spread, _spread)
         )
-        if (kept := self._choose(start, step, trips, shape, pairs, pick)) is None:
+        try:
+            kept = self._choose(start, step, trips, shape, pairs, pick)
+        except ArithmeticError:  # such as a division by 0, which the loop itself reports with its place
+            kept = None
+        if kept is None:
             return super().loop(op, start, stop, step, shape)
         self.is_shortened = True
         self.budget.spend(len(kept) * self.kernel.loop_sizes[op], op)
