@@ -26,20 +26,12 @@ from ..target import missing_type
 from .accessors import clause_def, list_clause_def, opt_clause_def, place_def
 from .copies import TransferOp
 from .footprint import Box, Footprint, Scattered
-from .instruction import Instruction, Limit, Values
+from .instruction import Instruction, Limit, Values, given_or, in_units
 
 OUTSIDE_IMAGE, OUTSIDE_WINDOW = -1, -2
 """What `Img2ColOp.taps` gives for a block of the pad value, and for one that only completes a fractal."""
-
-
-def given_or(values: Values, keyword: str, fallback: int) -> int:
-    """The value of an optional clause."""
-    return values[keyword][0] if values[keyword] else fallback
-
-
-def in_units(what: str, value: int, most: int, unit: int) -> Limit:
-    """The limit of a number of bytes that the chip holds as up to `most` units."""
-    return Limit(what, value, most * unit, unit)
+_LARGEST_WINDOW = 1 << 22
+"""A window of more bytes fits no L0, so its taps are not listed just to report that."""
 
 
 def _require_width(op: Instruction, *widths: int) -> None:
@@ -405,10 +397,6 @@ class Img2ColOp(_FromL1Op):
         super().verify_instruction()
         if self.transpose and self.target is Memory.L0B:
             raise VerifyException("in l0b the window's rows are always k, so there is no transpose")
-
-
-_LARGEST_WINDOW = 1 << 22
-"""A window of more bytes fits no L0, so its taps are not listed just to report that."""
 
 
 @irdl_op_definition

@@ -27,14 +27,13 @@ from .atomics import AtomicAttr, MayStoreAtomically
 from .attributes import FunctionAttr
 from .buffers import PeerOp
 from .cube import UnitFlagOp
-from .cube_loads import given_or, in_units
 from .footprint import Box
-from .instruction import Instruction, Limit, Values
+from .instruction import Instruction, Limit, Values, given_or, in_units
 from .syntax import parse_word
 
 SCALE_BYTES = 8
 """The size of an entry of `fix`."""
-SPLITS = ("rows", "columns")
+_SPLITS = ("rows", "columns")
 OFFSET_RANGE = range(-256, 256)
 
 
@@ -146,9 +145,9 @@ class FixpipeOp(MayStoreAtomically, FromL0cOp, UnitFlagOp):
 
     @property
     def split_axis(self) -> int | None:
-        if self.split is not None and self.split.data not in SPLITS:
-            raise VerifyException(f"split must be one of {', '.join(SPLITS)}, not {self.split}")
-        return None if self.split is None else SPLITS.index(self.split.data)
+        if self.split is not None and self.split.data not in _SPLITS:
+            raise VerifyException(f"split must be one of {', '.join(_SPLITS)}, not {self.split}")
+        return None if self.split is None else _SPLITS.index(self.split.data)
 
     def writes(self, position: int) -> bool:
         return position > 0 if self.split is not None else super().writes(position)

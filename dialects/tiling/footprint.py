@@ -80,24 +80,18 @@ class Scattered:
 Footprint: TypeAlias = Box | Scattered
 
 
-def shared_bytes(a: Footprint, a_start: int, b: Footprint, b_start: int) -> tuple[int, int] | None:
-    """The range that holds the bytes that two footprints have in common, if they have any."""
-    low, high = max(a_start, b_start), min(a_start + a.end, b_start + b.end)
-    if low >= high:
-        return None
+def share_a_byte(a: Footprint, a_start: int, b: Footprint, b_start: int) -> bool:
+    """Whether two footprints have a byte in common."""
+    if max(a_start, b_start) >= min(a_start + a.end, b_start + b.end):
+        return False
     if a.end == a.run and b.end == b.run:
-        return low, high
+        return True
     if _interleave(a, a_start, b, b_start):
-        return None
+        return False
     base = min(a_start, b_start)
     marks = np.zeros(max(a_start + a.end, b_start + b.end) - base, _BYTE)
     a.write(marks, a_start - base, 1)
-    found = b.read(marks, b_start - base)
-    if not found.any():
-        return None
-    b.write(marks, b_start - base, found * 2)
-    both = np.flatnonzero(marks[low - base : high - base] == 2)
-    return low + int(both[0]), low + int(both[-1]) + 1
+    return bool(b.read(marks, b_start - base).any())
 
 
 def _interleave(a: Footprint, a_start: int, b: Footprint, b_start: int) -> bool:

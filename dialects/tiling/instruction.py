@@ -55,6 +55,16 @@ class Limit(NamedTuple):
     least: int = 0
 
 
+def given_or(values: Values, keyword: str, fallback: int) -> int:
+    """The value of an optional clause."""
+    return values[keyword][0] if values[keyword] else fallback
+
+
+def in_units(what: str, value: int, most: int, unit: int) -> Limit:
+    """The limit of a number of bytes that the chip holds as up to `most` units."""
+    return Limit(what, value, most * unit, unit)
+
+
 class Overlap(Enum):
     """How a source may share bytes with the destination."""
 

@@ -5,19 +5,28 @@ from __future__ import annotations
 from xdsl.ir import Attribute
 
 from ....dialects import tiling
+from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, Memory
 from .forms import Caveat, CoreState, InstructionStep, NotModelled, Scalar, Steps, Tensor, form, unit
 
-_SMALL_BUFFER_UNITS = {Memory.BT: 64, Memory.FIX: 128}
-"""What a length counts in a copy to these memories. 3510 counts in half of each."""
+_TABLE_UNITS = {Memory.BT: 64, Memory.FIX: 128}
 
 
-def hint(source: Tensor) -> dict[str, Attribute | None]:
+def length_unit(soc: Soc, destination: Memory) -> int:
+    """The bytes that the length and the destination's gap of a `DataCopy` count."""
+    if destination not in _TABLE_UNITS:
+        return BLOCK
+    return _TABLE_UNITS[destination] // (2 if soc.architecture == "3510" else 1)
+
+
+def cache_hint(source: Tensor) -> dict[str, Attribute | None]:
     return {"bypass_l2": unit(source.bypasses_l2)}
 
 
 def _copy_properties(core: CoreState, destination: Tensor, source: Tensor) -> dict[str, Attribute | None]:
-    return hint(source) | {"atomic_mode": core.modes.atomic if destination.memory is Memory.GM else None}
+    return cache_hint(source) | {
+        "atomic_mode": core.modes.atomic if destination.memory is Memory.GM else None
+    }
 
 
 @form
@@ -34,9 +43,7 @@ def copy_count(core: CoreState, destination: Tensor, source: Tensor, count: int)
 def copy(
     core: CoreState, destination: Tensor, source: Tensor, bursts: int, length: int, source_gap: int, gap: int
 ) -> Steps:
-    size = _SMALL_BUFFER_UNITS.get(destination.memory, BLOCK)
-    if size != BLOCK and core.soc.architecture == "3510":
-        size //= 2
+    size = length_unit(core.soc, destination.memory)
     if source.spelling == destination.spelling:
         clauses = {"bursts": bursts, "length": length * size, "gaps": (source_gap * BLOCK, gap * size)}
         yield InstructionStep(
@@ -70,7 +77,7 @@ def load_padded(
     """Without a value of its own, the padding is that of `SetPadValue`, or else undefined."""
     size = max(source.bits // 8, 1)
     clauses = {"bursts": bursts, "length": length, "gaps": (source_gap, 0 if is_compact else gap * BLOCK)}
-    properties = hint(source) | {"compact": unit(is_compact)}
+    properties = cache_hint(source) | {"compact": unit(is_compact)}
     if (left or right) and not is_compact:
         clauses["padding"] = left * size, right * size
     bits = value.bits if has_value else core.modes.pad_value
@@ -115,7 +122,7 @@ def load_strided(core: CoreState, destination: Tensor, source: Tensor, *loops: i
         "from": [stride * size for _, stride, _ in axes],
         "into": [stride * size for _, _, stride in axes],
     }
-    yield InstructionStep(tiling.LoadStridedOp, [source, destination], clauses, hint(source))
+    yield InstructionStep(tiling.LoadStridedOp, [source, destination], clauses, cache_hint(source))
 
 
 @form
@@ -146,5 +153,5 @@ def load_nz(
         "matrix_strides": (source_stride * size, stride * size) if matrices > 1 else (0, 0),
     }
     yield InstructionStep(
-        tiling.LoadNzOp, [source, destination], clauses, hint(source) | {"element_type": moved.type}
+        tiling.LoadNzOp, [source, destination], clauses, cache_hint(source) | {"element_type": moved.type}
     )

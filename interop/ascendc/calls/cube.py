@@ -10,9 +10,10 @@ from xdsl.ir import Attribute
 
 from ....dialects import tiling
 from ....dialects.literals import BitsAttr
-from ....hardware.cube import FRACTAL, SUM_ROW
+from ....dialects.tiling.cube_stores import SCALE_BYTES
+from ....hardware.cube import FRACTAL, FRACTAL_ROWS, SUM_ROW
 from ....hardware.units import BLOCK, Memory, Pipe, round_up
-from .copies import hint
+from .copies import cache_hint
 from .forms import (
     Caveat,
     CoreState,
@@ -65,7 +66,7 @@ def load_2d(
     else:
         gaps = max(stride - 1, 0) * FRACTAL, gap * FRACTAL
         yield InstructionStep(
-            tiling.CopyOp, places, {"bursts": repeats, "length": FRACTAL, "gaps": gaps}, hint(source)
+            tiling.CopyOp, places, {"bursts": repeats, "length": FRACTAL, "gaps": gaps}, cache_hint(source)
         )
 
 
@@ -169,8 +170,8 @@ def fill_matrix(core: CoreState, to: Tensor, repeats: int, length: int, gap: int
 def preload_l0c(
     core: CoreState, to: Tensor, source: Tensor, bursts: int, fractals: int, source_gap: int, gap: int
 ) -> Steps:
-    row = 16 * source.element.size
-    clauses = {"bursts": bursts, "fractals": fractals, "gaps": (source_gap * row, gap * 16 * row)}
+    row = FRACTAL_ROWS * source.element.size
+    clauses = {"bursts": bursts, "fractals": fractals, "gaps": (source_gap * row, gap * FRACTAL_ROWS * row)}
     yield InstructionStep(tiling.PreloadL0cOp, [source, to], clauses, {"element_type": source.type})
 
 
@@ -289,7 +290,7 @@ def load_scales(core: CoreState, source: Tensor, columns: int) -> Steps:
     core.set(scales=scales)
     if scales is not source:
         yield Order(Pipe.FIX, Pipe.FIX)
-        length = round_up(columns * 8, _SCALES_UNIT)
+        length = round_up(columns * SCALE_BYTES, _SCALES_UNIT)
         assert source.buffer is not None
         yield InstructionStep(
             tiling.CopyOp, [source, scales], {"length": min(length, source.buffer.size - source.offset)}
@@ -364,7 +365,7 @@ def copy_l0c(
     scale: int,
     relu: int,
 ) -> Steps:
-    gaps = source_gap * 256 * source.element.size, gap * BLOCK
+    gaps = source_gap * FRACTAL_ROWS**2 * source.element.size, gap * BLOCK
     properties = _conversion(to, source, relu, scale if scaling else None)
     yield InstructionStep(
         tiling.CopyL0cOp, [source, to], {"bursts": bursts, "fractals": fractals, "gaps": gaps}, properties

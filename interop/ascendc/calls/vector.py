@@ -13,6 +13,7 @@ from xdsl.ir import Attribute
 from ....dialects import tiling
 from ....dialects.arithmetic import Function, Predicate
 from ....dialects.casts import Rounding
+from ....dialects.tiling.shuffles import OFFSET_BYTES
 from ....dialects.tiling.vector import can_overflow, native_roundings
 from ....hardware.units import BLOCK, LANES, REPEAT_BYTES, Pipe, round_up
 from .forms import (
@@ -373,14 +374,17 @@ def _runs(core: CoreState, extent: Extent, size: int, stride: int) -> Iterator[t
     extent = _mask_in_force(core, extent)
     if isinstance(extent, Count):
         extent, count = Repeats(1, VectorMask()), extent.elements
-    elif not isinstance(count := _mask_clauses(extent.mask, per_repeat).get("mask", per_repeat), int) or (
-        "bits" in _mask_clauses(extent.mask, per_repeat)
-    ):
-        raise NotModelled("with a mask that has holes")
+    else:
+        clauses = _mask_clauses(extent.mask, per_repeat)
+        count = clauses.get("bits", clauses.get("mask", per_repeat))
+        if not isinstance(count, int):
+            raise NotModelled("with a mask that has holes")
     if count == per_repeat and stride * BLOCK == per_repeat * size:
         yield 0, 0, count * extent.repeats
     else:
-        yield from ((at * stride * BLOCK, at * per_repeat * 4, count) for at in range(extent.repeats))
+        yield from (
+            (at * stride * BLOCK, at * per_repeat * OFFSET_BYTES, count) for at in range(extent.repeats)
+        )
 
 
 @form

@@ -1,1 +1,6 @@
-"""Writes a native `tiling` program as Ascend C. `program.emit` is the way in."""
+"""Writes a native `tiling` program as Ascend C. Start at `program.emit`, then read `kernel`.
+
+- The call of each instruction: `calls`, `vector`, `cube`.
+- Their arguments: `scalars`, `tensors`.
+- Lines, names and literals: `code`.
+"""

@@ -1,4 +1,4 @@
-"""The call of each instruction. This file has the means to write one, and the copies and the scalar unit's calls."""
+"""`CallWriter`, through which every instruction writes its call, and the calls of the copies and the scalar unit."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ from ....dialects.literals import BitsAttr
 from ....dialects.locations import error_at
 from ....dialects.tiling.attributes import memory_of
 from ....dialects.tiling.buffers import origins
+from ....dialects.tiling.copies import MAX_STRIDED_AXES
 from ....dialects.tiling.linear import Linear
 from ....dialects.tiling.operands import SCALAR_FLOATS
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, Memory
+from ..calls.copies import length_unit
 from .code import Code, CType, literal, unsigned
 from .scalars import Expression, Scalars, spell
 from .tensors import Tensors
-
-_MOST_STRIDED_AXES = 5
 
 
 class CallWriter:
@@ -113,17 +113,13 @@ def _copied_as(op: tiling.Instruction, writer: CallWriter, sizes: Iterable[tilin
     return Element.UI8
 
 
-def table_unit(writer: CallWriter, memory: Memory) -> int:
-    """The bytes that a length counts in a copy to `bt` or `fix`."""
-    return (64 if memory is Memory.BT else 128) // (2 if writer.is_3510 else 1)
-
-
 @write_call.register
 def _(op: tiling.CopyOp, writer: CallWriter) -> None:
-    element, unit, target = _copied_as(op, writer), BLOCK, op.path[1]
+    element, target = _copied_as(op, writer), op.path[1]
+    unit = length_unit(writer.soc, target)
     if target in (Memory.BT, Memory.FIX):
         sums = next(writer.tensors.contents(op.destination.buffer), Element.F32)
-        element, unit = sums if target is Memory.BT else Element.UI64, table_unit(writer, target)
+        element = sums if target is Memory.BT else Element.UI64
     places = writer.at(op.destination, element), writer.at(op.source, element, op.bypasses_l2)
     if op.bursts == 1 and target not in (Memory.BT, Memory.FIX):
         extent = writer.units(op.length, element.size)
@@ -161,7 +157,7 @@ def _(op: tiling.CopyPadOp, writer: CallWriter) -> None:
 def _(op: tiling.LoadStridedOp, writer: CallWriter) -> None:
     axes = [op.source_strides, op.destination_strides, op.shape]
     runs: list[list[Expression]] = [[], [], []]
-    if len(op.shape) == _MOST_STRIDED_AXES and isinstance(op.length, int):
+    if len(op.shape) == MAX_STRIDED_AXES and isinstance(op.length, int):
         element = unsigned(op.length * 8)
     else:
         element = _copied_as(op, writer, [op.length, *op.source_strides, *op.destination_strides])

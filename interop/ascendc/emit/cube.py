@@ -8,7 +8,8 @@ from ....dialects.locations import error_at
 from ....dialects.tiling.cube_stores import FromL0cOp, OutputLayout
 from ....hardware.cube import FRACTAL, FRACTAL_ROWS, SUM_ROW
 from ....hardware.units import BLOCK, Memory
-from .calls import CallWriter, applied, table_unit, write_call
+from ..calls.copies import length_unit
+from .calls import CallWriter, applied, write_call
 from .code import INT4, CType
 from .scalars import Expression, operand
 
@@ -102,7 +103,7 @@ def _(op: tiling.Img2ColOp, writer: CallWriter) -> None:
 
 @write_call.register
 def _(op: tiling.LoadBiasOp, writer: CallWriter) -> None:
-    params = applied("DataCopyParams", 1, writer.units(op.length, table_unit(writer, Memory.BT)), 0, 0)
+    params = applied("DataCopyParams", 1, writer.units(op.length, length_unit(writer.soc, Memory.BT)), 0, 0)
     writer.call("DataCopy", writer.at(op.destination, Element.F32), writer.at(op.source, op.element), params)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....dialects.elements import Array
-from ....dialects.tiling.footprint import shared_bytes
+from ....dialects.tiling.footprint import share_a_byte
 from ..events import BufferAccess, BufferInstance, describe, locate
 from ..execution.tracing import ClockedEvent
 from ..faults import FaultKind, Finding, fault, note
@@ -90,7 +90,7 @@ def _finding(
         for each in reversed(earlier)
         for access in each.on_chip(is_exact)
         if access.writes and access.buffer is not read.buffer and access.buffer.space == read.buffer.space
-        if shared_bytes(access.footprint, access.buffer.address + access.offset, read.footprint, start)
+        if share_a_byte(access.footprint, access.buffer.address + access.offset, read.footprint, start)
     )
     event, core, overwriter = step.event, step.trace.core, write.buffer
     found = fault(

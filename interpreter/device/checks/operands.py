@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ....dialects import tiling
 from ....dialects.locations import printable
-from ....dialects.tiling.footprint import coincide, overlaps_itself, shared_bytes
+from ....dialects.tiling.footprint import coincide, overlaps_itself, share_a_byte
 from ....dialects.tiling.instruction import Overlap, Values
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK
@@ -82,7 +82,7 @@ def partial_overlap(source: BufferAccess, destination: BufferAccess, rule: Overl
     here, there = source.buffer.address + source.offset, destination.buffer.address + destination.offset
     if source.buffer.space != destination.buffer.space:
         return None
-    if not shared_bytes(source.footprint, here, destination.footprint, there):
+    if not share_a_byte(source.footprint, here, destination.footprint, there):
         return None
     if rule is Overlap.NEVER:
         return PendingFault(FaultKind.OVERLAP, f"{source} and {destination}; they must be disjoint")

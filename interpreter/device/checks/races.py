@@ -17,7 +17,7 @@ from xdsl.dialects import scf
 from ....dialects.elements import Array
 from ....dialects.tiling import AtomicAttr
 from ....dialects.tiling.cores import kind_of_core
-from ....dialects.tiling.footprint import Box, Footprint, shared_bytes
+from ....dialects.tiling.footprint import Box, Footprint, share_a_byte
 from ....hardware.units import SCALAR_LINE, Memory, Pipe, ceil_div
 from ..events import BufferAccess, BufferInstance, DecodedOp, Event, describe
 from ..execution.tracing import ClockedEvent, CoreTrace
@@ -25,6 +25,7 @@ from ..faults import FaultKind, Finding, fault, note
 from .cross_core import TeamOrder
 
 _MARKS = 255
+"""The teams that a byte can tell apart. Later ones reuse the marks, and are compared access by access."""
 _LINE = Box(SCALAR_LINE)
 
 
@@ -48,7 +49,7 @@ class Touch:
 
 
 def _kind(decoded: DecodedOp, writes: bool) -> _Kind:
-    return decoded.atomic or "write" if writes else "read"
+    return (decoded.atomic or "write") if writes else "read"
 
 
 def race_on_chip(steps: Iterable[ClockedEvent], order: TeamOrder, is_exact: bool) -> Finding | None:
@@ -154,14 +155,14 @@ def _address(access: BufferAccess) -> int:
 
 
 def _overlapping(accesses: Iterable[BufferAccess]) -> list[list[BufferAccess]]:
-    """Parts the accesses to one memory where none reaches across, so that each part can have its own size of cell."""
-    parts, end = list[list[BufferAccess]](), 0
+    """Groups the accesses to one memory whose ranges overlap, so that each group can have its own size of cell."""
+    groups, end = list[list[BufferAccess]](), 0
     for access in sorted(accesses, key=_address):
-        if not parts or _address(access) >= end:
-            parts.append([])
-        parts[-1].append(access)
+        if not groups or _address(access) >= end:
+            groups.append([])
+        groups[-1].append(access)
         end = max(end, _address(access) + access.footprint.end)
-    return parts
+    return groups
 
 
 def _only_share_a_line(a: Touch, b: Touch) -> bool:
@@ -169,7 +170,7 @@ def _only_share_a_line(a: Touch, b: Touch) -> bool:
     if a.step.trace is not b.step.trace or a.access.buffer.memory is not Memory.GM:
         return False
     first, second = a.step.event, b.step.event
-    return not shared_bytes(
+    return not share_a_byte(
         first.decoded.gm_footprint, first.gm_offset, second.decoded.gm_footprint, second.gm_offset
     )
 
@@ -243,7 +244,7 @@ class GmOwners:
             for position, event in enumerate(trace.events):
                 if _touches(event, (buffer,)):
                     earlier = Touch(ClockedEvent(trace, position, ()), theirs := _claimed(event))
-                    if not _commute(earlier.kind, touch.kind) and shared_bytes(
+                    if not _commute(earlier.kind, touch.kind) and share_a_byte(
                         theirs.footprint, theirs.offset, footprint, offset
                     ):
                         yield earlier

@@ -16,7 +16,7 @@ from xdsl.ir import Operation
 from ....dialects import tiling
 from ....dialects.elements import Array
 from ....dialects.locations import place
-from ....dialects.tiling.footprint import Box, shared_bytes
+from ....dialects.tiling.footprint import Box, share_a_byte
 from ....hardware.units import BLOCK, Memory
 from ..events import (
     BufferAccess,
@@ -190,10 +190,10 @@ def _defined_mark(marks: Array) -> int | None:
 
 
 class AlikeCores:
-    """Follows the marks of only the first of several cores of a launch that must store the same marks.
+    """Finds the cores of a launch that are sure to store the same marks, so that only the first need be followed.
 
-    They must if they issue the same stream, load only defined bytes and the same constants, and no input data
-    decides where marks go. That holds for most cores of a generated kernel.
+    Cores are alike if they issue the same stream, load only defined bytes and the same constants, and no input
+    data decides where marks go. That holds for most cores of a generated kernel.
     """
 
     def __init__(self, shadow: ShadowMemory, written: Collection[BufferInstance]) -> None:
@@ -257,7 +257,7 @@ def undefined_result(
             if (
                 written is buffer
                 and decoded.gm_writes
-                and shared_bytes(decoded.gm_footprint, offset, byte, start)
+                and share_a_byte(decoded.gm_footprint, offset, byte, start)
             ):
                 cause = f"{describe(event, trace.core)} leaves {span} {problem}"
                 found = fault(FaultKind.UNINITIALISED, decoded.op, cause)

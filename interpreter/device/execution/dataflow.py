@@ -14,7 +14,7 @@ from ....dialects.tiling.linear import variables
 
 
 def backward_slice(values: Iterable[SSAValue], stop_at: Block | None = None) -> set[SSAValue]:
-    """The backward slice of these values. It does not go past the values that `stop_at` defines."""
+    """These values and all that they are computed from, up to those that `stop_at` defines."""
     found, waiting = set[SSAValue](), list(values)
     while waiting:
         value = waiting.pop()

@@ -21,7 +21,7 @@ from .translation import IterationWork, ReadResult, Scalar, TranslatedKernel, as
 
 DEFAULT_MAX_INSTRUCTIONS = 5_000_000
 _BYTES_PER_INSTRUCTION = 32
-"""By default, a launch with very large buffers may execute an op for each so many of their bytes."""
+"""By default, a launch with very large buffers has a budget of their size divided by this."""
 
 
 @dataclass
@@ -112,7 +112,7 @@ class CoreTrace:
             del self.events[self._issued :]
 
     def loop(
-        self, op: scf.ForOp, start: int, stop: int, step: int, shape: IterationWork | None
+        self, op: scf.ForOp, start: int, stop: int, step: int, work: IterationWork | None
     ) -> Iterable[int]:
         self.budget.spend(trip_count(start, stop, step) * self.kernel.loop_sizes[op], op)
         return range(start, stop, step)

@@ -143,7 +143,7 @@ class Tracer(Protocol):
     events: list[Event]
 
     def loop(
-        self, op: scf.ForOp, start: int, stop: int, step: int, shape: IterationWork | None
+        self, op: scf.ForOp, start: int, stop: int, step: int, work: IterationWork | None
     ) -> Iterable[int]: ...
 
     def read_table(self, event: Event) -> Scalar: ...
@@ -279,9 +279,9 @@ class KernelTranslator:
         header = len(self.lines)
         self.lines.append(f"{indent} at{depth + 1} = at{depth} + ({self.define(index)},)")
         self.block(body, indent + " ", depth + 1, carried)
-        shape = [] if carried else self.work_function(body, f"shape{depth}")
-        call = f"tracer.loop({self.constant(op)}, {bounds}, {f'shape{depth}' if shape else None})"
-        self.lines[header:header] = [indent + line for line in (*shape, f"for {self.name(index)} in {call}:")]
+        work = [] if carried else self.work_function(body, f"work{depth}")
+        call = f"tracer.loop({self.constant(op)}, {bounds}, {f'work{depth}' if work else None})"
+        self.lines[header:header] = [indent + line for line in (*work, f"for {self.name(index)} in {call}:")]
         self.assign(op, indent, op.results, carried)
 
     def work_function(self, body: Block, name: str) -> list[str]:

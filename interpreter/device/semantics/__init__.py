@@ -1,4 +1,7 @@
-"""What instructions do to bytes: the interface, and a module for each family of the built-in instructions."""
+"""What instructions do to bytes. Start at `base`, the interface, then read `marks` and `copies`.
+
+Each module but the first two has the semantics of its namesake in `dialects.tiling`. Importing this registers them.
+"""
 
 from ..faults import FaultKind, PendingFault
 from . import (

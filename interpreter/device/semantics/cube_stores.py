@@ -108,9 +108,8 @@ class _ConvertingSemantics(Semantics[_Op], ABC):
         return store
 
     def _destinations(self, places: Sequence[MemoryPlace], gm: Array, offset: int) -> Sequence[MemoryPlace]:
-        return self.all_places(places, gm, offset)[
-            -2 if self.op.writes(1) and len(self.footprints) > 2 else -1 :
-        ]
+        is_split = len(self.footprints) > 2 and self.op.writes(1)
+        return self.all_places(places, gm, offset)[-2 if is_split else -1 :]
 
     def _scaled(self, sums: Array, entries: Array) -> Array:
         fields, result_type = _Quantisation.of_entries(entries), self.op.elements[1]

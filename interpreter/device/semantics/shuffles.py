@@ -51,8 +51,7 @@ class IndexedSemantics(Semantics[IndexedOp]):
         return spread
 
     def _offsets(self, places: Sequence[MemoryPlace]) -> OffsetTable:
-        assert self.decoded.sized is not None
-        return OffsetTable(self.op, self.decoded.sized.soc, self.values["count"][0], places)
+        return OffsetTable(self.op, self.soc, self.values["count"][0], places)
 
     def _permute(self, offsets: OffsetTable, places: Sequence[MemoryPlace]) -> Action:
         size, count = self.op.element.size, offsets.count

@@ -4,17 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import repeat
 
 from ....hardware.costs import write_ns_per_byte
 from ....hardware.soc import Soc
 from ..events import BufferInstance, Event
 from ..execution.tracing import CoreTrace
-from .sampling import SampledTrace
-
-
-def weights_of(trace: CoreTrace) -> Sequence[int] | repeat[int]:
-    return trace.weights if isinstance(trace, SampledTrace) else repeat(1)
+from .sampling import SampledTrace, weights_of
 
 
 def transfers_of(trace: CoreTrace) -> list[tuple[Event, int]]:

@@ -23,10 +23,10 @@ from ..execution.interleaving import Interleaving
 from ..execution.tracing import CoreTrace, InstructionBudget
 from ..execution.translation import TranslatedKernel
 from ..faults import DeviceFault, OverBudget
-from .bandwidth import GmTraffic, fair_shares, transfers_of, weights_of
+from .bandwidth import GmTraffic, fair_shares, transfers_of
 from .pipes import PipeSimulation, TransferRates, simulate
 from .prices import Prices
-from .sampling import SampledTrace, SampleSize, folds_of
+from .sampling import SampledTrace, SampleSize, folds_of, weights_of
 
 Loop: TypeAlias = scf.ForOp | None
 """An outermost loop. None stands for all that is outside loops."""
@@ -137,7 +137,7 @@ def time_launch(
     rates = [TransferRates(read * share, write * share) for share in fair_shares(demands)]
     parts = [slice(members[0].index, members[-1].index + 1) for members in kernel.teams]
     first_with: dict[object, int] = {}
-    equals: list[int] = []
+    equals: list[int] = []  # for each team, the one that is simulated in its place
     alike = _alike_streams(traces)
     for number, part in enumerate(parts):
         key = tuple(alike[trace.stream] for trace in traces[part]), tuple(chain(*transfers[part]))
@@ -283,9 +283,8 @@ def _extrapolate(
     def sample(pairs: int, spread: int) -> list[SampledTrace]:
         return _sample(kernel, cores, replace(budget, spent=0), SampleSize(pairs, _WHOLE_LOOPS, spread))
 
-    spread = (
-        0 if kernel.has_cross_flags else 1
-    )  # cores that wait for each other must keep the same iterations
+    # Cores that wait for each other must keep the same iterations.
+    spread = 0 if kernel.has_cross_flags else 1
     longer = sample(4, spread)
     if spread and _is_shortened(longer):
         # Rare kinds of iteration can grow by more than the others, so half of the budget is left for them.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -70,22 +71,22 @@ class SampledTrace(CoreTrace):
         return [self._folds.get(position, 1) for position in range(len(self.events))]
 
     def loop(
-        self, op: scf.ForOp, start: int, stop: int, step: int, shape: IterationWork | None
+        self, op: scf.ForOp, start: int, stop: int, step: int, work: IterationWork | None
     ) -> Iterable[int]:
         trips = trip_count(start, stop, step)
         pairs, longest = self._limits(op)
-        if shape is None or trips <= longest:
-            return super().loop(op, start, stop, step, shape)
+        if work is None or trips <= longest:
+            return super().loop(op, start, stop, step, work)
         is_inner = bool(enclosing(op, scf.ForOp))
-        pairs, pick = (
-            (pairs, _first) if is_inner or not self._size.spread else (pairs * self._size.spread, _spread)
-        )
+        pick = _first
+        if self._size.spread and not is_inner:
+            pairs, pick = pairs * self._size.spread, _spread
         try:
-            kept = self._choose(start, step, trips, shape, pairs, pick)
+            kept = self._choose(start, step, trips, work, pairs, pick)
         except ArithmeticError:  # such as a division by 0, which the loop itself reports with its place
             kept = None
         if kept is None:
-            return super().loop(op, start, stop, step, shape)
+            return super().loop(op, start, stop, step, work)
         self.is_shortened = True
         self.budget.spend(len(kept) * self.kernel.loop_sizes[op], op)
         return self._weighted(kept, may_fold=is_inner)
@@ -112,14 +113,14 @@ class SampledTrace(CoreTrace):
         start: int,
         step: int,
         trips: int,
-        shape: IterationWork,
+        work: IterationWork,
         pairs: int,
         pick: Callable[[int, int], list[int]],
     ) -> list[tuple[int, int]] | None:
         """The indices to keep, each with its weight."""
         total = trips // _PAIR
         with np.errstate(all="ignore"):
-            is_uniform = not shape(np.array([start]))
+            is_uniform = not work(np.array([start]))
         if is_uniform:
             classes = [(pick(pairs, total), total)]
         elif trips > min(_MAX_CLASSIFIED, _CLASSIFIED_AN_OP * self.budget.total // self.kernel.cores):
@@ -127,7 +128,7 @@ class SampledTrace(CoreTrace):
         else:
             indices = start + step * np.arange(total * _PAIR)
             with np.errstate(all="ignore"):
-                keys = np.stack(np.broadcast_arrays(indices, *shape(indices))[1:], axis=1).reshape(total, -1)
+                keys = np.stack(np.broadcast_arrays(indices, *work(indices))[1:], axis=1).reshape(total, -1)
             order = np.lexsort(keys.T)
             breaks = np.flatnonzero((keys[order[1:]] != keys[order[:-1]]).any(axis=1)) + 1
             groups = np.split(order, breaks)
@@ -175,6 +176,11 @@ def _spread(count: int, total: int) -> list[int]:
     rings = max(total - count, 0) // _RING_PAIRS
     skips = sorted(round(rank * _GOLDEN % 1 * rings) for rank in _first(count, total))
     return [rank + skip * _RING_PAIRS for rank, skip in enumerate(skips)]
+
+
+def weights_of(trace: CoreTrace) -> Iterable[int]:
+    """How many executions each event stands for."""
+    return trace.weights if isinstance(trace, SampledTrace) else repeat(1)
 
 
 def folds_of(trace: CoreTrace) -> list[int]:
