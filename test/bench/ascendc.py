@@ -87,8 +87,10 @@ def main():
         built = {each: each.stat().st_ino for each in Path(folder).rglob("*.program")}
         kernel, second = timed(lambda: api.ascendc.load(path))
         is_reused = built == {each: each.stat().st_ino for each in Path(folder).rglob("*.program")}
-        ours = [timed(lambda: kernel.launch(CORES, x, y)) for _ in range(3)]
-    theirs = [timed(lambda: api.compile(TILING).run(x)) for _ in range(3)]
+        ours, theirs = [], []
+        for _ in range(5):  # in turn, so that a slow spell of the host meets both
+            ours.append(timed(lambda: kernel.launch(CORES, x, y)))
+            theirs.append(timed(lambda: api.compile(TILING).run(x)))
     (run, from_source), (result, from_tiling) = (
         min(each, key=lambda pair: pair[1]) for each in (ours, theirs)
     )
