@@ -169,3 +169,23 @@ def test_a_row_that_is_a_transposed_block_is_read_in_memory_order(shape, rows):
     assert_device_agrees(text, small_numbers(text))
     ((read,),) = (group.reads for group in fused(text, "Ascend910B2")[1])
     assert list(read.access.strides) == sorted(read.access.strides, reverse=True)
+
+
+def test_a_merge_of_parts_with_more_axes_than_it_has():
+    def centred(x):
+        x = x.reshape(8, 4, 2)[:, ::-1].permute(1, 0, 2)
+        x = cat([x, -x], 1).reshape(128)
+        return x - x.reduce("min", 0)
+
+    text = sketch(centred, ("f32", 64))
+    assert_device_agrees(text, small_numbers(text))
+
+
+def test_nested_merges_still_fit_once_their_methods_are_recorded():
+    def nested(x):
+        x = -cat([x, -x[:, :123]], 1)
+        y = cat([x, -x[:, :44]], 1).reshape(885, 3)
+        y = y - y.reduce("min", 0)
+        return x.argmax(1, "i32"), cat([y, -y[:, :1]], 1).reshape(-1).reduce("max", 0)
+
+    assert api.compile(sketch(nested, ("f32", 9, 128)), soc="950PR_9589").estimate().aicpu_tasks == 0

@@ -140,3 +140,53 @@ def test_the_reference_notices_bytes_that_no_group_writes():
     second.erase()
     with pytest.raises(api.CompileError, match=r"byte 16,000 of a fusion\.buffer is never written"):
         api.evaluate(module, *[np.ones(4000, np.float32)] * 2)
+
+
+def merging(rows, schedule, *merges):
+    """A group with a write for each merge, whose two parts are each an offset, strides and a width."""
+    width, lines = merges[0][0][2] + merges[0][1][2], []
+    x, y = "!ascend.tensor<[1024], f32>", f"!ascend.tensor<[{len(merges) * rows}, {width}], f32>"
+    for number, parts in enumerate(merges):
+        for name, (offset, strides, length) in zip("ab", parts, strict=True):
+            kind = f"!ascend.tensor<[{rows}, {length}], f32, ub>"
+            lines.append(f"%{name}{number} = fusion.read %x offset {offset} strides {strides} : {kind}")
+        lines += [
+            f"%m{number} = fusion.merge %a{number}, %b{number} from axis 1 at [0, {parts[0][2]}]"
+            f" : !ascend.tensor<[{rows}, {width}], f32, ub>",
+            f"fusion.write %m{number} to %y offset {number * rows * width} strides [{width}, 1]",
+        ]
+    body = "\n".join(lines)
+    return f"""
+        func.func @merging(%x: {x}) -> {y} {{
+          %y = fusion.buffer : {y}
+          fusion.launch "merging" {{
+            fusion.group [{rows}, {width}] [parallel, whole] aligned from 1 #fusion.schedule<{schedule}> {{
+              {body}
+            }}
+          }}
+          func.return %y : {y}
+        }}"""
+
+
+BACKWARDS = [0, -2]
+AWKWARD_MERGES = {
+    "parts that are padded for transposes which have no room": (
+        "Ascend950PR_9589",
+        merging(3, "cores = 1, tile = [3, 197], scratch = 256", [(0, [99, 1], 99), (400, [98, 1], 98)]),
+    ),
+    "a reversed read that goes further than an earlier one": (
+        "Ascend910A",
+        merging(
+            3,
+            "cores = 1",
+            [(86, BACKWARDS, 44), (255, BACKWARDS, 95)],
+            [(65, BACKWARDS, 33), (255, BACKWARDS, 106)],
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", AWKWARD_MERGES)
+def test_an_awkward_merge_keeps_every_element(case):
+    (soc, text), x = AWKWARD_MERGES[case], np.arange(1024, dtype=np.float32)
+    assert_same_bits(api.compile(text, soc=soc).run(x).outputs, api.evaluate(text, x))

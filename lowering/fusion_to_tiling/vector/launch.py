@@ -13,13 +13,14 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from ....dialects.fusion import GroupOp, Schedule, Unit, choices
+from ....dialects.fusion import GroupOp, JoinMethod, MergeOp, Schedule, Unit, choices
 from ....dialects.locations import error_at
 from ....dialects.tiling import HostBuilder
 from ....dialects.tiling.attributes import LaunchKind
 from ....hardware.costs import launch_ns
 from ....hardware.soc import Soc
 from ....hardware.units import BLOCK, ceil_div
+from ....transforms.fusion.align_rows import is_transposed
 from ..launch_lowering import HostBuffers, LaunchLowering
 from .distribution import Distribution
 from .emit import emit_tiles
@@ -49,7 +50,7 @@ class VectorLowering(LaunchLowering):
         searches, reductions = self._plan(cores)
         for each in reductions:
             reasons[each.op], each.op.schedule = each.reason, each.schedule
-            _record_methods(each.best.tiling.programs)
+            _record_methods(each.best.tiling.programs, self.soc)
         for search in searches:
             for tiler, chosen in zip(search.tilers, search.best.tilings, strict=True):
                 group = tiler.group.op
@@ -63,7 +64,7 @@ class VectorLowering(LaunchLowering):
                     buffers=buffers,
                     scratch=tiler.scratch_bytes,
                 )
-                _record_methods(chosen.programs)
+                _record_methods(chosen.programs, self.soc)
         return reasons
 
     def emit(self, host: HostBuilder, host_buffer: HostBuffers) -> Operation:
@@ -105,11 +106,17 @@ def _written(group: GroupOp) -> set[SSAValue]:
     return {buffer for write in group.writes for buffer, _ in choices(write.buffer)}
 
 
-def _record_methods(programs: Sequence[TileProgram]) -> None:
+def _record_methods(programs: Sequence[TileProgram], soc: Soc) -> None:
+    """Writes down each method that, once it is given, leads to the same steps again."""
     joins = {join for program in programs for join in program.joins}
     methods = Counter[Operation](merge for merge, _ in joins)
     for merge, method in joins:
-        if methods[merge] == 1:  # or else peeled parts differ, and the choice stays theirs
+        # A table that stands in for transposes takes the parts as they lie in lanes. Asked for, it would pack them.
+        is_by_table = method in (JoinMethod.GATHER, JoinMethod.SCATTER)
+        stands_in = is_by_table and isinstance(merge, MergeOp) and is_transposed(merge, soc)
+        if (
+            methods[merge] == 1 and not stands_in
+        ):  # with several, peeled parts differ, and the choice stays theirs
             merge.method = method
 
 

@@ -145,12 +145,17 @@ def widened(
 
 
 def can_scatter(soc: Soc, move: UbMove) -> bool:
-    word = word_size([move], 4)
+    """A scatter takes its source's elements one after another, so that can have no padding."""
+    word, move = word_size([move], 4), move.coalesced()
+    span = move.run
+    for axis in reversed(move.axes):
+        if axis.source != span:
+            return False
+        span *= axis.count
     return 8 * word in soc.widths("scatter") and move.destination_end <= soc.limits.indexed_bytes(word)
 
 
 def scatter(soc: Soc, move: UbMove, tables: Tables) -> list[Step]:
-    """A move whose source is dense."""
     word, move = word_size([move], 4), move.coalesced()
     _, offsets = _offsets(move, word)
     table, steps = offset_table(soc, offsets, {axis.source // word for axis in move.axes}, tables)

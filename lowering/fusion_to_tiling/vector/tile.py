@@ -98,8 +98,9 @@ class TiledGroup:
         else:
             operands = list(map(self._use, op.operands))
             varies = {axis for operand in operands for axis in operand.varies}
-        if isinstance(op, fusion.MergeOp):
-            varies.update(range(len(self.extents), tensor.rank))
+        if isinstance(op, fusion.MergeOp):  # past the shared axes, each part has axes of its own
+            shared = len(self.extents)
+            varies = {axis for axis in varies if axis < shared}.union(range(shared, tensor.rank))
         if isinstance(op, ReduceOp | CumSumOp):
             varies = set(range(tensor.rank)).difference(op.axes if isinstance(op, ReduceOp) else ())
         sweeps = max((operand.sweeps for operand in operands), default=0) + isinstance(op, ReduceOp)

@@ -104,10 +104,12 @@ def lane_transposes(
             if along.destination == word:
                 reached = destination + columns.count * columns.destination
         else:
-            if (key := (lane.source, first, rows, columns)) not in transposed:
+            # Of lanes that run backwards, only those in use are transposed.
+            used = ceil_div(outer.count, per_lane) if rows.source < 0 else lanes
+            if (key := (lane.source, first, rows._replace(count=used), columns)) not in transposed:
                 transposed[key] = UbBuffer("lanes")
                 matrix = UbMove(lane.source, first, transposed[key], 0, word, ())
-                steps += _into_lanes(soc, matrix, rows, columns, ceil_div(outer.count, per_lane))
+                steps += _into_lanes(soc, matrix, rows, columns, used)
             if len(parts) == 1 and along and along.source > 0 and along.destination == word:
                 joined = UbView(transposed[key], source, (along.source * lanes,))
                 continue
