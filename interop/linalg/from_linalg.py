@@ -97,7 +97,7 @@ def _convert(function: FuncOp) -> FuncOp:
 
 
 def _read(function: FuncOp, known: Mapping[str, Size]) -> LinalgReader:
-    reader = LinalgReader(f"@{function.sym_name.data}")
+    reader = LinalgReader(spell_location(function.location) or f"@{function.sym_name.data}")
     for argument, name, attributes in zip(
         function.args, argument_names(function), argument_attributes(function), strict=True
     ):

@@ -92,7 +92,7 @@ def _convert(function: FuncOp) -> FuncOp:
             if name := sole_name(extent):
                 writer.dimensions.setdefault(name, (new, axis))
     values: dict[SSAValue, SSAValue] = dict(zip(function.args, writer.block.args, strict=True))
-    unsupported = UnsupportedOps(f"@{function.sym_name.data}")
+    unsupported = UnsupportedOps(place(function))
 
     def write(op: Operation) -> None:
         last = writer.block.last_op

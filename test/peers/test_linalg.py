@@ -164,3 +164,16 @@ def test_the_device_computes_what_mlir_does(name, tmp_path):
     inputs = list(np.random.default_rng(0).standard_normal((2, 2, 4), np.float32))
     outputs = api.compile(from_linalg(text)).run(*inputs).outputs
     assert_same_bits(outputs, execute(text, inputs, outputs, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("convert", "kind", "op"),
+    [
+        (from_linalg, T, f"%y = math.atan %x : {T}"),
+        (to_linalg, "!ascend.tensor<[2], f32>", '%y = "test.op"() : () -> i32'),
+    ],
+)
+def test_the_list_of_unsupported_ops_starts_with_the_line_of_the_function(convert, kind, op):
+    text = f"// A comment.\nfunc.func @f(%x: {kind}) -> {kind} {{\n{op}\nfunc.return %x : {kind}\n}}"
+    with pytest.raises(api.AscendError, match=r"^<text>:2:1: error: 1 node is not supported"):
+        convert(text)
