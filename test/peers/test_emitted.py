@@ -105,6 +105,17 @@ tiling.for %int = 0 to 8 {
   %3 = arith.remsi %0, %c3 : index
   %4 = arith.minui %0, %c2 : index
   tiling.write i32 to %a[%int * 4 + 4] value %1 * 1000 + %2 * 100 + %3 * 10 + %4
+  %odd = arith.index_cast %0 : index to i1
+  %early = arith.cmpi slt, %int, %c4 : index
+  %5 = arith.addi %odd, %early : i1
+  %6 = arith.minsi %odd, %early : i1
+  %7 = arith.cmpi slt, %odd, %early : i1
+  %8 = arith.index_cast %5 : i1 to index
+  %9 = arith.index_cast %6 : i1 to index
+  %10 = arith.index_cast %7 : i1 to index
+  tiling.write i32 to %a[%int * 4 + 128] value %8 * 100 + %9 * 10 + %10 + 111
+  %11 = arith.ceildivui %0, %c8 : index
+  tiling.write i64 to %a[%int * 8 + 256] value %11
 }
 tiling.copy %a to %y length 1024
 """

@@ -159,6 +159,7 @@ def test_a_table_picks_from_a_list():
     {
         "divsi": -2, "floordivsi": -3, "ceildivsi": -2, "remsi": -1, "remui": (2**64 - 7) % 3,
         "minsi": -7, "minui": 3, "maxsi": 3, "maxui": -7, "shrsi": -1, "shli": -56, "andi": 1, "xori": -6,
+        "ceildivui": (2**64 - 7) // 3,
     }.items(),
 )  # fmt: skip
 def test_index_maths_of_minus_seven_and_three(op, expected):
@@ -168,6 +169,28 @@ def test_index_maths_of_minus_seven_and_three(op, expected):
         tiling.write i64 to %y value %b
     """
     assert run(body, BYTES, "[], i64") == expected
+
+
+@pytest.mark.parametrize(
+    ("op", "expected"),
+    {
+        "addi": [0, -1, -1, 0], "subi": [0, -1, -1, 0], "muli": [0, 0, 0, -1], "xori": [0, -1, -1, 0],
+        "minsi": [0, -1, -1, -1], "maxsi": [0, 0, 0, -1], "minui": [0, 0, 0, -1], "maxui": [0, -1, -1, -1],
+        "cmpi slt,": [0, -1, 0, 0], "cmpi ult,": [0, 0, -1, 0], "cmpi eq,": [-1, 0, 0, -1],
+    }.items(),
+)  # fmt: skip
+def test_an_i1_is_one_signed_bit(op, expected):
+    body = f"""
+        tiling.for %i = 0 to 4 {{
+          %half = arith.shrui %i, %c1 : index
+          %a = arith.index_cast %i : index to i1
+          %b = arith.index_cast %half : index to i1
+          %bit = arith.{op} %a, %b : i1
+          %number = arith.index_cast %bit : i1 to index
+          tiling.write i64 to %y[%i * 8] value %number
+        }}
+    """
+    assert run(body, BYTES, "[4], i64").tolist() == expected
 
 
 def test_loops_and_branches_yield_values():

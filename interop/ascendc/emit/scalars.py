@@ -25,6 +25,7 @@ from ....dialects.literals import encode
 from ....dialects.locations import error_at
 from ....dialects.tiling.linear import Index, Linear, spell_index, substitute
 from ....dialects.tiling.operands import scalar_bytes
+from ....interpreter.device.execution.index_maths import BITWISE
 from .code import Code, CType, integer_literal, literal
 
 Expression: TypeAlias = int | Linear[str]
@@ -34,7 +35,7 @@ _LONGEST_FOLDED = 48
 _UNSIGNED = {
     arith.DivUIOp: "uint64_t({0}) / uint64_t({1})",
     arith.RemUIOp: "uint64_t({0}) % uint64_t({1})",
-    arith.CeilDivUIOp: "(uint64_t({0}) + uint64_t({1}) - 1) / uint64_t({1})",
+    arith.CeilDivUIOp: "uint64_t({0}) / uint64_t({1}) + (uint64_t({0}) % uint64_t({1}) != 0)",
     arith.MinUIOp: "uint64_t({0}) < uint64_t({1}) ? {0} : {1}",
     arith.MaxUIOp: "uint64_t({0}) > uint64_t({1}) ? {0} : {1}",
     arith.ShRUIOp: "uint64_t({0}) >> ({1} & 63)",
@@ -218,13 +219,19 @@ class Scalars:
             self.declare(result, _HINTS.get(type(op), "value"), text, self.known(expression))
 
     def _expression(self, op: Operation) -> Expression:
-        operands, element = [self[value] for value in op.operands], Element.from_type(op.results[0].type)
-        texts = list(map(operand, operands))
+        """An `i1` is held as 0 or 1, and as a number MLIR's `true` is -1."""
+        is_bitwise = isinstance(op, BITWISE)
+        operands = [self[each] * (-1 if each.type == i1 and not is_bitwise else 1) for each in op.operands]
+        result = self._wide_expression(op, operands)
+        return self.modulo(result, 2) if op.results[0].type == i1 and not is_bitwise else result
+
+    def _wide_expression(self, op: Operation, operands: list[Expression]) -> Expression:
+        texts, element = list(map(operand, operands)), Element.from_type(op.results[0].type)
         match op:
             case arith.ConstantOp() if isa(op.value, IntegerAttr):
                 number = i64.normalized_value(op.value.value.data)
                 assert number is not None  # the device has refused a wider one
-                return number & 1 if op.result.type == i1 else number
+                return number
             case arith.ConstantOp() if isinstance(op.value, FloatAttr) and element:
                 return self.atom(literal(encode(op.value.value.data, element), element))
             case arith.IndexCastOp():
@@ -248,9 +255,8 @@ class Scalars:
             case _ if len(operands) == 2 and (found := self._simplified(op, *operands)) is not None:
                 return found
             case _ if type(op) in _FORMULAS:
-                return self.atom(
-                    _FORMULAS[type(op)].format(*texts), Known(0, 1) if element is Element.I1 else None
-                )
+                is_bit = element is Element.I1 and isinstance(op, BITWISE)
+                return self.atom(_FORMULAS[type(op)].format(*texts), Known(0, 1) if is_bit else None)
             case _:
                 raise error_at(op, f"{op.name} has no counterpart in Ascend C")
 
