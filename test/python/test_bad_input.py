@@ -161,7 +161,7 @@ VAST_LAYERS = {
 def test_a_profile_refuses_what_it_could_never_finish(program, case):
     text, message = VAST_LAYERS[case]
     program.write_text(text)
-    status, _, err = capped_command("profile", program.name)
+    status, _, err = capped_command("profile", program.name, cpu_seconds=5)
     assert status == 2
     assert err.startswith("p.mlir:3:5: error: ")
     assert message in err
