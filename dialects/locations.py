@@ -67,7 +67,16 @@ def located(op: _Op, like: Operation) -> _Op:
 
 def place(op: Operation) -> str:
     """`file:line:column`, or the name of an imported node, or failing those the name of the op."""
-    return spell_location(op.location) or _place_of_types(op) or op.name
+    return _own_place(op) or op.name
+
+
+def function_place(function: FuncOp) -> str:
+    """As `place`, but failing that the function's own name."""
+    return _own_place(function) or f"@{function.sym_name.data}"
+
+
+def _own_place(op: Operation) -> str | None:
+    return spell_location(op.location) or _place_of_types(op)
 
 
 def _place_of_types(op: Operation) -> str | None:
@@ -114,7 +123,7 @@ def error_at(op: Operation, message: str) -> CompileError:
 
 
 def _nearest_place(op: Operation) -> str | None:
-    found, parent = spell_location(op.location) or _place_of_types(op), op.parent_op()
+    found, parent = _own_place(op), op.parent_op()
     return found if found or parent is None or isinstance(op, FuncOp) else _nearest_place(parent)
 
 

@@ -19,7 +19,7 @@ from xdsl.utils.hints import isa
 
 from ...dialects.elements import Element
 from ...dialects.guards import GUARDS, parse_guards, set_guards
-from ...dialects.locations import error_at, spell_location
+from ...dialects.locations import error_at, function_place, spell_location
 from ...dialects.signature import argument_attributes, argument_names, attribute_list, functions
 from ...dialects.size_syntax import parse_sizes
 from ...dialects.sizes import Size, differ, spell, symbol
@@ -97,7 +97,7 @@ def _convert(function: FuncOp) -> FuncOp:
 
 
 def _read(function: FuncOp, known: Mapping[str, Size]) -> LinalgReader:
-    reader = LinalgReader(spell_location(function.location) or f"@{function.sym_name.data}")
+    reader = LinalgReader(function_place(function))
     for argument, name, attributes in zip(
         function.args, argument_names(function), argument_attributes(function), strict=True
     ):

@@ -22,7 +22,7 @@ from ...dialects.interfaces import (
     StridedInterface,
 )
 from ...dialects.layout import Layout
-from ...dialects.locations import error_at, place
+from ...dialects.locations import error_at, function_place, place
 from ...dialects.signature import argument_attributes, attribute_list, check_signature, functions
 from ...dialects.sizes import sole_name, spell
 from ...dialects.tensor import TensorType, tensor_type
@@ -92,7 +92,7 @@ def _convert(function: FuncOp) -> FuncOp:
             if name := sole_name(extent):
                 writer.dimensions.setdefault(name, (new, axis))
     values: dict[SSAValue, SSAValue] = dict(zip(function.args, writer.block.args, strict=True))
-    unsupported = UnsupportedOps(place(function))
+    unsupported = UnsupportedOps(function_place(function))
 
     def write(op: Operation) -> None:
         last = writer.block.last_op

@@ -38,6 +38,7 @@ def _divide(a: Any, b: Any) -> Any:
 
 
 def _divide_up(a: Any, b: Any) -> Any:
+    """`ceil_div` negates, which an unsigned array cannot."""
     return a // b + (a % b != 0)
 
 

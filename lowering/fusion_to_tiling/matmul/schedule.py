@@ -314,9 +314,8 @@ class ProductSearch:
 
     def _rank(self, tiling: CubeTiling) -> tuple[int, float]:
         time = self._times[tiling] / (_SPLIT_GAIN if tiling.split > 1 else 1)
-        return -min(
-            tiling.cores, self.timing.tiles(tiling.m, tiling.n) * tiling.split
-        ) if self._cores else 0, time
+        busy_cores = min(tiling.cores, self.timing.tiles(tiling.m, tiling.n) * tiling.split)
+        return -busy_cores if self._cores else 0, time
 
     def _with_epilogue(
         self, tiling: CubeTiling

@@ -114,9 +114,8 @@ def _record_methods(programs: Sequence[TileProgram], soc: Soc) -> None:
         # A table that stands in for transposes takes the parts as they lie in lanes. Asked for, it would pack them.
         is_by_table = method in (JoinMethod.GATHER, JoinMethod.SCATTER)
         stands_in = is_by_table and isinstance(merge, MergeOp) and is_transposed(merge, soc)
-        if (
-            methods[merge] == 1 and not stands_in
-        ):  # with several, peeled parts differ, and the choice stays theirs
+        # Peeled parts may use different methods, and then each keeps its own choice.
+        if methods[merge] == 1 and not stands_in:
             merge.method = method
 
 

@@ -113,8 +113,9 @@ class RowPlanner:
                 yield from self._store_with_tails(transfer, view, rearranger)
                 return
         steps, element = self._transfers.store(transfer), op.tensor.element
-        for step in steps if op.adds else ():
-            step.properties = {**step.properties, "atomic_mode": AtomicAttr.of(Function.ADD, element)}
+        if op.adds:
+            for step in steps:
+                step.properties = {**step.properties, "atomic_mode": AtomicAttr.of(Function.ADD, element)}
         if not op.ordered_axes or (op.adds and not element.is_float):
             yield from self._repeated(steps, view.strides, transfer)
         elif len(steps) == 1 and self._rarely_repeats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ....dialects.arithmetic import Function
 from ....dialects.elements import Array, Element
+from ....dialects.fusion import Access
 from ....dialects.tiling import GatherOp, ScatterOp
 from ....dialects.tiling.shuffles import OFFSET_BYTES
 from ....hardware.costs import cast_cost, vector_cost
@@ -147,11 +148,9 @@ def widened(
 def can_scatter(soc: Soc, move: UbMove) -> bool:
     """A scatter takes its source's elements one after another, so that can have no padding."""
     word, move = word_size([move], 4), move.coalesced()
-    span = move.run
-    for axis in reversed(move.axes):
-        if axis.source != span:
-            return False
-        span *= axis.count
+    source = Access(0, (*(axis.source for axis in move.axes), 1))
+    if source.dense_from((*(axis.count for axis in move.axes), move.run)) > 0:
+        return False
     return 8 * word in soc.widths("scatter") and move.destination_end <= soc.limits.indexed_bytes(word)
 
 
